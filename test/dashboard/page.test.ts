@@ -117,6 +117,24 @@ it("works by keyboard, and keeps the focus while rows change and move", async ()
   expect(await focused(page)).toBe("beta");
 });
 
+it("keeps the whole search when a job is opened before the server has answered it", async () => {
+  const { page } = await shop({ alpha: ["ok"], beta: ["ok"] });
+  await page.keyboard.press("/");
+  await page.keyboard.type("be");
+  await eventually(async () => expect(await names(page)).toEqual(["beta"]));
+
+  let answer;
+  const held = new Promise((resolve) => (answer = resolve));
+  await page.route(/q=bet/, (route) => held.then(() => route.continue()));
+  await page.keyboard.type("ta");
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Enter");
+  answer();
+  await page.getByRole("heading", { name: "beta" }).waitFor();
+  await page.keyboard.press("Escape");
+  expect(await page.getByRole("searchbox").inputValue()).toBe("beta");
+});
+
 it("does not move another job's button under the pointer", async () => {
   const { page, trigger } = await shop({ alpha: ["ok"], omega: ["rates", ONCE] });
   await button(page, "Run now: alpha").hover();

@@ -75,6 +75,8 @@ addEventListener("hashchange", ({ oldURL }) => {
 document.addEventListener("visibilitychange", () => void refresh());
 app.addEventListener("input", ({ target }) => {
   history.replaceState(null, "", linkTo({ q: (target as HTMLInputElement).value, page: undefined }));
+  // Every link carries the search, and one may be followed before the server has answered.
+  draw();
   void refresh();
 });
 handleButtons(refresh);
