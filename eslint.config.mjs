@@ -3,36 +3,33 @@ import { defineConfig } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
-// Each folder of src may import only the folders listed for it, so imports point toward the pure rules.
-const pure = ["time", "resource", "runs"];
-const layers = {
-  time: [],
-  resource: ["time"],
-  runs: ["time", "resource"],
-  controller: pure,
-  define: ["time", "resource", "handlers"],
-  handlers: [...pure, "controller"],
-  kube: [...pure, "controller"],
-  memory: [...pure, "controller"],
-  client: [...pure, "controller", "kube", "memory"],
-};
+// Each folder of src may import only from itself and the folders before it.
+const LAYERS = ["lib", "time", "resource", "runs", "engine", "adapters", "runtime", "sdk", "tools"];
+const PURE = ["time", "resource", "runs"];
 
-const importRules = Object.entries(layers).map(([folder, allowed]) => ({
-  files: [`src/${folder}/**`],
+const layerRules = LAYERS.map((folder, index) => {
+  const later = [...LAYERS.slice(index + 1).map((name) => `${name}/`), "index\\.js$", "cli/main\\.js$"];
+  const upward = {
+    regex: `^(\\.\\./)+(${later.join("|")})`,
+    message: `src/${folder} may import only from: ${LAYERS.slice(0, index + 1).join(", ")}.`,
+  };
+  const impure = {
+    regex: "^node:(?!crypto$|util$)|/system-clock\\.js$",
+    message: `src/${folder} is pure: take what it needs from the world as an argument.`,
+  };
+  const patterns = PURE.includes(folder) ? [upward, impure] : [upward];
+  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+});
+
+// The simulation replays a seed exactly only while these have no clock and no chance of their own.
+const determinismRules = {
+  files: [...PURE, "engine"].map((folder) => `src/${folder}/**`),
   rules: {
-    "no-restricted-imports": [
-      "error",
-      {
-        patterns: [
-          {
-            regex: `^\\.\\./(?!(${allowed.join("|")})/)`,
-            message: `src/${folder} may import only from: ${allowed.join(", ") || "itself"}.`,
-          },
-        ],
-      },
-    ],
+    "no-restricted-globals": ["error", "performance", "process", "setTimeout", "setInterval"],
+    "no-restricted-properties": ["error", { object: "Date", property: "now" }, { object: "Math", property: "random" }],
+    "no-restricted-syntax": ["error", "NewExpression[callee.name='Date'][arguments.length=0]"],
   },
-}));
+};
 
 export default defineConfig(
   { ignores: ["**/dist/"] },
@@ -46,10 +43,11 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
-  importRules,
+  layerRules,
+  determinismRules,
   {
     // The dashboard's page runs in a browser, which can load only the files beside it.
-    files: ["src/dashboard/page/*.mts"],
+    files: ["src/tools/dashboard/page/*.mts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { globals: globals.browser, parserOptions: { projectService: true } },
     rules: {

@@ -1,14 +1,14 @@
-import type { DueSummary } from "./controller/evaluation.js";
-import type { Scheduler } from "./scheduler/embedded.js";
-import type { RunDueOptions, SchedulerOptions } from "./scheduler/options.js";
+import type { DueSummary } from "./engine/evaluation.js";
+import type { Scheduler } from "./runtime/scheduler/embedded.js";
+import type { RunDueOptions, SchedulerOptions } from "./runtime/scheduler/options.js";
 
-export { defineSchedule } from "./define/define-schedule.js";
-export { PermanentError } from "./handlers/permanent-error.js";
+export { defineSchedule } from "./sdk/define/define-schedule.js";
+export { PermanentError } from "./runtime/handlers/permanent-error.js";
 
-export type { ScheduleBuilder } from "./define/define-schedule.js";
-export type { JobBuilder } from "./define/job-builder.js";
-export type { Schedule } from "./handlers/schedule.js";
-export type { Hooks, JobRun } from "./handlers/boot.js";
+export type { ScheduleBuilder } from "./sdk/define/define-schedule.js";
+export type { JobBuilder } from "./sdk/define/job-builder.js";
+export type { Schedule } from "./runtime/handlers/schedule.js";
+export type { Hooks, JobRun } from "./runtime/handlers/boot.js";
 export type {
   Deferral,
   Duration,
@@ -16,7 +16,7 @@ export type {
   HandlerFunction,
   HandlerObject,
   JobContext,
-} from "./handlers/context.js";
+} from "./runtime/handlers/context.js";
 export type {
   Manifest,
   Run,
@@ -32,10 +32,10 @@ export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };
 
 /** Runs a scheduler inside this process, as `scheduledjobs work` does in one of its own. */
 export async function startScheduler(options: SchedulerOptions = {}): Promise<Scheduler> {
-  return (await import("./scheduler/embedded.js")).startScheduler(options);
+  return (await import("./runtime/scheduler/embedded.js")).startScheduler(options);
 }
 
 /** Starts what is due, once, and waits for those attempts. A second call for the same time starts nothing. */
 export async function runDue(options: RunDueOptions = {}): Promise<DueSummary> {
-  return (await import("./scheduler/embedded.js")).runDue(options);
+  return (await import("./runtime/scheduler/embedded.js")).runDue(options);
 }

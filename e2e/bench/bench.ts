@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { text } from "node:stream/consumers";
-import { Api } from "../../src/kube/api.js";
-import { connect } from "../../src/kube/connection.js";
+import { Api } from "../../src/adapters/kube/client/api.js";
+import { connect } from "../../src/adapters/kube/client/connection.js";
 import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/resource/scheduled-job.js";
 import { clusterNamed } from "../cluster/cluster.js";
 import { setup as installCrd } from "../cluster/install-crd.js";

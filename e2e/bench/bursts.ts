@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { kubeJobStore } from "../../src/kube/job-store.js";
-import { listAll } from "../../src/kube/watch.js";
+import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
+import { listAll } from "../../src/adapters/kube/client/watch.js";
 import type { ScheduledJob, ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
 import { report, until, type Bench } from "./bench.js";
 import { delayOf, type Scheduler } from "./scheduler.js";

@@ -2,7 +2,7 @@
 import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
 import { readSettings } from "../../src/resource/settings.js";
 import { decide } from "../../src/runs/decide.js";
-import { occurrenceId } from "../../src/runs/identity.js";
+import { occurrenceId } from "../../src/runs/invocation.js";
 import { formatInstant } from "../../src/time/instant.js";
 
 export const INTERVAL = 86_400;

@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
-import { Api } from "../../src/kube/api.js";
-import { connect } from "../../src/kube/connection.js";
-import { watch } from "../../src/kube/watch.js";
+import { Api } from "../../src/adapters/kube/client/api.js";
+import { connect } from "../../src/adapters/kube/client/connection.js";
+import { watch } from "../../src/adapters/kube/client/watch.js";
 import { noteVersion, openJobLedger, type JobLedger, type Ledger } from "../../test/simulation/ledger/ledger.js";
 import { kubeconfig } from "../../test/support/cluster.js";
 

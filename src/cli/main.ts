@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { addFileCommands } from "./file-commands.js";
-import { addRequestCommands } from "./request-commands.js";
-import { addSchedulerCommands } from "./scheduler-commands.js";
+import { addFileCommands } from "../tools/cli/file-commands.js";
+import { addRequestCommands } from "../tools/cli/request-commands.js";
+import { addSchedulerCommands } from "../tools/cli/scheduler-commands.js";
 
 const program = new Command("scheduledjobs").description("Recurring jobs for Node apps on Kubernetes");
 

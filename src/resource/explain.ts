@@ -1,6 +1,6 @@
 import type { ErrorObject } from "ajv";
+import { nearMiss } from "../lib/near-miss.js";
 import { quote } from "../time/errors.js";
-import { nearMiss } from "../time/near-miss.js";
 import type { Schema } from "./json-schema.js";
 import { adviseOnField } from "./unknown-field.js";
 

@@ -1,4 +1,4 @@
-import { nearMiss } from "../time/near-miss.js";
+import { nearMiss } from "../lib/near-miss.js";
 import { specSchema } from "./spec-schema.js";
 
 /** What people bring from CronJob and other schedulers, and the field of `spec` that does the same. */

@@ -1,14 +1,12 @@
 import type { Run, ScheduledJob, ScheduledJobStatus } from "../resource/scheduled-job.js";
 import type { Settings } from "../resource/settings.js";
-import { adopt, followSpec } from "./cursor.js";
+import { followAttempt } from "./attempt.js";
 import type { Draft } from "./draft.js";
 import type { Facts } from "./facts.js";
-import { followAttempt } from "./follow-attempt.js";
-import { skipOverlaps } from "./occurrences.js";
-import { presentRuns, presentSpec } from "./present.js";
-import { trimRequests } from "./request-queue.js";
+import { takeRequest, trimRequests } from "./requests.js";
+import { adopt, followSpec, skipOverlaps } from "./schedule.js";
 import { claimNext } from "./start.js";
-import { takeRequest } from "./take-request.js";
+import { presentRuns, presentSpec } from "./status.js";
 
 export interface Decision {
   /** The status to write, guarded by the job's resourceVersion. Undefined when nothing changes. */

@@ -2,8 +2,10 @@ import type { Run } from "../resource/scheduled-job.js";
 import type { Settings } from "../resource/settings.js";
 import type { Span } from "../time/cadence.js";
 import { formatInstant } from "../time/instant.js";
-import type { Draft } from "./draft.js";
-import { occurrenceId } from "./identity.js";
+import { setLastRun, type Draft } from "./draft.js";
+import { occurrenceId } from "./invocation.js";
+import { countEndedRun } from "./requests.js";
+import { setCondition } from "./status.js";
 
 const PASSED_OVER = {
   Overlap: { status: "Skipped" },
@@ -56,4 +58,21 @@ export function trimHistory(history: Run[], limit: Settings["historyLimit"]): Ru
   return history.filter(
     (run) => room[run.status === "Succeeded" || run.status === "Skipped" ? "succeeded" : "failed"]-- > 0,
   );
+}
+
+/** The one way in which `lastRun` ends. */
+export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now): void {
+  const { status } = draft;
+  const finishedAt = formatInstant(endedAt);
+  const succeeded = run.status === "Succeeded";
+  status.attempt = undefined;
+  setLastRun(draft, { ...run, finishedAt, nextAttemptAt: undefined });
+  if (succeeded && !(status.lastSuccess && Date.parse(status.lastSuccess.scheduledAt) > Date.parse(run.scheduledAt))) {
+    status.lastSuccess = { scheduledAt: run.scheduledAt, finishedAt };
+  }
+  setCondition(draft, "LastRunSucceeded", succeeded, {
+    reason: run.reason ?? run.status,
+    message: run.error ?? "The last run succeeded.",
+  });
+  countEndedRun(draft, run);
 }

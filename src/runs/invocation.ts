@@ -1,5 +1,7 @@
+import { createHash } from "node:crypto";
 import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../resource/scheduled-job.js";
-import { idempotencyKey } from "./identity.js";
+import { formatInstant } from "../time/instant.js";
+import type { Ended, Outcome } from "./facts.js";
 
 /** All that is needed to call a handler for one attempt. It is plain JSON, so that it can travel to a Pod. */
 export interface Invocation {
@@ -30,4 +32,56 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     args: job.spec.args ?? {},
     timeoutSeconds: attempt.timeoutSeconds,
   };
+}
+
+const MAX_JOB_NAME = 63;
+
+/** The id of a scheduled run, such as `billing-20270105t070000`. Requested runs add to it. */
+export function occurrenceId(job: ScheduledJob, scheduledAt: number): string {
+  return `${job.metadata.name}-${formatInstant(scheduledAt).slice(0, 19).replace(/[-:]/g, "").toLowerCase()}`;
+}
+
+/** The UID is left out, so that a backfill after a restore still counts as the same occurrence. */
+export function idempotencyKey({ metadata }: ScheduledJob, scheduledAt: string): string {
+  return `${metadata.namespace}/${metadata.name}/${scheduledAt}`;
+}
+
+/** The run id is hashed in as well, so that a wiped status cannot lead to the name of an old Job. */
+export function batchJobName({ metadata }: ScheduledJob, runId: string, claim: number): string {
+  const suffix = `-${claim}-${createHash("sha256").update(`${metadata.uid}/${runId}`).digest("hex").slice(0, 10)}`;
+  const stem = metadata.name.replaceAll(".", "-").slice(0, MAX_JOB_NAME - suffix.length);
+  return stem.replace(/-+$/, "") + suffix;
+}
+
+/** How an attempt's Pod tells the scheduler its outcome: as its termination message, which needs no API token. */
+export const TERMINATION_LOG = "/dev/termination-log";
+
+export function encodeResult({ outcome, startedAt, endedAt }: Ended): string {
+  return JSON.stringify({ outcome, startedAt, endedAt });
+}
+
+/** Undefined for anything else, such as the log's last lines after a crash. The handler could have written it. */
+export function decodeResult(message: string | undefined): Ended | undefined {
+  let parsed: { outcome?: Record<string, unknown>; startedAt?: unknown; endedAt?: unknown } | null;
+  try {
+    parsed = JSON.parse(message ?? "") as typeof parsed;
+  } catch {
+    return undefined;
+  }
+  const { outcome: fields = {}, startedAt, endedAt } = parsed ?? {};
+  const outcome = toOutcome(Object(fields) as Record<string, unknown>);
+  return outcome && isTime(startedAt) && isTime(endedAt) ? { state: "ended", outcome, startedAt, endedAt } : undefined;
+}
+
+function toOutcome({ kind, deferMs, reason, error, permanent }: Record<string, unknown>): Outcome | undefined {
+  if (kind === "succeeded") return { kind };
+  if (kind === "deferred" && isTime(deferMs)) return { kind, deferMs };
+  const isKnown = reason === "HandlerError" || reason === "TimedOut" || reason === "Interrupted";
+  if (kind === "failed" && isKnown && typeof error === "string")
+    return { kind, reason, error, permanent: permanent === true };
+  return undefined;
+}
+
+function isTime(value: unknown): value is number {
+  return typeof value === "number" && Number.isInteger(value) && value >= 0 && value < 1e13;
 }

@@ -1,13 +1,11 @@
 import { hasEnded, runsOf, type Run, type TakenRequest } from "../resource/scheduled-job.js";
 import { formatInstant } from "../time/instant.js";
-import { isHeldBack } from "./crashes.js";
+import { isHeldBack, keepsPlaceUntil } from "./attempt.js";
 import { hasCome, setLastRun, type Draft } from "./draft.js";
-import { endRun } from "./end-run.js";
-import { moveCursor } from "./history.js";
-import { batchJobName, occurrenceId } from "./identity.js";
-import { dueOccurrence, type Occurrence } from "./occurrences.js";
-import { keepsPlaceUntil } from "./outcome.js";
-import { nextRunOf, openRequests } from "./request-queue.js";
+import { endRun, moveCursor } from "./history.js";
+import { batchJobName, occurrenceId } from "./invocation.js";
+import { nextRunOf, openRequests } from "./requests.js";
+import { dueOccurrence, type Occurrence } from "./schedule.js";
 
 /** Claims the next attempt, if the job is free and one is due. */
 export function claimNext(draft: Draft): void {

@@ -1,8 +1,7 @@
 import type { Cursor, ScheduledJob } from "../resource/scheduled-job.js";
 import { cadenceOf } from "../resource/settings.js";
-import type { Cadence, Span } from "../time/cadence.js";
+import { jitterDelay, type Cadence, type Span } from "../time/cadence.js";
 import { ScheduleError } from "../time/errors.js";
-import { jitterDelay } from "../time/jitter.js";
 
 /** A job's occurrences, with the times at which jitter makes them due. */
 export interface Timetable {

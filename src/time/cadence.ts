@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+
 /** A run of consecutive occurrences. Times are milliseconds since the epoch throughout. */
 export interface Span {
   first: number;
@@ -26,4 +28,17 @@ export function intervalCadence(intervalMs: number, anchor: number): Cadence {
     },
     isShifted: () => false,
   };
+}
+
+/** The first `count` occurrences later than `after`. */
+export function upcoming(cadence: Cadence, after: number, count: number): number[] {
+  let time = after;
+  return Array.from({ length: count }, () => (time = cadence.next(time)));
+}
+
+/** How long an occurrence's start is put off, in milliseconds. Every replica computes the same amount. */
+export function jitterDelay(key: string, occurrence: number, jitterMs: number, cadence: Cadence): number {
+  if (jitterMs === 0) return 0;
+  const choices = Math.min(jitterMs + 1, cadence.next(occurrence) - occurrence);
+  return createHash("sha256").update(`${key}\n${occurrence}`).digest().readUIntBE(0, 6) % choices;
 }

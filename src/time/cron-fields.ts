@@ -1,6 +1,6 @@
 import { CronExpressionParser } from "cron-parser";
+import { memoise } from "../lib/memoise.js";
 import { quote, ScheduleError } from "./errors.js";
-import { memoise } from "./memoise.js";
 
 /** The values that a cron expression names, each list in ascending order. */
 export interface CronFields {

@@ -1,11 +1,10 @@
+import { memoise } from "../lib/memoise.js";
 import type { Cadence, Span } from "./cadence.js";
 import { parseCron } from "./cron-fields.js";
+import { DAY } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
-import { memoise } from "./memoise.js";
-import { DAY } from "./units.js";
 import { join, WallTimes } from "./wall-times.js";
-import { zonePeriods, type Period } from "./zone-offsets.js";
-import { assertZone } from "./zone.js";
+import { assertZone, zonePeriods, type Period } from "./zone.js";
 
 const readCron = memoise(10_000, (expression: string) => {
   const fields = parseCron(expression);

@@ -1,5 +1,9 @@
 import { quote, ScheduleError } from "./errors.js";
-import { DAY, HOUR, MINUTE, SECOND } from "./units.js";
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
 
 const UNITS = [
   ["d", DAY],

@@ -1,8 +1,7 @@
 import { DateTime } from "luxon";
+import { DAY } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
-import { DAY } from "./units.js";
-import { zonePeriods } from "./zone-offsets.js";
-import { assertZone } from "./zone.js";
+import { assertZone, zonePeriods } from "./zone.js";
 
 const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?)?$/i;
 
@@ -44,4 +43,12 @@ export function parseInstant(text: string, timezone?: string): number {
 /** As a clock in the zone shows it, such as "Sun 2027-03-14 03:30 -04:00". */
 export function formatInZone(ms: number, timezone: string): string {
   return DateTime.fromMillis(ms, { zone: timezone, locale: "en-US" }).toFormat("ccc yyyy-MM-dd HH:mm ZZ");
+}
+
+/** A time as the library's callers give it. */
+export function toTime(date: Date | string, timezone?: string): number {
+  if (typeof date === "string") return parseInstant(date, timezone);
+  const time = Number(date);
+  if (Number.isNaN(time)) throw new ScheduleError(`${String(date)} is not a time: give a valid Date, or ISO text`);
+  return time;
 }

@@ -1,6 +1,6 @@
 import type { Span } from "./cadence.js";
 import type { CronFields } from "./cron-fields.js";
-import { DAY, HOUR, MINUTE } from "./units.js";
+import { DAY, HOUR, MINUTE } from "./duration.js";
 
 // The rarest day that cron can name, a fifth Monday in February, comes at least this often.
 const LONGEST_WAIT_DAYS = 41 * 366;

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { submit } from "../../src/client/submit.js";
-import { MINUTE } from "../../src/time/units.js";
+import { submit } from "../../src/sdk/client/submit.js";
+import { MINUTE } from "../../src/time/duration.js";
 import { memoryEngine } from "../unit/client/engine.js";
 import { startDev } from "../unit/dev/running-dev.js";
 import { jobYaml } from "../unit/manifests/app-folder.js";

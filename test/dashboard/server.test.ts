@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeEach, expect, it } from "vitest";
-import { requestOf } from "../../src/client/jobs.js";
+import { requestOf } from "../../src/sdk/client/jobs.js";
 import { memoryEngine } from "../unit/client/engine.js";
 import { eventually } from "./browser.js";
 import { serve } from "./serve.js";

@@ -1,8 +1,13 @@
-import type { Cancel } from "../../src/controller/clock.js";
-import type { Watcher } from "../../src/controller/ports.js";
-import { CLAIM_ANNOTATION, NOT_RELEASED, RELEASED_ANNOTATION, RUN_ANNOTATION } from "../../src/kube/batch-manifest.js";
-import { JOB_UID_LABEL } from "../../src/kube/batch-report.js";
-import type { Job, Pod } from "../../src/kube/objects.js";
+import type { Cancel } from "../../src/lib/clock.js";
+import type { Watcher } from "../../src/engine/ports.js";
+import {
+  CLAIM_ANNOTATION,
+  NOT_RELEASED,
+  RELEASED_ANNOTATION,
+  RUN_ANNOTATION,
+} from "../../src/adapters/kube/batch-manifest.js";
+import { JOB_UID_LABEL } from "../../src/adapters/kube/batch-report.js";
+import type { Job, Pod } from "../../src/adapters/kube/objects.js";
 import type { Invocation } from "../../src/runs/invocation.js";
 import { formatInstant } from "../../src/time/instant.js";
 import { JobPod, toSecond } from "./job-pod.js";

@@ -1,7 +1,7 @@
-import type { BatchJob, BatchStore } from "../../src/controller/ports.js";
-import { toBatchJob } from "../../src/kube/batch-report.js";
-import { Mirror } from "../../src/kube/mirror.js";
-import type { Job, Pod } from "../../src/kube/objects.js";
+import type { BatchJob, BatchStore } from "../../src/engine/ports.js";
+import { toBatchJob } from "../../src/adapters/kube/batch-report.js";
+import { Mirror } from "../../src/adapters/kube/mirror.js";
+import type { Job, Pod } from "../../src/adapters/kube/objects.js";
 import type { BatchCluster, Owned } from "./batch-cluster.js";
 import type { Link } from "./link.js";
 import type { Process } from "./process.js";

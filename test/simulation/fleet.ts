@@ -1,5 +1,5 @@
-import type { Fate, JobStore, LeaseStore } from "../../src/controller/ports.js";
-import { Replica } from "../../src/controller/replica.js";
+import type { Fate, JobStore, LeaseStore } from "../../src/engine/ports.js";
+import { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
 import { formatInstant } from "../../src/time/instant.js";
 import type { BatchCluster } from "./batch-cluster.js";

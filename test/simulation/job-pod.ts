@@ -1,8 +1,7 @@
-import type { LocalAttempt } from "../../src/controller/ports.js";
-import type { ContainerStatus, Pod, Termination } from "../../src/kube/objects.js";
+import type { ContainerStatus, Pod, Termination } from "../../src/adapters/kube/objects.js";
+import type { LocalAttempt } from "../../src/engine/ports.js";
 import { HANDLER_CONTAINER } from "../../src/resource/names.js";
-import type { Invocation } from "../../src/runs/invocation.js";
-import { encodeResult } from "../../src/runs/pod-result.js";
+import { encodeResult, type Invocation } from "../../src/runs/invocation.js";
 import { formatInstant } from "../../src/time/instant.js";
 import type { Collection } from "./batch-cluster.js";
 import { runnerIn } from "./handlers.js";

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../src/controller/clock.js";
+import type { Cancel, Clock } from "../../src/lib/clock.js";
 import type { Loss } from "./ledger/ledger.js";
 import type { World } from "./world.js";
 

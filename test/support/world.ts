@@ -1,14 +1,14 @@
 // The real engine on a virtual clock, with replicas that can be killed and cut off.
 import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
-import { Controller } from "../../src/controller/controller.js";
-import { Replica } from "../../src/controller/replica.js";
-import { handlerRunner } from "../../src/handlers/runner.js";
-import { LoadError } from "../../src/handlers/load.js";
-import { MemoryBatchStore } from "../../src/memory/batch-store.js";
-import { MemoryJobStore } from "../../src/memory/job-store.js";
-import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
-import { VirtualClock } from "../../src/memory/virtual-clock.js";
+import { Controller } from "../../src/engine/controller.js";
+import { Replica } from "../../src/engine/replica.js";
+import { handlerRunner } from "../../src/runtime/handlers/runner.js";
+import { LoadError } from "../../src/runtime/handlers/load.js";
+import { MemoryBatchStore } from "../../src/adapters/memory/batch-store.js";
+import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
+import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
+import { VirtualClock } from "../../src/adapters/memory/virtual-clock.js";
 import { encodeRequest } from "../../src/resource/request.js";
 import { findCondition, runsOf, toManifest } from "../../src/resource/scheduled-job.js";
 import { parseDuration } from "../../src/time/duration.js";

@@ -1,7 +1,6 @@
+import { intervalCadence, jitterDelay } from "../../../src/time/cadence.js";
 import { parseDuration } from "../../../src/time/duration.js";
-import { intervalCadence } from "../../../src/time/cadence.js";
 import { formatInstant } from "../../../src/time/instant.js";
-import { jitterDelay } from "../../../src/time/jitter.js";
 import type { Delivery, JobLedger, Ledger } from "./ledger.js";
 
 /** Holds a job to `retry`, `catchUp` and `jitter`, for each of them that was never edited. */

@@ -1,7 +1,7 @@
 import { beforeEach, expect, it } from "vitest";
-import { LiveJobs } from "../../../src/dashboard/live-jobs.js";
-import { overview } from "../../../src/dashboard/present.js";
-import { DAY, HOUR, MINUTE } from "../../../src/time/units.js";
+import { LiveJobs } from "../../../src/tools/dashboard/live-jobs.js";
+import { overview } from "../../../src/tools/dashboard/present.js";
+import { DAY, HOUR, MINUTE } from "../../../src/time/duration.js";
 import { memoryEngine } from "./engine.js";
 
 let engine;

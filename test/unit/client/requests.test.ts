@@ -1,8 +1,8 @@
 import { beforeEach, describe, expect, it } from "vitest";
-import { follow, hasSucceeded, STANDSTILL_MS } from "../../../src/client/follow.js";
-import { requestOf } from "../../../src/client/jobs.js";
-import { ANSWER_MS, submit } from "../../../src/client/submit.js";
-import { ApiError } from "../../../src/kube/api-error.js";
+import { follow, hasSucceeded, STANDSTILL_MS } from "../../../src/sdk/client/follow.js";
+import { requestOf } from "../../../src/sdk/client/jobs.js";
+import { ANSWER_MS, submit } from "../../../src/sdk/client/submit.js";
+import { ApiError } from "../../../src/adapters/kube/client/api-error.js";
 import { REQUEST_ANNOTATION } from "../../../src/resource/names.js";
 import { memoryEngine } from "./engine.js";
 

@@ -1,9 +1,9 @@
 import { describe, expect, it, vi } from "vitest";
-import { age, printable, printJson } from "../../../src/cli/terminal.js";
-import { backfillRange } from "../../../src/client/backfill-range.js";
-import { describeRecord, parseRecord } from "../../../src/client/log-line.js";
-import { MemoryLogs } from "../../../src/client/memory-logs.js";
-import { LogTail, MAX_CHARACTERS, MAX_LINES } from "../../../src/client/run-log.js";
+import { age, printable, printJson } from "../../../src/tools/cli/terminal.js";
+import { backfillRange } from "../../../src/sdk/client/backfill-range.js";
+import { describeRecord, parseRecord } from "../../../src/sdk/client/log-line.js";
+import { MemoryLogs } from "../../../src/sdk/client/memory-logs.js";
+import { LogTail, MAX_CHARACTERS, MAX_LINES } from "../../../src/sdk/client/run-log.js";
 
 describe("a backfill's period", () => {
   it.each([

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { toBatchJob } from "../../../src/kube/batch-report.js";
-import { podFate } from "../../../src/kube/witness.js";
+import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
+import { podFate } from "../../../src/adapters/kube/witness.js";
 
 const now = Date.parse("2027-01-04T12:00:00Z");
 const running = { running: { startedAt: "2027-01-04T10:00:00Z" } };

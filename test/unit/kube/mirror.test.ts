@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { Mirror } from "../../../src/kube/mirror.js";
+import { Mirror } from "../../../src/adapters/kube/mirror.js";
 
 const version = (resourceVersion) => ({ metadata: { uid: "uid", resourceVersion } });
 

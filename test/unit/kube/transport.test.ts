@@ -2,11 +2,11 @@
 import { once } from "node:events";
 import { Agent, createServer } from "node:http";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { assertAccess } from "../../../src/kube/access.js";
-import { Api } from "../../../src/kube/api.js";
-import { kubeJobStore } from "../../../src/kube/job-store.js";
-import { watch } from "../../../src/kube/watch.js";
-import { kubeWitness } from "../../../src/kube/witness.js";
+import { assertAccess } from "../../../src/adapters/kube/client/access.js";
+import { Api } from "../../../src/adapters/kube/client/api.js";
+import { kubeJobStore } from "../../../src/adapters/kube/job-store.js";
+import { watch } from "../../../src/adapters/kube/client/watch.js";
+import { kubeWitness } from "../../../src/adapters/kube/witness.js";
 
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
 const list = (resourceVersion, items, more?) => ({ body: { metadata: { resourceVersion, continue: more }, items } });

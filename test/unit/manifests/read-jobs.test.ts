@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { formatProblem } from "../../../src/manifests/problem.js";
-import { readJobs } from "../../../src/manifests/read-jobs.js";
+import { formatProblem } from "../../../src/tools/manifests/problem.js";
+import { readJobs } from "../../../src/tools/manifests/read-jobs.js";
 import { manifest } from "../resource/manifest-cases.js";
 import { appFolder, jobYaml } from "./app-folder.js";
 

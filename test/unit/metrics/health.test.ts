@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isFailing, lastMissedAt, overdueMs } from "../../../src/metrics/health.js";
+import { isFailing, lastMissedAt, overdueMs } from "../../../src/runtime/metrics/health.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const HOURLY = { cron: "@hourly", retry: { maxAttempts: 1 } };

@@ -1,7 +1,7 @@
 import { register } from "prom-client";
 import { expect, test } from "vitest";
-import { ApiError, NO_CRD } from "../../../src/kube/api-error.js";
-import { Tallies } from "../../../src/metrics/tallies.js";
+import { ApiError, NO_CRD } from "../../../src/adapters/kube/client/api-error.js";
+import { Tallies } from "../../../src/runtime/metrics/tallies.js";
 import { createWorld, fail, takes } from "../../support/world.js";
 import { samplesOf, startScraped, valuesOf } from "./scraped.js";
 

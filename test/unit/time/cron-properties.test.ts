@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { cronCadence } from "../../../src/time/cron.js";
-import { DAY, HOUR, MINUTE } from "../../../src/time/units.js";
-import { upcoming } from "../../../src/time/upcoming.js";
+import { DAY, HOUR, MINUTE } from "../../../src/time/duration.js";
+import { upcoming } from "../../../src/time/cadence.js";
 
 const ZONES = ["UTC", ...Intl.supportedValuesOf("timeZone")];
 const YEAR = Date.parse("2027-01-01T00:00Z");

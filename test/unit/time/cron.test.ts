@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { cronCadence } from "../../../src/time/cron.js";
 import { ScheduleError } from "../../../src/time/errors.js";
 import { formatInstant } from "../../../src/time/instant.js";
-import { upcoming } from "../../../src/time/upcoming.js";
+import { upcoming } from "../../../src/time/cadence.js";
 import cases from "./cron-cases.json";
 
 const at = Date.parse;

@@ -1,10 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { intervalCadence } from "../../../src/time/cadence.js";
+import { memoise } from "../../../src/lib/memoise.js";
+import { intervalCadence, jitterDelay } from "../../../src/time/cadence.js";
 import { formatDuration, parseDuration } from "../../../src/time/duration.js";
 import { formatInstant, parseInstant } from "../../../src/time/instant.js";
-import { jitterDelay } from "../../../src/time/jitter.js";
-import { memoise } from "../../../src/time/memoise.js";
 import { assertZone } from "../../../src/time/zone.js";
 
 describe("a duration", () => {

@@ -1,0 +1,147 @@
+import type { BatchJob } from "../../engine/ports.js";
+import { HANDLER_CONTAINER } from "../../resource/names.js";
+import type { Ended, Failure, Report } from "../../runs/facts.js";
+import { decodeResult } from "../../runs/invocation.js";
+import { CLAIM_ANNOTATION, NOT_RELEASED, RELEASED_ANNOTATION, RUN_ANNOTATION } from "./batch-manifest.js";
+import {
+  conditionOf,
+  describeExit,
+  hasFinished,
+  isPastDeletionGrace,
+  type ContainerStatus,
+  type Job,
+  type Pod,
+  type Termination,
+} from "./objects.js";
+
+export const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
+const JOB_NAME_LABEL = "batch.kubernetes.io/job-name";
+
+/** Steps of an ordinary start, not causes. */
+const STARTING = ["ContainerCreating", "PodInitializing"];
+
+/** What is left of one attempt. `lostPod` is how its Pod looked when it was removed, if this process saw that. */
+export interface Remains {
+  job: Job | undefined;
+  pod: Pod | undefined;
+  lostPod?: Pod;
+}
+
+export function toBatchJob(remains: Remains, now: number): BatchJob | undefined {
+  const { job, pod, lostPod } = remains;
+  const metadata = (job ?? pod ?? lostPod)?.metadata;
+  if (!metadata) return undefined;
+  const releasedAt = job?.metadata.annotations?.[RELEASED_ANNOTATION];
+  const deleting = !job || job.metadata.deletionTimestamp !== undefined;
+  const released = releasedAt !== NOT_RELEASED;
+  const since = Date.parse(releasedAt ?? "") || Date.parse(metadata.creationTimestamp);
+  const report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { released, since, now });
+  const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
+  return {
+    name: job?.metadata.name ?? metadata.labels?.[JOB_NAME_LABEL] ?? "",
+    uid: job?.metadata.uid ?? metadata.labels?.[JOB_UID_LABEL] ?? "",
+    claim: Number(metadata.annotations?.[CLAIM_ANNOTATION]),
+    runId: metadata.annotations?.[RUN_ANNOTATION] ?? "",
+    released,
+    deleting,
+    report,
+    active: mayRun && (pod !== undefined || !deleting),
+    inferred: !pod && report.state === "ended",
+  };
+}
+
+function handlerOf(pod: Pod): ContainerStatus | undefined {
+  return pod.status?.containerStatuses?.find(({ name }) => name === HANDLER_CONTAINER);
+}
+
+/** Native sidecars are not counted: the kubelet stops those itself. */
+function hasLiveContainer({ status }: Pod): boolean {
+  return status?.containerStatuses?.some(({ state }) => !state?.terminated) ?? true;
+}
+
+function isStopping({ metadata, spec }: Pod): boolean {
+  return metadata.deletionTimestamp !== undefined || spec.activeDeadlineSeconds === 1;
+}
+
+/** The Job's own verdict is not used while there is a Pod: it comes while the handler may still be running. */
+function podReport(remains: Remains, pod: Pod, since: number, now: number): Report {
+  const { running, terminated } = handlerOf(pod)?.state ?? {};
+  if (terminated) return exitReport(remains, pod, terminated);
+  if (hasFinished(pod) || isPastDeletionGrace(pod, now)) return unexplained(remains, pod);
+  if (!running) return { state: "pending", since, cause: waitingCause(pod) };
+  // A node that stops reporting leaves its containers "running", but its Pods are marked not ready.
+  return { state: "running", since: Date.parse(running.startedAt), seenAlive: conditionOf(pod, "Ready") !== undefined };
+}
+
+function podlessReport(
+  remains: Remains,
+  { released, since, now }: { released: boolean; since: number; now: number },
+): Report {
+  const { job, lostPod } = remains;
+  const last = lostPod && podReport(remains, lostPod, since, now);
+  if (last?.state === "ended") return last;
+  // Only a handler that succeeded exits with 0.
+  if (conditionOf(job, "Complete")) return { state: "ended", outcome: { kind: "succeeded" } };
+  if (lostPod) return unexplained(remains, lostPod);
+  const failure = conditionOf(job, "Failed");
+  if (failure?.reason === "DeadlineExceeded") return failed("TimedOut", "Kubernetes ended the Job at its deadline.");
+  if (failure) return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
+  return released || !job ? { state: "pending", since } : { state: "held", uid: job.metadata.uid };
+}
+
+function exitReport(remains: Remains, pod: Pod, exit: Termination): Ended {
+  const result = decodeResult(exit.message);
+  if (result && !(result.outcome.kind === "failed" && result.outcome.reason === "Interrupted")) return result;
+  const time = (text: string | null | undefined): number | undefined => Date.parse(text ?? "") || undefined;
+  const times = result ?? { startedAt: time(exit.startedAt), endedAt: time(exit.finishedAt) };
+  return { ...times, state: "ended", outcome: exitFailure(remains, pod, exit, result).outcome };
+}
+
+function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ended | undefined): Ended {
+  if (exit.reason === "OOMKilled") {
+    return failed("PodFailed", `The Pod ${describeExit(exit)}. Raise job.resources.limits.memory.`);
+  }
+  const disruption = disruptionOf(remains, pod);
+  if (disruption) return failed("Interrupted", disruption);
+  if (exit.reason === "StartError") return failed("PodNotStarted", `The container could not start: ${exit.message}`);
+  if (exit.reason === "ContainerStatusUnknown") return unexplained(remains, pod);
+  return (
+    result ??
+    failed("PodFailed", `The Pod ${describeExit(exit)} and left no outcome. See kubectl logs ${pod.metadata.name}.`)
+  );
+}
+
+/** The Pod is over, and the handler's container has nothing to say. */
+function unexplained(remains: Remains, pod: Pod): Ended {
+  const disruption = disruptionOf(remains, pod);
+  if (disruption) return failed("Interrupted", disruption);
+  const init = pod.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
+  if (init?.state?.terminated)
+    return failed("PodNotStarted", `The container ${init.name} ${describeExit(init.state.terminated)}.`);
+  return failed(
+    "PodFailed",
+    `The Pod failed: ${pod.status?.message ?? pod.status?.reason ?? "Kubernetes gives no cause."}`,
+  );
+}
+
+function disruptionOf({ job, lostPod }: Remains, pod: Pod): string | undefined {
+  const target = conditionOf(pod, "DisruptionTarget");
+  if (target || pod.status?.reason === "Evicted")
+    return `The Pod was evicted: ${target?.message ?? pod.status?.message}`;
+  if (!job || job.metadata.deletionTimestamp) return "The Job was deleted in mid-run.";
+  return pod.metadata.deletionTimestamp || pod === lostPod ? "The Pod was deleted in mid-run." : undefined;
+}
+
+function waitingCause(pod: Pod): string | undefined {
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  const cause =
+    conditionOf(pod, "PodScheduled", "False") ??
+    [...initContainerStatuses, ...containerStatuses]
+      .map(({ state }) => state?.waiting)
+      .find((waiting) => waiting?.reason && !STARTING.includes(waiting.reason));
+  return cause && [cause.reason, cause.message].filter(Boolean).join(": ");
+}
+
+function failed(reason: Failure["reason"], error: string): Ended {
+  return { state: "ended", outcome: { kind: "failed", reason, error } };
+}

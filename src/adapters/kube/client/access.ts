@@ -1,0 +1,54 @@
+import { GROUP, leaseName, PLURAL } from "../../../resource/names.js";
+import type { Api } from "./api.js";
+
+export interface Permission {
+  group: string;
+  resource: string;
+  subresource?: string;
+  name?: string;
+  verbs: string[];
+}
+
+export const EVALUATION_NEEDS: Permission[] = [
+  { group: GROUP, resource: PLURAL, verbs: ["get", "list", "watch"] },
+  { group: GROUP, resource: PLURAL, subresource: "status", verbs: ["update"] },
+  { group: "", resource: "events", verbs: ["create"] },
+  { group: "", resource: "pods", verbs: ["get"] },
+];
+
+export function electionNeeds(scheduler: string): Permission[] {
+  const leases = { group: "coordination.k8s.io", resource: "leases" };
+  return [
+    { ...leases, verbs: ["create"] },
+    { ...leases, name: leaseName(scheduler), verbs: ["get", "update", "list", "watch"] },
+  ];
+}
+
+/** Fails with one line that names all that is missing, rather than later and piecemeal. */
+export async function assertAccess(api: Api, needs: Permission[]): Promise<void> {
+  const missing = await Promise.all(
+    needs.map(async ({ verbs, ...what }) => {
+      const allowed = await Promise.all(
+        verbs.map((verb) => isAllowed(api, { ...what, verb, namespace: api.namespace })),
+      );
+      const denied = verbs.filter((_, index) => !allowed[index]);
+      return denied.length > 0
+        ? [`${denied.join(", ")} on ${[what.resource, what.subresource].filter(Boolean).join("/")}`]
+        : [];
+    }),
+  ).then((each) => each.flat());
+  if (missing.length > 0) {
+    throw new Error(
+      `Permissions are missing in namespace ${api.namespace}: ${missing.join("; ")}. Grant them in a Role, as the chart does.`,
+    );
+  }
+  await api.send("GET", api.path(PLURAL), { query: { limit: 1 } });
+}
+
+async function isAllowed(api: Api, resourceAttributes: object): Promise<boolean> {
+  const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+  const review = await api.send<{ status: { allowed: boolean } }>("POST", path, {
+    body: { spec: { resourceAttributes } },
+  });
+  return review.status.allowed;
+}

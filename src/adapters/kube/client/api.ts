@@ -1,0 +1,121 @@
+import { request as httpRequest, type Agent, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text } from "node:stream/consumers";
+import { API_VERSION, PLURAL } from "../../../resource/names.js";
+import { ApiError, refusal } from "./api-error.js";
+import type { Connection } from "./connection.js";
+
+const GROUPS = {
+  [PLURAL]: `/apis/${API_VERSION}`,
+  leases: "/apis/coordination.k8s.io/v1",
+  jobs: "/apis/batch/v1",
+  pods: "/api/v1",
+  podtemplates: "/api/v1",
+  events: "/api/v1",
+};
+
+export type Resource = keyof typeof GROUPS;
+
+export interface Call {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  /** Defaults to JSON. */
+  contentType?: string;
+  /** How long the connection may be silent. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export const MERGE_PATCH = "application/merge-patch+json";
+export const JSON_PATCH = "application/json-patch+json";
+
+/** Plain JSON over one pool of kept-alive connections. Every failure is an ApiError. */
+export class Api {
+  readonly namespace: string;
+  private readonly agent: Agent;
+  /** The server's wall clock less our monotonic one, as of its latest answer. */
+  private clockOffset = Date.now() - performance.now();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly options: { timeoutMs?: number; failed?: (error: ApiError) => void } = {},
+  ) {
+    this.namespace = connection.namespace;
+    this.agent = connection.createAgent();
+  }
+
+  /** The time for judging the server's own timestamps, whatever this machine's clock says. It lags a little. */
+  serverTime(): number {
+    return this.clockOffset + performance.now();
+  }
+
+  /** Such as `path("pods")` or `path("scheduledjobs", name, "status")`. */
+  path(resource: Resource, ...rest: string[]): string {
+    return [GROUPS[resource], "namespaces", ...[this.namespace, resource, ...rest].map(encodeURIComponent)].join("/");
+  }
+
+  async send<T>(method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE", path: string, call: Call = {}): Promise<T> {
+    const response = await this.open(method, path, call);
+    return JSON.parse(await this.guarded(call, () => text(response))) as T;
+  }
+
+  /** A successful response, for its body to be read as it comes. */
+  async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
+    const response = await this.guarded(call, () => this.request(method, path, call));
+    if (response.headers.date) this.clockOffset = Date.parse(response.headers.date) - performance.now();
+    const code = response.statusCode ?? 0;
+    if (code < 300) return response;
+    const body = await this.guarded(call, () => text(response));
+    const isJson = response.headers["content-type"]?.includes("json");
+    throw this.noted(refusal(code, path, isJson ? (JSON.parse(body) as object) : { message: `HTTP ${code}: ${body}` }));
+  }
+
+  private async request(method: string, path: string, call: Call): Promise<IncomingMessage> {
+    const url = new URL(this.connection.server + path);
+    for (const [key, value] of Object.entries(call.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    const credentials = await this.connection.options();
+    const timeout = call.timeoutMs ?? this.options.timeoutMs ?? 15_000;
+    const headers = {
+      ...(credentials.headers as Record<string, string> | undefined),
+      "user-agent": "scheduledjobs",
+      "content-type": call.contentType ?? "application/json",
+    };
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    return new Promise((resolve, reject) => {
+      let response: IncomingMessage | undefined;
+      const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(
+        url,
+        { agent: this.agent, ...credentials, method, headers, timeout, signal: call.signal },
+        (incoming) => resolve((response = incoming)),
+      );
+      request.on("error", reject).on("timeout", () => {
+        (response ?? request).destroy(new Error(`no answer for ${timeout / 1000}s`));
+        // Whatever silenced this connection has probably silenced the idle ones too.
+        for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
+      });
+      // Node frames no body for a DELETE unless it is told the length.
+      if (body !== undefined) request.setHeader("content-length", Buffer.byteLength(body));
+      request.end(body);
+    });
+  }
+
+  private async guarded<T>({ signal }: Call, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (cause) {
+      const { message, code } = cause as NodeJS.ErrnoException;
+      const error = new ApiError(
+        0,
+        `The API server at ${this.connection.server} cannot be reached: ${message || code}`,
+      );
+      throw signal?.aborted ? error : this.noted(error);
+    }
+  }
+
+  private noted(error: ApiError): ApiError {
+    this.options.failed?.(error);
+    return error;
+  }
+}

@@ -1,0 +1,119 @@
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Watcher } from "../../../engine/ports.js";
+import { backoffMs, type Cancel } from "../../../lib/clock.js";
+import { ApiError, hasCode } from "./api-error.js";
+import type { Api, Resource } from "./api.js";
+
+const PAGE_SIZE = 250;
+/** The server ends each watch after this long. One that outlasts it in silence is dead. */
+const WATCH_SECONDS = 20;
+const SILENCE_MS = (WATCH_SECONDS + 5) * 1000;
+/** A connection that lasted this long clears the count of failures. */
+const HEALTHY_MS = 5000;
+
+export interface Selection {
+  resource: Resource;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+interface Stored {
+  metadata: { resourceVersion: string; continue?: string; managedFields?: unknown };
+}
+
+type WatchEvent =
+  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: Stored }
+  | { type: "ERROR"; object: { code: number; message: string } };
+
+/** Managed fields are about as big as all the rest, and nothing here reads them. */
+export function slim<T>(object: T): T {
+  delete (object as Stored).metadata.managedFields;
+  return object;
+}
+
+export async function listAll<T>(
+  api: Api,
+  { resource, ...selectors }: Selection,
+  signal?: AbortSignal,
+): Promise<{ items: T[]; version: string }> {
+  const items: T[] = [];
+  let page: Stored | undefined;
+  do {
+    const query = { ...selectors, limit: PAGE_SIZE, continue: page?.metadata.continue };
+    const answer: Stored & { items: T[] } = await api.send("GET", api.path(resource), { query, signal });
+    items.push(...answer.items.map(slim));
+    page = answer;
+  } while (page.metadata.continue);
+  return { items, version: page.metadata.resourceVersion };
+}
+
+/** Lists, then watches, for good. After any failure it backs off and lists again, so nothing is missed. */
+export function watch<T>(
+  api: Api,
+  selection: Selection,
+  watcher: Watcher<T>,
+  failed: (error: unknown) => void,
+): Cancel {
+  const stop = new AbortController();
+  const { signal } = stop;
+  void (async () => {
+    let version: string | undefined;
+    let failures = 0;
+    while (!signal.aborted) {
+      let began = Infinity;
+      try {
+        if (version === undefined) {
+          const list = await listAll<T>(api, selection, signal);
+          watcher.replaced(list.items);
+          version = list.version;
+        }
+        began = performance.now();
+        version = await follow(api, selection, version, watcher, signal);
+      } catch (error) {
+        version = undefined;
+        // 410 only says that the server has forgotten that far back.
+        if (!signal.aborted && !hasCode(error, 410)) failed(error);
+      }
+      failures = performance.now() - began >= HEALTHY_MS ? 0 : failures + 1;
+      if (failures > 0) {
+        await sleep(backoffMs(failures, 250, 5000) * (1 - Math.random() / 4), undefined, { signal }).catch(() => {});
+      }
+    }
+  })();
+  return () => stop.abort();
+}
+
+/** One watch request. Gives the version to go on from. */
+async function follow<T>(
+  api: Api,
+  { resource, ...selectors }: Selection,
+  version: string,
+  watcher: Watcher<T>,
+  signal: AbortSignal,
+): Promise<string> {
+  const response = await api.open("GET", api.path(resource), {
+    query: {
+      ...selectors,
+      watch: true,
+      resourceVersion: version,
+      allowWatchBookmarks: true,
+      timeoutSeconds: WATCH_SECONDS,
+    },
+    timeoutMs: SILENCE_MS,
+    signal,
+  });
+  try {
+    for await (const line of createInterface({ input: response })) {
+      const event = JSON.parse(line) as WatchEvent;
+      if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
+      version = event.object.metadata.resourceVersion;
+      if (event.type === "DELETED") watcher.deleted(slim(event.object) as T);
+      else if (event.type !== "BOOKMARK") watcher.changed(slim(event.object) as T);
+    }
+    return version;
+  } finally {
+    // Once readline has let go, a late error would have no listener.
+    response.on("error", () => {}).destroy();
+  }
+}

@@ -1,0 +1,59 @@
+import type { Lease, LeaseStore } from "../../engine/ports.js";
+import type { FailureLog } from "../../lib/failure-log.js";
+import { leaseName } from "../../resource/names.js";
+import { ignoring } from "./client/api-error.js";
+import type { Api } from "./client/api.js";
+import { watch } from "./client/watch.js";
+
+interface StoredLease {
+  metadata: { name: string; resourceVersion?: string };
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
+}
+
+export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureLog): LeaseStore {
+  const name = leaseName(scheduler);
+  return {
+    watch(changed) {
+      const tell = (stored: StoredLease): void => changed(toLease(stored));
+      return watch<StoredLease>(
+        api,
+        { resource: "leases", fieldSelector: `metadata.name=${name}` },
+        { replaced: (all) => all.forEach(tell), changed: tell, deleted() {} },
+        (error) => logFailure("could not watch the Lease; will try again", error),
+      );
+    },
+
+    read: () => api.send<StoredLease>("GET", api.path("leases", name)).then(toLease, ignoring(404)),
+
+    write({ holder, durationSeconds, acquiredAt, renewedAt, version }) {
+      const body: StoredLease = {
+        metadata: { name, resourceVersion: version },
+        spec: {
+          holderIdentity: holder,
+          leaseDurationSeconds: durationSeconds,
+          acquireTime: microTime(acquiredAt),
+          renewTime: microTime(renewedAt),
+        },
+      };
+      const written = version
+        ? api.send<StoredLease>("PUT", api.path("leases", name), { body }).catch(ignoring(404, 409))
+        : api.send<StoredLease>("POST", api.path("leases"), { body }).catch(ignoring(409));
+      return written.then((stored) => stored && toLease(stored));
+    },
+  };
+}
+
+function toLease({ metadata, spec = {} }: StoredLease): Lease {
+  return {
+    holder: spec.holderIdentity || undefined,
+    durationSeconds: spec.leaseDurationSeconds ?? 0,
+    acquiredAt: Date.parse(spec.acquireTime ?? "") || 0,
+    renewedAt: Date.parse(spec.renewTime ?? "") || 0,
+    version: metadata.resourceVersion,
+  };
+}
+
+/** The API server insists on six fractional digits. */
+function microTime(time: number): string {
+  return new Date(time).toISOString().replace("Z", "000Z");
+}

@@ -1,0 +1,133 @@
+import type { Logger } from "pino";
+import type { Cancel, Clock } from "../lib/clock.js";
+import { failureLog, type FailureLog } from "../lib/failure-log.js";
+import type { Lease, LeaseStore } from "./ports.js";
+
+const LEASE_SECONDS = 6;
+const RENEW_MS = 2000;
+const RETRY_MS = 500;
+
+/**
+ * Decides which replica works. It does not guarantee that only one believes that it leads: a paused process can
+ * wake up and act before it looks at the clock. Expiry is judged on the observer's monotonic clock alone.
+ */
+export class Election {
+  /** The Lease as last seen, and when it was first seen like that. */
+  private seen: { lease: Lease; at: number } | undefined;
+  private term: { since: number; validUntil: number } | undefined;
+  private stepping: Promise<void> | undefined;
+  private cancelStep: Cancel | undefined;
+  private cancelWatch: Cancel | undefined;
+  private stopped = false;
+  private readonly logFailure: FailureLog;
+
+  constructor(
+    private readonly ports: { leases: LeaseStore; clock: Clock; log: Logger },
+    private readonly identity: string,
+    private readonly elected: () => void,
+  ) {
+    this.logFailure = failureLog(ports.log, ports.clock);
+  }
+
+  /** The wall time at which this replica began to lead, while it does. */
+  leadingSince(): number | undefined {
+    return this.term && !this.stopped && this.ports.clock.monotonic() < this.term.validUntil
+      ? this.term.since
+      : undefined;
+  }
+
+  start(): void {
+    this.cancelWatch = this.ports.leases.watch((lease) => {
+      // The watch may lag behind what was read, so it only prompts a step, or starts the count a little sooner.
+      if (!lease.holder) this.stepIn(0);
+      else if (lease.holder !== this.identity && isNewer(lease, this.seen?.lease)) this.observe(lease);
+    });
+    this.stepIn(0);
+  }
+
+  /** Stops leading at once, and releases the Lease so that another replica need not wait for it to expire. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.cancelStep?.();
+    this.cancelWatch?.();
+    await this.stepping;
+    const { leases } = this.ports;
+    const release = async (lease: Lease | undefined): Promise<unknown> =>
+      lease?.holder !== this.identity || (await leases.write({ ...lease, holder: undefined }));
+    try {
+      if (!(await release(this.seen?.lease))) await release(await leases.read());
+    } catch (error) {
+      this.logFailure("could not release the Lease; it will expire", error);
+    }
+  }
+
+  private stepIn(delayMs: number): void {
+    if (this.stopped) return;
+    this.cancelStep?.();
+    this.cancelStep = this.ports.clock.after(delayMs, () => {
+      this.cancelStep = undefined;
+      if (this.stepping) return this.stepIn(10);
+      this.stepping = this.step()
+        .catch((error: unknown) => {
+          this.logFailure("could not reach the Lease; will try again", error);
+          return RETRY_MS;
+        })
+        .then((nextMs) => {
+          this.stepping = undefined;
+          if (!this.cancelStep) this.stepIn(nextMs);
+        });
+    });
+  }
+
+  /** One round of the protocol. Gives the wait before the next. */
+  private async step(): Promise<number> {
+    const { leases, clock } = this.ports;
+    const held = this.seen?.lease.holder === this.identity ? this.seen.lease : undefined;
+    const renewed = held && (await this.take(held));
+    if (renewed !== undefined) return renewed;
+
+    const current = await leases.read();
+    if (current) this.observe(current);
+    // A Lease that was deleted still binds for as long as it would have: its holder does not know yet.
+    const { lease, at } = this.seen ?? { lease: undefined, at: 0 };
+    const remainingMs = lease?.holder ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
+    if (remainingMs > 0 && lease?.holder !== this.identity) return Math.min(remainingMs, RENEW_MS);
+    return (await this.take(current)) ?? RETRY_MS;
+  }
+
+  /** Acquires or renews. Gives the wait before the next renewal, or undefined if another write came first. */
+  private async take(current: Lease | undefined): Promise<number | undefined> {
+    const { leases, clock, log } = this.ports;
+    if (this.stopped) return undefined;
+    const sentAt = clock.monotonic();
+    const now = clock.now();
+    const stored = await leases.write({
+      holder: this.identity,
+      durationSeconds: LEASE_SECONDS,
+      acquiredAt: current?.holder === this.identity ? current.acquiredAt : now,
+      renewedAt: now,
+      version: current?.version,
+    });
+    if (!stored) return undefined;
+    this.seen = { lease: stored, at: clock.monotonic() };
+    const since = this.leadingSince();
+    // From before the write: no follower can have started its count any sooner.
+    this.term = { since: since ?? clock.now(), validUntil: sentAt + LEASE_SECONDS * 1000 };
+    if (since === undefined && this.leadingSince() !== undefined) {
+      log.info("leading");
+      this.elected();
+    }
+    return Math.max(0, sentAt + RENEW_MS - clock.monotonic());
+  }
+
+  private observe(lease: Lease): void {
+    if (lease.version !== this.seen?.lease.version) this.seen = { lease, at: this.ports.clock.monotonic() };
+    if (lease.holder === this.identity || !this.term) return;
+    this.term = undefined;
+    this.ports.log.warn({ leader: lease.holder }, "no longer leading");
+  }
+}
+
+function isNewer(lease: Lease, than: Lease | undefined): boolean {
+  return BigInt(lease.version ?? 0) > BigInt(than?.version ?? 0);
+}

@@ -1,0 +1,84 @@
+import type { ScheduledJob } from "../resource/scheduled-job.js";
+import { readSettings } from "../resource/settings.js";
+import { isDue, LATE_AFTER_MS } from "../runs/schedule.js";
+import { Controller, type ControllerPorts } from "./controller.js";
+import type { Listener } from "./ports.js";
+import { drain, type ReplicaOptions } from "./replica.js";
+
+/** Counts of jobs. */
+export interface DueSummary {
+  /** Had an occurrence in the minute up to the time, or an older one that was still waiting. */
+  due: number;
+  /** Of those, started a run. */
+  dispatched: number;
+  /** Of those, started none: it had already run, or the job was busy, suspended, too late or not ready. */
+  skipped: number;
+}
+
+/** Decides each job as of one time, and sees through what that starts. It takes no Lease: the claims keep it safe. */
+export class Evaluation {
+  private readonly controller: Controller;
+  private readonly finished = new Set<string>();
+  private readonly dispatched = new Set<string>();
+  private leading = false;
+
+  constructor(
+    private readonly ports: ControllerPorts,
+    private readonly options: ReplicaOptions & { at: number },
+  ) {
+    const count: Listener = ({ job, runs }) => {
+      const claimed = runs.find(({ status }) => status === "Running" || status === "Claimed");
+      if (claimed?.trigger === "Schedule" && Date.parse(claimed.startedAt ?? "") >= this.startedAt) {
+        this.dispatched.add(job.metadata.uid);
+      }
+    };
+    this.startedAt = ports.clock.now();
+    this.controller = new Controller(
+      { ...ports, listeners: [count, ...ports.listeners] },
+      {
+        scheduler: options.scheduler,
+        dueBy: options.at,
+        timezoneOf: (job) => this.timezoneOf(job),
+        leadingSince: (job) => (this.leading && !this.isFinished(job) ? options.at - LATE_AFTER_MS : undefined),
+        // A finished job is left alone, so as not to keep contradicting a leader that has other code.
+        rested: ({ metadata, status }) => {
+          const isOurs = status.attempt && status.lastRun?.runner === ports.process.name;
+          if (!isOurs) this.finished.add(metadata.uid);
+        },
+      },
+    );
+  }
+
+  private readonly startedAt: number;
+
+  async run(): Promise<DueSummary> {
+    const { controller } = this;
+    await controller.start();
+    const due = new Set(
+      controller
+        .jobs()
+        .filter((job) => isDue(job, readSettings(job, this.timezoneOf(job)), this.options.at))
+        .map((job) => job.metadata.uid),
+    );
+    this.leading = true;
+    controller.reconcileAll();
+    await controller.until(() => controller.isDrained && controller.jobs().every((job) => this.isFinished(job)));
+    controller.stop();
+    const all = due.size + [...this.dispatched].filter((uid) => !due.has(uid)).length;
+    return { due: all, dispatched: this.dispatched.size, skipped: all - this.dispatched.size };
+  }
+
+  async stop(graceMs: number, why = "The scheduler shut down in mid-run"): Promise<void> {
+    this.leading = false;
+    await drain(this.controller, this.ports, graceMs, why);
+  }
+
+  private isFinished({ metadata }: ScheduledJob): boolean {
+    return this.finished.has(metadata.uid) || metadata.deletionTimestamp !== undefined;
+  }
+
+  /** Without a zone of its own it keeps the scheduler's: another would count as an edit, and drop what is due. */
+  private timezoneOf(job: ScheduledJob): string | undefined {
+    return this.options.timezone ?? job.status.timezone;
+  }
+}

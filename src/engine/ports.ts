@@ -1,0 +1,112 @@
+import type { Cancel } from "../lib/clock.js";
+import type { Condition, Run, ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../resource/scheduled-job.js";
+import type { Ended, Failure, Report } from "../runs/facts.js";
+import type { Invocation } from "../runs/invocation.js";
+
+// Any call may reject. A write that rejects may still have happened, or may yet.
+
+export interface Watcher<T> {
+  /** Everything that exists: at first, and again after a gap. */
+  replaced(items: T[]): void;
+  changed(item: T): void;
+  deleted(item: T): void;
+}
+
+export interface JobStore {
+  watch(watcher: Watcher<ScheduledJob>): Cancel;
+  /** Never stale. */
+  read(name: string): Promise<ScheduledJob | undefined>;
+  /** Writes only if the job is still at its resourceVersion, and gives undefined if it is not. */
+  writeStatus(job: ScheduledJob, status: ScheduledJobStatus): Promise<ScheduledJob | undefined>;
+}
+
+export interface Lease {
+  /** Undefined once released. */
+  holder: string | undefined;
+  durationSeconds: number;
+  acquiredAt: number;
+  renewedAt: number;
+  /** Undefined for one that is yet to be created. */
+  version: string | undefined;
+}
+
+export interface LeaseStore {
+  /** A hint, for speed: it may be late or missing. */
+  watch(changed: (lease: Lease) => void): Cancel;
+  read(): Promise<Lease | undefined>;
+  /** Writes only if the Lease is still at its version, and gives undefined if it is not. */
+  write(lease: Lease): Promise<Lease | undefined>;
+}
+
+/** Calls handlers in this process. */
+export interface Runner {
+  /** Why the job's handler cannot be called, if it cannot. */
+  check(job: ScheduledJob): Promise<string | undefined>;
+  /** `changed` is called whenever the report does. */
+  start(invocation: Invocation, changed: () => void): LocalAttempt;
+}
+
+export interface LocalAttempt {
+  report(): Ended | (Report & { state: "running" });
+  abort(why: Failure): void;
+}
+
+export type Fate =
+  | { state: "alive" | "unknown" }
+  /** `crashed`: nobody had asked it to go. */
+  | { state: "gone"; cause: string; crashed: boolean; at?: number };
+
+/** Finds out what has become of another scheduler's process. It says "gone" only on evidence. */
+export type Witness = (process: SchedulerProcess) => Promise<Fate>;
+
+/** The Job of one attempt, together with its Pod. */
+export interface BatchJob {
+  name: string;
+  uid: string;
+  claim: number;
+  runId: string;
+  /** False while it is still suspended as it was created. */
+  released: boolean;
+  deleting: boolean;
+  report: Report;
+  /** Whether its Pod is running or may yet, and has not been told to stop. */
+  active: boolean;
+  /** Set when the report rests on something that was not found, which a cache cannot vouch for. */
+  inferred: boolean;
+}
+
+export interface BatchStore {
+  /** Called with the ScheduledJob whose Jobs or Pods changed, and with none when the PodTemplates did. */
+  watch(changed: (jobName?: string) => void): Cancel;
+  /** Why no Pod can be made for the job, if none can. */
+  check(job: ScheduledJob): Promise<string | undefined>;
+  /** The job's Jobs as last seen, which may be stale. */
+  cached(job: ScheduledJob): BatchJob[];
+  /** Never stale. Undefined when neither that Job nor its Pod is left. */
+  read(name: string, uid: string): Promise<BatchJob | undefined>;
+  /** Creates the attempt's Job suspended, or finds it if it exists. */
+  create(
+    job: ScheduledJob,
+    name: string,
+    claim: number,
+    invocation: Invocation,
+  ): Promise<BatchJob | { refused: string }>;
+  /** These three act only on that very Job, never on another of its name. */
+  release(job: BatchJob): Promise<void>;
+  /** Ends its Pod, keeping the logs if it has any. */
+  stop(job: BatchJob): Promise<void>;
+  remove(job: BatchJob): Promise<void>;
+}
+
+/** What one status write recorded. */
+export interface Recorded {
+  /** As stored by that write. */
+  job: ScheduledJob;
+  /** Each change of a run, in order. A stretch holds only the occurrences that were added to it. */
+  runs: Run[];
+  /** Set when the job has just stopped being Ready, or has a new reason not to be. */
+  problem: Condition | undefined;
+}
+
+/** Hears of every write that this replica made. Calls for one job wait for each other, and hold up no run. */
+export type Listener = (recorded: Recorded) => unknown;

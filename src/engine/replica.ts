@@ -1,0 +1,70 @@
+import { within } from "../lib/clock.js";
+import type { ScheduledJob } from "../resource/scheduled-job.js";
+import { interrupted } from "../runs/facts.js";
+import { Controller, type ControllerPorts } from "./controller.js";
+import { Election } from "./election.js";
+import type { LeaseStore } from "./ports.js";
+
+/** After the grace: time for aborted handlers to return, and for their outcomes to be written. */
+const LAST_WORDS_MS = 2000;
+
+export interface ReplicaOptions {
+  scheduler: string;
+  timezone: string | undefined;
+}
+
+/** One replica of a scheduler: a controller that works while the election lets it. */
+export class Replica {
+  private readonly controller: Controller;
+  private readonly election: Election;
+  private stopping = false;
+
+  constructor(
+    private readonly ports: ControllerPorts & { leases: LeaseStore },
+    { scheduler, timezone }: ReplicaOptions,
+  ) {
+    const { name, id } = ports.process;
+    this.election = new Election(ports, `${name}_${id}`, () => this.controller.reconcileAll());
+    this.controller = new Controller(ports, {
+      scheduler,
+      timezoneOf: () => timezone,
+      leadingSince: () => this.election.leadingSince(),
+    });
+  }
+
+  /** Resolves once it has the jobs and stands for election. */
+  async start(): Promise<void> {
+    await this.controller.start();
+    if (!this.stopping) this.election.start();
+  }
+
+  get isLeading(): boolean {
+    return this.election.leadingSince() !== undefined;
+  }
+
+  jobs(): ScheduledJob[] {
+    return this.controller.jobs();
+  }
+
+  /** Hands over the Lease at once, and gives its handlers the grace to finish. */
+  async stop(graceMs: number, why = "The scheduler shut down in mid-run"): Promise<void> {
+    this.stopping = true;
+    const released = this.election.stop();
+    await drain(this.controller, this.ports, graceMs, why);
+    await within(this.ports.clock, LAST_WORDS_MS, released);
+  }
+}
+
+/** Stops a controller that no longer leads. */
+export async function drain(
+  controller: Controller,
+  { clock }: Pick<ControllerPorts, "clock">,
+  graceMs: number,
+  why: string,
+): Promise<void> {
+  const drained = controller.until(() => controller.isDrained);
+  await within(clock, graceMs, drained);
+  controller.abortAttempts(interrupted(why, false));
+  await within(clock, LAST_WORDS_MS, drained);
+  controller.stop();
+}

@@ -1,0 +1,24 @@
+import type { Logger } from "pino";
+import type { Clock } from "./clock.js";
+import { errorLine } from "./error-text.js";
+
+const QUIET_MS = 30_000;
+const MAX_LINES = 20;
+
+export type FailureLog = (what: string, error: unknown, fields?: object) => void;
+
+/** In an outage every job fails alike several times a second. One line says it. */
+export function failureLog(log: Logger, clock: Clock): FailureLog {
+  const said = new Set<string>();
+  let since = -Infinity;
+  return (what, thrown, fields) => {
+    if (clock.monotonic() - since > QUIET_MS) {
+      said.clear();
+      since = clock.monotonic();
+    }
+    const error = errorLine(thrown);
+    if (said.has(what + error) || said.size >= MAX_LINES) return;
+    said.add(what + error);
+    log.warn({ ...fields, error }, what);
+  };
+}

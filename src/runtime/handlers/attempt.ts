@@ -1,0 +1,165 @@
+import type { Logger } from "pino";
+import type { LocalAttempt } from "../../engine/ports.js";
+import type { Cancel, Clock } from "../../lib/clock.js";
+import { errorLine, stackOf } from "../../lib/error-text.js";
+import { timedOut, type Ended, type Failure, type Outcome } from "../../runs/facts.js";
+import type { Invocation } from "../../runs/invocation.js";
+import type { Hooks } from "./boot.js";
+import type { Deferral } from "./context.js";
+import { createContext, invoke } from "./invoke.js";
+import type { Loader } from "./load.js";
+import { isPermanent } from "./permanent-error.js";
+
+/** A handler that heeds its signal is over by then, and costs no extra status write. */
+const TROUBLE_SHOWS_AFTER_MS = 1000;
+
+/** Takes what a handler did outside its own promise. */
+export interface Strays {
+  thrown(error: unknown): void;
+  exited(code: number): void;
+}
+
+/** What a process that belongs to the scheduler can do about handlers that misbehave. Embedded, there is none. */
+export interface Supervisor {
+  /** Calls `work` so that whatever strays from it, now or later, goes to `strays`. */
+  contain<T>(strays: Strays, work: () => Promise<T>): Promise<T>;
+  /** Ends the process unless cancelled by some time after the attempt's timeout. */
+  guard(invocation: Invocation): Cancel;
+  /** Calls back if the promise turns out never to be able to settle. */
+  whenAbandoned(promise: WeakRef<Promise<unknown>>, callback: () => void): Cancel;
+}
+
+export interface AttemptPorts {
+  load: Loader;
+  hooks: Hooks;
+  clock: Clock;
+  log: Logger;
+  supervisor?: Supervisor;
+  /** True in a Job's Pod. */
+  hasOwnPod?: boolean;
+}
+
+/** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
+export class HandlerAttempt implements LocalAttempt {
+  private readonly startedAt: number;
+  private readonly log: Logger;
+  private readonly aborter = new AbortController();
+  private readonly cleanups: Cancel[] = [];
+  private handlerPromise: WeakRef<Promise<unknown>> | undefined;
+  private tookSignal = false;
+  /** Decided before the handler ended. */
+  private verdict: Outcome | undefined;
+  private trouble: Failure | undefined;
+  private ended: Ended | undefined;
+
+  constructor(
+    private readonly ports: AttemptPorts,
+    private readonly invocation: Invocation,
+    private readonly changed: () => void,
+  ) {
+    const { clock, supervisor } = ports;
+    this.startedAt = clock.now();
+    this.log = ports.log.child({ job: invocation.jobName, runId: invocation.runId, attempt: invocation.attempt });
+    const { timeoutSeconds } = invocation;
+    this.cleanups.push(
+      clock.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))),
+    );
+    if (supervisor) this.cleanups.push(supervisor.guard(invocation));
+    void this.run();
+  }
+
+  report(): ReturnType<LocalAttempt["report"]> {
+    return this.ended ?? { state: "running", since: this.startedAt, seenAlive: true, trouble: this.trouble };
+  }
+
+  abort(why: Failure): void {
+    if (this.ended || this.verdict) return;
+    this.verdict = why;
+    const show = (): void => {
+      this.trouble = why;
+      this.changed();
+    };
+    this.cleanups.push(this.ports.clock.after(TROUBLE_SHOWS_AFTER_MS, show));
+    this.signal(why.error, why.reason === "TimedOut" ? "TimeoutError" : "AbortError");
+  }
+
+  private async run(): Promise<void> {
+    const deferrals = new Set<unknown>();
+    let result: unknown;
+    try {
+      result = await this.contain(() => this.call(deferrals));
+    } catch (error) {
+      return this.end(this.verdict ?? this.failure(error));
+    }
+    // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
+    const toldToStop = this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
+    if (this.verdict && !(toldToStop && !this.tookSignal)) return this.end(this.verdict);
+    this.end(
+      deferrals.has(result) ? { kind: "deferred", deferMs: (result as Deferral).deferMs } : { kind: "succeeded" },
+    );
+  }
+
+  private call(deferrals: Set<unknown>): Promise<unknown> {
+    const { invocation, ports } = this;
+    const signal = (): AbortSignal => {
+      this.tookSignal = true;
+      return this.aborter.signal;
+    };
+    const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
+      this.aborter.signal.throwIfAborted();
+      return invoke(handler, createContext(invocation, { log: this.log, signal, deferrals }), ports.hooks);
+    });
+    if (ports.supervisor) this.handlerPromise = new WeakRef(promise);
+    return promise;
+  }
+
+  private contain<T>(work: () => Promise<T>): Promise<T> {
+    const { supervisor } = this.ports;
+    if (!supervisor) return work();
+    const stray = (outcome: Outcome): void => {
+      if (this.ended) return;
+      if (outcome.kind === "failed") this.abort(outcome);
+      else if (!this.verdict) {
+        this.verdict = outcome;
+        this.signal("The handler called process.exit(0).", "AbortError");
+      }
+      this.endIfAbandoned(supervisor);
+    };
+    return supervisor.contain(
+      {
+        thrown: (error) => stray(this.failure(error)),
+        exited: (code) =>
+          stray(code === 0 ? { kind: "succeeded" } : this.failure(`The handler called process.exit(${code}).`)),
+      },
+      work,
+    );
+  }
+
+  /** The callback that threw may be the one that was to resolve the handler's promise. */
+  private endIfAbandoned(supervisor: Supervisor): void {
+    const promise = this.handlerPromise;
+    this.handlerPromise = undefined;
+    if (promise) this.cleanups.push(supervisor.whenAbandoned(promise, () => this.verdict && this.end(this.verdict)));
+  }
+
+  /** The handler's abort listeners are its code too. */
+  private signal(message: string, name: string): void {
+    const abort = (): Promise<void> => Promise.resolve(this.aborter.abort(new DOMException(message, name)));
+    void this.contain(abort);
+  }
+
+  private failure(thrown: unknown): Failure {
+    this.log.error(
+      { stack: stackOf(thrown) },
+      this.ended ? "stray error after the attempt had ended" : "handler failed",
+    );
+    return { kind: "failed", reason: "HandlerError", error: errorLine(thrown), permanent: isPermanent(thrown) };
+  }
+
+  private end(outcome: Outcome): void {
+    if (this.ended) return;
+    for (const cleanup of this.cleanups) cleanup();
+    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt: this.ports.clock.now() };
+    this.changed();
+  }
+}

@@ -1,0 +1,52 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { backoffMs, type Cancel } from "../../lib/clock.js";
+import type { Strays, Supervisor } from "./attempt.js";
+
+/** Unwinds the caller of process.exit, whose next line must not run. */
+class ExitCalled extends Error {}
+
+/**
+ * Takes over uncaught exceptions, unhandled rejections and process.exit for the whole process, and hands each
+ * to the attempt that it came from. Only for a process that belongs to the scheduler.
+ */
+export function containStrays(unowned: Strays): Pick<Supervisor, "contain" | "whenAbandoned"> {
+  const owner = new AsyncLocalStorage<Strays>();
+  const thrown = (error: unknown): void => {
+    if (!(error instanceof ExitCalled)) (owner.getStore() ?? unowned).thrown(error);
+  };
+  process.on("uncaughtException", thrown);
+  process.on("unhandledRejection", thrown);
+  process.exit = (code) => {
+    (owner.getStore() ?? unowned).exited(Number(code ?? process.exitCode ?? 0));
+    throw new ExitCalled(`process.exit(${code ?? ""}) was called`);
+  };
+  return {
+    // Node reports a rejection only after the microtasks, which may be after the handler has returned.
+    contain: (strays, work) => owner.run(strays, work).finally(() => setImmediate()),
+    whenAbandoned,
+  };
+}
+
+let collectGarbage: (() => void) | undefined;
+
+/** A promise that nothing can resolve any more is garbage. That is the only proof that its handler is over. */
+function whenAbandoned(promise: WeakRef<Promise<unknown>>, callback: () => void): Cancel {
+  let timer: NodeJS.Timeout;
+  const look = (round: number): void => {
+    timer = setTimeout(
+      () => {
+        setFlagsFromString("--expose-gc");
+        collectGarbage ??= runInNewContext("gc") as () => void;
+        collectGarbage();
+        if (promise.deref()) look(round + 1);
+        else callback();
+      },
+      backoffMs(round, 200, 20_000),
+    );
+  };
+  look(1);
+  return () => clearTimeout(timer);
+}

@@ -1,0 +1,84 @@
+import type { Logger } from "pino";
+import { errorLine, stackOf } from "../../lib/error-text.js";
+import { systemClock } from "../../lib/system-clock.js";
+import { OVERRUN_MS } from "../../runs/facts.js";
+import type { Supervisor } from "../handlers/attempt.js";
+import { containStrays } from "../handlers/containment.js";
+import type { Sentinel } from "./sentinel.js";
+
+/** The sentinel steps in only when the main thread has had its chance to end in good order. */
+const SENTINEL_DELAY_MS = 3000;
+
+export interface StopRequest {
+  exitCode: number;
+  /** Becomes the error of attempts that do not finish. */
+  why: string;
+  /** Handlers get no grace. */
+  urgent?: boolean;
+}
+
+export interface Host {
+  supervisor: Supervisor;
+  /** Resolves at the first reason to stop. */
+  stopRequested: Promise<StopRequest>;
+  stop(this: void, request: StopRequest): void;
+}
+
+/**
+ * Runs a command that owns its process: it takes over signals and strays, and ends the process
+ * with the exit code that `main` gives, whatever the app has left open.
+ */
+export async function ownProcess(
+  log: Logger,
+  sentinel: Sentinel | undefined,
+  main: (host: Host) => Promise<number>,
+): Promise<never> {
+  const exit = process.exit.bind(process);
+  let stop: Host["stop"] = () => {};
+  const stopRequested = new Promise<StopRequest>((resolve) => (stop = resolve));
+  const shutDown = { exitCode: 0, why: "The scheduler shut down in mid-run" };
+  process.on("SIGTERM", () => stop(shutDown));
+  process.once("SIGINT", () => {
+    process.once("SIGINT", () => exit(130));
+    stop(shutDown);
+  });
+  // Otherwise each line logged about the closed pipe would raise the next error.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => stop(shutDown));
+
+  const containment = containStrays({
+    thrown(error) {
+      log.fatal({ stack: stackOf(error) }, "an exception belongs to no run; draining and ending the process");
+      stop({ exitCode: 1, why: `An exception outside the run ended the process (${errorLine(error)})` });
+    },
+    exited: (exitCode) => stop({ exitCode, why: "The app called process.exit outside the run" }),
+  });
+  const guard: Supervisor["guard"] = ({ jobName, runId, timeoutSeconds }) => {
+    const limitMs = timeoutSeconds * 1000 + OVERRUN_MS;
+    const cancelSentinel = sentinel?.guard(runId, limitMs + SENTINEL_DELAY_MS);
+    const cancel = clock.after(limitMs, () => {
+      log.fatal({ job: jobName, runId }, "a handler is ignoring its timeout; ending the process");
+      stop({ exitCode: 1, why: `The scheduler was ended because ${jobName} ignored its timeout`, urgent: true });
+    });
+    return () => {
+      cancel();
+      cancelSentinel?.();
+    };
+  };
+
+  const clock = systemClock();
+  const exitCode = await main({ supervisor: { ...containment, guard }, stopRequested, stop }).catch(
+    (error: unknown) => {
+      console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+      if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");
+      return 1;
+    },
+  );
+  await new Promise((flushed) => process.stdout.write("", flushed));
+  return exit(exitCode);
+}
+
+/** Gives up on start-up when told to stop, so that an `--import` that hangs cannot hold the process. */
+export async function unlessStopped<T>({ stopRequested }: Host, work: Promise<T>): Promise<T> {
+  const stopped = stopRequested.then(() => Promise.reject(new Error("Stopped before start-up had finished.")));
+  return Promise.race([work, stopped]);
+}

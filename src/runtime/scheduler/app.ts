@@ -1,0 +1,52 @@
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Logger } from "pino";
+import type { Listener, Runner } from "../../engine/ports.js";
+import { within, type Clock } from "../../lib/clock.js";
+import { stackOf } from "../../lib/error-text.js";
+import type { AttemptPorts } from "../handlers/attempt.js";
+import { boot, type Hooks } from "../handlers/boot.js";
+import { appLoader } from "../handlers/load.js";
+import { handlerRunner, onRunListeners } from "../handlers/runner.js";
+import type { EngineOptions } from "./options.js";
+
+/** Within the five seconds that the chart adds to the grace, after the two for outcomes. */
+const LEAST_TEARDOWN_MS = 2500;
+
+/** The app's code, booted. */
+export interface App {
+  runner: Runner;
+  listeners: Listener[];
+  /** Waits until `deadline` on the monotonic clock, and always a little. Never rejects. */
+  teardown(deadline: number): Promise<void>;
+}
+
+export async function bootApp(
+  options: Pick<EngineOptions, "app" | "import" | keyof Hooks>,
+  ports: Pick<AttemptPorts, "supervisor" | "hasOwnPod"> &
+    Partial<Pick<AttemptPorts, "load">> & { clock: Clock; log: Logger },
+): Promise<App> {
+  const { clock, log } = ports;
+  const appDir = resolve(options.app ?? ".");
+  if (!(await stat(appDir).catch(() => undefined))?.isDirectory())
+    throw new Error(`The app folder ${appDir} does not exist.`);
+  const imported = await boot(appDir, options.import);
+  const hooks: Hooks = {
+    resolve: options.resolve ?? imported.resolve,
+    onRun: options.onRun ?? imported.onRun,
+    teardown: options.teardown ?? imported.teardown,
+  };
+  return {
+    runner: handlerRunner({ ...ports, hooks, load: ports.load ?? appLoader(appDir) }),
+    listeners: onRunListeners(hooks, log),
+    async teardown(deadline) {
+      try {
+        const limitMs = Math.max(deadline - clock.monotonic(), LEAST_TEARDOWN_MS);
+        if (!(await within(clock, limitMs, Promise.resolve(hooks.teardown?.()))))
+          log.warn("teardown did not finish in time");
+      } catch (error) {
+        log.error({ stack: stackOf(error) }, "teardown failed");
+      }
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { EVALUATION_NEEDS } from "../../adapters/kube/client/access.js";
+import { Evaluation, type DueSummary } from "../../engine/evaluation.js";
+import { formatInstant, toTime } from "../../time/instant.js";
+import { clusterPorts, type Surroundings } from "./cluster-ports.js";
+import { readOptions, type RunDueOptions } from "./options.js";
+
+/** One evaluation on a cluster: all that `run-due` and `runDue` have in common. */
+export async function evaluate(
+  options: RunDueOptions,
+  surroundings: Surroundings,
+  stopRequested: Promise<{ why: string; urgent?: boolean }> = new Promise(() => {}),
+): Promise<DueSummary> {
+  const { scheduler, timezone, graceMs } = readOptions(options);
+  const at = options.at === undefined ? Date.now() : toTime(options.at, timezone);
+  if (at > Date.now()) {
+    throw new Error(
+      `${formatInstant(at)} is in the future, and nothing may run early. To try a future time, use scheduledjobs/testing.`,
+    );
+  }
+  const { ports, app } = await clusterPorts({ ...options, scheduler }, surroundings, { needs: EVALUATION_NEEDS });
+  const evaluation = new Evaluation(ports, { scheduler, timezone, at });
+  try {
+    const result = await Promise.race([evaluation.run(), stopRequested]);
+    if ("due" in result) return result;
+    await evaluation.stop(result.urgent ? 0 : graceMs, result.why);
+    throw new Error("Stopped before the evaluation had finished.");
+  } finally {
+    await app.teardown(ports.clock.monotonic() + graceMs);
+  }
+}

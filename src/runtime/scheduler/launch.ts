@@ -1,0 +1,45 @@
+import { electionNeeds, EVALUATION_NEEDS } from "../../adapters/kube/client/access.js";
+import { Replica } from "../../engine/replica.js";
+import { Metrics } from "../metrics/metrics.js";
+import type { Sentinel } from "../process/sentinel.js";
+import { clusterPorts, type Surroundings } from "./cluster-ports.js";
+import { readOptions, type SchedulerOptions } from "./options.js";
+
+export interface Launched {
+  /** `urgent` gives handlers no grace. */
+  stop(request?: { why?: string; urgent?: boolean }): Promise<void>;
+}
+
+/** Starts one replica on a cluster: all that `work` and `startScheduler` have in common. */
+export async function launch(
+  options: SchedulerOptions,
+  surroundings: Surroundings,
+  sentinel: Sentinel | undefined,
+): Promise<Launched> {
+  const { log } = surroundings;
+  const { scheduler, timezone, graceMs } = readOptions(options);
+  const port = await sentinel?.listening;
+  const metrics = new Metrics();
+  const { ports, app, namespace } = await clusterPorts({ ...options, scheduler }, surroundings, {
+    needs: [...EVALUATION_NEEDS, ...electionNeeds(scheduler)],
+    failed: metrics.apiFailed,
+  });
+  // Ahead of the app's onRun, which may be slow.
+  const listeners = [metrics.recorded, ...ports.listeners];
+  const replica = new Replica({ ...ports, listeners }, { scheduler, timezone });
+  const scrape = metrics.expose(replica, { namespace, scheduler }, ports.clock);
+  if (sentinel) sentinel.metrics = scrape;
+  await replica.start();
+  sentinel?.setReady(true);
+  log.info({ namespace, scheduler, port, runner: ports.process.name }, "started");
+  return {
+    async stop({ why, urgent } = {}) {
+      const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);
+      sentinel?.setReady(false);
+      log.info("draining");
+      await replica.stop(urgent ? 0 : graceMs, why);
+      await app.teardown(deadline);
+      log.info("stopped");
+    },
+  };
+}

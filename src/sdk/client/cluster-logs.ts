@@ -1,0 +1,101 @@
+import { CLAIM_ANNOTATION, OWNER_LABEL, RUN_ANNOTATION } from "../../adapters/kube/batch-manifest.js";
+import { ignoring } from "../../adapters/kube/client/api-error.js";
+import type { Api } from "../../adapters/kube/client/api.js";
+import { listAll } from "../../adapters/kube/client/watch.js";
+import type { Pod } from "../../adapters/kube/objects.js";
+import { nameFault } from "../../resource/metadata-rules.js";
+import { HANDLER_CONTAINER } from "../../resource/names.js";
+import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
+import { parseRecord } from "./log-line.js";
+import { scanPodLog } from "./pod-log.js";
+import { LogTail, neverStarted, ONLY_CONTEXT_LOG, toLine, type ReadLog, type RunLog } from "./run-log.js";
+
+/** A handler's stray error, or the record of its end, can be logged well after the run has ended. */
+const AFTERMATH_MS = 120_000;
+
+export function clusterLogs(api: Api): ReadLog {
+  return async (job, run) => neverStarted(run) ?? (run.batchJob ? fromJobs(api, job, run) : fromSchedulers(api, run));
+}
+
+/** Each attempt had a Pod to itself, so all of that Pod's output is the run's. */
+async function fromJobs(api: Api, job: ScheduledJob, run: Run): Promise<RunLog> {
+  const claim = ({ metadata }: Pod): number => Number(metadata.annotations?.[CLAIM_ANNOTATION]);
+  const pods = (await podsWith(api, { [OWNER_LABEL]: job.metadata.uid }))
+    .filter(({ metadata }) => metadata.annotations?.[RUN_ANNOTATION] === run.id)
+    .sort((a, b) => claim(a) - claim(b));
+  const tail = new LogTail();
+  const notes: string[] = [];
+  for (const { metadata } of pods) {
+    const trouble = await scanPodLog(api, { pod: metadata.name, container: HANDLER_CONTAINER }, (time, text) => {
+      const record = parseRecord(text);
+      tail.add({ ...(record ? toLine(record, time) : { time, text }), source: metadata.name });
+    });
+    if (trouble) notes.push(trouble);
+  }
+
+  const isStarting = run.status === "Claimed" || run.status === "Queued";
+  const gone = (run.attempts ?? 1) - pods.length - (isStarting ? 1 : 0);
+  if (isStarting) notes.push("The attempt's Pod has not started yet.");
+  if (gone > 0) {
+    const whose = pods.length === 0 ? "The run's Pods are" : `The Pods of ${gone} of its attempts are`;
+    notes.push(`${whose} gone, and the logs with them. A job keeps its newest 3 succeeded and 5 failed Pods at most.`);
+  }
+  return tail.toLog(notes);
+}
+
+/** A scheduler's log is shared by all its jobs, so only the lines that carry the run's id are kept. */
+async function fromSchedulers(api: Api, run: Run): Promise<RunLog> {
+  const { runner = "" } = run;
+  if (nameFault(runner)) {
+    return { lines: [], notes: [`It ran outside a Pod, in the process ${runner}. Its log is that process's output.`] };
+  }
+  const latest = await api.send<Pod>("GET", api.path("pods", runner)).catch(ignoring(404));
+  if (!latest) return { lines: [], notes: [`The scheduler Pod that ran it, ${runner}, is gone, and its log with it.`] };
+
+  const since = Date.parse(run.startedAt ?? run.scheduledAt) - 1000;
+  const until = run.finishedAt ? Date.parse(run.finishedAt) + AFTERMATH_MS : undefined;
+  const tail = new LogTail();
+  const notes: string[] = [];
+  let firstSeen = Infinity;
+  // Status names only the latest attempt's runner. An earlier one may have been another replica.
+  for (const pod of [...((run.attempts ?? 1) > 1 ? await replicasBeside(api, latest) : []), latest]) {
+    const source = pod.metadata.name;
+    const container = schedulerContainer(pod);
+    const { lastState } = pod.status?.containerStatuses?.find(({ name }) => name === container) ?? {};
+    const hasRestarted = Date.parse(lastState?.terminated?.finishedAt ?? "") >= since - 1000;
+    for (const previous of hasRestarted ? [true, false] : [false]) {
+      const trouble = await scanPodLog(api, { pod: source, container, previous, since, until }, (time, text) => {
+        const record = text.includes(run.id) ? parseRecord(text) : undefined;
+        if (record?.runId !== run.id) return;
+        firstSeen = Math.min(firstSeen, Number(record.attempt ?? (record.run as Run | undefined)?.attempts ?? 1));
+        tail.add({ ...toLine(record, time), source });
+      });
+      if (trouble && pod === latest) notes.push(trouble);
+    }
+  }
+
+  if (firstSeen === Infinity) {
+    const gone = `The log of Pod ${runner} has no line of this run. It may have been rotated, or lost in a restart.`;
+    return { lines: [], notes: notes.length > 0 ? notes : [gone] };
+  }
+  if (firstSeen > 1) notes.push(`The log of the attempts before attempt ${firstSeen} is gone.`);
+  return tail.toLog([...notes, `${ONLY_CONTEXT_LOG}: see \`kubectl logs -n ${api.namespace} ${runner}\`.`]);
+}
+
+function schedulerContainer({ spec: { containers } }: Pod): string {
+  const named = containers.find(({ env }) => env?.some(({ name }) => name === "SCHEDULEDJOBS_CONTAINER"));
+  return (named ?? containers[0])?.name ?? "";
+}
+
+async function replicasBeside(api: Api, { metadata }: Pod): Promise<Pod[]> {
+  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => key !== "pod-template-hash");
+  if (labels.length === 0) return [];
+  return (await podsWith(api, Object.fromEntries(labels))).filter((pod) => pod.metadata.uid !== metadata.uid);
+}
+
+async function podsWith(api: Api, labels: Record<string, string>): Promise<Pod[]> {
+  const labelSelector = Object.entries(labels)
+    .map((pair) => pair.join("="))
+    .join(",");
+  return (await listAll<Pod>(api, { resource: "pods", labelSelector })).items;
+}

@@ -1,0 +1,65 @@
+import { nearMiss } from "../../lib/near-miss.js";
+import { findCondition, hasEnded, runsOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { displayTiming, readSettings } from "../../resource/settings.js";
+import { quote } from "../../time/errors.js";
+
+/** A job at a glance: what `list -o json` prints. */
+export interface JobSummary {
+  name: string;
+  schedule: string | undefined;
+  timezone: string | undefined;
+  handler: string;
+  mode: string;
+  suspended: boolean;
+  /** Null until a scheduler has judged the job as it now is. */
+  ready: boolean | null;
+  error: string | undefined;
+  nextRunAt: string | undefined;
+  lastRun: Run | undefined;
+  createdAt: string;
+}
+
+export function summarise(job: ScheduledJob): JobSummary {
+  const { metadata, spec, status } = job;
+  const isJudged = status.observedGeneration === metadata.generation && status.cursor?.uid === metadata.uid;
+  const { timing, mode, suspend } = readSettings(job, status.timezone);
+  return {
+    name: metadata.name,
+    schedule: displayTiming(timing),
+    timezone: timing.timezone,
+    handler: spec.handler,
+    mode,
+    suspended: suspend,
+    ready: isJudged ? findCondition(status, "Ready")?.status === "True" : null,
+    error: status.error,
+    nextRunAt: status.nextRunAt,
+    lastRun: status.lastRun,
+    createdAt: metadata.creationTimestamp,
+  };
+}
+
+/** The run with this id, or without one the newest that started. */
+export function findRun({ metadata: { name }, status }: ScheduledJob, id: string | undefined): Run {
+  const runs = runsOf(status);
+  const run = id === undefined ? status.lastRun : runs.find((each) => each.id === id);
+  if (run) return run;
+  if (id === undefined) throw new Error(`${name} has not run yet.`);
+  const near = nearMiss(
+    id,
+    runs.map((each) => each.id),
+  );
+  throw new Error(
+    `There is no run ${quote(id)} in the history of ${name}. ${near ? `Did you mean ${near}? ` : ""}See \`scheduledjobs history ${name}\`.`,
+  );
+}
+
+/** When a run began, or when a stretch was last added to. */
+export function timeOf(run: Run): number {
+  return Date.parse(run.startedAt ?? run.through ?? run.scheduledAt);
+}
+
+/** How long its latest attempt took, or has taken so far. */
+export function durationOf(run: Run, { status }: ScheduledJob, now: number): number | undefined {
+  const isGoing = !hasEnded(run) && run.status === "Running" && status.attempt;
+  return isGoing ? Math.max(0, now - Date.parse(isGoing.startedAt)) : run.durationMs;
+}

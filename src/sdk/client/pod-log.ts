@@ -1,0 +1,49 @@
+import { createInterface } from "node:readline";
+import { hasCode } from "../../adapters/kube/client/api-error.js";
+import type { Api } from "../../adapters/kube/client/api.js";
+import { formatInstant } from "../../time/instant.js";
+
+/** Over three times what a kubelet keeps by default. */
+const MAX_SCANNED_BYTES = 32 * 1024 * 1024;
+const STAMPED = /^(\d{4}-\d\d-\d\dT\S+) (.*)$/s;
+
+export interface PodLogQuery {
+  pod: string;
+  container: string;
+  previous?: boolean;
+  since?: number;
+  until?: number;
+}
+
+/** Hands over each line of a container's log. Gives the reason if some or all of it could not be had. */
+export async function scanPodLog(
+  api: Api,
+  { pod, container, previous, since, until = Infinity }: PodLogQuery,
+  take: (time: string, line: string) => void,
+): Promise<string | undefined> {
+  const sinceTime = since === undefined ? undefined : formatInstant(Math.floor(since / 1000) * 1000);
+  const query = { container, previous, sinceTime, timestamps: true, limitBytes: MAX_SCANNED_BYTES };
+  const response = await api.open("GET", api.path("pods", pod, "log"), { query }).catch((error: unknown) => {
+    // A container that has not started, a Pod that has just gone, or a node that cannot be reached.
+    if (hasCode(error, 400, 404, 500)) return error;
+    throw error;
+  });
+  if (response instanceof Error) return `The log of Pod ${pod} cannot be read: ${response.message}`;
+
+  let bytes = 0;
+  try {
+    for await (const line of createInterface({ input: response, crlfDelay: Infinity })) {
+      const [, stamp, text = ""] = STAMPED.exec(line) ?? [];
+      // The kubelet says so in the body, with no timestamp, when it has cleaned the container up.
+      if (!stamp && bytes === 0) return `The log of Pod ${pod} is gone: ${line}`;
+      bytes += Buffer.byteLength(line) + 1;
+      if (stamp) since = Date.parse(stamp);
+      if (since! > until) return undefined;
+      // A carriage return, as progress bars print, starts a line that has no timestamp of its own.
+      take(new Date(since!).toISOString(), stamp ? text : line);
+    }
+  } finally {
+    response.on("error", () => {}).destroy();
+  }
+  return bytes >= MAX_SCANNED_BYTES ? `Only the first 32 MiB of the log of Pod ${pod} were read.` : undefined;
+}

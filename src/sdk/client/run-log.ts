@@ -1,0 +1,55 @@
+import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
+import { describeRecord, type LogLine, type LogRecord } from "./log-line.js";
+
+export const MAX_LINES = 2000;
+export const MAX_CHARACTERS = 1_000_000;
+export const MAX_LINE_CHARACTERS = 16_000;
+
+/** Many loggers colour their output even in a Pod. Shown as escapes, these would bury the words. */
+// eslint-disable-next-line no-control-regex
+const COLOUR_CODES = /\x1b\[[\d;]*m/g;
+
+export interface RunLog {
+  /** Oldest first. `source` is the Pod. */
+  lines: (LogLine & { source?: string })[];
+  /** What is missing, and why. */
+  notes: string[];
+}
+
+export type ReadLog = (job: ScheduledJob, run: Run) => Promise<RunLog>;
+
+export const ONLY_CONTEXT_LOG =
+  "In process, only lines written with context.log carry the run's id. Output of console.log is not shown";
+
+export function neverStarted({ status }: Run): RunLog | undefined {
+  const isStretch = status === "Skipped" || status === "Missed";
+  return isStretch ? { lines: [], notes: [`It was ${status.toLowerCase()}, so nothing ran.`] } : undefined;
+}
+
+export function toLine(record: LogRecord, time = String(record.time)): LogLine {
+  return { time, level: String(record.level), text: describeRecord(record) };
+}
+
+/** The end of a log, within the limits: that is where a failure is. */
+export class LogTail {
+  private readonly lines: RunLog["lines"] = [];
+  private dropped = 0;
+  characters = 0;
+
+  add(line: RunLog["lines"][number]): void {
+    const plain = line.text.replace(COLOUR_CODES, "");
+    const excess = plain.length - MAX_LINE_CHARACTERS;
+    const text = excess > 0 ? `${plain.slice(0, MAX_LINE_CHARACTERS)}... (${excess} more characters)` : plain;
+    this.lines.push({ ...line, text });
+    this.characters += text.length;
+    while (this.lines.length > MAX_LINES || this.characters > MAX_CHARACTERS) {
+      this.characters -= this.lines.shift()?.text.length ?? 0;
+      this.dropped++;
+    }
+  }
+
+  toLog(notes: string[]): RunLog {
+    const cut = this.dropped > 0 ? [`Only the end is shown: ${this.dropped} earlier lines are left out.`] : [];
+    return { lines: this.lines.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time)), notes: [...cut, ...notes] };
+  }
+}

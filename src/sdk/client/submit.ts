@@ -1,0 +1,96 @@
+import { encodeRequest, requestId, type Request } from "../../resource/request.js";
+import { findCondition, schedulerOf, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
+import { formatDuration } from "../../time/duration.js";
+import { findJob, requestOf } from "./jobs.js";
+import { isPassing, pacer, reread, stopwatch, type Waiting } from "./patience.js";
+
+/** Well over a failover. It counts from the last request that the scheduler took, so a long line is no silence. */
+export const ANSWER_MS = 20_000;
+/** After a pause this long, such as a laptop's sleep, the answer may have come and gone from status. */
+const OUT_OF_TOUCH_MS = 5 * 60_000;
+
+/** A request that the scheduler has taken, and the job as it then stood. */
+export interface Answer {
+  job: ScheduledJob;
+  request: TakenRequest;
+}
+
+/**
+ * Places a request and waits until the scheduler has taken it. If this rejects, the request will not run later,
+ * unless the message says that it may.
+ */
+export async function submit(
+  waiting: Waiting,
+  name: string,
+  ask: Request | ((job: ScheduledJob) => Request),
+): Promise<Answer> {
+  const { jobs, clock, signal } = waiting;
+  const pause = pacer(clock);
+  const silence = stopwatch(clock);
+  const isCancel = typeof ask !== "function" && ask.action === "Cancel";
+  let job = await findJob(jobs, name);
+  const isGivingUp = (): boolean => signal?.aborted === true || silence(job.status.lastRequest) >= ANSWER_MS;
+  let annotation: string | undefined;
+  let sentAt = Infinity;
+  let outage: Error | undefined;
+
+  for (; ; await pause()) {
+    try {
+      job = await reread(waiting, job);
+      outage = undefined;
+      const id = annotation && requestId(annotation);
+      const request = job.status.requests?.find((each) => each.id === id);
+      if (request?.status === "Refused") throw new Error(request.message);
+      if (request) return { job, request };
+
+      const isPlaced = annotation !== undefined && requestOf(job) === annotation && hasUntakenRequest(job);
+      if (!isPlaced && clock.now() - sentAt > OUT_OF_TOUCH_MS) {
+        throw new Error(`The answer is no longer on record: see \`scheduledjobs history ${name}\`.`);
+      }
+      if (isGivingUp()) {
+        // Losing this race means that the scheduler has taken it after all.
+        if (isPlaced && !(await jobs.swapRequest(job, undefined))) continue;
+        const fate = isPlaced ? "The request was withdrawn." : "Nothing was requested.";
+        throw new Error(`${signal?.aborted ? "Interrupted." : noAnswer(job, isPlaced)} ${fate}`);
+      }
+      if (isPlaced || !isSeen(job)) continue;
+      if (!isCancel && job.status.observedGeneration !== job.metadata.generation) continue;
+      if (!isCancel) assertReady(job);
+      if (hasUntakenRequest(job)) continue;
+      // The same value each time, so that sending it again after a lost answer cannot make a second request.
+      annotation ??= encodeRequest(typeof ask === "function" ? ask(job) : ask);
+      sentAt = clock.now();
+      await jobs.swapRequest(job, annotation);
+    } catch (error) {
+      if (!isPassing(error, outage !== undefined)) throw error;
+      outage = error;
+      if (!isGivingUp()) continue;
+      const fate = annotation ? `The request may still run: see \`scheduledjobs history ${name}\`.` : "";
+      throw new Error(`${error.message.replace(/\.?$/, ".")} ${fate || "Nothing was requested."}`, { cause: error });
+    }
+  }
+}
+
+/** A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run. */
+function isSeen({ metadata, status }: ScheduledJob): boolean {
+  return status.cursor?.uid === metadata.uid;
+}
+
+function hasUntakenRequest(job: ScheduledJob): boolean {
+  const annotation = requestOf(job);
+  return !!annotation && requestId(annotation) !== job.status.lastRequest;
+}
+
+function assertReady({ metadata, status }: ScheduledJob): void {
+  const ready = findCondition(status, "Ready");
+  if (ready?.status === "False") throw new Error(`${metadata.name} is not ready (${ready.reason}): ${ready.message}`);
+}
+
+function noAnswer(job: ScheduledJob, isPlaced: boolean): string {
+  const { name, namespace } = job.metadata;
+  const earlier = !isPlaced && isSeen(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";
+  return (
+    `No scheduler answered for ${name} in ${formatDuration(ANSWER_MS)}.${earlier} ` +
+    `Check that the scheduler "${schedulerOf(job)}" is running in the namespace ${namespace}.`
+  );
+}

@@ -1,0 +1,178 @@
+import { nameFault } from "../../resource/metadata-rules.js";
+import type { CatchUp, Mode } from "../../resource/scheduled-job.js";
+import type { Duration } from "../../runtime/handlers/context.js";
+import type { DefinedJob } from "../../runtime/handlers/schedule.js";
+import { cronCadence } from "../../time/cron.js";
+import { parseDuration } from "../../time/duration.js";
+import { quote, ScheduleError } from "../../time/errors.js";
+import { assertZone } from "../../time/zone.js";
+
+type Spec = DefinedJob["spec"];
+
+export interface Draft {
+  name?: string;
+  spec: Spec;
+}
+
+/** The options of one job. Each sets the `spec` field of the same name, and throws at once for a value it can fault. */
+export class JobBuilder {
+  readonly #draft: Draft;
+
+  constructor(draft: Draft) {
+    this.#draft = draft;
+  }
+
+  /** The name of its ScheduledJob. A job that is renamed is a new job, with no history. */
+  name(name: string): this {
+    this.#draft.name = checkedName(name);
+    return this;
+  }
+
+  /** Five fields, such as "0 6 * * MON", or a macro such as "@daily". */
+  cron(expression: string): this {
+    cronCadence(text("cron", expression), "UTC");
+    return this.#setCadence({ cron: expression });
+  }
+
+  /** At this interval, counted from the job's creation. */
+  every(interval: Duration): this {
+    return this.#setCadence({ interval: duration("interval", interval) });
+  }
+
+  /** The same as `every`. */
+  interval(interval: Duration): this {
+    return this.every(interval);
+  }
+
+  /** On the hour. */
+  hourly(): this {
+    return this.cron("0 * * * *");
+  }
+
+  /** At midnight. */
+  daily(...none: never[]): this {
+    if (none.length > 0) throw new ScheduleError(`daily() runs at midnight: use dailyAt(${quote(none[0])})`);
+    return this.dailyAt("00:00");
+  }
+
+  /** Every day at "HH:mm", on the 24-hour clock. */
+  dailyAt(time: string): this {
+    const [, hour, minute] = /^([01]?\d|2[0-3]):([0-5]\d)$/.exec(time) ?? [];
+    if (!hour) throw new ScheduleError(`${quote(time)} is not a time of day: use HH:mm, from "00:00" to "23:59"`);
+    return this.cron(`${Number(minute)} ${Number(hour)} * * *`);
+  }
+
+  /** An IANA name, such as "Europe/London". Not for `every`. */
+  timezone(timezone: string): this {
+    assertZone(text("timezone", timezone));
+    return this.#set({ timezone });
+  }
+
+  /** A JSON object for `context.args` and a class's constructor. It is stored in the resource, so hold no secrets. */
+  args(args: object): this {
+    if (!isPlainObject(args)) throw new ScheduleError("args must be a plain object, such as { region: 'eu' }");
+    return this.#set({ args: JSON.parse(JSON.stringify(args, refuseWhatJsonLoses)) as Spec["args"] });
+  }
+
+  /** Defaults to "Job" for `schedule.job`, and to "InProcess" for `schedule.call`. */
+  mode(mode: Mode): this {
+    return this.#set({ mode: oneOf("mode", mode, ["InProcess", "Job"]) });
+  }
+
+  suspend(suspend = true): this {
+    return this.#set({ suspend: oneOf("suspend", suspend, [true, false]) });
+  }
+
+  catchUp(policy: CatchUp): this {
+    return this.#set({ catchUp: oneOf("catchUp", policy, ["Latest", "All", "None"]) });
+  }
+
+  startingDeadline(deadline: Duration): this {
+    return this.#set({ startingDeadline: duration("startingDeadline", deadline) });
+  }
+
+  /** For one attempt. */
+  timeout(timeout: Duration): this {
+    return this.#set({ timeout: duration("timeout", timeout) });
+  }
+
+  jitter(jitter: Duration): this {
+    parseDuration(jitter);
+    return this.#set({ jitter });
+  }
+
+  retry(retry: NonNullable<Spec["retry"]>): this {
+    const { backoff } = options("retry", retry, ["maxAttempts", "backoff"]);
+    if (backoff !== undefined) parseDuration(backoff);
+    return this.#set({ retry: { ...this.#draft.spec.retry, ...retry } });
+  }
+
+  historyLimit(limits: NonNullable<Spec["historyLimit"]>): this {
+    options("historyLimit", limits, ["succeeded", "failed"]);
+    return this.#set({ historyLimit: { ...this.#draft.spec.historyLimit, ...limits } });
+  }
+
+  /** The Pod of each attempt, in Job mode. */
+  job(job: NonNullable<Spec["job"]>): this {
+    const { startTimeout } = options("job", job, ["resources", "template", "startTimeout"]);
+    if (startTimeout !== undefined) duration("startTimeout", startTimeout);
+    return this.#set({ job: { ...this.#draft.spec.job, ...job } });
+  }
+
+  scheduler(scheduler: string): this {
+    return this.#set({ scheduler: text("scheduler", scheduler) });
+  }
+
+  #setCadence(cadence: Spec): this {
+    const earlier = this.#draft.spec.cron ?? this.#draft.spec.interval;
+    if (earlier === undefined) return this.#set(cadence);
+    throw new ScheduleError(
+      `this job already runs on ${quote(earlier)}: keep one cadence, or define a second job under another name`,
+    );
+  }
+
+  #set(fields: Spec): this {
+    Object.assign(this.#draft.spec, fields);
+    return this;
+  }
+}
+
+export function checkedName(name: unknown): string {
+  const checked = text("a job's name", name);
+  const fault = nameFault(checked);
+  if (fault) throw new ScheduleError(fault);
+  return checked;
+}
+
+function text(option: string, value: unknown): string {
+  if (typeof value !== "string") throw new ScheduleError(`${option} must be a string, not ${quote(value)}`);
+  return value;
+}
+
+function duration(option: string, value: Duration): Duration {
+  if (parseDuration(value) === 0) throw new ScheduleError(`${option} is ${quote(value)}: use at least 1s`);
+  return value;
+}
+
+function oneOf<Value>(option: string, value: Value, allowed: Value[]): Value {
+  if (allowed.includes(value)) return value;
+  throw new ScheduleError(`${option} is ${quote(value)}: use one of ${allowed.map(quote).join(", ")}`);
+}
+
+function options<Options extends object>(option: string, value: Options, keys: (keyof Options & string)[]): Options {
+  const stray = isPlainObject(value)
+    ? Object.keys(value).filter((key) => !keys.some((known) => known === key))
+    : [value];
+  if (stray.length === 0) return value;
+  throw new ScheduleError(`${option} takes { ${keys.join(", ")} }, not ${quote(stray[0])}`);
+}
+
+function isPlainObject(value: unknown): boolean {
+  return Object.prototype.toString.call(value) === "[object Object]";
+}
+
+function refuseWhatJsonLoses(key: string, value: unknown): unknown {
+  const isScalar = value == null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+  if (isScalar || Array.isArray(value) || isPlainObject(value)) return value;
+  throw new ScheduleError(`args holds ${quote(key)}, which is not JSON: pass it to the job through a factory instead`);
+}

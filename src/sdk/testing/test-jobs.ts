@@ -1,0 +1,32 @@
+import { resolve } from "node:path";
+import { toManifest, type Manifest } from "../../resource/scheduled-job.js";
+import { validateManifest, withoutNulls } from "../../resource/validate.js";
+import { appLoader, toHandler, type Loader } from "../../runtime/handlers/load.js";
+import { isSchedule, type Schedule } from "../../runtime/handlers/schedule.js";
+
+/** A schedule from `defineSchedule`, or manifests whose handlers are files of the app. */
+export type TestJobs = Schedule | readonly Manifest[];
+
+export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]; load: Loader } {
+  if (isSchedule(jobs)) {
+    // Not loaded from its file, so that the test's mocks apply to its handlers.
+    return {
+      manifests: jobs.jobs.map(({ name, spec }) => validated(toManifest(name, { ...spec, handler: "./schedule" }))),
+      load: (reference, jobName) => Promise.resolve(toHandler(jobs, reference, jobName)),
+    };
+  }
+  if (!Array.isArray(jobs)) {
+    throw new TypeError("createTestScheduler takes a schedule from defineSchedule, or an array of manifests.");
+  }
+  return { manifests: jobs.map(validated), load: appLoader(resolve(app)) };
+}
+
+/** Refuses what the API server would. */
+function validated(given: Manifest): Manifest {
+  const manifest = withoutNulls(given) as Partial<Manifest>;
+  const problems = validateManifest(manifest).map(
+    ({ message }) => `${manifest.metadata?.name ?? "a manifest"}: ${message}`,
+  );
+  if (problems.length > 0) throw new Error(problems.join("\n"));
+  return manifest as Manifest;
+}

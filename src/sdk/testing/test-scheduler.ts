@@ -1,0 +1,154 @@
+import { pino, type Logger } from "pino";
+import { MemoryJobStore } from "../../adapters/memory/job-store.js";
+import { memoryPorts } from "../../adapters/memory/ports.js";
+import { VirtualClock } from "../../adapters/memory/virtual-clock.js";
+import { Controller } from "../../engine/controller.js";
+import { Evaluation, type DueSummary } from "../../engine/evaluation.js";
+import type { Listener } from "../../engine/ports.js";
+import { DEFAULT_SCHEDULER, REQUEST_ANNOTATION } from "../../resource/names.js";
+import { encodeRequest, requestId, type Request } from "../../resource/request.js";
+import { findCondition, type Manifest, type ScheduledJobStatus } from "../../resource/scheduled-job.js";
+import type { Hooks, JobRun } from "../../runtime/handlers/boot.js";
+import type { Duration } from "../../runtime/handlers/context.js";
+import { handlerRunner, onRunListeners } from "../../runtime/handlers/runner.js";
+import { parseDuration } from "../../time/duration.js";
+import { toTime } from "../../time/instant.js";
+import { assertZone } from "../../time/zone.js";
+import { readTestJobs, type TestJobs } from "./test-jobs.js";
+
+export interface TestSchedulerOptions extends Pick<Hooks, "resolve" | "onRun"> {
+  /** When the jobs are created. Defaults to just before the first `runDue`, else to the real time. */
+  now?: Date | string;
+  /** The zone of cron jobs that name none. Defaults to UTC. */
+  timezone?: string;
+  /** The folder to which manifests' handlers are relative. Defaults to the working folder. */
+  app?: string;
+  /** Defaults to silence. */
+  logger?: Logger;
+}
+
+/** Handlers take no virtual time: the clock waits for each to return. Job mode runs in this process too. */
+export class TestScheduler {
+  private readonly clock = new VirtualClock(0);
+  private readonly store = new MemoryJobStore(this.clock);
+  private readonly ports: ReturnType<typeof memoryPorts>;
+  private readonly manifests: readonly Manifest[];
+  /** Every run by id, oldest first, whatever `historyLimit` keeps. */
+  private readonly runs = new Map<string, JobRun>();
+  private created = false;
+  private upSince: number | undefined;
+
+  constructor(
+    jobs: TestJobs,
+    private readonly options: TestSchedulerOptions,
+  ) {
+    if (options.timezone !== undefined) assertZone(options.timezone);
+    const { manifests, load } = readTestJobs(jobs, options.app);
+    const { clock } = this;
+    const log = options.logger ?? pino({ enabled: false });
+    const record: Listener = ({ job, runs }) => {
+      for (const run of runs) this.runs.set(run.id, { ...run, jobName: job.metadata.name });
+    };
+    const runner = handlerRunner({ load, hooks: options, clock, log });
+    this.manifests = manifests;
+    this.ports = memoryPorts(this.store, { runner, clock, log, listeners: [record, ...onRunListeners(options, log)] });
+    if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
+  }
+
+  /** The virtual time. */
+  now(): Date {
+    this.createJobs();
+    return new Date(this.clock.now());
+  }
+
+  /** Jumps to a time, as if no scheduler had run in between, and starts what is due then. */
+  async runDue(date: Date | string): Promise<DueSummary> {
+    const { timezone } = this.options;
+    const at = toTime(date, timezone);
+    this.createJobs(Math.floor(at / 60_000) * 60_000 - 60_000);
+    this.skip(Math.max(0, at - this.clock.now()));
+    const summary = await new Evaluation(this.ports, { scheduler: DEFAULT_SCHEDULER, timezone, at }).run();
+    this.assertReady();
+    return summary;
+  }
+
+  /** Lets time pass with the scheduler running. */
+  async advance(duration: Duration): Promise<void> {
+    const durationMs = parseDuration(duration);
+    this.createJobs();
+    const since = (this.upSince ??= this.clock.now());
+    const controller = new Controller(this.ports, {
+      scheduler: DEFAULT_SCHEDULER,
+      timezoneOf: () => this.options.timezone,
+      leadingSince: () => since,
+    });
+    await controller.start();
+    await this.clock.advance(durationMs, () => controller.until(() => controller.isIdle && this.ports.batch.isIdle));
+    controller.stop();
+    this.assertReady();
+  }
+
+  /** Lets time pass with no scheduler running. The next `advance` catches up. */
+  downtime(duration: Duration): void {
+    this.createJobs();
+    this.skip(parseDuration(duration));
+  }
+
+  trigger(name: string): Promise<void> {
+    return this.request(name, { action: "Trigger" });
+  }
+
+  replay(name: string, runId: string): Promise<void> {
+    return this.request(name, { action: "Replay", runId });
+  }
+
+  backfill(name: string, { from, to }: { from: Date | string; to: Date | string }): Promise<void> {
+    const instant = (date: Date | string): string => new Date(toTime(date, this.options.timezone)).toISOString();
+    return this.request(name, { action: "Backfill", from: instant(from), to: instant(to) });
+  }
+
+  /** Every run so far, of one job or of all, newest first. */
+  history(name?: string): JobRun[] {
+    if (name !== undefined) this.status(name);
+    return [...this.runs.values()].filter(({ jobName }) => name === undefined || jobName === name).reverse();
+  }
+
+  /** As `kubectl get` would show it. */
+  status(name: string): ScheduledJobStatus {
+    const names = this.manifests.map(({ metadata }) => metadata.name);
+    if (!names.includes(name)) throw new Error(`There is no job ${name}. The jobs are: ${names.join(", ")}.`);
+    return structuredClone(this.store.get(name)?.status ?? { observedGeneration: -1 });
+  }
+
+  private async request(name: string, request: Request): Promise<void> {
+    // A request that is there before the scheduler first sees the job is not run.
+    if (!this.status(name).cursor) await this.advance(0);
+    const annotation = encodeRequest(request);
+    this.store.patch(name, { annotations: { [REQUEST_ANNOTATION]: annotation } });
+    await this.advance(0);
+    const answer = this.status(name).requests?.find(({ id }) => id === requestId(annotation));
+    if (answer?.status === "Refused") throw new Error(answer.message);
+  }
+
+  private createJobs(at: number = Math.floor(Date.now() / 1000) * 1000): void {
+    if (this.created) return;
+    this.created = true;
+    this.clock.step(at);
+    for (const manifest of this.manifests) {
+      this.store.apply({ ...manifest, spec: { ...manifest.spec, scheduler: DEFAULT_SCHEDULER } });
+    }
+  }
+
+  private skip(durationMs: number): void {
+    this.clock.step(durationMs);
+    this.upSince = undefined;
+  }
+
+  /** A test that passes because nothing could run would prove nothing. */
+  private assertReady(): void {
+    for (const { metadata, status } of this.store.list()) {
+      const ready = findCondition(status, "Ready");
+      if (ready?.status === "False") throw new Error(`${metadata.name} is not ready: ${ready.message}`);
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import { cadenceOf, readSettings } from "../../resource/settings.js";
+import { upcoming } from "../../time/cadence.js";
+import { SECOND } from "../../time/duration.js";
+import { formatInstant } from "../../time/instant.js";
+import { scheduleInWords } from "../../time/words.js";
+import { assertZone } from "../../time/zone.js";
+import { inspectApp, inspectSchedule, reportProblems, type InspectOptions } from "../manifests/inspect-app.js";
+import { counted, formatSource } from "../manifests/problem.js";
+import type { SourcedJob } from "../manifests/read-jobs.js";
+import { toYaml } from "../manifests/yaml.js";
+
+export interface CheckOptions extends InspectOptions {
+  timezone: string;
+  output?: "json";
+}
+
+interface CheckedJob {
+  name: string;
+  file: string;
+  line?: number;
+  schedule: string;
+  handler: string;
+  mode: string;
+  suspended: boolean;
+  next: string[];
+}
+
+export async function check(files: string[], options: CheckOptions): Promise<void> {
+  assertZone(options.timezone);
+  const { jobs, problems, exit } = await inspectApp(files, { ...options, loadHandlers: true });
+  const checked = jobs.map((job) => describe(job, options.timezone));
+  const ok = problems.length === 0;
+  const output =
+    options.output === "json"
+      ? JSON.stringify({ ok, jobs: checked, problems }, null, 2) + "\n"
+      : checked.map(toText).join("") + (ok ? `${counted(jobs.length, "job")} checked, no problems.\n` : "");
+  await exit(ok ? 0 : 1, output, reportProblems(problems));
+}
+
+function describe({ manifest, source }: SourcedJob, timezone: string): CheckedJob {
+  const { timing, mode, suspend } = readSettings(manifest, timezone);
+  const now = Math.floor(Date.now() / SECOND) * SECOND;
+  const cadence = cadenceOf(timing, now);
+  return {
+    name: manifest.metadata.name,
+    ...source,
+    schedule: scheduleInWords(manifest.spec, timezone),
+    handler: manifest.spec.handler,
+    mode,
+    suspended: suspend,
+    next: cadence ? upcoming(cadence, now, 3).map(formatInstant) : [],
+  };
+}
+
+function toText(job: CheckedJob): string {
+  return `${job.name} (${formatSource(job)})
+  schedule  ${job.schedule}${job.suspended ? ", suspended" : ""}
+  handler   ${job.handler} (${job.mode})
+  next      ${job.next.join("  ")}
+
+`;
+}
+
+export interface ManifestsOptions extends InspectOptions {
+  output?: "json" | "yaml";
+}
+
+export async function manifests(file: string, options: ManifestsOptions): Promise<void> {
+  const { jobs, exit } = await inspectSchedule(file, options);
+  const items = jobs.map(({ manifest }) => manifest);
+  const output =
+    options.output === "json"
+      ? JSON.stringify({ apiVersion: "v1", kind: "List", items }, null, 2) + "\n"
+      : items.map(toYaml).join("---\n");
+  await exit(0, output, "");
+}

@@ -1,0 +1,29 @@
+import { upcoming } from "../../time/cadence.js";
+import { cronCadence } from "../../time/cron.js";
+import { quote, ScheduleError } from "../../time/errors.js";
+import { formatInstant, formatInZone, parseInstant } from "../../time/instant.js";
+import { scheduleInWords } from "../../time/words.js";
+
+export interface NextOptions {
+  timezone: string;
+  from?: string;
+  count: string;
+  output?: "json";
+}
+
+const MAX_COUNT = 10_000;
+
+export function next(cron: string, { timezone, from, count, output }: NextOptions): void {
+  const cadence = cronCadence(cron, timezone);
+  if (!/^[1-9]\d*$/.test(count) || Number(count) > MAX_COUNT) {
+    throw new ScheduleError(`--count is ${quote(count)}: use a whole number from 1 to ${MAX_COUNT}`);
+  }
+  const times = upcoming(cadence, from === undefined ? Date.now() : parseInstant(from, timezone), Number(count));
+  if (output === "json") return console.log(JSON.stringify(times.map(formatInstant), null, 2));
+
+  const lines = times.map((time) => {
+    const note = cadence.isShifted(time) ? "  (moved out of a daylight-saving gap)" : "";
+    return `${formatInstant(time)}  ${formatInZone(time, timezone)}${note}`;
+  });
+  console.log([scheduleInWords({ cron, timezone }), ...lines].join("\n"));
+}

@@ -1,0 +1,28 @@
+import type { Run } from "../../resource/scheduled-job.js";
+import { runOf, type Progress } from "../../sdk/client/follow.js";
+import { elapsed } from "./terminal.js";
+
+/** One line on where a request stands. It changes only when there is news. */
+export function describeProgress(progress: Progress): string {
+  const { request, outage } = progress;
+  if (outage) return "The API server is not answering; still waiting.";
+  const { succeeded = 0, failed = 0, total = 1 } = request;
+  const run = runOf(progress);
+  if (request.action === "Backfill") {
+    const trouble = run?.error ? `; ${run.id} ${describeRun(run)}` : "";
+    return `${succeeded + failed}/${total} done${failed ? `, ${failed} failed` : ""}${trouble}`;
+  }
+  if (run) return `${run.id} ${describeRun(run)}`;
+  // A small historyLimit can drop the run before it is seen to end.
+  if (request.runId) return `${request.runId} ${succeeded ? "Succeeded" : "Failed"}`;
+  return request.status === "Cancelled" ? "Cancelled before it started" : "Waiting";
+}
+
+function describeRun({ status, attempts = 1, durationMs, nextAttemptAt, finishedAt, error }: Run): string {
+  const details = [
+    attempts > 1 || status === "Retrying" ? `attempt ${attempts}` : "",
+    finishedAt && durationMs !== undefined ? elapsed(durationMs) : "",
+    nextAttemptAt ? `again at ${nextAttemptAt}` : "",
+  ].filter(Boolean);
+  return `${status}${details.length > 0 ? ` (${details.join(", ")})` : ""}${error ? `: ${error}` : ""}`;
+}

@@ -1,0 +1,117 @@
+import { InvalidArgumentError, type Command } from "commander";
+import type { Run } from "../../resource/scheduled-job.js";
+import { statusSchema } from "../../resource/status-schema.js";
+import type { DashboardOptions } from "./dashboard.js";
+import type { HistoryOptions } from "./inspect.js";
+import type { JobCommandOptions } from "./open-jobs.js";
+import { dashboardPortOption, hasDefaultPort, outputOption, withCluster } from "./options.js";
+import type { BackfillOptions, CancelOptions, RequestOptions } from "./requests.js";
+import { printable } from "./terminal.js";
+
+const RUN_STATUSES = statusSchema.properties?.lastRun?.properties?.status?.enum as Run["status"][];
+const NAME = ["<name>", "the ScheduledJob"] as const;
+const WAIT = ["--wait", "show progress until it ends, and exit 1 unless it succeeded"] as const;
+
+/** The commands that read and steer the jobs of a cluster. */
+export function addRequestCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    withCluster(program.command(name).description(description)).addOption(outputOption());
+
+  command("list", "List the jobs of a namespace").action(
+    guarded(async (options: JobCommandOptions) => (await import("./inspect.js")).list(options)),
+  );
+
+  command("history", "List runs, newest first")
+    .argument("[name]", "the ScheduledJob (default: all)")
+    .option("--limit <n>", "how many to print", parseLimit, 25)
+    .option("--status <list>", "only runs with one of these statuses, such as failed,missed", parseStatuses)
+    .action(
+      guarded(async (name: string | undefined, options: HistoryOptions) =>
+        (await import("./inspect.js")).history(name, options),
+      ),
+    );
+
+  command("logs", "Print the log of a run, while Kubernetes has it")
+    .argument(...NAME)
+    .argument("[run-id]", "a run in its history (default: the latest)")
+    .action(
+      guarded(async (name: string, runId: string | undefined, options: JobCommandOptions) =>
+        (await import("./inspect.js")).logs(name, runId, options),
+      ),
+    );
+
+  command("trigger", "Run a job now")
+    .argument(...NAME)
+    .option(...WAIT)
+    .action(
+      guarded(async (name: string, options: RequestOptions) => (await import("./requests.js")).trigger(name, options)),
+    );
+
+  command("replay", "Run the occurrence of an earlier run again")
+    .argument(...NAME)
+    .argument("<run-id>", "a run in its history")
+    .option(...WAIT)
+    .action(
+      guarded(async (name: string, runId: string, options: RequestOptions) =>
+        (await import("./requests.js")).replay(name, runId, options),
+      ),
+    );
+
+  command("backfill", "Run every occurrence of a past period, oldest first")
+    .argument(...NAME)
+    .requiredOption("--from <time>", "the start: an ISO date or time, read in the job's zone if it has no offset")
+    .requiredOption("--to <time>", "the end, included; a date takes in that whole day")
+    .option(...WAIT)
+    .action(
+      guarded(async (name: string, options: BackfillOptions) =>
+        (await import("./requests.js")).backfill(name, options),
+      ),
+    );
+
+  command("cancel", "Stop a job's run, and drop its waiting requests")
+    .argument(...NAME)
+    .option("--force", "free the job at once, without waiting for a runner that may be lost")
+    .action(
+      guarded(async (name: string, options: CancelOptions) => (await import("./requests.js")).cancel(name, options)),
+    );
+
+  for (const [verb, description, suspended] of [
+    ["suspend", "Start no more occurrences of a job", true],
+    ["resume", "Go on with a suspended job, from its next occurrence", false],
+  ] as const) {
+    command(verb, description)
+      .argument(...NAME)
+      .action(
+        guarded(async (name: string, options: JobCommandOptions) =>
+          (await import("./requests.js")).setSuspended(name, suspended, options),
+        ),
+      );
+  }
+
+  command("dashboard", "Serve a web page of the jobs on this machine, acting with your credentials")
+    .addOption(dashboardPortOption())
+    .action(
+      guarded(async (options: Omit<DashboardOptions, "anyPort">, self: Command) =>
+        (await import("./dashboard.js")).dashboard({ ...options, anyPort: hasDefaultPort(self) }),
+      ),
+    );
+}
+
+/** An error may quote a job's status, which is users' text. */
+function guarded<Args extends unknown[]>(action: (...args: Args) => Promise<void>): (...args: Args) => Promise<void> {
+  return (...args) =>
+    action(...args).catch((cause: Error) => Promise.reject(new Error(printable(cause.message), { cause })));
+}
+
+function parseLimit(value: string): number {
+  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(value);
+}
+
+function parseStatuses(value: string): Run["status"][] {
+  return value.split(",").map((word) => {
+    const status = RUN_STATUSES.find((each) => each.toLowerCase() === word.trim().toLowerCase());
+    if (!status) throw new InvalidArgumentError(`Use any of: ${RUN_STATUSES.join(", ").toLowerCase()}.`);
+    return status;
+  });
+}

@@ -1,0 +1,67 @@
+import { writeFile } from "node:fs/promises";
+import type { Runner } from "../../engine/ports.js";
+import { within, type Clock } from "../../lib/clock.js";
+import { errorLine, stackOf } from "../../lib/error-text.js";
+import { systemClock } from "../../lib/system-clock.js";
+import { ATTEMPT_VARIABLE } from "../../resource/names.js";
+import type { Ended, Failure } from "../../runs/facts.js";
+import { encodeResult, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
+import { ownProcess, unlessStopped, type Host } from "../../runtime/process/host.js";
+import { createLogger } from "../../runtime/process/logger.js";
+import { bootApp, type App } from "../../runtime/scheduler/app.js";
+import { parseDuration } from "../../time/duration.js";
+import type { AppOptions } from "./options.js";
+
+export type RunAttemptOptions = AppOptions & { grace: string };
+
+/** Only success is 0: a Job that is Complete counts as that even when its Pod is lost. 75 is "try again later". */
+const EXIT_CODES = { succeeded: 0, deferred: 75, failed: 1, unstarted: 1 };
+
+/** Runs one attempt in a Job's Pod, which has no way to the API server. */
+export function runAttempt(options: RunAttemptOptions): Promise<never> {
+  const variable = process.env[ATTEMPT_VARIABLE];
+  if (!variable)
+    throw new Error(`${ATTEMPT_VARIABLE} is not set. The scheduler runs this command, in the Pod of a Job.`);
+  const invocation = JSON.parse(variable) as Invocation;
+  const graceMs = parseDuration(options.grace);
+  const log = createLogger();
+  const clock = systemClock();
+  return ownProcess(log, undefined, async (host) => {
+    const startedAt = clock.now();
+    let app: App | undefined;
+    let result: Ended;
+    try {
+      app = await unlessStopped(host, bootApp(options, { clock, log, supervisor: host.supervisor, hasOwnPod: true }));
+      result = await attempt(app.runner, invocation, { host, clock, graceMs });
+    } catch (error) {
+      log.error({ stack: stackOf(error) }, "the app failed to start");
+      const outcome: Failure = { kind: "failed", reason: "HandlerError", error: errorLine(error) };
+      result = { state: "ended", outcome, startedAt, endedAt: clock.now() };
+    }
+    log.info({ job: invocation.jobName, runId: invocation.runId, ...result.outcome }, "attempt ended");
+    // Before teardown, which can no longer change the outcome.
+    await writeFile(TERMINATION_LOG, encodeResult(result));
+    await app?.teardown(clock.monotonic() + graceMs);
+    return EXIT_CODES[result.outcome.kind];
+  });
+}
+
+async function attempt(
+  runner: Runner,
+  invocation: Invocation,
+  { host, clock, graceMs }: { host: Host; clock: Clock; graceMs: number },
+): Promise<Ended> {
+  let ended: () => void = () => {};
+  const hasEnded = new Promise<void>((resolve) => (ended = resolve));
+  const running = runner.start(invocation, () => running.report().state === "ended" && ended());
+  const request = await Promise.race([hasEnded, host.stopRequested]);
+  const stopped: Failure = request?.exitCode
+    ? { kind: "failed", reason: "HandlerError", error: `${request.why}.` }
+    : { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
+  // SIGTERM is also how a cancel arrives, so the signal aborts at once and the grace is for winding down.
+  running.abort(stopped);
+  await within(clock, request?.urgent ? 0 : graceMs, hasEnded);
+  const report = running.report();
+  if (report.state === "ended") return report;
+  return { state: "ended", outcome: report.trouble ?? stopped, startedAt: report.since, endedAt: clock.now() };
+}

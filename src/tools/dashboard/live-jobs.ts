@@ -1,0 +1,74 @@
+import type { Cancel, Clock } from "../../lib/clock.js";
+import { schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import type { Jobs } from "../../sdk/client/jobs.js";
+import { stopwatch } from "../../sdk/client/patience.js";
+
+const HEARTBEAT_POLL_MS = 5000;
+/** Longer than a failover. */
+const NO_LEADER_MS = 14_000;
+
+/** The namespace's jobs as one watch shows them, however many pages are open. */
+export class LiveJobs {
+  /** Resolves once there is a first list, or a first failure to report. */
+  readonly loaded: Promise<void>;
+  private jobs = new Map<string, ScheduledJob>();
+  private failure: string | undefined;
+  private readonly schedulers = new Map<string, { silence: ReturnType<typeof stopwatch>; isSilent: boolean }>();
+  private heartbeatsDue = 0;
+  private unwatch: Cancel = () => {};
+
+  constructor(
+    private readonly source: Jobs,
+    private readonly clock: Clock,
+  ) {
+    this.loaded = new Promise((loaded) => {
+      this.unwatch = source.watch(
+        {
+          replaced: (all) => {
+            this.jobs = new Map(all.map((job) => [job.metadata.name, job]));
+            this.failure = undefined;
+            loaded();
+          },
+          changed: (job) => this.jobs.set(job.metadata.name, job),
+          deleted: (job) => this.jobs.delete(job.metadata.name),
+        },
+        (error) => {
+          this.failure = `What you see may be out of date. ${(error as Error).message}`;
+          loaded();
+        },
+      );
+    });
+  }
+
+  all(): ScheduledJob[] {
+    return [...this.jobs.values()];
+  }
+
+  get(name: string): ScheduledJob | undefined {
+    return this.jobs.get(name);
+  }
+
+  /** Leaders are checked on only while somebody is looking. */
+  warnings(): string[] {
+    if (this.failure) return [this.failure];
+    const inUse = [...new Set(this.all().map(schedulerOf))];
+    if (this.clock.monotonic() >= this.heartbeatsDue) void this.checkLeaders(inUse);
+    return inUse
+      .filter((name) => this.schedulers.get(name)?.isSilent)
+      .map((name) => `The scheduler "${name}" has no leader, so none of its jobs will start. Check its Pods.`);
+  }
+
+  stop(): void {
+    this.unwatch();
+  }
+
+  private async checkLeaders(names: string[]): Promise<void> {
+    this.heartbeatsDue = Infinity;
+    for (const name of names) {
+      const heartbeat = await this.source.heartbeat(name);
+      const silence = this.schedulers.get(name)?.silence ?? stopwatch(this.clock);
+      this.schedulers.set(name, { silence, isSilent: silence(heartbeat) >= NO_LEADER_MS && heartbeat !== undefined });
+    }
+    this.heartbeatsDue = this.clock.monotonic() + HEARTBEAT_POLL_MS;
+  }
+}

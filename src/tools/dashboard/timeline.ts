@@ -1,0 +1,52 @@
+import { hasEnded, runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { readSettings } from "../../resource/settings.js";
+import { timetableOf, type Timetable } from "../../runs/timetable.js";
+import { DAY, HOUR, MINUTE } from "../../time/duration.js";
+import type { Timeline } from "./views.js";
+
+export const REACHES = [MINUTE, 15 * MINUTE, 3 * HOUR, DAY, 7 * DAY];
+/** How many marks fit between now and the end of a timeline. */
+const RESOLUTION = 40;
+
+export function timelineOf(job: ScheduledJob, now: number, reach: number): Timeline {
+  const past = runsOf(job.status)
+    .map((run) => {
+      const from = Date.parse(run.startedAt ?? run.scheduledAt);
+      const to = hasEnded(run) ? Date.parse(run.through ?? run.finishedAt ?? run.scheduledAt) : now;
+      return { id: run.id, status: run.status, from, to, count: run.count };
+    })
+    .filter(({ to }) => to >= now - reach);
+
+  return { past, ...comingRuns(job, now, reach) };
+}
+
+function comingRuns(job: ScheduledJob, now: number, reach: number): Omit<Timeline, "past"> {
+  const table = job.status.nextRunAt && !job.spec.suspend && timetable(job);
+  if (!table) return { coming: [], dense: false };
+  const { cadence } = table;
+  const coming: number[] = [];
+  let dense = false;
+  // An occurrence whose time has passed may still be waiting out its jitter.
+  let time = table.dueAt(table.next) > now ? table.next : cadence.next(now);
+  while (time <= now + reach) {
+    coming.push(table.dueAt(time));
+    const following = cadence.next(time + Math.floor(reach / RESOLUTION));
+    dense ||= following !== cadence.next(time);
+    time = following;
+  }
+  return { coming, dense };
+}
+
+/** The shortest reach at which the typical job shows a run to each side. */
+export function fittingReach(jobs: ScheduledJob[]): number {
+  const periods = jobs
+    .map(timetable)
+    .flatMap((table) => (table ? [table.cadence.next(table.next) - table.next] : []))
+    .sort((a, b) => a - b);
+  const typical = periods[Math.floor(periods.length / 2)] ?? DAY;
+  return REACHES.find((reach) => reach >= typical) ?? 7 * DAY;
+}
+
+function timetable(job: ScheduledJob): Timetable | undefined {
+  return job.status.cursor && timetableOf(job, job.status.cursor, readSettings(job).jitterMs);
+}

@@ -1,0 +1,53 @@
+// The process that `dev` starts for each version of the code: the real engine, and the app's handlers.
+import type { Logger } from "pino";
+import { memoryPorts } from "../../adapters/memory/ports.js";
+import { Replica } from "../../engine/replica.js";
+import { systemClock } from "../../lib/system-clock.js";
+import { DEFAULT_SCHEDULER } from "../../resource/names.js";
+import { ownProcess, type Host } from "../../runtime/process/host.js";
+import { createLogger } from "../../runtime/process/logger.js";
+import { bootApp } from "../../runtime/scheduler/app.js";
+import type { LogRecord } from "../../sdk/client/log-line.js";
+import { readJobs } from "../manifests/read-jobs.js";
+import type { DevOptions, ToSession } from "./messages.js";
+import { printRecord } from "./readable-log.js";
+import { remoteStore, tell } from "./remote-store.js";
+
+const GRACE_MS = 1000;
+
+async function session(options: DevOptions, host: Host, log: Logger): Promise<number> {
+  process.on("disconnect", () => host.stop({ exitCode: 0, why: "dev has ended", urgent: true }));
+  process.on("message", (message: ToSession) => message.kind === "stop" && host.stop({ exitCode: 0, ...message }));
+  const clock = systemClock();
+
+  async function start(): Promise<(why: string) => Promise<void>> {
+    const app = await bootApp(options, { clock, log, supervisor: host.supervisor });
+    const loaded = await readJobs(options.files, { ...options, loadHandlers: true });
+    const store = remoteStore({ kind: "loaded", ...loaded });
+    const ports = memoryPorts(store, { runner: app.runner, listeners: app.listeners, clock, log });
+    const replica = new Replica(ports, { scheduler: DEFAULT_SCHEDULER, timezone: options.timezone });
+    await replica.start();
+    return async (why) => {
+      await replica.stop(GRACE_MS, why);
+      await app.teardown(clock.monotonic());
+    };
+  }
+
+  // Saving twice in quick succession stops a session that is still starting, which is no error.
+  const stop = await Promise.race([start(), host.stopRequested.then(() => undefined)]);
+  const request = await host.stopRequested;
+  await stop?.(request.why);
+  return request.exitCode;
+}
+
+// The app's code is not to see this argument.
+const options = JSON.parse(process.argv.pop() ?? "") as DevOptions;
+const log = createLogger({
+  write(line) {
+    const record = JSON.parse(line) as LogRecord;
+    // Printed here, so that it keeps its place among the handler's own output.
+    printRecord(record);
+    if (record.runId) tell({ kind: "log", record });
+  },
+});
+void ownProcess(log, undefined, (host) => session(options, host, log));

@@ -1,0 +1,50 @@
+import { resolve } from "node:path";
+import { boot, type Hooks } from "../../runtime/handlers/boot.js";
+import { containApp, type Containment } from "./contain-app.js";
+import { messageOf } from "./find-jobs.js";
+import { isFolder, isModule } from "./inputs.js";
+import { counted, formatProblem, type Problem } from "./problem.js";
+import { readJobs, type ReadOptions, type SourcedJob } from "./read-jobs.js";
+
+export interface InspectOptions extends Omit<ReadOptions, "guard"> {
+  import?: string[];
+}
+
+export interface Inspection {
+  jobs: SourcedJob[];
+  problems: Problem[];
+  /** The only way left to print a result and end the process. */
+  exit: Containment["exit"];
+}
+
+/** Boots the app as a scheduler would, reads the jobs, and tears the app down. For commands only: see `containApp`. */
+export async function inspectApp(files: string[], options: InspectOptions): Promise<Inspection> {
+  const app = resolve(options.app);
+  if (!(await isFolder(app).catch(() => false))) throw new Error(`--app ${options.app} is not a folder`);
+  const { guard, strays, exit } = containApp();
+  const problems: Problem[] = [];
+  const report = (file: string) => (error: unknown) => void problems.push({ file, message: messageOf(error) });
+
+  const hooks: Hooks | undefined = await guard(() => boot(app, options.import)).catch(report(options.app));
+  // Without its loader or set-up, the app's code would only fail in misleading ways.
+  if (!hooks) return { jobs: [], problems, exit };
+  const read = await readJobs(files, { ...options, app, guard });
+  await guard(async () => await hooks.teardown?.()).catch(report("teardown"));
+  strays.forEach(report(options.app));
+  return { jobs: read.jobs, problems: [...read.problems, ...problems], exit };
+}
+
+/** The jobs of one schedule module. With any problem, prints it and ends the process. */
+export async function inspectSchedule(file: string, options: InspectOptions): Promise<Inspection> {
+  if (!isModule(file)) {
+    throw new Error(`${file} is not a schedule module such as schedule.js: manifests go to kubectl apply as they are`);
+  }
+  const inspection = await inspectApp([file], options);
+  if (inspection.problems.length > 0) await inspection.exit(1, "", reportProblems(inspection.problems));
+  return inspection;
+}
+
+export function reportProblems(problems: Problem[]): string {
+  if (problems.length === 0) return "";
+  return `${problems.map(formatProblem).join("\n")}\n${counted(problems.length, "problem")} found.\n`;
+}

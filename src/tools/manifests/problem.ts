@@ -1,0 +1,28 @@
+import { nameFault } from "../../resource/metadata-rules.js";
+import { quote } from "../../time/errors.js";
+
+/** Where a job was defined. */
+export interface Source {
+  /** As the user named it, or "stdin". */
+  file: string;
+  line?: number;
+}
+
+export interface Problem extends Source {
+  job?: string;
+  message: string;
+}
+
+export function formatSource({ file, line }: Source): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+export function formatProblem(problem: Problem): string {
+  // A name that is itself at fault may be long, or hold control characters.
+  const job = problem.job && (nameFault(problem.job) ? quote(problem.job) : problem.job);
+  return [formatSource(problem), job, problem.message].filter(Boolean).join(": ");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,60 @@
+import { resolve } from "node:path";
+import type { Manifest } from "../../resource/scheduled-job.js";
+import { isRecord, withoutNulls, type FieldProblem } from "../../resource/validate.js";
+import { loadHandler } from "../../runtime/handlers/load.js";
+import { findJobs, messageOf, type FindOptions } from "./find-jobs.js";
+import { judge } from "./judge.js";
+import { formatSource, type Problem, type Source } from "./problem.js";
+
+export interface ReadOptions extends FindOptions {
+  /** The scheduler's zone. */
+  timezone?: string;
+  /** Whether a handler that does not load is a problem. */
+  loadHandlers?: boolean;
+}
+
+export interface SourcedJob {
+  manifest: Manifest;
+  source: Source;
+}
+
+/** Reads FILE arguments: manifests, folders of them, "-" and schedule modules. `jobs` holds those without a problem. */
+export async function readJobs(
+  files: string[],
+  options: ReadOptions,
+): Promise<{ jobs: SourcedJob[]; problems: Problem[] }> {
+  const { timezone = "UTC", loadHandlers = false, guard = (load) => load() } = options;
+  const { candidates, problems } = await findJobs(files, options);
+  const jobs: SourcedJob[] = [];
+  const firstSources = new Map<string, Source>();
+
+  for (const { file, value, lineOf } of candidates) {
+    const fields = withoutNulls(value) as Record<string, unknown>;
+    const source = { file, line: lineOf?.([]) };
+    const faults: FieldProblem[] = judge(fields, timezone);
+    const name = textAt(fields.metadata, "name");
+
+    const key = `${textAt(fields.metadata, "namespace") ?? ""}/${name}`;
+    const first = firstSources.get(key);
+    if (first) {
+      const message = `the name is taken by the job at ${formatSource(first)}: rename one of them`;
+      faults.push({ path: ["metadata", "name"], message });
+    } else if (name) firstSources.set(key, source);
+
+    const handler = textAt(fields.spec, "handler");
+    if (loadHandlers && handler && !faults.some(({ path }) => path[1] === "handler")) {
+      await guard(() => loadHandler(resolve(options.app), handler, name ?? "")).catch((error: unknown) =>
+        faults.push({ path: ["spec", "handler"], message: messageOf(error) }),
+      );
+    }
+
+    if (faults.length === 0) jobs.push({ manifest: fields as unknown as Manifest, source });
+    const located = faults.map(({ path, message }) => ({ file, line: lineOf?.(path), job: name, message }));
+    problems.push(...located.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
+  }
+  return { jobs, problems };
+}
+
+function textAt(parent: unknown, field: string): string | undefined {
+  return isRecord(parent) && typeof parent[field] === "string" ? parent[field] : undefined;
+}

@@ -1,0 +1,127 @@
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  Schema,
+  stringify,
+  visit,
+  type Document,
+  type YAMLError,
+} from "yaml";
+
+export interface YamlFault {
+  line: number;
+  message: string;
+}
+
+export interface YamlDocument {
+  value: unknown;
+  /** Keys that are given twice. The last value counts. */
+  repeatedKeys: YamlFault[];
+  /** The line of a field, or of the nearest field around it that is there. */
+  lineOf(path: string[]): number;
+}
+
+// kubectl reads YAML 1.1's booleans (yes, off) and integers (010, 1_000), but not its dates or base 60.
+const KUBECTL_TAGS = new Schema({ schema: "yaml-1.1" }).tags.filter(
+  ({ tag, format }) => /:(bool|int)$/.test(tag) && format !== "TIME",
+);
+
+/** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out. */
+export function parseYaml(source: string): { documents: YamlDocument[]; faults: YamlFault[] } {
+  // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
+  const text = source.replace(/\r\n?/g, "\n");
+  const lineCounter = new LineCounter();
+  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
+  const lines = text.split("\n");
+  const documents: YamlDocument[] = [];
+  const faults: YamlFault[] = [];
+  const parsed = parseAllDocuments(text, {
+    lineCounter,
+    schema: "core",
+    customTags: (tags) => [...KUBECTL_TAGS, ...tags],
+    merge: true,
+    // Its own check takes quadratic time, and would fault other kinds too.
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: "error",
+  });
+
+  for (const document of parsed) {
+    // Later errors mostly follow from the first.
+    const error: Pick<YAMLError, "pos" | "message"> | undefined = document.errors[0] ?? danglingAlias(document);
+    try {
+      if (error) throw new Error(error.message);
+      documents.push({
+        value: JSON.parse(JSON.stringify(document.toJS() ?? null)),
+        repeatedKeys: repeatedKeys(document, lineAt),
+        lineOf: (path) => lineAt(offsetOf(document, path)),
+      });
+    } catch (thrown) {
+      const line = lineAt(error?.pos[0] ?? document.contents?.range[0]);
+      faults.push({ line, message: explainSyntax((thrown as Error).message, lines[line - 1] ?? "") });
+    }
+  }
+  return { documents, faults };
+}
+
+/** Quotes whatever either version of YAML would take for something other than text. */
+export function toYaml(value: unknown): string {
+  return stringify(value, { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 });
+}
+
+function explainSyntax(message: string, line: string): string {
+  const [, field, value] = /\b(cron|schedule):\s+([*@?][^#]*?)\s*(#.*)?$/.exec(line.trimEnd()) ?? [];
+  if (value) return `YAML gives a leading ${value[0]} a meaning of its own, so add quotes: ${field}: "${value}"`;
+  if (line.includes("\u00a0")) return "this line has a no-break space, as web pages do: type a plain space instead";
+  if (line.includes("{{"))
+    return "this is a template: render it first, as in helm template ... | scheduledjobs check -";
+  return `not valid YAML or JSON: ${message.split("\n")[0]}`;
+}
+
+function danglingAlias(document: Document): Pick<YAMLError, "pos" | "message"> | undefined {
+  const anchors = new Set<string | undefined>();
+  let fault: ReturnType<typeof danglingAlias>;
+  visit(document, {
+    Value: (_, node) => void anchors.add(node.anchor),
+    Alias(_, { source, range }) {
+      if (!anchors.has(source))
+        fault ??= { pos: [range?.[0] ?? 0, 0], message: `no anchor &${source} precedes *${source}` };
+    },
+  });
+  return fault;
+}
+
+function repeatedKeys(document: Document, lineAt: (offset?: number) => number): YamlFault[] {
+  const faults: YamlFault[] = [];
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const key of items.map((item) => item.key).filter(isScalar)) {
+        if (seen.has(key.value)) {
+          const message = `${String(key.value)} is given twice: remove one, or put --- between two manifests`;
+          faults.push({ line: lineAt(key.range?.[0]), message });
+        }
+        seen.add(key.value);
+      }
+    },
+  });
+  return faults;
+}
+
+function offsetOf(document: Document, path: string[]): number | undefined {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0];
+  for (const step of path) {
+    const pair = isMap(node)
+      ? node.items.findLast(({ key }) => isScalar(key) && String(key.value) === step)
+      : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    const marker = pair?.key ?? node;
+    if (isNode(marker)) offset = marker.range?.[0];
+  }
+  return offset;
+}
