@@ -7,7 +7,7 @@ import { decide, type Decision } from "../runs/decide.js";
 import type { Failure } from "../runs/facts.js";
 import { Alarms } from "./alarms.js";
 import { Announcer } from "./announcer.js";
-import { PENDING_PERIOD_MS, sightBatchAttempt, steerBatchJobs, type Sighting } from "./batch/batch-attempts.js";
+import { observeBatchAttempt, PENDING_PERIOD_MS, steerBatchJobs, type Observation } from "./batch/batch-attempts.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
 import { RemoteAttempts, WITNESS_PERIOD_MS } from "./in-process/remote-attempts.js";
 import { JobCache } from "./job-cache.js";
@@ -31,7 +31,7 @@ export interface ControllerPorts {
 }
 
 /** What this replica is to work on. It saves wasted effort only: guarded writes are what keep runs apart. */
-export interface Mandate {
+export interface Ownership {
   scheduler: string;
   timezoneOf(job: ScheduledJob): string | undefined;
   /** Since when this replica has led the job, if it does. */
@@ -60,7 +60,7 @@ export class Controller {
 
   constructor(
     private readonly ports: ControllerPorts,
-    private readonly mandate: Mandate,
+    private readonly ownership: Ownership,
   ) {
     const enqueue = (name: string): void => this.queue.add(name);
     const progressed = (): void => this.waiters.forEach((check) => check());
@@ -101,7 +101,7 @@ export class Controller {
 
   /** This scheduler's jobs, as last seen. */
   jobs(): ScheduledJob[] {
-    return this.cache.all().filter((job) => schedulerOf(job) === this.mandate.scheduler);
+    return this.cache.all().filter((job) => schedulerOf(job) === this.ownership.scheduler);
   }
 
   /** Takes a fresh look at every job, and at whatever kept one from being ready. */
@@ -164,46 +164,46 @@ export class Controller {
       return this.alarms.clear(name);
     }
     // Followers check too, so that the handlers are loaded by the time that they lead.
-    const readiness = schedulerOf(job) === this.mandate.scheduler ? this.readiness.of(job) : "checking";
+    const readiness = schedulerOf(job) === this.ownership.scheduler ? this.readiness.of(job) : "checking";
     if (this.leadingSince(job) === undefined && !this.local.owns(job)) return this.alarms.clear(name);
     const pauseMs = this.pacer.remainingMs(name);
     if (pauseMs > 0) return this.alarms.after(name, pauseMs);
 
-    const settings = readSettings(job, this.mandate.timezoneOf(job));
-    const sighting = await this.sight(job, settings);
+    const settings = readSettings(job, this.ownership.timezoneOf(job));
+    const observation = await this.observe(job, settings);
     const now = this.ports.clock.now();
     const leadingSince = this.leadingSince(job);
     const decision = decide(job, settings, {
       now,
-      dueBy: Math.min(this.mandate.dueBy ?? now, now),
+      dueBy: Math.min(this.ownership.dueBy ?? now, now),
       leadingSince,
       process: this.ports.process,
       readiness,
-      report: sighting?.report,
+      report: observation?.report,
       occupied: this.local.has(name) && !this.local.owns(job),
     });
     const stored = await this.write(job, decision);
     if (!stored) return this.queue.add(name);
 
     this.alarms.at(name, decision.wakeAt);
-    this.alarms.after(name, pollingPeriod(sighting));
+    this.alarms.after(name, pollingPeriod(observation));
     if (leadingSince !== undefined && stored.status.cursor?.uid === stored.metadata.uid) {
-      await steerBatchJobs(this.ports.batch, stored, sighting?.batchJob);
+      await steerBatchJobs(this.ports.batch, stored, observation?.batchJob);
     }
-    if (stored === job && readiness !== "checking") this.mandate.rested?.(job);
+    if (stored === job && readiness !== "checking") this.ownership.rested?.(job);
   }
 
   private leadingSince(job: ScheduledJob): number | undefined {
-    if (schedulerOf(job) !== this.mandate.scheduler || job.metadata.deletionTimestamp) return undefined;
-    return this.mandate.leadingSince(job);
+    if (schedulerOf(job) !== this.ownership.scheduler || job.metadata.deletionTimestamp) return undefined;
+    return this.ownership.leadingSince(job);
   }
 
-  private async sight(job: ScheduledJob, settings: Settings): Promise<Sighting | undefined> {
+  private async observe(job: ScheduledJob, settings: Settings): Promise<Observation | undefined> {
     const { attempt, lastRun: run, cursor } = job.status;
     if (!attempt || !run || cursor?.uid !== job.metadata.uid) return undefined;
     if (this.local.owns(job)) return { report: this.local.report(job) };
     if (attempt.process) return { report: await this.remote.report(attempt.process) };
-    return sightBatchAttempt(this.ports.batch, job, { run, attempt, settings, now: this.ports.clock.now() });
+    return observeBatchAttempt(this.ports.batch, job, { run, attempt, settings, now: this.ports.clock.now() });
   }
 
   /** The job as stored after the decision, or undefined if it had changed meanwhile. */
@@ -219,14 +219,14 @@ export class Controller {
       this.cache.written(stored);
     } else {
       this.announcer.withdraw(name);
-      this.cache.doubt(name);
+      this.cache.invalidate(name);
     }
     return stored;
   }
 }
 
 /** No watch tells of another process, of a Pod passing its grace, or of a Job that came and went between two lists. */
-function pollingPeriod(sighting: Sighting | undefined): number | undefined {
-  if (sighting?.report.state === "elsewhere") return WITNESS_PERIOD_MS;
-  return sighting?.batchJob ? PENDING_PERIOD_MS : undefined;
+function pollingPeriod(observation: Observation | undefined): number | undefined {
+  if (observation?.report.state === "elsewhere") return WITNESS_PERIOD_MS;
+  return observation?.batchJob ? PENDING_PERIOD_MS : undefined;
 }

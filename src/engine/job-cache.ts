@@ -5,7 +5,7 @@ import type { JobStore, Watcher } from "./ports.js";
 /** The newest version seen of each job, from the watch, reads and writes alike. It never goes back in time. */
 export class JobCache implements Watcher<ScheduledJob> {
   private readonly jobs = new Map<string, ScheduledJob>();
-  private readonly doubted = new Set<string>();
+  private readonly invalidated = new Set<string>();
 
   constructor(
     private readonly store: JobStore,
@@ -21,15 +21,15 @@ export class JobCache implements Watcher<ScheduledJob> {
   }
 
   /** Has the next `current` ask the store. */
-  doubt(name: string): void {
-    this.doubted.add(name);
+  invalidate(name: string): void {
+    this.invalidated.add(name);
   }
 
   async current(name: string): Promise<ScheduledJob | undefined> {
-    if (this.doubted.has(name)) {
+    if (this.invalidated.has(name)) {
       const before = this.jobs.get(name);
       const read = await this.store.read(name);
-      this.doubted.delete(name);
+      this.invalidated.delete(name);
       if (this.jobs.get(name) !== before) {
         if (read) this.changed(read);
       } else if (read?.metadata.resourceVersion !== before?.metadata.resourceVersion) {
@@ -46,7 +46,7 @@ export class JobCache implements Watcher<ScheduledJob> {
     for (const job of jobs) {
       const held = this.jobs.get(job.metadata.name);
       if (held && version(held) > version(job)) {
-        this.doubt(job.metadata.name);
+        this.invalidate(job.metadata.name);
         this.on.changed(job.metadata.name, held);
       } else {
         this.changed(job);

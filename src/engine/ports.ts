@@ -51,13 +51,13 @@ export interface LocalAttempt {
   abort(why: Failure): void;
 }
 
-export type Fate =
+export type Liveness =
   | { state: "alive" | "unknown" }
   /** `crashed`: nobody had asked it to go. */
   | { state: "gone"; cause: string; crashed: boolean; at?: number };
 
 /** Finds out what has become of another scheduler's process. It says "gone" only on evidence. */
-export type Witness = (process: SchedulerProcess) => Promise<Fate>;
+export type Witness = (process: SchedulerProcess) => Promise<Liveness>;
 
 /** The Job of one attempt, together with its Pod. */
 export interface BatchJob {

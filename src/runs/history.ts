@@ -24,7 +24,7 @@ export function moveCursor({ status }: Draft, occurrence: number): void {
 }
 
 /** Records occurrences that will never start, and moves the cursor past them. */
-export function passOver(draft: Draft, span: Span | undefined, reason: PassReason): void {
+export function recordNotRun(draft: Draft, span: Span | undefined, reason: PassReason): void {
   if (!span) return;
   const { status } = draft;
   const added: Run = {

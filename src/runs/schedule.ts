@@ -4,7 +4,7 @@ import { hasEnded, type Cursor, type ScheduledJob } from "../resource/scheduled-
 import type { Settings, Timing } from "../resource/settings.js";
 import { formatInstant } from "../time/instant.js";
 import { hasCome, type Draft } from "./draft.js";
-import { endRun, passOver, type PassReason } from "./history.js";
+import { endRun, recordNotRun, type PassReason } from "./history.js";
 import { timetableOf, type Timetable } from "./timetable.js";
 
 export function timetable({ job, status, settings }: Draft): Timetable | undefined {
@@ -27,7 +27,7 @@ export function adopt(draft: Draft): void {
     lastRequest: request ? requestId(request) : undefined,
   };
   // If it was edited before any scheduler saw it, the schedule may not be the one that it was created with.
-  if (metadata.generation > 1) leaveBehind(draft, cursor);
+  if (metadata.generation > 1) resetCursor(draft, cursor);
   if (lastRun && !hasEnded(lastRun)) {
     endRun(draft, {
       ...lastRun,
@@ -47,7 +47,7 @@ export function followSpec(draft: Draft): void {
   const timing = settings.problem?.reason === "InvalidSchedule" ? before : settings.timing;
   const resumed = before.paused !== undefined && before.paused !== paused;
   if (resumed || !sameTiming(before, timing)) {
-    const { uid, through, lastOccurrence } = leaveBehind(draft, before);
+    const { uid, through, lastOccurrence } = resetCursor(draft, before);
     const { cron, timezone, intervalSeconds } = timing;
     status.cursor = {
       uid,
@@ -64,11 +64,11 @@ export function followSpec(draft: Draft): void {
 }
 
 /** Records all that was still owed, and moves the cursor to now. It never moves back, even when the clock does. */
-function leaveBehind(draft: Draft, cursor: Cursor): Cursor {
+function resetCursor(draft: Draft, cursor: Cursor): Cursor {
   const { now } = draft.facts;
   const through = Date.parse(cursor.through);
   // By nominal time: an occurrence that jitter still holds back is left behind as well.
-  passOver(
+  recordNotRun(
     draft,
     timetable(draft)?.cadence.span(through, now),
     cursor.paused === "Suspended" ? "Suspended" : "ScheduleChanged",
@@ -116,8 +116,8 @@ function skipBetween(draft: Draft, from: number, until: number): void {
   if (draft.settings.catchUp === "All" || !table) return;
   const due = table.dueBy(until);
   if (!due || table.dueAt(due.last) <= from) return;
-  passOver(draft, table.dueBy(from), "Superseded");
-  passOver(draft, timetable(draft)?.dueBy(until), "Overlap");
+  recordNotRun(draft, table.dueBy(from), "Superseded");
+  recordNotRun(draft, timetable(draft)?.dueBy(until), "Overlap");
 }
 
 /** The occurrence that is to start next, if one is due. Those that never will are recorded on the way. */
@@ -129,11 +129,11 @@ export function dueOccurrence(draft: Draft): Occurrence | undefined {
 
   if (settings.catchUp !== "All") {
     const refusal = lateness(draft, table.dueAt(due.last));
-    if (refusal) passOver(draft, due, refusal);
-    else if (due.count > 1) passOver(draft, table.cadence.span(due.first - 1, due.last - 1), "Superseded");
+    if (refusal) recordNotRun(draft, due, refusal);
+    else if (due.count > 1) recordNotRun(draft, table.cadence.span(due.first - 1, due.last - 1), "Superseded");
   } else {
     const expiredBy = Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy);
-    passOver(draft, table.dueBy(expiredBy), "StartingDeadline");
+    recordNotRun(draft, table.dueBy(expiredBy), "StartingDeadline");
   }
 
   table = timetable(draft) ?? table;

@@ -1,4 +1,4 @@
-import type { Fate, JobStore, LeaseStore } from "../../src/engine/ports.js";
+import type { Liveness, JobStore, LeaseStore } from "../../src/engine/ports.js";
 import { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
 import { formatInstant } from "../../src/time/instant.js";
@@ -16,7 +16,7 @@ export interface Member {
   replica: Replica;
   isStopping: boolean;
   /** What the cluster will know of its end, and from when. */
-  evidence?: { from: number; fate: Fate };
+  evidence?: { from: number; liveness: Liveness };
 }
 
 /** The scheduler's replicas, each the real one on faulty ports. One that ends is replaced. */
@@ -50,7 +50,7 @@ export class Fleet {
   /** The API server says that its Pod is gone, while the process lingers. */
   removePod(member: Member, lingerMs: number): void {
     member.process.lose("removed");
-    member.evidence = { from: this.world.now, fate: { state: "gone", cause: "was deleted", crashed: false } };
+    member.evidence = { from: this.world.now, liveness: { state: "gone", cause: "was deleted", crashed: false } };
     this.world.timeline.after(lingerMs, () => member.process.die(false));
   }
 
@@ -83,7 +83,7 @@ export class Fleet {
         leases: this.leasePort(link, process),
         batch: batchPort(world, this.cluster, process, link),
         runner,
-        witness: ({ id }) => link.call("read", "witness", () => this.fateOf(id), LEASE_EXPOSURE),
+        witness: ({ id }) => link.call("read", "witness", () => this.livenessOf(id), LEASE_EXPOSURE),
         clock: process,
         log: world.logger(name),
         process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(process.now()) },
@@ -108,15 +108,15 @@ export class Fleet {
     }
     const delayMs = world.strikes("evidence late", 0.5, name) ? world.random.spread(2000, 60_000) : world.latency();
     const at = world.random.chance(0.7) ? world.now - (world.now % 1000) : undefined;
-    const fate: Fate = { state: "gone", cause: "died", crashed, at };
-    member.evidence = { from: Math.max(unseenUntil, world.now + delayMs), fate };
+    const liveness: Liveness = { state: "gone", cause: "died", crashed, at };
+    member.evidence = { from: Math.max(unseenUntil, world.now + delayMs), liveness };
   }
 
-  private fateOf(id: string): Fate {
+  private livenessOf(id: string): Liveness {
     const { world } = this;
     const { process, evidence } = this.members.get(id)!;
     if (world.options.without === "evidence") return { state: "gone", cause: "lost the Lease", crashed: false };
-    if (evidence && evidence.from <= world.now) return evidence.fate;
+    if (evidence && evidence.from <= world.now) return evidence.liveness;
     return { state: world.now < process.unseenUntil ? "unknown" : "alive" };
   }
 

@@ -1,4 +1,4 @@
-import type { Fate, Witness } from "../../engine/ports.js";
+import type { Liveness, Witness } from "../../engine/ports.js";
 import type { SchedulerProcess } from "../../resource/scheduled-job.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
@@ -6,17 +6,17 @@ import { conditionOf, describeExit, hasFinished, isPastDeletionGrace, type Pod }
 
 export function kubeWitness(api: Api, self: SchedulerProcess): Witness {
   return async (runner) => {
-    const nearby = runner.host === self.host ? pidFate(runner, self) : undefined;
+    const nearby = runner.host === self.host ? pidLiveness(runner, self) : undefined;
     if (!runner.podUid) return nearby ?? { state: "unknown" };
     const pod = await api.send<Pod>("GET", api.path("pods", runner.name)).catch(ignoring(404));
-    const fate = podFate(runner, pod, api.serverTime());
+    const liveness = podLiveness(runner, pod, api.serverTime());
     // The Pod knows the cause and the time, where it knows at all.
-    return fate.state === "gone" ? fate : (nearby ?? fate);
+    return liveness.state === "gone" ? liveness : (nearby ?? liveness);
   };
 }
 
-function pidFate(runner: SchedulerProcess, self: SchedulerProcess): Fate {
-  const gone: Fate = { state: "gone", cause: "died", crashed: true };
+function pidLiveness(runner: SchedulerProcess, self: SchedulerProcess): Liveness {
+  const gone: Liveness = { state: "gone", cause: "died", crashed: true };
   if (runner.pid === self.pid) return runner.startedAt === self.startedAt ? { state: "alive" } : gone;
   try {
     process.kill(runner.pid, 0);
@@ -26,7 +26,7 @@ function pidFate(runner: SchedulerProcess, self: SchedulerProcess): Fate {
   return { state: "alive" };
 }
 
-export function podFate(runner: SchedulerProcess, pod: Pod | undefined, now: number): Fate {
+export function podLiveness(runner: SchedulerProcess, pod: Pod | undefined, now: number): Liveness {
   if (!pod || pod.metadata.uid !== runner.podUid) return { state: "gone", cause: "was deleted", crashed: false };
   const askedToGo = pod.metadata.deletionTimestamp !== undefined || conditionOf(pod, "DisruptionTarget") !== undefined;
   const container = pod.status?.containerStatuses?.find(({ name }) => name === runner.container);

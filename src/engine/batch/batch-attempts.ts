@@ -15,7 +15,7 @@ interface Moment {
   now: number;
 }
 
-export interface Sighting {
+export interface Observation {
   report: Report;
   batchJob?: BatchJob;
 }
@@ -24,7 +24,7 @@ export interface Sighting {
  * A stalled ex-leader can create a Job at any later time, when its name is free again. So a Job is created
  * suspended, and only one whose UID is recorded in status is released. A recorded Job is never created again.
  */
-export async function sightBatchAttempt(batch: BatchStore, job: ScheduledJob, moment: Moment): Promise<Sighting> {
+export async function observeBatchAttempt(batch: BatchStore, job: ScheduledJob, moment: Moment): Promise<Observation> {
   const { run, attempt } = moment;
   const name = run.batchJob ?? "";
   const uid = attempt.batchJobUid;
@@ -57,14 +57,14 @@ function isGoodEnough({ report, inferred }: BatchJob, { status }: ScheduledJob, 
 export async function steerBatchJobs(
   batch: BatchStore,
   job: ScheduledJob,
-  sighted: BatchJob | undefined,
+  observed: BatchJob | undefined,
 ): Promise<void> {
   const { attempt } = job.status;
-  if (sighted && sighted.uid === attempt?.batchJobUid) {
+  if (observed && observed.uid === attempt?.batchJobUid) {
     if (attempt.stopping) {
-      if (sighted.active) await batch.stop(sighted);
-    } else if (!sighted.released && !sighted.deleting) {
-      await batch.release(sighted);
+      if (observed.active) await batch.stop(observed);
+    } else if (!observed.released && !observed.deleting) {
+      await batch.release(observed);
     }
   }
   const jobs = batch.cached(job);

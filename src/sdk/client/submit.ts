@@ -2,7 +2,7 @@ import { encodeRequest, requestId, type Request } from "../../resource/request.j
 import { findCondition, schedulerOf, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
 import { formatDuration } from "../../time/duration.js";
 import { findJob, requestOf } from "./jobs.js";
-import { isPassing, pacer, reread, stopwatch, type Waiting } from "./patience.js";
+import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.js";
 
 /** Well over a failover. It counts from the last request that the scheduler took, so a long line is no silence. */
 export const ANSWER_MS = 20_000;
@@ -62,7 +62,7 @@ export async function submit(
       sentAt = clock.now();
       await jobs.swapRequest(job, annotation);
     } catch (error) {
-      if (!isPassing(error, outage !== undefined)) throw error;
+      if (!isTransient(error, outage !== undefined)) throw error;
       outage = error;
       if (!isGivingUp()) continue;
       const fate = annotation ? `The request may still run: see \`scheduledjobs history ${name}\`.` : "";

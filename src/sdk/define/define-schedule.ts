@@ -4,7 +4,7 @@ import type { Handler, HandlerClass, HandlerFunction, HandlerObject } from "../.
 import { toHandler } from "../../runtime/handlers/load.js";
 import { toSchedule, type DefinedJob, type Schedule } from "../../runtime/handlers/schedule.js";
 import { quote, ScheduleError } from "../../time/errors.js";
-import { checkedName, JobBuilder, type Draft } from "./job-builder.js";
+import { checkedName, JobBuilder, type Definition } from "./job-builder.js";
 
 export type HandlerFactory = () => HandlerObject<never> | Promise<HandlerObject<never>>;
 
@@ -19,7 +19,7 @@ export interface ScheduleBuilder {
 }
 
 interface Entry {
-  draft: Draft;
+  definition: Definition;
   handler: Handler;
   /** Holds the stack of the line that added the job, for faults that show only once the callback has returned. */
   origin: { stack?: string };
@@ -31,13 +31,13 @@ export function defineSchedule(define: (schedule: ScheduleBuilder) => unknown): 
   const entries: Entry[] = [];
   let isOpen = true;
 
-  function add(handler: Handler, draft: Draft): JobBuilder {
+  function add(handler: Handler, definition: Definition): JobBuilder {
     if (!isOpen)
       throw new ScheduleError("a job was added after defineSchedule returned: add it in the callback itself");
     const origin = {};
     Error.captureStackTrace(origin, add);
-    entries.push({ draft, handler, origin });
-    return new JobBuilder(draft);
+    entries.push({ definition, handler, origin });
+    return new JobBuilder(definition);
   }
 
   const result = define({
@@ -68,10 +68,10 @@ export function defineSchedule(define: (schedule: ScheduleBuilder) => unknown): 
   return toSchedule([...jobs.values()]);
 }
 
-function finish({ draft, handler }: Entry, index: number): DefinedJob {
-  const name = draft.name ?? (handler.kind === "class" ? nameOfClass(handler.Class) : undefined);
+function finish({ definition, handler }: Entry, index: number): DefinedJob {
+  const name = definition.name ?? (handler.kind === "class" ? nameOfClass(handler.Class) : undefined);
   if (name === undefined) throw new ScheduleError(`job ${index + 1} of the schedule has no name: add .name("...")`);
-  const spec = structuredClone(draft.spec);
+  const spec = structuredClone(definition.spec);
   if (spec.cron === undefined && spec.interval === undefined) {
     throw new ScheduleError(
       `job ${quote(name)} has no cadence: add .cron(), .every(), .hourly(), .daily() or .dailyAt()`,

@@ -9,22 +9,22 @@ import { assertZone } from "../../time/zone.js";
 
 type Spec = DefinedJob["spec"];
 
-export interface Draft {
+export interface Definition {
   name?: string;
   spec: Spec;
 }
 
 /** The options of one job. Each sets the `spec` field of the same name, and throws at once for a value it can fault. */
 export class JobBuilder {
-  readonly #draft: Draft;
+  readonly #definition: Definition;
 
-  constructor(draft: Draft) {
-    this.#draft = draft;
+  constructor(definition: Definition) {
+    this.#definition = definition;
   }
 
   /** The name of its ScheduledJob. A job that is renamed is a new job, with no history. */
   name(name: string): this {
-    this.#draft.name = checkedName(name);
+    this.#definition.name = checkedName(name);
     return this;
   }
 
@@ -104,19 +104,19 @@ export class JobBuilder {
   retry(retry: NonNullable<Spec["retry"]>): this {
     const { backoff } = options("retry", retry, ["maxAttempts", "backoff"]);
     if (backoff !== undefined) parseDuration(backoff);
-    return this.#set({ retry: { ...this.#draft.spec.retry, ...retry } });
+    return this.#set({ retry: { ...this.#definition.spec.retry, ...retry } });
   }
 
   historyLimit(limits: NonNullable<Spec["historyLimit"]>): this {
     options("historyLimit", limits, ["succeeded", "failed"]);
-    return this.#set({ historyLimit: { ...this.#draft.spec.historyLimit, ...limits } });
+    return this.#set({ historyLimit: { ...this.#definition.spec.historyLimit, ...limits } });
   }
 
   /** The Pod of each attempt, in Job mode. */
   job(job: NonNullable<Spec["job"]>): this {
     const { startTimeout } = options("job", job, ["resources", "template", "startTimeout"]);
     if (startTimeout !== undefined) duration("startTimeout", startTimeout);
-    return this.#set({ job: { ...this.#draft.spec.job, ...job } });
+    return this.#set({ job: { ...this.#definition.spec.job, ...job } });
   }
 
   scheduler(scheduler: string): this {
@@ -124,7 +124,7 @@ export class JobBuilder {
   }
 
   #setCadence(cadence: Spec): this {
-    const earlier = this.#draft.spec.cron ?? this.#draft.spec.interval;
+    const earlier = this.#definition.spec.cron ?? this.#definition.spec.interval;
     if (earlier === undefined) return this.#set(cadence);
     throw new ScheduleError(
       `this job already runs on ${quote(earlier)}: keep one cadence, or define a second job under another name`,
@@ -132,7 +132,7 @@ export class JobBuilder {
   }
 
   #set(fields: Spec): this {
-    Object.assign(this.#draft.spec, fields);
+    Object.assign(this.#definition.spec, fields);
     return this;
   }
 }

@@ -1,5 +1,5 @@
 import type { Run } from "../../resource/scheduled-job.js";
-import { runOf, type Progress } from "../../sdk/client/follow.js";
+import { runOf, type Progress } from "../../sdk/client/await-end.js";
 import { elapsed } from "./terminal.js";
 
 /** One line on where a request stands. It changes only when there is news. */

@@ -1,9 +1,9 @@
 import { systemClock } from "../../lib/system-clock.js";
+import { awaitEnd, hasSucceeded, runOf, type Progress } from "../../sdk/client/await-end.js";
 import { backfillRange } from "../../sdk/client/backfill-range.js";
-import { follow, hasSucceeded, runOf, type Progress } from "../../sdk/client/follow.js";
 import { findRun } from "../../sdk/client/job-state.js";
 import { findJob } from "../../sdk/client/jobs.js";
-import type { Waiting } from "../../sdk/client/patience.js";
+import type { Waiting } from "../../sdk/client/polling.js";
 import { submit, type Answer } from "../../sdk/client/submit.js";
 import { counted } from "../manifests/problem.js";
 import { openJobs, type JobCommandOptions } from "./open-jobs.js";
@@ -26,7 +26,7 @@ export async function request(
 
   if (options.wait) {
     let said: string | undefined;
-    answer = await follow(waiting, answer, (progress: Progress) => {
+    answer = await awaitEnd(waiting, answer, (progress: Progress) => {
       const line = describeProgress(progress);
       if (line !== said) say((said = line));
     });

@@ -1,7 +1,7 @@
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
-import { stopwatch } from "../../sdk/client/patience.js";
+import { stopwatch } from "../../sdk/client/polling.js";
 
 const HEARTBEAT_POLL_MS = 5000;
 /** Longer than a failover. */

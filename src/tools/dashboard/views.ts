@@ -58,7 +58,7 @@ export interface JobDetail extends Frame {
 
 export type Action = "trigger" | "replay" | "cancel" | "suspend" | "resume";
 
-export interface Outcome {
+export interface ActionResult {
   message: string;
   /** The run that the action started. */
   runId?: string;

@@ -1,6 +1,6 @@
 import type { ScheduledJob, ScheduledJobStatus } from "../../resource/scheduled-job.js";
 import type { LogRecord } from "../../sdk/client/log-line.js";
-import type { Problem } from "../manifests/problem.js";
+import type { FileProblem } from "../manifests/problem.js";
 import type { SourcedJob } from "../manifests/read-jobs.js";
 
 export interface DevOptions {
@@ -15,7 +15,7 @@ export interface DevOptions {
 
 export type FromSession =
   /** What the files define. The answer is `jobs`. */
-  | { kind: "loaded"; jobs: SourcedJob[]; problems: Problem[] }
+  | { kind: "loaded"; jobs: SourcedJob[]; problems: FileProblem[] }
   | { kind: "read"; id: number; name: string }
   | { kind: "writeStatus"; id: number; job: ScheduledJob; status: ScheduledJobStatus }
   | { kind: "log"; record: LogRecord };

@@ -1,5 +1,5 @@
 import { nearMiss } from "../../lib/near-miss.js";
-import type { Waiting } from "../../sdk/client/patience.js";
+import type { Waiting } from "../../sdk/client/polling.js";
 import { submit } from "../../sdk/client/submit.js";
 import { quote } from "../../time/errors.js";
 import { say } from "./readable-log.js";

@@ -5,7 +5,7 @@ import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import type { Manifest } from "../../resource/scheduled-job.js";
 import { MemoryLogs } from "../../sdk/client/memory-logs.js";
 import { scheduleInWords } from "../../time/words.js";
-import { formatProblem, type Problem } from "../manifests/problem.js";
+import { formatProblem, type FileProblem } from "../manifests/problem.js";
 import { say } from "./readable-log.js";
 
 /** What lasts from one version of the code to the next. */
@@ -23,7 +23,7 @@ export class Workspace {
   }
 
   /** As a deploy would: jobs keep their status, and one whose new version has a problem stays as it was. */
-  load(manifests: Manifest[], problems: Problem[]): void {
+  load(manifests: Manifest[], problems: FileProblem[]): void {
     const hadProblems = this.problems.length > 0;
     this.problems = problems.map(formatProblem);
     for (const problem of this.problems) say(problem, { style: "red" });

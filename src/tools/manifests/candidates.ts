@@ -1,7 +1,7 @@
 import { nearMiss } from "../../lib/near-miss.js";
 import { KIND } from "../../resource/names.js";
 import { isRecord } from "../../resource/validate.js";
-import type { Problem } from "./problem.js";
+import type { FileProblem } from "./problem.js";
 import { parseYaml } from "./yaml.js";
 
 /** Something that is meant as a ScheduledJob, not yet validated. */
@@ -13,7 +13,7 @@ export interface Candidate {
 
 export interface Found {
   candidates: Candidate[];
-  problems: Problem[];
+  problems: FileProblem[];
 }
 
 /** The ScheduledJobs among the documents and Lists of a text. */

@@ -3,7 +3,7 @@ import { boot, type Hooks } from "../../runtime/handlers/boot.js";
 import { containApp, type Containment } from "./contain-app.js";
 import { messageOf } from "./find-jobs.js";
 import { isFolder, isModule } from "./inputs.js";
-import { counted, formatProblem, type Problem } from "./problem.js";
+import { counted, formatProblem, type FileProblem } from "./problem.js";
 import { readJobs, type ReadOptions, type SourcedJob } from "./read-jobs.js";
 
 export interface InspectOptions extends Omit<ReadOptions, "guard"> {
@@ -12,7 +12,7 @@ export interface InspectOptions extends Omit<ReadOptions, "guard"> {
 
 export interface Inspection {
   jobs: SourcedJob[];
-  problems: Problem[];
+  problems: FileProblem[];
   /** The only way left to print a result and end the process. */
   exit: Containment["exit"];
 }
@@ -22,7 +22,7 @@ export async function inspectApp(files: string[], options: InspectOptions): Prom
   const app = resolve(options.app);
   if (!(await isFolder(app).catch(() => false))) throw new Error(`--app ${options.app} is not a folder`);
   const { guard, strays, exit } = containApp();
-  const problems: Problem[] = [];
+  const problems: FileProblem[] = [];
   const report = (file: string) => (error: unknown) => void problems.push({ file, message: messageOf(error) });
 
   const hooks: Hooks | undefined = await guard(() => boot(app, options.import)).catch(report(options.app));
@@ -44,7 +44,7 @@ export async function inspectSchedule(file: string, options: InspectOptions): Pr
   return inspection;
 }
 
-export function reportProblems(problems: Problem[]): string {
+export function reportProblems(problems: FileProblem[]): string {
   if (problems.length === 0) return "";
   return `${problems.map(formatProblem).join("\n")}\n${counted(problems.length, "problem")} found.\n`;
 }

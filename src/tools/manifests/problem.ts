@@ -8,7 +8,7 @@ export interface Source {
   line?: number;
 }
 
-export interface Problem extends Source {
+export interface FileProblem extends Source {
   job?: string;
   message: string;
 }
@@ -17,7 +17,7 @@ export function formatSource({ file, line }: Source): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 
-export function formatProblem(problem: Problem): string {
+export function formatProblem(problem: FileProblem): string {
   // A name that is itself at fault may be long, or hold control characters.
   const job = problem.job && (nameFault(problem.job) ? quote(problem.job) : problem.job);
   return [formatSource(problem), job, problem.message].filter(Boolean).join(": ");

@@ -4,7 +4,7 @@ import { isRecord, withoutNulls, type FieldProblem } from "../../resource/valida
 import { loadHandler } from "../../runtime/handlers/load.js";
 import { findJobs, messageOf, type FindOptions } from "./find-jobs.js";
 import { judge } from "./judge.js";
-import { formatSource, type Problem, type Source } from "./problem.js";
+import { formatSource, type FileProblem, type Source } from "./problem.js";
 
 export interface ReadOptions extends FindOptions {
   /** The scheduler's zone. */
@@ -22,7 +22,7 @@ export interface SourcedJob {
 export async function readJobs(
   files: string[],
   options: ReadOptions,
-): Promise<{ jobs: SourcedJob[]; problems: Problem[] }> {
+): Promise<{ jobs: SourcedJob[]; problems: FileProblem[] }> {
   const { timezone = "UTC", loadHandlers = false, guard = (load) => load() } = options;
   const { candidates, problems } = await findJobs(files, options);
   const jobs: SourcedJob[] = [];

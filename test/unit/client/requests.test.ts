@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, it } from "vitest";
-import { follow, hasSucceeded, STANDSTILL_MS } from "../../../src/sdk/client/follow.js";
+import { awaitEnd, hasSucceeded, STANDSTILL_MS } from "../../../src/sdk/client/await-end.js";
 import { requestOf } from "../../../src/sdk/client/jobs.js";
 import { ANSWER_MS, submit } from "../../../src/sdk/client/submit.js";
 import { ApiError } from "../../../src/adapters/kube/client/api-error.js";
@@ -136,7 +136,7 @@ describe("waiting for the outcome", () => {
   async function outcome(name, meanwhile = () => {}, overrides = {}) {
     const taken = await ask(name);
     engine.clock.after(2000, meanwhile);
-    return engine.settle(follow(waiting(overrides), taken, () => {}));
+    return engine.settle(awaitEnd(waiting(overrides), taken, () => {}));
   }
 
   it("lasts through retries, and knows the outcome even where no history is kept", async () => {

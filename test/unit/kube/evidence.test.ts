@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
-import { podFate } from "../../../src/adapters/kube/witness.js";
+import { podLiveness } from "../../../src/adapters/kube/witness.js";
 
 const now = Date.parse("2027-01-04T12:00:00Z");
 const running = { running: { startedAt: "2027-01-04T10:00:00Z" } };
@@ -56,7 +56,7 @@ describe("a runner", () => {
       pod({ lastState: exited("2027-01-04T11:30:00Z", { reason: "OOMKilled" }) }),
       { state: "gone", crashed: true, cause: "ran out of memory (OOMKilled)", at: Date.parse("2027-01-04T11:30:00Z") },
     ],
-  ])("%s", (_, seen, fate) => expect(podFate(runner, seen, now)).toMatchObject(fate));
+  ])("%s", (_, seen, fate) => expect(podLiveness(runner, seen, now)).toMatchObject(fate));
 });
 
 describe("a Job", () => {

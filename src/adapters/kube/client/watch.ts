@@ -69,7 +69,7 @@ export function watch<T>(
           version = list.version;
         }
         began = performance.now();
-        version = await follow(api, selection, version, watcher, signal);
+        version = await streamEvents(api, selection, version, watcher, signal);
       } catch (error) {
         version = undefined;
         // 410 only says that the server has forgotten that far back.
@@ -85,7 +85,7 @@ export function watch<T>(
 }
 
 /** One watch request. Gives the version to go on from. */
-async function follow<T>(
+async function streamEvents<T>(
   api: Api,
   { resource, ...selectors }: Selection,
   version: string,

@@ -1,4 +1,4 @@
-import type { Outcome } from "../views.js";
+import type { ActionResult } from "../views.js";
 import { call } from "./api.mjs";
 import { h } from "./dom.mjs";
 import { acting } from "./parts.mjs";
@@ -21,7 +21,7 @@ async function perform({ action = "", job = "", run }: DOMStringMap, refresh: ()
   acting.add(job);
   void refresh();
   try {
-    const { message, runId } = await call<Outcome>("POST", [job, action], { run, ...choice });
+    const { message, runId } = await call<ActionResult>("POST", [job, action], { run, ...choice });
     toast(message, "good");
     if (runId && currentRoute().job === job) location.hash = jobLink(job, runId);
   } catch (error) {

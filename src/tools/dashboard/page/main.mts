@@ -35,7 +35,7 @@ async function refresh(): Promise<void> {
     if (answer.status !== 0) view = undefined;
   } else {
     [view, failure] = [answer, undefined];
-    if ("job" in answer) selection.follow(answer, run);
+    if ("job" in answer) selection.update(answer, run);
   }
   draw();
   if (before && view && jobOf(before) !== jobOf(view)) arrive(jobOf(before));

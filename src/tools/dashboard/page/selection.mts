@@ -16,7 +16,7 @@ export class Selection {
   constructor(private readonly changed: () => void) {}
 
   /** With no run in the address: the failure to be understood, else the latest run. */
-  follow({ job, runs }: JobDetail, wanted: string | undefined): void {
+  update({ job, runs }: JobDetail, wanted: string | undefined): void {
     const id = wanted ?? job.failedRunId ?? job.lastRun?.id ?? runs[0]?.id;
     if (id !== this.run?.id) this.run = this.log = undefined;
     const run = runs.find((each) => each.id === id);

@@ -1,6 +1,6 @@
 import { findCondition, hasEnded, runsOf, schedulerOf, type Run } from "../../resource/scheduled-job.js";
 import { formatDuration } from "../../time/duration.js";
-import { isPassing, pacer, reread, stopwatch, type Waiting } from "./patience.js";
+import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.js";
 import type { Answer } from "./submit.js";
 
 const HEARTBEAT_POLL_MS = 5000;
@@ -22,7 +22,7 @@ export function hasSucceeded({ request }: Answer): boolean {
 }
 
 /** Reports on a request until it has ended, and its last run with it. Rejects rather than wait for good. */
-export async function follow(waiting: Waiting, taken: Answer, report: (now: Progress) => void): Promise<Answer> {
+export async function awaitEnd(waiting: Waiting, taken: Answer, report: (now: Progress) => void): Promise<Answer> {
   const { jobs, clock, signal } = waiting;
   const { name } = taken.job.metadata;
   const [outageFor, heartbeatFor, notReadyFor] = [stopwatch(clock), stopwatch(clock), stopwatch(clock)];
@@ -67,7 +67,7 @@ async function look(waiting: Waiting, before: Progress): Promise<Progress> {
     if (request) return { job, request };
     throw new Error(`The outcome is no longer on record: see \`scheduledjobs history ${job.metadata.name}\`.`);
   } catch (error) {
-    if (!isPassing(error, before.outage !== undefined)) throw error;
+    if (!isTransient(error, before.outage !== undefined)) throw error;
     return { ...before, outage: error.message };
   }
 }

@@ -31,7 +31,7 @@ export function pacer(clock: Clock): () => Promise<void> {
 }
 
 /** Whether asking the API server again may go better. One that has just restarted can refuse even its administrator. */
-export function isPassing(error: unknown, sinceOutage = false): error is ApiError {
+export function isTransient(error: unknown, sinceOutage = false): error is ApiError {
   if (!(error instanceof ApiError)) return false;
   return sinceOutage || error.code === 0 || error.code === 429 || error.code >= 500;
 }
