@@ -21,6 +21,8 @@ command: []
 import: ""
 # How long running handlers get to finish at shutdown. Pods get 5 s more.
 grace: 25s
+# Lets a replica lead although its clock is over a minute from the API server's.
+ignoreClockSkew: false
 # Serves /healthz, /readyz and /metrics.
 port: 9464
 

@@ -1,7 +1,6 @@
 import { onTestFinished } from "vitest";
 import { Api } from "../../src/adapters/kube/client/api.js";
 import { connect } from "../../src/adapters/kube/client/connection.js";
-import { watch } from "../../src/adapters/kube/client/watch.js";
 import { noteVersion, openJobLedger, type JobLedger, type Ledger } from "../../test/simulation/ledger/ledger.js";
 import { kubeconfig } from "../../test/support/cluster.js";
 
@@ -12,7 +11,7 @@ export async function startRecorder({ namespace, witness }) {
   const exitsByPod = new Map<string, number[]>();
 
   function follow(resource, changed, deleted = changed) {
-    onTestFinished(watch(api, { resource }, { replaced: (all) => all.forEach(changed), changed, deleted }, () => {}));
+    onTestFinished(api.watch({ resource }, { replaced: (all) => all.forEach(changed), changed, deleted }, () => {}));
   }
   follow("scheduledjobs", (job) => {
     if (!jobs.has(job.metadata.name)) jobs.set(job.metadata.name, openJobLedger(job));

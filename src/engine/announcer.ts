@@ -1,77 +1,99 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
-import {
-  findCondition,
-  hasEnded,
-  type Run,
-  type ScheduledJob,
-  type ScheduledJobStatus,
-} from "../resource/scheduled-job.js";
+import type { FailureLog } from "../lib/failure-log.js";
+import { findCondition, hasEnded, type Run, type ScheduledJob } from "../resource/scheduled-job.js";
+import type { Write } from "../runs/decide.js";
 import type { Listener, Recorded } from "./ports.js";
 
 /** In a long outage, only the last few writes can still be on their way. */
 const MAX_UNCONFIRMED = 8;
+/** For one job and one listener. A listener that is slower than its job must not fill the heap. */
+const MAX_UNHEARD = 100;
 
-interface Write {
+interface SentWrite {
   before: ScheduledJob;
-  status: ScheduledJobStatus;
-  runs: Run[];
+  write: Write;
 }
 
 /** Tells the log and the listeners of each write once it is seen in the store, even if its answer was lost. */
 export class Announcer {
-  private readonly unconfirmed = new Map<string, Write[]>();
-  private readonly deliveries = new Map<string, Promise<void>>();
+  private readonly unconfirmed = new Map<string, SentWrite[]>();
+  /** For each listener: what it has yet to hear, by job name. The first is the call under way. */
+  private readonly unheard: Map<Listener, Map<string, Recorded[]>>;
 
   constructor(
-    private readonly log: Logger,
-    private readonly listeners: Listener[],
-    private readonly progressed: () => void,
-  ) {}
+    private readonly ports: { log: Logger; listeners: Listener[] },
+    private readonly on: { progressed(): void; logFailure: FailureLog },
+  ) {
+    this.unheard = new Map(ports.listeners.map((listener) => [listener, new Map<string, Recorded[]>()]));
+  }
 
   get isIdle(): boolean {
-    return this.deliveries.size === 0;
+    return [...this.unheard.values()].every((byJob) => byJob.size === 0);
   }
 
   /** Call before sending the write: the watch may show it before its answer comes. */
-  expect(before: ScheduledJob, status: ScheduledJobStatus, runs: Run[]): void {
-    const { name } = before.metadata;
-    const earlier = this.unconfirmed.get(name)?.slice(1 - MAX_UNCONFIRMED) ?? [];
-    this.unconfirmed.set(name, [...earlier, { before, status, runs }]);
+  expect(before: ScheduledJob, write: Write): void {
+    const { uid } = before.metadata;
+    const earlier = this.unconfirmed.get(uid)?.slice(1 - MAX_UNCONFIRMED) ?? [];
+    this.unconfirmed.set(uid, [...earlier, { before, write }]);
   }
 
   /** The latest write was refused, so a version that looks like it is another replica's. */
-  withdraw(name: string): void {
-    this.unconfirmed.get(name)?.pop();
+  withdraw(uid: string): void {
+    this.unconfirmed.get(uid)?.pop();
   }
 
-  saw(name: string, job: ScheduledJob | undefined): void {
-    const writes = this.unconfirmed.get(name) ?? [];
-    const write = job && writes.find(({ status }) => isDeepStrictEqual(status, job.status));
-    if (write || !job) this.unconfirmed.delete(name);
-    if (write) this.announce({ job, runs: write.runs, problem: newProblem(write.before, job) });
+  forget(uid: string): void {
+    this.unconfirmed.delete(uid);
   }
 
-  private announce(recorded: Recorded): void {
+  saw(job: ScheduledJob): void {
+    const sent = this.unconfirmed
+      .get(job.metadata.uid)
+      ?.find(({ write }) => isDeepStrictEqual(write.status, job.status));
+    if (!sent) return;
+    this.forget(job.metadata.uid);
+    this.announce({ job, runs: sent.write.changes, problem: newProblem(sent.before, job) });
+  }
+
+  announce(recorded: Recorded): void {
     const { name } = recorded.job.metadata;
-    logRecorded(this.log, recorded);
-    if (this.listeners.length === 0) return;
-    const delivery = this.deliver(this.deliveries.get(name), recorded).then(() => {
-      if (this.deliveries.get(name) === delivery) this.deliveries.delete(name);
-      this.progressed();
-    });
-    this.deliveries.set(name, delivery);
-  }
-
-  private async deliver(previous: Promise<void> | undefined, recorded: Recorded): Promise<void> {
-    await previous;
-    for (const listener of this.listeners) {
-      try {
-        await listener(recorded);
-      } catch (err) {
-        this.log.error({ err, job: recorded.job.metadata.name }, "a listener failed");
+    logRecorded(this.ports.log, recorded);
+    for (const [listener, byJob] of this.unheard) {
+      const backlog = byJob.get(name);
+      if (!backlog) {
+        void this.deliver(listener, byJob, recorded);
+      } else if (backlog.push(recorded) > MAX_UNHEARD) {
+        backlog.splice(1, 1);
+        this.on.logFailure("a listener is too slow; dropping its oldest call", `${MAX_UNHEARD} wait`, { job: name });
       }
     }
+  }
+
+  /** For a process that is about to end. */
+  logUnheard(): void {
+    for (const { job, runs } of [...this.unheard.values()].flatMap((byJob) => [...byJob.values()].flat())) {
+      for (const { id, status } of runs) {
+        this.ports.log.warn({ job: job.metadata.name, runId: id, status }, "stopping before a listener has finished");
+      }
+    }
+  }
+
+  private async deliver(listener: Listener, byJob: Map<string, Recorded[]>, first: Recorded): Promise<void> {
+    const { name } = first.job.metadata;
+    const backlog = [first];
+    byJob.set(name, backlog);
+    for (; backlog[0]; backlog.shift()) {
+      try {
+        // Not in the middle of the engine's own step.
+        await Promise.resolve(backlog[0]).then(listener);
+      } catch (err) {
+        this.ports.log.error({ err, job: name }, "a listener failed");
+      }
+    }
+    byJob.delete(name);
+    this.on.progressed();
   }
 }
 

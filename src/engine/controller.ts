@@ -1,23 +1,36 @@
 import type { Logger } from "pino";
-import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
+import type { Cancel, Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
-import { schedulerOf, type ScheduledJob, type SchedulerProcess } from "../resource/scheduled-job.js";
-import { readSettings, type Settings } from "../resource/settings.js";
-import { decide, type Decision } from "../runs/decide.js";
-import type { Failure } from "../runs/facts.js";
-import { Alarms } from "./alarms.js";
+import { phaseOf } from "../resource/phase.js";
+import {
+  isAdopted,
+  isDeleted,
+  openRun,
+  schedulerOf,
+  type ScheduledJob,
+  type SchedulerProcess,
+} from "../resource/scheduled-job.js";
+import { groupOf, readSettings } from "../resource/settings.js";
+import { DEFAULTS } from "../resource/spec-schema.js";
+import { decide, URGENCIES, type Decision } from "../runs/decide.js";
+import type { BatchEffect, Effect } from "../runs/effects.js";
+import type { BatchJob, Facts, Failure, Observation } from "../runs/facts.js";
+import { Admission, type Demand } from "./admission.js";
 import { Announcer } from "./announcer.js";
-import { observeBatchAttempt, PENDING_PERIOD_MS, steerBatchJobs, type Observation } from "./batch/batch-attempts.js";
+import { BatchAttempts } from "./batch/batch-attempts.js";
+import { clockError } from "./clock-check.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
-import { RemoteAttempts, WITNESS_PERIOD_MS } from "./in-process/remote-attempts.js";
+import { RemoteAttempts } from "./in-process/remote-attempts.js";
 import { JobCache } from "./job-cache.js";
-import { Pacer } from "./pacer.js";
-import type { BatchStore, JobStore, Listener, Runner, Witness } from "./ports.js";
+import type { BatchStore, JobStore, Listener, Runner, ServerTime, Witness } from "./ports.js";
+import { Queue } from "./queue.js";
 import { Readiness } from "./readiness.js";
-import { WorkQueue } from "./work-queue.js";
+import { StatusWriter } from "./status-writer.js";
 
 /** Each needs a connection, and a burst after a quiet spell pays a TLS handshake for every one. */
-const CONCURRENT_RECONCILES = 8;
+const CONCURRENT_WRITES = 8;
+/** A claim that failed may yet commit, so it keeps its room in the group; but not if its writes go on failing. */
+const FAILURES_THAT_KEEP_ROOM = 3;
 
 export interface ControllerPorts {
   store: JobStore;
@@ -25,6 +38,8 @@ export interface ControllerPorts {
   runner: Runner;
   witness: Witness;
   clock: Clock;
+  /** Without it, the clock is trusted. */
+  serverTime?: ServerTime;
   log: Logger;
   process: SchedulerProcess;
   listeners: Listener[];
@@ -38,86 +53,98 @@ export interface Ownership {
   leadingSince(job: ScheduledJob): number | undefined;
   /** Nothing starts that is due after this. */
   dueBy?: number;
-  /** The job was decided and needed nothing. */
+  /** The job was decided, and needs neither a write, an answer nor room in its group. */
   rested?(job: ScheduledJob): void;
 }
 
-/** Reconciles each job from its stored state: watch, decide, guarded write, act. */
+/**
+ * Reconciles each job from its stored state: observe, decide, write, act. Only the write waits for anything. It takes
+ * its turn in a queue, and the version that it stores is reconciled in turn, which is when its effects are acted on.
+ */
 export class Controller {
   private readonly cache: JobCache;
-  private readonly queue: WorkQueue;
-  private readonly alarms: Alarms;
+  private readonly queue: Queue;
+  private readonly admission = new Admission();
   private readonly readiness: Readiness;
   private readonly local: LocalAttempts;
   private readonly remote: RemoteAttempts;
+  private readonly batch: BatchAttempts;
   private readonly announcer: Announcer;
-  private readonly pacer: Pacer;
+  private readonly writer: StatusWriter;
   private readonly logFailure: FailureLog;
-  private readonly failures = new Map<string, number>();
+  /** The UIDs of the jobs of which something has changed since they were last reconciled. */
+  private readonly dirty = new Set<string>();
   private readonly waiters = new Set<() => void>();
-  private watches: Cancel[] = [];
-  private synced = false;
+  private readonly watches: Cancel[] = [];
+  private state: "new" | "listed" | "stopped" = "new";
 
   constructor(
     private readonly ports: ControllerPorts,
     private readonly ownership: Ownership,
   ) {
-    const enqueue = (name: string): void => this.queue.add(name);
-    const progressed = (): void => this.waiters.forEach((check) => check());
-    this.alarms = new Alarms(ports.clock, enqueue);
-    this.readiness = new Readiness(ports, enqueue);
-    this.local = new LocalAttempts(ports, enqueue);
-    this.remote = new RemoteAttempts(ports);
-    this.announcer = new Announcer(ports.log, ports.listeners, progressed);
-    this.pacer = new Pacer(ports.clock);
-    this.logFailure = failureLog(ports.log, ports.clock);
-    this.queue = new WorkQueue(CONCURRENT_RECONCILES, {
-      // In a burst, claims go before outcomes.
-      canWait: (name) => this.local.has(name),
-      work: (name) => this.reconcileOrRetry(name),
-      progressed,
-    });
+    const changed = (uid: string): void => this.markDirty(uid);
+    const progressed = (): void => this.progressed();
+    const logFailure = (this.logFailure = failureLog(ports.log, ports.clock));
+    this.readiness = new Readiness(ports, changed);
+    this.local = new LocalAttempts(ports, changed);
+    this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs(), changed });
+    this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
+    this.announcer = new Announcer(ports, { progressed, logFailure });
     this.cache = new JobCache(ports.store, {
-      changed: (name, job) => {
-        this.announcer.saw(name, job);
-        this.local.follow(name, job);
-        enqueue(name);
+      changed: (job) => {
+        this.announcer.saw(job);
+        changed(job.metadata.uid);
       },
-      synced: () => {
-        this.synced = true;
-        progressed();
-      },
+      listed: () => this.listed(),
+    });
+    this.writer = new StatusWriter(ports, this.cache, this.announcer);
+    this.queue = new Queue(ports.clock, CONCURRENT_WRITES, {
+      work: (uid) => this.write(uid),
+      failed: (uid, error) => this.failed(uid, error),
+      wake: changed,
     });
   }
 
   /** Resolves once the jobs have been listed. */
   start(): Promise<void> {
-    this.watches = [
-      this.ports.store.watch(this.cache),
-      this.ports.batch.watch((name) => (name === undefined ? this.reconcileAll() : this.queue.add(name))),
-    ];
-    return this.until(() => this.synced);
+    this.watches.push(this.ports.store.watch(this.cache));
+    return this.until(() => this.state !== "new");
   }
 
   /** This scheduler's jobs, as last seen. */
   jobs(): ScheduledJob[] {
-    return this.cache.all().filter((job) => schedulerOf(job) === this.ownership.scheduler);
+    return this.cache.existing().filter((job) => this.isOurs(job));
   }
 
   /** Takes a fresh look at every job, and at whatever kept one from being ready. */
   reconcileAll(): void {
     this.readiness.forgetProblems();
-    for (const job of this.cache.all()) this.queue.add(job.metadata.name);
+    for (const job of this.cache.all()) this.markDirty(job.metadata.uid);
+  }
+
+  /** How many writes are under way or wait their turn. */
+  get pendingWrites(): number {
+    return this.queue.size;
+  }
+
+  /** Whether the listeners have heard all that was recorded. */
+  get isAnnounced(): boolean {
+    return this.announcer.isIdle;
   }
 
   /** Whether no attempt of this process is going or unrecorded, and all that was recorded has been announced. */
   get isDrained(): boolean {
-    return this.queue.isIdle && this.local.isIdle && this.announcer.isIdle;
+    return this.dirty.size + this.pendingWrites === 0 && this.local.isIdle && this.isAnnounced;
   }
 
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
   get isIdle(): boolean {
-    return this.isDrained && this.readiness.isIdle;
+    return this.isDrained && this.readiness.isIdle && this.batch.isIdle && this.remote.isIdle;
+  }
+
+  /** Whether the job has something to start, and waits for room in its group. */
+  isInLine({ metadata }: ScheduledJob): boolean {
+    return this.admission.turnOf(metadata.uid).since !== undefined;
   }
 
   until(holds: () => boolean): Promise<void> {
@@ -138,95 +165,194 @@ export class Controller {
 
   /** Leaves no timer or watch. An attempt that ends later still gets one try at recording its outcome. */
   stop(): void {
+    this.state = "stopped";
     for (const cancel of this.watches) cancel();
-    this.alarms.stop();
-    this.readiness.stop();
+    for (const part of [this.queue, this.readiness, this.remote, this.batch]) part.stop();
+    this.announcer.logUnheard();
   }
 
-  private async reconcileOrRetry(name: string): Promise<void> {
-    try {
-      await this.reconcile(name);
-      this.failures.delete(name);
-    } catch (error) {
-      const failures = (this.failures.get(name) ?? 0) + 1;
-      this.failures.set(name, failures);
-      this.alarms.after(name, backoffMs(failures, 100, 5000));
-      this.logFailure("could not reconcile; will try again", error, { job: name });
-    }
+  /** Jobs are watched only from now on, so that one whose ScheduledJob is not in the cache means something. */
+  private listed(): void {
+    if (this.state !== "new") return;
+    this.state = "listed";
+    const changed = (uid?: string): void => {
+      if (uid === undefined) return this.reconcileAll();
+      this.batch.outdate(uid);
+      this.markDirty(uid);
+    };
+    this.watches.push(this.ports.batch.watch(changed));
+    this.progressed();
   }
 
-  private async reconcile(name: string): Promise<void> {
-    const job = await this.cache.current(name);
-    this.local.follow(name, job);
-    if (!job) {
-      this.readiness.forget(name);
-      this.pacer.forget(name);
-      return this.alarms.clear(name);
+  private markDirty(uid: string): void {
+    if (this.dirty.size === 0) queueMicrotask(() => this.reconcileDirty());
+    this.dirty.add(uid);
+  }
+
+  /** Admission comes after all that changed together, so that the earliest due goes first. */
+  private reconcileDirty(): void {
+    while (this.dirty.size > 0) {
+      for (const uid of this.dirty) {
+        this.dirty.delete(uid);
+        try {
+          this.reconcile(uid);
+        } catch (error) {
+          // Its turn fails in the same way, and then it backs off.
+          this.failed(uid, error);
+          this.queue.add(uid, { group: "", rank: URGENCIES.indexOf("change") });
+        }
+      }
+      for (const uid of this.admission.admit()) this.dirty.add(uid);
     }
+    this.progressed();
+  }
+
+  private reconcile(uid: string): void {
+    const job = this.cache.get(uid);
+    if (!job) return this.recall(uid);
+    if (this.writer.isWriting(job)) return;
+    const group = groupOf(job);
+    if (this.cache.isInvalid(uid)) return this.queue.add(uid, { group, rank: URGENCIES.indexOf("change") });
+    this.local.dropRecorded(job);
+    if (this.cache.isTombstone(uid) && !this.isStillNeeded(job)) return this.forget(job);
+
+    const decision = this.decide(job);
+    const { write, effects = [], wakeAt, dueSince } = decision ?? {};
+    if (write) this.queue.add(uid, { group, rank: URGENCIES.indexOf(write.urgency) });
+    else this.queue.withdraw(uid);
+    this.queue.wakeAt(uid, wakeAt);
+    this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
+    this.act(job, effects);
+
+    if (isDeleted(job) && !job.status.attempt) this.wakeNamesake(job);
+    const isAtRest = decision && !write && effects.length === 0 && dueSince === undefined;
+    if (isAtRest && (isDeleted(job) || this.readiness.of(job) !== "checking")) this.ownership.rested?.(job);
+  }
+
+  /** A job's turn in the queue. It is decided again, since it may have waited long. */
+  private async write(uid: string): Promise<void> {
+    const job = this.cache.get(uid);
+    if (!job) return;
+    if (this.cache.isInvalid(uid)) return this.cache.refresh(job);
+    const write = this.decide(job)?.write;
+    if (!write) return;
+    this.local.sending(job, write.status);
+    await this.writer.write(job, write);
+  }
+
+  /** Undefined for a job that this replica neither leads nor runs. */
+  private decide(job: ScheduledJob): Decision | undefined {
     // Followers check too, so that the handlers are loaded by the time that they lead.
-    const readiness = schedulerOf(job) === this.ownership.scheduler ? this.readiness.of(job) : "checking";
-    if (this.leadingSince(job) === undefined && !this.local.owns(job)) return this.alarms.clear(name);
-    const pauseMs = this.pacer.remainingMs(name);
-    if (pauseMs > 0) return this.alarms.after(name, pauseMs);
-
-    const settings = readSettings(job, this.ownership.timezoneOf(job));
-    const observation = await this.observe(job, settings);
-    const now = this.ports.clock.now();
+    if (this.isOurs(job) && !isDeleted(job)) this.readiness.require(job);
     const leadingSince = this.leadingSince(job);
-    const decision = decide(job, settings, {
-      now,
-      dueBy: Math.min(this.ownership.dueBy ?? now, now),
-      leadingSince,
-      process: this.ports.process,
-      readiness,
-      report: observation?.report,
-      occupied: this.local.has(name) && !this.local.owns(job),
-    });
-    const stored = await this.write(job, decision);
-    if (!stored) return this.queue.add(name);
+    if (leadingSince === undefined && !this.local.owns(job) && !this.local.isOccupied(job)) return undefined;
+    const decision = decide(job, readSettings(job, this.ownership.timezoneOf(job)), this.observe(job, leadingSince));
+    if (decision.write || leadingSince === undefined || !this.cache.isWiped(job.metadata.uid)) return decision;
+    return { ...decision, write: { status: job.status, changes: [], urgency: "outcome" } };
+  }
 
-    this.alarms.at(name, decision.wakeAt);
-    this.alarms.after(name, pollingPeriod(observation));
-    if (leadingSince !== undefined && stored.status.cursor?.uid === stored.metadata.uid) {
-      await steerBatchJobs(this.ports.batch, stored, observation?.batchJob);
+  /** Changes nothing, waits for nothing and never throws: a call that failed is one of the facts. */
+  private observe(job: ScheduledJob, leadingSince: number | undefined): Facts {
+    const { clock, process, batch } = this.ports;
+    const { uid, name } = job.metadata;
+    // A replica with a wrong clock does not lead, but it still records its own attempts.
+    const now = clock.now() - clockError(this.ports);
+    const batchJobs = batch.cached(uid);
+    const predecessor = this.cache
+      .tombstonesNamed(name)
+      .find((each) => each.status.attempt ?? this.local.isOccupied(each));
+    return {
+      ...{ now, leadingSince, process, batchJobs },
+      dueBy: Math.min(this.ownership.dueBy ?? now, now),
+      readiness: this.readiness.of(job),
+      observation:
+        leadingSince !== undefined || this.local.owns(job) ? this.observeAttempt(job, batchJobs, now) : undefined,
+      occupied: this.local.isOccupied(job),
+      predecessor: predecessor?.status.lastRun?.id,
+      turn: this.admission.turnOf(uid),
+    };
+  }
+
+  private observeAttempt(job: ScheduledJob, batchJobs: BatchJob[], now: number): Observation | undefined {
+    const phase = isAdopted(job) ? phaseOf(job.status) : undefined;
+    if (!phase) return undefined;
+    if (this.local.owns(job)) return { report: this.local.report(job), confirmedAt: now };
+    const runner = phase.attempt.process;
+    const { ageMs, ...found } = runner
+      ? this.remote.observe(runner, phase.run)
+      : this.batch.observe(job, phase, batchJobs);
+    return { ...found, confirmedAt: now - Math.round(ageMs) };
+  }
+
+  private act(job: ScheduledJob, effects: Effect[]): void {
+    const calls: BatchEffect[] = [];
+    for (const effect of effects) {
+      if (effect.kind === "start") this.local.start(job);
+      else if (effect.kind === "abort") this.local.abort(job);
+      else if (effect.kind === "witness") this.remote.ask(job);
+      else calls.push(effect);
     }
-    if (stored === job && readiness !== "checking") this.ownership.rested?.(job);
+    this.batch.perform(job, calls);
+  }
+
+  private demandOf(job: ScheduledJob, decision: Decision | undefined): Demand | undefined {
+    if (!this.isOurs(job)) return undefined;
+    const { metadata, spec, status } = job;
+    const isFailing = this.queue.failuresOf(metadata.uid) > FAILURES_THAT_KEEP_ROOM;
+    return {
+      group: groupOf(job),
+      limit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
+      handler: spec.mode === "Job" ? undefined : spec.handler,
+      isRunning: (isAdopted(job) && status.attempt !== undefined) || this.local.isOccupied(job),
+      dueSince: isFailing ? undefined : decision?.dueSince,
+      throttle: decision?.throttle,
+    };
+  }
+
+  /** A Job may have outlived a ScheduledJob that was deleted before this replica started. */
+  private recall(uid: string): void {
+    const job = this.batch.recall(uid);
+    if (job?.metadata.uid === uid && this.isOurs(job) && isAdopted(job)) this.cache.recall(job);
+    else this.queue.forget(uid);
+  }
+
+  /** Whether this replica may yet have to see a deleted job's run to its end. Another process sees to its own. */
+  private isStillNeeded(tombstone: ScheduledJob): boolean {
+    const { metadata, status } = tombstone;
+    if (this.local.owns(tombstone) || this.local.isOccupied(tombstone)) return true;
+    if (!this.isOurs(tombstone) || !isAdopted(tombstone)) return false;
+    if (this.ports.batch.cached(metadata.uid).some(({ detached }) => detached)) return true;
+    return this.leadingSince(tombstone) !== undefined && openRun(status) !== undefined && !status.attempt?.process;
+  }
+
+  private forget(tombstone: ScheduledJob): void {
+    const { uid } = tombstone.metadata;
+    this.cache.forget(tombstone);
+    this.admission.update(uid, undefined, 0);
+    this.batch.perform(tombstone, []);
+    for (const part of [this.queue, this.readiness, this.local, this.batch, this.announcer]) part.forget(uid);
+    this.wakeNamesake(tombstone);
+  }
+
+  private wakeNamesake({ metadata }: ScheduledJob): void {
+    for (const job of this.cache.named(metadata.name)) {
+      if (job.metadata.uid !== metadata.uid) this.markDirty(job.metadata.uid);
+    }
+  }
+
+  private isOurs(job: ScheduledJob): boolean {
+    return schedulerOf(job) === this.ownership.scheduler;
   }
 
   private leadingSince(job: ScheduledJob): number | undefined {
-    if (schedulerOf(job) !== this.ownership.scheduler || job.metadata.deletionTimestamp) return undefined;
-    return this.ownership.leadingSince(job);
+    return this.isOurs(job) && this.state !== "stopped" ? this.ownership.leadingSince(job) : undefined;
   }
 
-  private async observe(job: ScheduledJob, settings: Settings): Promise<Observation | undefined> {
-    const { attempt, lastRun: run, cursor } = job.status;
-    if (!attempt || !run || cursor?.uid !== job.metadata.uid) return undefined;
-    if (this.local.owns(job)) return { report: this.local.report(job) };
-    if (attempt.process) return { report: await this.remote.report(attempt.process) };
-    return observeBatchAttempt(this.ports.batch, job, { run, attempt, settings, now: this.ports.clock.now() });
+  private failed(uid: string, error: unknown): void {
+    this.logFailure("could not reconcile; will try again", error, { job: this.cache.get(uid)?.metadata.name });
   }
 
-  /** The job as stored after the decision, or undefined if it had changed meanwhile. */
-  private async write(job: ScheduledJob, { status, changes }: Decision): Promise<ScheduledJob | undefined> {
-    if (!status) return job;
-    const { name } = job.metadata;
-    if (this.cache.get(name) !== job) return undefined;
-    this.announcer.expect(job, status, changes);
-    this.local.sending(job, status);
-    const stored = await this.pacer.time(name, () => this.ports.store.writeStatus(job, status));
-    if (stored) {
-      this.announcer.saw(name, stored);
-      this.cache.written(stored);
-    } else {
-      this.announcer.withdraw(name);
-      this.cache.invalidate(name);
-    }
-    return stored;
+  private progressed(): void {
+    for (const check of this.waiters) check();
   }
-}
-
-/** No watch tells of another process, of a Pod passing its grace, or of a Job that came and went between two lists. */
-function pollingPeriod(observation: Observation | undefined): number | undefined {
-  if (observation?.report.state === "elsewhere") return WITNESS_PERIOD_MS;
-  return observation?.batchJob ? PENDING_PERIOD_MS : undefined;
 }

@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
-import type { Lease, LeaseStore } from "./ports.js";
+import { clockError, describeClockError } from "./clock-check.js";
+import type { Lease, LeaseStore, ServerTime } from "./ports.js";
 
 const LEASE_SECONDS = 6;
 const RENEW_MS = 2000;
@@ -19,18 +20,21 @@ export class Election {
   private cancelStep: Cancel | undefined;
   private cancelWatch: Cancel | undefined;
   private stopped = false;
+  private hasRightClock = true;
   private readonly logFailure: FailureLog;
 
   constructor(
-    private readonly ports: { leases: LeaseStore; clock: Clock; log: Logger },
+    private readonly ports: { leases: LeaseStore; clock: Clock; log: Logger; serverTime?: ServerTime },
     private readonly identity: string,
-    private readonly elected: () => void,
+    private readonly on: { elected(): void; eligible?(isEligible: boolean): void },
   ) {
     this.logFailure = failureLog(ports.log, ports.clock);
   }
 
   /** The wall time at which this replica began to lead, while it does. */
   leadingSince(): number | undefined {
+    // The term ends, and is not just hidden, so that every job is decided anew once the clock is right again.
+    if (this.term && clockError(this.ports)) this.term = undefined;
     return this.term && !this.stopped && this.ports.clock.monotonic() < this.term.validUntil
       ? this.term.since
       : undefined;
@@ -51,14 +55,17 @@ export class Election {
     this.cancelStep?.();
     this.cancelWatch?.();
     await this.stepping;
-    const { leases } = this.ports;
-    const release = async (lease: Lease | undefined): Promise<unknown> =>
-      lease?.holder !== this.identity || (await leases.write({ ...lease, holder: undefined }));
     try {
-      if (!(await release(this.seen?.lease))) await release(await leases.read());
+      if (!(await this.release(this.seen?.lease))) await this.release(await this.ports.leases.read());
     } catch (error) {
       this.logFailure("could not release the Lease; it will expire", error);
     }
+  }
+
+  /** Says whether the Lease is now free of this replica. */
+  private async release(lease: Lease | undefined): Promise<boolean> {
+    if (lease?.holder !== this.identity) return true;
+    return (await this.ports.leases.write({ ...lease, holder: undefined })) !== undefined;
   }
 
   private stepIn(delayMs: number): void {
@@ -83,16 +90,30 @@ export class Election {
   private async step(): Promise<number> {
     const { leases, clock } = this.ports;
     const held = this.seen?.lease.holder === this.identity ? this.seen.lease : undefined;
-    const renewed = held && (await this.take(held));
+    const isSound = this.hasRightClock && !clockError(this.ports);
+    const renewed = held && isSound ? await this.take(held) : undefined;
     if (renewed !== undefined) return renewed;
 
     const current = await leases.read();
     if (current) this.observe(current);
+    if (!this.checkClock()) {
+      this.term = undefined;
+      await this.release(current);
+      return RENEW_MS;
+    }
     // A Lease that was deleted still binds for as long as it would have: its holder does not know yet.
     const { lease, at } = this.seen ?? { lease: undefined, at: 0 };
     const remainingMs = lease?.holder ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
     if (remainingMs > 0 && lease?.holder !== this.identity) return Math.min(remainingMs, RENEW_MS);
     return (await this.take(current)) ?? RETRY_MS;
+  }
+
+  /** Call just after an answer from the API server, when its time is known best. */
+  private checkClock(): boolean {
+    const errorMs = clockError(this.ports);
+    if (errorMs) this.logFailure("not leading, because the clock is wrong", describeClockError(errorMs));
+    if (this.hasRightClock !== !errorMs && !this.stopped) this.on.eligible?.(!errorMs);
+    return (this.hasRightClock = !errorMs);
   }
 
   /** Acquires or renews. Gives the wait before the next renewal, or undefined if another write came first. */
@@ -115,7 +136,7 @@ export class Election {
     this.term = { since: since ?? clock.now(), validUntil: sentAt + LEASE_SECONDS * 1000 };
     if (since === undefined && this.leadingSince() !== undefined) {
       log.info("leading");
-      this.elected();
+      this.on.elected();
     }
     return Math.max(0, sentAt + RENEW_MS - clock.monotonic());
   }

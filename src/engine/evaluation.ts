@@ -1,6 +1,7 @@
-import type { ScheduledJob } from "../resource/scheduled-job.js";
-import { readSettings } from "../resource/settings.js";
-import { isDue, LATE_AFTER_MS } from "../runs/schedule.js";
+import { isDeleted, type ScheduledJob } from "../resource/scheduled-job.js";
+import { LATE_AFTER_MS, readSettings } from "../resource/settings.js";
+import { SHUTDOWN } from "../runs/facts.js";
+import { isDue } from "../runs/schedule.js";
 import { Controller, type ControllerPorts } from "./controller.js";
 import type { Listener } from "./ports.js";
 import { drain, type ReplicaOptions } from "./replica.js";
@@ -62,19 +63,21 @@ export class Evaluation {
     );
     this.leading = true;
     controller.reconcileAll();
-    await controller.until(() => controller.isDrained && controller.jobs().every((job) => this.isFinished(job)));
+    // Once all else is over, whatever still waits for its group does so behind another scheduler's runs.
+    const isOver = (job: ScheduledJob): boolean => this.isFinished(job) || isDeleted(job) || controller.isInLine(job);
+    await controller.until(() => controller.isIdle && controller.jobs().every(isOver));
     controller.stop();
     const all = due.size + [...this.dispatched].filter((uid) => !due.has(uid)).length;
     return { due: all, dispatched: this.dispatched.size, skipped: all - this.dispatched.size };
   }
 
-  async stop(graceMs: number, why = "The scheduler shut down in mid-run"): Promise<void> {
+  async stop(graceMs: number, cause = SHUTDOWN): Promise<void> {
     this.leading = false;
-    await drain(this.controller, this.ports, graceMs, why);
+    await drain(this.controller, this.ports, graceMs, cause);
   }
 
   private isFinished({ metadata }: ScheduledJob): boolean {
-    return this.finished.has(metadata.uid) || metadata.deletionTimestamp !== undefined;
+    return this.finished.has(metadata.uid);
   }
 
   /** Without a zone of its own it keeps the scheduler's: another would count as an edit, and drop what is due. */

@@ -1,91 +1,161 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ScheduledJob } from "../resource/scheduled-job.js";
+import { isAdopted, type ScheduledJob, type ScheduledJobStatus } from "../resource/scheduled-job.js";
 import type { JobStore, Watcher } from "./ports.js";
+import { versionOf, WatchCache } from "./watch-cache.js";
 
-/** The newest version seen of each job, from the watch, reads and writes alike. It never goes back in time. */
+/**
+ * The ScheduledJobs by UID, with two things that the store has lost: a job that is deleted stays, as a tombstone,
+ * until its run has been seen to its end; and a job whose status is wiped keeps the status that it had.
+ */
 export class JobCache implements Watcher<ScheduledJob> {
-  private readonly jobs = new Map<string, ScheduledJob>();
-  private readonly invalidated = new Set<string>();
+  private readonly stored: WatchCache<ScheduledJob>;
+  private readonly tombstones = new WatchCache<ScheduledJob>({ groupOf: ({ metadata }) => metadata.name });
+  /** Those whose next turn must ask the store. */
+  private readonly invalid = new Set<string>();
+  /** Those that a read found gone. Until the watch shows that too, it may still show older versions. */
+  private readonly gone = new Set<string>();
+  private readonly wiped = new Set<string>();
 
   constructor(
     private readonly store: JobStore,
-    private readonly on: { changed(name: string, job: ScheduledJob | undefined): void; synced(): void },
-  ) {}
+    private readonly on: { changed(job: ScheduledJob): void; listed(): void },
+  ) {
+    this.stored = new WatchCache({
+      groupOf: ({ metadata }) => metadata.name,
+      merge: (job, held) => this.merge(job, held),
+      changed: (job) => {
+        this.tombstones.remove(job);
+        on.changed(job);
+      },
+      deleted: (job) => this.bury(job),
+    });
+  }
 
-  get(name: string): ScheduledJob | undefined {
-    return this.jobs.get(name);
+  get(uid: string): ScheduledJob | undefined {
+    return this.stored.get(uid) ?? this.tombstones.get(uid);
+  }
+
+  /** Without the tombstones. */
+  existing(): ScheduledJob[] {
+    return this.stored.all();
   }
 
   all(): ScheduledJob[] {
-    return [...this.jobs.values()];
+    return [...this.stored.all(), ...this.tombstones.all()];
   }
 
-  /** Has the next `current` ask the store. */
-  invalidate(name: string): void {
-    this.invalidated.add(name);
+  named(name: string): ScheduledJob[] {
+    return this.stored.group(name);
   }
 
-  async current(name: string): Promise<ScheduledJob | undefined> {
-    if (this.invalidated.has(name)) {
-      const before = this.jobs.get(name);
-      const read = await this.store.read(name);
-      this.invalidated.delete(name);
-      if (this.jobs.get(name) !== before) {
-        if (read) this.changed(read);
-      } else if (read?.metadata.resourceVersion !== before?.metadata.resourceVersion) {
-        // A read that began after `before` was seen is the truth even at a lower version: etcd was restored.
-        this.set(name, read);
-      }
+  isTombstone(uid: string): boolean {
+    return this.tombstones.get(uid) !== undefined;
+  }
+
+  tombstonesNamed(name: string): ScheduledJob[] {
+    return this.tombstones.group(name);
+  }
+
+  /** Whether the status held here has yet to be put back in the store. */
+  isWiped(uid: string): boolean {
+    return this.wiped.has(uid);
+  }
+
+  isInvalid(uid: string): boolean {
+    return this.invalid.has(uid);
+  }
+
+  invalidate(uid: string): void {
+    this.invalid.add(uid);
+  }
+
+  /** Asks the store for a job that is invalid. */
+  async refresh(before: ScheduledJob): Promise<void> {
+    const { name, uid } = before.metadata;
+    const read = await this.store.read(name);
+    this.invalid.delete(uid);
+    if (read?.metadata.uid !== uid) {
+      if (this.stored.get(uid)) this.gone.add(uid);
+      this.stored.remove(before);
+    } else if (this.get(uid) !== before) {
+      this.written(read);
+    } else if (versionOf(read) !== versionOf(before)) {
+      // A read that began after `before` was seen is the truth even at a lower version: etcd was restored.
+      this.stored.set(read);
     }
-    return this.jobs.get(name);
+  }
+
+  /** The answer to a write. */
+  written(job: ScheduledJob): void {
+    const tombstone = this.tombstones.get(job.metadata.uid);
+    if (this.stored.get(job.metadata.uid)) this.stored.answered(job);
+    else if (tombstone && versionOf(job) > versionOf(tombstone)) this.bury(job);
+  }
+
+  /** A job that this replica has never seen, and that is deleted unless the watch merely lags. */
+  recall(job: ScheduledJob): void {
+    this.invalidate(job.metadata.uid);
+    this.bury(job);
+  }
+
+  /** A tombstone's status has nowhere else to be stored. */
+  writeTombstone(job: ScheduledJob, status: ScheduledJobStatus): ScheduledJob {
+    const written = { ...job, status };
+    this.tombstones.set(written);
+    return written;
+  }
+
+  forget(tombstone: ScheduledJob): void {
+    this.tombstones.remove(tombstone);
+    this.invalid.delete(tombstone.metadata.uid);
   }
 
   replaced(jobs: ScheduledJob[]): void {
-    const listed = new Set(jobs.map((job) => job.metadata.name));
-    for (const name of this.jobs.keys()) if (!listed.has(name)) this.set(name, undefined);
+    this.gone.clear();
+    this.stored.replaced(jobs);
     for (const job of jobs) {
-      const held = this.jobs.get(job.metadata.name);
-      if (held && version(held) > version(job)) {
-        this.invalidate(job.metadata.name);
-        this.on.changed(job.metadata.name, held);
-      } else {
-        this.changed(job);
-      }
+      const held = this.stored.get(job.metadata.uid);
+      if (!held || versionOf(held) <= versionOf(job)) continue;
+      this.invalidate(job.metadata.uid);
+      this.on.changed(held);
     }
-    this.on.synced();
+    this.on.listed();
   }
 
   changed(job: ScheduledJob): void {
-    const held = this.jobs.get(job.metadata.name);
-    if (!held || version(job) > version(held)) this.set(job.metadata.name, job);
+    if (!this.gone.has(job.metadata.uid)) this.stored.changed(job);
   }
 
-  /** The answer to a write, which must not bring back a job that has been deleted since. */
-  written(job: ScheduledJob): void {
-    if (this.jobs.has(job.metadata.name)) this.changed(job);
+  deleted(job: ScheduledJob): void {
+    this.gone.delete(job.metadata.uid);
+    this.stored.deleted(job);
   }
 
-  deleted({ metadata }: ScheduledJob): void {
-    if (this.jobs.get(metadata.name)?.metadata.uid === metadata.uid) this.set(metadata.name, undefined);
+  private bury(job: ScheduledJob): void {
+    const { uid, creationTimestamp, deletionTimestamp = creationTimestamp } = job.metadata;
+    const tombstone = { ...job, metadata: { ...job.metadata, deletionTimestamp } };
+    this.wiped.delete(uid);
+    this.tombstones.set(tombstone);
+    this.on.changed(tombstone);
   }
 
-  private set(name: string, job: ScheduledJob | undefined): void {
-    if (job) this.jobs.set(name, sharingHistory(job, this.jobs.get(name)));
-    else this.jobs.delete(name);
-    this.on.changed(name, this.jobs.get(name));
+  private merge(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
+    // Adopting it anew would count every occurrence since its creation as still to run.
+    if (isAdopted(held) && !isAdopted(job)) {
+      this.wiped.add(job.metadata.uid);
+      return { ...job, status: held.status };
+    }
+    this.wiped.delete(job.metadata.uid);
+    return sharingHistory(job, held);
   }
 }
 
 /** History is most of a job, and hardly changes. A new copy with each version would fill the heap in a burst. */
-function sharingHistory(job: ScheduledJob, held: ScheduledJob | undefined): ScheduledJob {
-  const known = held?.status.history;
+function sharingHistory(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
+  const known = held.status.history;
   if (!known || !job.status.history) return job;
   const history = job.status.history.map(
     (run) => known.find((each) => each.id === run.id && isDeepStrictEqual(each, run)) ?? run,
   );
   return { ...job, status: { ...job.status, history } };
-}
-
-function version(job: ScheduledJob): bigint {
-  return BigInt(job.metadata.resourceVersion);
 }

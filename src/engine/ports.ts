@@ -1,6 +1,6 @@
 import type { Cancel } from "../lib/clock.js";
 import type { Condition, Run, ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../resource/scheduled-job.js";
-import type { Ended, Failure, Report } from "../runs/facts.js";
+import type { BatchJob, Ended, Failure, Observation, Report } from "../runs/facts.js";
 import type { Invocation } from "../runs/invocation.js";
 
 // Any call may reject. A write that rejects may still have happened, or may yet.
@@ -53,35 +53,21 @@ export interface LocalAttempt {
 
 export type Liveness =
   | { state: "alive" | "unknown" }
-  /** `crashed`: nobody had asked it to go. */
-  | { state: "gone"; cause: string; crashed: boolean; at?: number };
+  /** `crashed`: nobody had asked it to go. `culprit`: the run that blocked it until it ended itself. */
+  | { state: "gone"; cause: string; crashed: boolean; culprit?: string; at?: number };
 
 /** Finds out what has become of another scheduler's process. It says "gone" only on evidence. */
 export type Witness = (process: SchedulerProcess) => Promise<Liveness>;
 
-/** The Job of one attempt, together with its Pod. */
-export interface BatchJob {
-  name: string;
-  uid: string;
-  claim: number;
-  runId: string;
-  /** False while it is still suspended as it was created. */
-  released: boolean;
-  deleting: boolean;
-  report: Report;
-  /** Whether its Pod is running or may yet, and has not been told to stop. */
-  active: boolean;
-  /** Set when the report rests on something that was not found, which a cache cannot vouch for. */
-  inferred: boolean;
-}
-
 export interface BatchStore {
-  /** Called with the ScheduledJob whose Jobs or Pods changed, and with none when the PodTemplates did. */
-  watch(changed: (jobName?: string) => void): Cancel;
-  /** Why no Pod can be made for the job, if none can. */
+  /** Called with the UID of the ScheduledJob whose Jobs or Pods changed, and with none when the PodTemplates did. */
+  watch(changed: (ownerUid?: string) => void): Cancel;
+  /** Why no Pod can be made for the job, if none can. Afterwards `cached` has the Job of any deleted namesake. */
   check(job: ScheduledJob): Promise<string | undefined>;
   /** The job's Jobs as last seen, which may be stale. */
-  cached(job: ScheduledJob): BatchJob[];
+  cached(ownerUid: string): BatchJob[];
+  /** What a Job knows of its ScheduledJob: a `snapshotOf` it at the claim. */
+  ownerOf(job: BatchJob): ScheduledJob | undefined;
   /** Never stale. Undefined when neither that Job nor its Pod is left. */
   read(name: string, uid: string): Promise<BatchJob | undefined>;
   /** Creates the attempt's Job suspended, or finds it if it exists. */
@@ -91,8 +77,9 @@ export interface BatchStore {
     claim: number,
     invocation: Invocation,
   ): Promise<BatchJob | { refused: string }>;
-  /** These three act only on that very Job, never on another of its name. */
+  /** Lets it start, and detaches it. This and the calls below act only on that very Job, never on a namesake. */
   release(job: BatchJob): Promise<void>;
+  reattach(job: BatchJob, owner: ScheduledJob): Promise<void>;
   /** Ends its Pod, keeping the logs if it has any. */
   stop(job: BatchJob): Promise<void>;
   remove(job: BatchJob): Promise<void>;
@@ -108,5 +95,11 @@ export interface Recorded {
   problem: Condition | undefined;
 }
 
-/** Hears of every write that this replica made. Calls for one job wait for each other, and hold up no run. */
+/** Hears of every write that this replica made. Its calls for one job wait for each other, and hold up no run. */
 export type Listener = (recorded: Recorded) => unknown;
+
+/** The API server's wall clock, to within a second or two. */
+export type ServerTime = () => number;
+
+/** What a call has shown. Its age is on the monotonic clock, so that no step of the wall clock makes it look fresh. */
+export type Finding = Omit<Observation, "confirmedAt"> & { ageMs: number };

@@ -1,12 +1,15 @@
 import { within } from "../lib/clock.js";
 import type { ScheduledJob } from "../resource/scheduled-job.js";
-import { interrupted } from "../runs/facts.js";
+import { interrupted, SHUTDOWN, type StopCause } from "../runs/facts.js";
 import { Controller, type ControllerPorts } from "./controller.js";
 import { Election } from "./election.js";
 import type { LeaseStore } from "./ports.js";
 
 /** After the grace: time for aborted handlers to return, and for their outcomes to be written. */
 const LAST_WORDS_MS = 2000;
+/** And then for the listeners to hear of them. Together, within the five seconds that the chart adds to the grace. */
+const LAST_CALLS_MS = 2500;
+const STALLED_MS = 1000;
 
 export interface ReplicaOptions {
   scheduler: string;
@@ -21,10 +24,10 @@ export class Replica {
 
   constructor(
     private readonly ports: ControllerPorts & { leases: LeaseStore },
-    { scheduler, timezone }: ReplicaOptions,
+    { scheduler, timezone, eligible }: ReplicaOptions & { eligible?: (isEligible: boolean) => void },
   ) {
     const { name, id } = ports.process;
-    this.election = new Election(ports, `${name}_${id}`, () => this.controller.reconcileAll());
+    this.election = new Election(ports, `${name}_${id}`, { elected: () => this.controller.reconcileAll(), eligible });
     this.controller = new Controller(ports, {
       scheduler,
       timezoneOf: () => timezone,
@@ -47,10 +50,10 @@ export class Replica {
   }
 
   /** Hands over the Lease at once, and gives its handlers the grace to finish. */
-  async stop(graceMs: number, why = "The scheduler shut down in mid-run"): Promise<void> {
+  async stop(graceMs: number, cause = SHUTDOWN): Promise<void> {
     this.stopping = true;
     const released = this.election.stop();
-    await drain(this.controller, this.ports, graceMs, why);
+    await drain(this.controller, this.ports, graceMs, cause);
     await within(this.ports.clock, LAST_WORDS_MS, released);
   }
 }
@@ -60,11 +63,26 @@ export async function drain(
   controller: Controller,
   { clock }: Pick<ControllerPorts, "clock">,
   graceMs: number,
-  why: string,
+  { why, blameless }: StopCause,
 ): Promise<void> {
+  controller.reconcileAll();
   const drained = controller.until(() => controller.isDrained);
   await within(clock, graceMs, drained);
-  controller.abortAttempts(interrupted(why, false));
+  controller.abortAttempts(interrupted(why, { blameless }));
   await within(clock, LAST_WORDS_MS, drained);
+  // An outcome that is not written is work done twice, so they get for as long as they keep going through.
+  for (let before = Infinity; 0 < controller.pendingWrites && controller.pendingWrites < before;) {
+    before = controller.pendingWrites;
+    await within(
+      clock,
+      STALLED_MS,
+      controller.until(() => controller.pendingWrites === 0),
+    );
+  }
+  await within(
+    clock,
+    LAST_CALLS_MS,
+    controller.until(() => controller.isAnnounced),
+  );
   controller.stop();
 }

@@ -13,6 +13,9 @@ export const MAX_SCHEDULER_LENGTH = 40;
 
 export const REQUEST_ANNOTATION = `${GROUP}/request`;
 
+/** Marks the ScheduledJobs that a schedule in code made. Their `handler` says which schedule. */
+export const DEFINED_IN_CODE_LABEL = `${GROUP}/defined-in-code`;
+
 /** On the chart's PodTemplates: which scheduler they serve, and the name that `spec.job.template` gives. */
 export const SCHEDULER_LABEL = `${GROUP}/scheduler`;
 export const TEMPLATE_LABEL = `${GROUP}/template`;

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { quote } from "../time/errors.js";
 
 /** What the request annotation can ask for. Any value that is not a JSON object is a Trigger. */
 export type Request =
@@ -6,7 +7,8 @@ export type Request =
   | { action: "Replay"; runId: string }
   /** `from` and `to` are ISO instants, both included. */
   | { action: "Backfill"; from: string; to: string }
-  | { action: "Cancel"; force?: boolean };
+  /** `CancelBacklog` also drops the occurrences that are due. */
+  | { action: "Cancel" | "CancelBacklog"; force?: boolean };
 
 export const MAX_BACKFILL_RUNS = 10_000;
 export const MAX_WAITING_REQUESTS = 100;
@@ -21,19 +23,37 @@ export function requestId(annotation: string): string {
   return createHash("sha256").update(annotation).digest("hex").slice(0, 16);
 }
 
-/** Undefined for a value that looks like JSON but is no request: running the job could be the opposite of what was meant. */
-export function decodeRequest(annotation: string): Request | undefined {
+type FieldTypes = Record<string, "string" | "boolean?">;
+
+/** A new kind of request needs a new action, since the first release ignores fields that it does not know. */
+const FIELDS: Record<Request["action"], FieldTypes> = {
+  Trigger: {},
+  Replay: { runId: "string" },
+  Backfill: { from: "string", to: "string" },
+  Cancel: { force: "boolean?" },
+  CancelBacklog: { force: "boolean?" },
+};
+
+/** A request that is not understood in full is refused: doing a part of it could be the opposite of what was meant. */
+export function decodeRequest(annotation: string): Request | { action: undefined; refusal: string } {
   if (!annotation.trimStart().startsWith("{")) return { action: "Trigger" };
+  const refused = (why: string): { action: undefined; refusal: string } => ({
+    action: undefined,
+    refusal: `The annotation starts with "{" but is not a request that this scheduler knows: ${why}. To run the job, use a plain word.`,
+  });
   let fields: Record<string, unknown>;
   try {
     fields = JSON.parse(annotation) as Record<string, unknown>;
   } catch {
-    return undefined;
+    return refused("it is not JSON");
   }
-  const { action, runId, from, to, force } = fields;
-  if (action === "Trigger") return { action };
-  if (action === "Cancel") return { action, force: force === true };
-  if (action === "Replay" && typeof runId === "string") return { action, runId };
-  if (action === "Backfill" && typeof from === "string" && typeof to === "string") return { action, from, to };
-  return undefined;
+  const known = Object.entries(FIELDS).find(([action]) => action === fields.action)?.[1];
+  if (!known) return refused(`its action is ${quote(fields.action)}`);
+  const unknown = Object.keys(fields).find((key) => !["action", "nonce", ...Object.keys(known)].includes(key));
+  if (unknown !== undefined) return refused(`it has the field ${quote(unknown)}`);
+  for (const [key, type] of Object.entries(known)) {
+    const fits = type === "string" ? typeof fields[key] === type : typeof (fields[key] ?? false) === "boolean";
+    if (!fits) return refused(`its ${key} is ${quote(fields[key])}`);
+  }
+  return fields as Request;
 }

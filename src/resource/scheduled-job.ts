@@ -1,5 +1,5 @@
 import { API_VERSION, DEFAULT_SCHEDULER, KIND } from "./names.js";
-import type { Condition, Run, ScheduledJobSpec, ScheduledJobStatus } from "./types.generated.js";
+import type { Condition, Run, ScheduledJobSpec, ScheduledJobStatus, TakenRequest } from "./types.generated.js";
 
 export type * from "./types.generated.js";
 
@@ -35,6 +35,24 @@ export function toManifest(name: string, spec: ScheduledJobSpec): Manifest {
 
 export function schedulerOf(job: Manifest): string {
   return job.spec.scheduler ?? DEFAULT_SCHEDULER;
+}
+
+/** Whether a scheduler has seen this very resource. Until then its status, if it has any, came with a copy. */
+export function isAdopted({ metadata, status }: ScheduledJob): boolean {
+  return status.cursor !== undefined && status.cursor.uid === metadata.uid;
+}
+
+export function isDeleted({ metadata }: ScheduledJob): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}
+
+/** The run that has not ended, if there is one. */
+export function openRun({ lastRun }: ScheduledJobStatus): Run | undefined {
+  return lastRun && !hasEnded(lastRun) ? lastRun : undefined;
+}
+
+export function openRequests({ requests = [] }: ScheduledJobStatus): TakenRequest[] {
+  return requests.filter(({ status }) => status === "Waiting" || status === "Running");
 }
 
 export function findCondition(status: ScheduledJobStatus, type: string): Condition | undefined {

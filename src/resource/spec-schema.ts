@@ -2,6 +2,28 @@ import { flag, integer, integerOrText, object, text, type Schema } from "./json-
 import { DEFAULT_SCHEDULER, DNS_LABEL, MAX_SCHEDULER_LENGTH } from "./names.js";
 import { SPEC_RULES } from "./spec-rules.js";
 
+/**
+ * The API server fills these in. Never add one: an older scheduler would find a field that it does not know in every
+ * job of the cluster, and run none of them.
+ */
+export const STORED_DEFAULTS = {
+  mode: "InProcess",
+  suspend: false,
+  catchUp: "Latest",
+  scheduler: DEFAULT_SCHEDULER,
+} as const;
+
+/** The scheduler fills in the rest. */
+export const DEFAULTS = {
+  ...STORED_DEFAULTS,
+  timeout: { InProcess: "1h", Job: "24h" },
+  maxAttempts: 3,
+  backoff: "10s",
+  historyLimit: { succeeded: 5, failed: 20 },
+  startTimeout: "15m",
+  concurrencyLimit: 100,
+} as const;
+
 const DURATION = "^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$";
 const QUANTITY = "^([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
@@ -60,31 +82,53 @@ export const specSchema: Schema = object(
     mode: text("InProcess calls the handler inside the scheduler. Job gives each attempt a Pod of its own.", {
       title: "Mode",
       enum: ["InProcess", "Job"],
-      default: "InProcess",
+      default: DEFAULTS.mode,
     }),
     suspend: flag("Starts no occurrence while true. A run under way finishes, and requests still work.", {
-      default: false,
+      default: DEFAULTS.suspend,
     }),
     catchUp: text(
       "What runs after downtime: the Latest missed occurrence, All of them in order, or None that is over a minute late.",
-      { title: "CatchUp", enum: ["Latest", "All", "None"], default: "Latest" },
+      { title: "CatchUp", enum: ["Latest", "All", "None"], default: DEFAULTS.catchUp },
     ),
     startingDeadline: duration("An occurrence later than this is recorded Missed and not run.", 1),
-    timeout: duration("The limit for one attempt. Defaults to 1h, and to 24h in Job mode.", 1),
+    timeout: duration(
+      `The limit for one attempt. Defaults to ${DEFAULTS.timeout.InProcess}, and to ${DEFAULTS.timeout.Job} in Job mode.`,
+      1,
+    ),
     retry: object("How a failed attempt is repeated.", {
-      maxAttempts: integer("Attempts for one run, the first included. Defaults to 3; 1 gives at most once.", {
-        minimum: 1,
-        maximum: 1000,
-      }),
+      maxAttempts: integer(
+        `Attempts for one run, the first included. Defaults to ${DEFAULTS.maxAttempts}; 1 gives at most once.`,
+        {
+          minimum: 1,
+          maximum: 1000,
+        },
+      ),
       backoff: duration(
-        "The wait before the second attempt. It doubles up to 10m, or stays if it is longer. Defaults to 10s.",
+        `The wait before the second attempt. It doubles up to 10m, or stays if it is longer. Defaults to ${DEFAULTS.backoff}.`,
         0,
       ),
     }),
     jitter: duration("Delays each start by up to this much, never past the next occurrence.", 0),
+    concurrency: object("How many runs of different jobs may go at once. Runs of one job never overlap.", {
+      group: text(
+        "Jobs with the same group count together. Defaults to all jobs with this handler; a job of a schedule in code is its own group.",
+        { pattern: DNS_LABEL.source, maxLength: 63 },
+      ),
+      limit: integer(
+        `A run starts only while fewer than this many runs of its group are going. Defaults to ${DEFAULTS.concurrencyLimit}.`,
+        { minimum: 1, maximum: 100_000 },
+      ),
+    }),
     historyLimit: object("How many earlier runs status.history keeps.", {
-      succeeded: integer("Succeeded and Skipped entries. Defaults to 5.", { minimum: 0, maximum: 100 }),
-      failed: integer("Failed, Cancelled and Missed entries. Defaults to 20.", { minimum: 0, maximum: 100 }),
+      succeeded: integer(`Succeeded and Skipped entries. Defaults to ${DEFAULTS.historyLimit.succeeded}.`, {
+        minimum: 0,
+        maximum: 100,
+      }),
+      failed: integer(`Failed, Cancelled and Missed entries. Defaults to ${DEFAULTS.historyLimit.failed}.`, {
+        minimum: 0,
+        maximum: 100,
+      }),
     }),
     job: object("The Pod of each attempt, in Job mode.", {
       resources: object("Replaces the resources that the chart gives the handler's container.", {
@@ -95,12 +139,15 @@ export const specSchema: Schema = object(
         pattern: DNS_LABEL.source,
         maxLength: 63,
       }),
-      startTimeout: duration("The attempt fails if its Pod has not started by then. Defaults to 15m.", 1),
+      startTimeout: duration(
+        `The attempt fails if its Pod has not started by then. Defaults to ${DEFAULTS.startTimeout}.`,
+        1,
+      ),
     }),
     scheduler: text("Which scheduler owns this job, where a namespace has several apps.", {
       pattern: DNS_LABEL.source,
       maxLength: MAX_SCHEDULER_LENGTH,
-      default: DEFAULT_SCHEDULER,
+      default: DEFAULTS.scheduler,
     }),
   },
   {

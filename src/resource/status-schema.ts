@@ -17,6 +17,12 @@ const run = object(
       enum: "Claimed Queued Running Retrying Deferred Succeeded Failed Cancelled Skipped Missed".split(" "),
     }),
     attempts: integer("Attempts made so far. Deferring does not use one up."),
+    interruptions: integer(
+      "How many attempts a deploy, a drain or another job cut short, and that went again for free.",
+    ),
+    repeatAttempt: integer(
+      "The number of the attempt that was cut short, while it waits to go again under that number.",
+    ),
     error: text("What went wrong, in one line of at most 500 bytes. The log has the stack."),
     reason: text("The kind of error, or why nothing started, in one word."),
     nextAttemptAt: instant("When a Retrying or Deferred run goes again."),
@@ -58,6 +64,18 @@ const cursor = object(
   { title: "Cursor", required: ["uid", "through", "lastOccurrence"] },
 );
 
+const owed = object(
+  "Consecutive occurrences of one schedule.",
+  {
+    next: instant("The first that has not started."),
+    last: instant("The last."),
+    cron: text("The cron expression that they follow."),
+    timezone: text("The zone that they follow."),
+    intervalSeconds: integer("The interval that they follow."),
+  },
+  { title: "Owed", required: ["next", "last"] },
+);
+
 const schedulerProcess = object(
   "The process that runs an in-process attempt: what a leader needs to tell whether it is still there.",
   {
@@ -81,6 +99,7 @@ const attempt = object(
     process: schedulerProcess,
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
     stopping: text("Why it has been told to stop.", { enum: ["Cancelled", "TimedOut", "PodNotStarted"] }),
+    stoppingSince: instant("When it was told to stop."),
   },
   { title: "Attempt", required: ["claim", "startedAt", "timeoutSeconds"] },
 );
@@ -120,7 +139,7 @@ export const statusSchema: Schema = object(
     schedule: text('The schedule, for display: the cron expression, or such as "every 15m".'),
     timezone: text("The zone in force for cron."),
     nextRunAt: instant("When the next occurrence is due, jitter included. Absent while suspended."),
-    error: text("For display: why the job is not ready, else the error of lastRun."),
+    error: text("For display: why the job is not ready or what it waits for, else the error of lastRun."),
     lastSuccess: object(
       "The greatest scheduledAt that succeeded.",
       { scheduledAt: instant("Its occurrence."), finishedAt: instant("When it ended.") },
@@ -129,6 +148,11 @@ export const statusSchema: Schema = object(
     lastRun: run,
     history: list("Earlier runs, newest first, each with the fields of lastRun.", run),
     cursor,
+    backlog: list(
+      "Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first.",
+      owed,
+    ),
+    waitingSince: instant("Since when a run that is due has waited for its concurrency group."),
     claims: integer("How many attempts have been claimed. Each claim takes the next number."),
     attempt,
     busy: object(
@@ -143,6 +167,11 @@ export const statusSchema: Schema = object(
         holdUntil: instant("No scheduled attempt starts before this."),
       },
       { required: ["count", "holdUntil"] },
+    ),
+    throttle: object(
+      "Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.",
+      { limit: integer("How many of them may go at once."), until: instant("When that ends.") },
+      { required: ["limit", "until"] },
     ),
     lastRequest: text("The id of the last request annotation that the leader has dealt with."),
     requests: list("Requests that are waiting, under way or just ended, oldest first.", request),

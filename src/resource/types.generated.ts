@@ -67,6 +67,19 @@ export interface ScheduledJobSpec {
    */
   jitter?: number | string;
   /**
+   * How many runs of different jobs may go at once. Runs of one job never overlap.
+   */
+  concurrency?: {
+    /**
+     * Jobs with the same group count together. Defaults to all jobs with this handler; a job of a schedule in code is its own group.
+     */
+    group?: string;
+    /**
+     * A run starts only while fewer than this many runs of its group are going. Defaults to 100.
+     */
+    limit?: number;
+  };
+  /**
    * How many earlier runs status.history keeps.
    */
   historyLimit?: {
@@ -165,7 +178,7 @@ export interface ScheduledJobStatus {
    */
   nextRunAt?: string;
   /**
-   * For display: why the job is not ready, else the error of lastRun.
+   * For display: why the job is not ready or what it waits for, else the error of lastRun.
    */
   error?: string;
   lastSuccess?: LastSuccess;
@@ -175,6 +188,14 @@ export interface ScheduledJobStatus {
    */
   history?: Run[];
   cursor?: Cursor;
+  /**
+   * Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first.
+   */
+  backlog?: Owed[];
+  /**
+   * Since when a run that is due has waited for its concurrency group.
+   */
+  waitingSince?: string;
   /**
    * How many attempts have been claimed. Each claim takes the next number.
    */
@@ -205,6 +226,19 @@ export interface ScheduledJobStatus {
      * No scheduled attempt starts before this.
      */
     holdUntil: string;
+  };
+  /**
+   * Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.
+   */
+  throttle?: {
+    /**
+     * How many of them may go at once.
+     */
+    limit: number;
+    /**
+     * When that ends.
+     */
+    until: string;
   };
   /**
    * The id of the last request annotation that the leader has dealt with.
@@ -275,6 +309,14 @@ export interface Run {
    * Attempts made so far. Deferring does not use one up.
    */
   attempts?: number;
+  /**
+   * How many attempts a deploy, a drain or another job cut short, and that went again for free.
+   */
+  interruptions?: number;
+  /**
+   * The number of the attempt that was cut short, while it waits to go again under that number.
+   */
+  repeatAttempt?: number;
   /**
    * What went wrong, in one line of at most 500 bytes. The log has the stack.
    */
@@ -354,6 +396,31 @@ export interface Cursor {
   paused?: "Suspended" | "InvalidSchedule";
 }
 /**
+ * Consecutive occurrences of one schedule.
+ */
+export interface Owed {
+  /**
+   * The first that has not started.
+   */
+  next: string;
+  /**
+   * The last.
+   */
+  last: string;
+  /**
+   * The cron expression that they follow.
+   */
+  cron?: string;
+  /**
+   * The zone that they follow.
+   */
+  timezone?: string;
+  /**
+   * The interval that they follow.
+   */
+  intervalSeconds?: number;
+}
+/**
  * The attempt of lastRun that is under way. No other starts while this is set.
  */
 export interface Attempt {
@@ -378,6 +445,10 @@ export interface Attempt {
    * Why it has been told to stop.
    */
   stopping?: "Cancelled" | "TimedOut" | "PodNotStarted";
+  /**
+   * When it was told to stop.
+   */
+  stoppingSince?: string;
 }
 /**
  * The process that runs an in-process attempt: what a leader needs to tell whether it is still there.

@@ -1,174 +1,170 @@
-import { createHash } from "node:crypto";
+// Every transition of an attempt, from its claim to its outcome. Nothing else sets `status.attempt`.
 import { statusLine } from "../lib/error-text.js";
-import type { Attempt, Run } from "../resource/scheduled-job.js";
+import { deadlineOf, goneAt, phaseOf, type Phase } from "../resource/phase.js";
+import { isDeleted, openRun, type Attempt, type Run } from "../resource/scheduled-job.js";
 import { formatDuration } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
-import { hasCome, setLastRun, type Draft } from "./draft.js";
-import {
-  CANCELLED,
-  GONE_AFTER_TIMEOUT_MS,
-  interrupted,
-  OVERRUN_MS,
-  timedOut,
-  timeoutOf,
-  type Ended,
-  type Failure,
-  type Report,
-} from "./facts.js";
-import { endRun } from "./history.js";
+import { setLastRun, type Draft, type Situation } from "./draft.js";
+import { interrupted, timedOut, type Ended, type Failure, type Observation } from "./facts.js";
+import { batchJobName } from "./invocation.js";
+import { cancelRun, recordOutcome } from "./outcome.js";
 
 const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 
-/** Brings status up to what is known of the attempt under way. */
-export function followAttempt(draft: Draft): void {
-  const { attempt, lastRun: run } = draft.status;
-  const { report, now } = draft.facts;
-  if (!attempt || !run || !report) return;
-  switch (report.state) {
-    case "ended":
-      return recordOutcome(draft, run, attempt, report);
-    case "elsewhere":
-      return giveUpIfUnseen(draft, run, attempt, report.seenAlive);
-    case "held":
-      if (attempt.batchJobUid) return;
-      draft.status.attempt = { ...attempt, batchJobUid: report.uid, startedAt: formatInstant(now) };
-      return setLastRun(draft, { ...run, status: "Queued" });
-    case "pending":
-      return awaitPod(draft, run, attempt, report);
-    case "running":
-      if (!attempt.process) return followPod(draft, run, attempt, report);
-      return showTrouble(draft, run, report.trouble && { ...report.trouble, error: STILL_BUSY + report.trouble.error });
-  }
-}
-
-function showTrouble(draft: Draft, run: Run, trouble: Pick<Failure, "reason" | "error"> | undefined): void {
-  const error = trouble && statusLine(trouble.error);
-  if (trouble && error !== run.error) setLastRun(draft, { ...run, reason: trouble.reason, error });
-}
-
-function awaitPod(draft: Draft, run: Run, attempt: Attempt, { since, cause }: Report & { state: "pending" }): void {
-  if (attempt.stopping || run.status !== "Queued") return;
-  const { startTimeoutMs } = draft.settings;
-  if (hasCome(draft, since + startTimeoutMs)) {
-    draft.status.attempt = { ...attempt, stopping: "PodNotStarted" };
-    const error = `The Pod did not start within ${formatDuration(startTimeoutMs)}${cause ? `: ${cause}` : "."}`;
-    showTrouble(draft, run, { reason: "PodNotStarted", error });
-  } else if (cause && !run.error) {
-    // Only the first cause is shown, because the kubelet alternates between wordings of it.
-    showTrouble(draft, run, { reason: "PodNotStarted", error: `Waiting for the Pod: ${cause}` });
-  }
-}
-
-function followPod(draft: Draft, run: Run, attempt: Attempt, report: Report & { state: "running" }): void {
-  if (run.status !== "Running") {
-    attempt = draft.status.attempt = { ...attempt, startedAt: formatInstant(report.since) };
-    run = { ...run, status: "Running", ...(!attempt.stopping && { error: undefined, reason: undefined }) };
-    setLastRun(draft, run);
-  }
-  // The Pod keeps its own timeout. This is for one that never gets as far as the handler, or cannot end itself.
-  if (!attempt.stopping && hasCome(draft, timeoutOf(attempt) + OVERRUN_MS)) {
-    attempt = draft.status.attempt = { ...attempt, stopping: "TimedOut" };
-    showTrouble(draft, run, timedOut(attempt.timeoutSeconds, false));
-  }
-  giveUpIfUnseen(draft, draft.status.lastRun ?? run, attempt, report.seenAlive);
-}
-
-function giveUpIfUnseen(draft: Draft, run: Run, attempt: Attempt, seenAlive: boolean): void {
-  if (!hasCome(draft, timeoutOf(attempt) + GONE_AFTER_TIMEOUT_MS) || seenAlive) return;
-  const cause = `${attempt.process?.name ?? run.batchJob} could not be seen alive a minute after the timeout`;
-  const outcome: Failure = attempt.process
-    ? interrupted(`The scheduler ${cause}`, false)
-    : { kind: "failed", reason: "Interrupted", error: `The Pod of ${cause}.` };
-  recordOutcome(draft, run, attempt, { state: "ended", outcome });
-}
-
-const MAX_BACKOFF_MS = 10 * 60_000;
-const KEEPS_PLACE_MS = 24 * 3_600_000;
-
-/**
- * When a Deferred run stops holding back later occurrences. Counted from the whole minute,
- * so that a daily run that began a moment late does not cost the next day's as well.
- */
-export function keepsPlaceUntil({ startedAt, scheduledAt }: Run): number {
-  return Math.floor(Date.parse(startedAt ?? scheduledAt) / 60_000) * 60_000 + KEEPS_PLACE_MS - 1;
-}
-
-/** Records how the attempt ended, and what follows for its run. */
-export function recordOutcome(draft: Draft, before: Run, attempt: Attempt, report: Ended): void {
-  const { status, facts } = draft;
-  const { outcome } = report;
-  const claimedAt = Date.parse(attempt.startedAt);
-  const endedAt = report.endedAt === undefined ? facts.now : Math.max(report.endedAt, claimedAt);
-  const run: Run = {
-    ...before,
-    error: undefined,
-    reason: undefined,
-    durationMs:
-      report.endedAt === undefined ? undefined : Math.max(0, report.endedAt - (report.startedAt ?? claimedAt)),
+export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
+  const { status, settings, facts } = draft;
+  const inProcess = settings.mode === "InProcess";
+  status.claims = (status.claims ?? 0) + 1;
+  status.attempt = {
+    claim: status.claims,
+    startedAt: formatInstant(facts.now),
+    timeoutSeconds: settings.timeoutMs / 1000,
+    process: inProcess ? facts.process : undefined,
   };
-  const busyUntil = (until: number): void => {
-    if (run.trigger === "Schedule") status.busy = { from: attempt.startedAt, until: formatInstant(until) };
-  };
-  status.attempt = undefined;
-  if (report.endedAt !== undefined) busyUntil(endedAt);
-  if (outcome.kind !== "unstarted") noteCrash(draft, outcome.kind === "failed" && outcome.crashed === true);
-
-  if (outcome.kind === "succeeded") {
-    endRun(draft, { ...run, status: "Succeeded" }, endedAt);
-  } else if (attempt.stopping === "Cancelled") {
-    endRun(draft, { ...run, status: "Cancelled", ...CANCELLED }, endedAt);
-  } else if (outcome.kind === "deferred") {
-    const nextAttemptAt = endedAt + outcome.deferMs;
-    busyUntil(Math.max(endedAt, Math.min(nextAttemptAt, keepsPlaceUntil(run))));
-    setLastRun(draft, { ...run, status: "Deferred", nextAttemptAt: formatInstant(nextAttemptAt) });
-  } else if (outcome.kind === "unstarted") {
-    setLastRun(draft, {
-      ...run,
-      status: "Retrying",
-      attempts: (run.attempts ?? 1) - 1,
-      reason: "Interrupted",
-      error: "The scheduler claimed an attempt but could not start it in time.",
-      nextAttemptAt: formatInstant(facts.now),
-    });
-  } else {
-    // An attempt that was stopped for a reason keeps it: how it then died is only the consequence.
-    const overran = outcome.crashed && (before.reason === "TimedOut" || (report.endedAt ?? 0) > timeoutOf(attempt));
-    const failure = overran ? timedOut(attempt.timeoutSeconds, true) : outcome;
-    const { reason, error } = attempt.stopping ? before : { ...failure, error: statusLine(failure.error) };
-    retryOrFail(draft, { ...run, reason, error }, outcome, endedAt);
-  }
-}
-
-function retryOrFail(draft: Draft, run: Run, failure: Failure, endedAt: number): void {
-  const { maxAttempts, backoffMs } = draft.settings;
-  const attempts = run.attempts ?? 1;
-  if (failure.permanent || attempts >= maxAttempts) return endRun(draft, { ...run, status: "Failed" }, endedAt);
-  const waitMs = Math.min(backoffMs * 2 ** (attempts - 1), Math.max(MAX_BACKOFF_MS, backoffMs));
-  const heldUntil = draft.status.crashes ? Date.parse(draft.status.crashes.holdUntil) : 0;
   setLastRun(draft, {
     ...run,
-    status: "Retrying",
-    nextAttemptAt: formatInstant(Math.max(endedAt + waitMs, heldUntil)),
+    status: inProcess ? "Running" : "Claimed",
+    runner: facts.process.name,
+    batchJob: inProcess ? undefined : batchJobName(draft.job, run.id, status.claims),
+    ...{
+      error: undefined,
+      reason: undefined,
+      nextAttemptAt: undefined,
+      repeatAttempt: undefined,
+      durationMs: undefined,
+    },
   });
 }
 
-const FIRST_HOLD_MS = 30_000;
-const MAX_HOLD_MS = 3_600_000;
-
-/** One crash may be anybody's fault. From the second in a row, the job is held back for longer each time. */
-export function noteCrash({ job, status, facts }: Draft, crashed: boolean): void {
-  if (!crashed) {
-    status.crashes = undefined;
-    return;
+/** Brings status up to what is known of the attempt under way, and holds it to the deadline of its phase. */
+export function advanceAttempt(draft: Draft): void {
+  const phase = phaseOf(draft.status);
+  const { observation } = draft.facts;
+  if (!phase || !observation) return;
+  if (observation.report.state === "ended") return endAttempt(draft, phase, observation.report);
+  if (isGone(phase, observation)) return endAttempt(draft, phase, { state: "ended", outcome: unseen(phase) });
+  switch (phase.name) {
+    case "inProcess":
+      return showLocalTrouble(draft, phase, observation);
+    case "creating":
+      return awaitJob(draft, phase, observation);
+    case "starting":
+      return awaitPod(draft, phase, observation);
+    case "inPod":
+      return enforceTimeout(draft, phase, observation);
+    case "stopping":
+      if (phase.run.status === "Queued") return void noteRunning(draft, phase, observation);
+      return showLocalTrouble(draft, phase, observation);
+    default:
+      return phase satisfies never;
   }
-  const count = (status.crashes?.count ?? 0) + 1;
-  const longest = count < 2 ? 0 : Math.min(FIRST_HOLD_MS * 2 ** (count - 2), MAX_HOLD_MS);
-  // A job that only died alongside the culprit must not keep coming back at the same moment as it.
-  const spread = createHash("sha256").update(`${job.metadata.name}/${count}`).digest().readUInt8() / 255;
-  status.crashes = { count, holdUntil: formatInstant(facts.now + Math.round(longest * (1 - spread / 2))) };
 }
 
-export function isHeldBack(draft: Draft): boolean {
-  const { crashes } = draft.status;
-  return crashes !== undefined && crashes.count > 1 && !hasCome(draft, Date.parse(crashes.holdUntil));
+/** Ends the open run as Cancelled, or where its handler may be going tells it to stop. Says whether it has ended. */
+export function cancelOpenRun(draft: Draft, reason: "Cancelled" | "Deleted", force = false): boolean {
+  const phase = phaseOf(draft.status);
+  // A Job that has not been recorded is never released, so there is nothing to wait for.
+  if (phase && phase.name !== "creating" && !force) {
+    if (reason === "Cancelled") tellToStop(draft, phase, reason);
+    return false;
+  }
+  const run = openRun(draft.status);
+  draft.status.attempt = undefined;
+  if (run) cancelRun(draft, run, reason);
+  return true;
+}
+
+/** The phase's deadline, as this leader holds the attempt to it. */
+export function enforcedDeadline({ settings, facts }: Situation, phase: Phase): number {
+  const deadline = deadlineOf(phase, settings);
+  if (phase.name !== "creating" && phase.name !== "starting") return deadline;
+  // Time in which no scheduler was there to create or release the Job is downtime, and no failure to start.
+  const report = facts.observation?.report;
+  const since = report?.state === "pending" ? Math.min(report.since, facts.now) : (facts.leadingSince ?? 0);
+  return Math.max(deadline, since + settings.startTimeoutMs);
+}
+
+/** A cache alone proves nothing: what it shows going may have ended long ago. But calls that fail excuse nothing. */
+function isOverdue(situation: Situation, phase: Phase, { confirmedAt, callError }: Observation): boolean {
+  const deadline = enforcedDeadline(situation, phase);
+  return deadline <= situation.facts.now && (deadline <= confirmedAt || callError !== undefined);
+}
+
+function isGone({ attempt }: Phase, { report, confirmedAt }: Observation): boolean {
+  return "seenAlive" in report && !report.seenAlive && confirmedAt >= goneAt(attempt);
+}
+
+function unseen({ run, attempt }: Phase): Failure {
+  const cause = `${attempt.process?.name ?? run.batchJob} could not be seen alive a minute after the timeout`;
+  if (attempt.process) return interrupted(`The scheduler ${cause}`);
+  return { kind: "failed", reason: "Interrupted", error: `The Pod of ${cause}.` };
+}
+
+function awaitJob(draft: Draft, phase: Phase, observation: Observation): void {
+  const { report, callError } = observation;
+  if (report.state === "held") {
+    draft.status.attempt = { ...phase.attempt, batchJobUid: report.uid, startedAt: formatInstant(draft.facts.now) };
+    setLastRun(draft, { ...phase.run, status: "Queued", error: undefined, reason: undefined });
+  } else if (isOverdue(draft, phase, observation)) {
+    endAttempt(draft, phase, { state: "ended", outcome: notStarted(draft, "The Job could not be created", callError) });
+  } else {
+    showFirstCause(draft, phase, callError && `Waiting to create the Job: ${callError}`);
+  }
+}
+
+function awaitPod(draft: Draft, phase: Phase, observation: Observation): void {
+  if (noteRunning(draft, phase, observation)) return;
+  const { report, callError } = observation;
+  const cause = (report.state === "pending" ? report.cause : undefined) ?? callError;
+  if (isOverdue(draft, phase, observation)) {
+    tellToStop(draft, phase, "PodNotStarted");
+    showTrouble(draft, phase, notStarted(draft, "The Pod did not start", cause));
+  } else {
+    showFirstCause(draft, phase, cause && `Waiting for the Pod: ${cause}`);
+  }
+}
+
+/** Says whether the handler's container has started. */
+function noteRunning(draft: Draft, { run, attempt }: Phase, { report }: Observation): boolean {
+  if (report.state !== "running") return false;
+  draft.status.attempt = { ...attempt, startedAt: formatInstant(Math.min(report.since, draft.facts.now)) };
+  setLastRun(draft, { ...run, status: "Running", ...(!attempt.stopping && { error: undefined, reason: undefined }) });
+  return true;
+}
+
+/** The Pod keeps its own timeout. This is for one that never gets as far as the handler, or cannot end itself. */
+function enforceTimeout(draft: Draft, phase: Phase, observation: Observation): void {
+  if (!isOverdue(draft, phase, observation)) return;
+  tellToStop(draft, phase, "TimedOut");
+  showTrouble(draft, phase, timedOut(phase.attempt.timeoutSeconds, false));
+}
+
+function tellToStop({ status, facts }: Draft, { attempt }: Phase, why: NonNullable<Attempt["stopping"]>): void {
+  status.attempt = { ...attempt, stopping: why, stoppingSince: attempt.stoppingSince ?? formatInstant(facts.now) };
+}
+
+function endAttempt(draft: Draft, phase: Phase, ended: Ended): void {
+  draft.status.attempt = undefined;
+  recordOutcome(draft, phase, ended);
+  if (isDeleted(draft.job)) cancelOpenRun(draft, "Deleted");
+}
+
+function notStarted({ settings }: Situation, what: string, cause: string | undefined): Failure {
+  const error = `${what} within ${formatDuration(settings.startTimeoutMs)}${cause ? `: ${cause}` : "."}`;
+  return { kind: "failed", reason: "PodNotStarted", error };
+}
+
+/** Only the first cause is shown, because Kubernetes alternates between wordings of it. */
+function showFirstCause(draft: Draft, phase: Phase, error: string | undefined): void {
+  if (error && !phase.run.error) showTrouble(draft, phase, { reason: "PodNotStarted", error });
+}
+
+function showLocalTrouble(draft: Draft, phase: Phase, { report }: Observation): void {
+  const trouble = phase.attempt.process && report.state === "running" ? report.trouble : undefined;
+  if (trouble) showTrouble(draft, phase, { ...trouble, error: STILL_BUSY + trouble.error });
+}
+
+function showTrouble(draft: Draft, { run }: Phase, trouble: Pick<Failure, "reason" | "error">): void {
+  const error = statusLine(trouble.error);
+  if (error !== run.error) setLastRun(draft, { ...run, reason: trouble.reason, error });
 }

@@ -1,55 +1,158 @@
-import type { Run, ScheduledJob, ScheduledJobStatus } from "../resource/scheduled-job.js";
+import { goneAt, phaseOf } from "../resource/phase.js";
+import {
+  isAdopted,
+  isDeleted,
+  openRun,
+  type Run,
+  type ScheduledJob,
+  type ScheduledJobStatus,
+} from "../resource/scheduled-job.js";
 import type { Settings } from "../resource/settings.js";
-import { followAttempt } from "./attempt.js";
-import type { Draft } from "./draft.js";
+import { SECOND } from "../time/duration.js";
+import { formatInstant } from "../time/instant.js";
+import { advanceAttempt, cancelOpenRun, enforcedDeadline } from "./attempt.js";
+import { heldUntil, throttleOf } from "./crashes.js";
+import { adopt, applySpec, cursorAheadUntil, cursorProblem } from "./cursor.js";
+import type { Draft, Situation } from "./draft.js";
+import { confirmAt, effectsOf, type Effect } from "./effects.js";
 import type { Facts } from "./facts.js";
+import { keepsPlaceUntil } from "./outcome.js";
 import { takeRequest, trimRequests } from "./requests.js";
-import { adopt, followSpec, skipOverlaps } from "./schedule.js";
-import { claimNext } from "./start.js";
-import { presentRuns, presentSpec } from "./status.js";
+import { dropBacklog, dropLate, nextDueAt, skipOverlaps } from "./schedule.js";
+import { claimStart, dueStart, isOpenToOccurrence } from "./start.js";
+import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
+
+/** A shorter wait for the group is not worth a write. */
+const SHOW_WAIT_AFTER_MS = SECOND;
+
+/** Most urgent first. A `note` only says that a run waits for its group. */
+export const URGENCIES = ["cancel", "outcome", "change", "note"] as const;
+export type Urgency = (typeof URGENCIES)[number];
+
+export interface Write {
+  status: ScheduledJobStatus;
+  /** The changes of runs that it records, in order. */
+  changes: Run[];
+  urgency: Urgency;
+}
 
 export interface Decision {
-  /** The status to write, guarded by the job's resourceVersion. Undefined when nothing changes. */
-  status: ScheduledJobStatus | undefined;
-  /** The changes of runs that the write records, in order. */
-  changes: Run[];
+  /** To be guarded by the job's resourceVersion. Undefined when nothing changes. */
+  write: Write | undefined;
+  /** Those of the status that is stored. What a write brings about comes with the decision that follows it. */
+  effects: Effect[];
   /** When to decide again, if nothing else happens first. */
   wakeAt: number | undefined;
+  /** Set when the job has something to start, which it claims once it is admitted: its place in line. */
+  dueSince: number | undefined;
+  /** How many in-process runs of this job's handler may go at once, as far as this job knows. */
+  throttle: number;
 }
 
-/** Every scheduling rule, as a pure function. Nothing may be done on its word until the status is written. */
+/** Every scheduling rule, as a pure function. */
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
-  const draft: Draft = { job, settings, facts, status: { ...job.status }, changes: [], wakeAt: undefined };
-  if (facts.leadingSince === undefined) followAttempt(draft);
-  else lead(draft);
-  presentRuns(draft);
+  const draft: Draft = { job, settings, facts, status: { ...job.status }, changes: [] };
+  const leads = facts.leadingSince !== undefined;
+  advanceAttempt(draft);
+  const dueSince = leads ? lead(draft) : undefined;
+  if (leads || facts.observation) presentRuns(draft);
 
-  const { changes, wakeAt } = draft;
-  if (storesAlike(draft.status, job.status)) return { status: undefined, changes: [], wakeAt };
-  // Old answers go only along with another change, so that an idle job costs no write.
-  trimRequests(draft);
-  return { status: statusAsStored(draft), changes: asStored(changes), wakeAt };
+  // Until it is known whether an attempt's process has crashed, more of the same could crash this one.
+  const { observation } = facts;
+  const isInDoubt = job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
+  return {
+    write: storesAlike(draft.status, job.status) ? undefined : toWrite(draft),
+    effects: effectsOf({ job, settings, facts, status: job.status }),
+    wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
+    dueSince,
+    throttle: isInDoubt ? 0 : throttleOf(draft.status, facts.now),
+  };
 }
 
-function lead(draft: Draft): void {
-  const readiness = draft.settings.problem ?? draft.facts.readiness;
-  const isNew = draft.status.cursor?.uid !== draft.job.metadata.uid;
-  if (isNew && readiness === "checking") return;
-  adopt(draft);
-  followAttempt(draft);
+/** The leader's rules. Gives the job's place in line, if it has something to start. */
+function lead(draft: Draft): number | undefined {
+  const { job, settings, facts } = draft;
+  if (isDeleted(job)) {
+    if (isAdopted(job)) cancelOpenRun(draft, "Deleted");
+    return undefined;
+  }
+  // A spec that is not understood leaves the cursor alone, for a version that does understand it.
+  if (settings.problem?.reason === "UnknownField") {
+    if (isAdopted(job)) takeRequest(draft);
+    presentSpec(draft, settings.problem, false);
+    return undefined;
+  }
+  if (!isAdopted(job)) {
+    if (!settings.problem && facts.readiness === "checking") return undefined;
+    adopt(draft);
+  }
+  if (settings.catchUp !== "All") dropBacklog(draft, Infinity, "ScheduleChanged");
   skipOverlaps(draft);
-  followSpec(draft);
+  applySpec(draft);
   takeRequest(draft);
-  if (readiness === "ready") claimNext(draft);
-  if (readiness !== "checking") presentSpec(draft, readiness === "ready" ? undefined : readiness);
+
+  const readiness = settings.problem ?? cursorProblem(draft) ?? facts.readiness;
+  if (readiness === "checking") return undefined;
+  if (readiness === "ready") return startOrWait(draft);
+  draft.status.waitingSince = undefined;
+  presentSpec(draft, readiness, false);
+  return undefined;
 }
 
-/** Runs that are already in the stored history are most of a status, so they are shared and not copied. */
-function statusAsStored({ job, status: { history, ...rest } }: Draft): ScheduledJobStatus {
+function startOrWait(draft: Draft): number | undefined {
+  const { status, facts } = draft;
+  if (isOpenToOccurrence(draft)) dropLate(draft);
+  const start = dueStart(draft);
+  const isInLine = start !== undefined && !facts.occupied && !facts.predecessor;
+  if (isInLine && facts.turn.admitted) claimStart(draft, start);
+
+  const { admitted, since = facts.now } = facts.turn;
+  if (!isInLine || admitted) status.waitingSince = undefined;
+  else if (facts.now - since >= SHOW_WAIT_AFTER_MS) status.waitingSince ??= formatInstant(since);
+  presentSpec(draft, undefined, start !== undefined);
+  return isInLine ? start.dueSince : undefined;
+}
+
+/** The first of all the times at which some rule would decide otherwise. */
+function wakeTime(situation: Situation, dueSince: number | undefined): number | undefined {
+  const { status, settings, facts } = situation;
+  const phase = phaseOf(status);
+  const run = phase ? undefined : openRun(status);
+  const times = [nextDueAt(situation), heldUntil(situation), cursorAheadUntil(situation)];
+  if (status.throttle) times.push(Date.parse(status.throttle.until));
+  if (run?.nextAttemptAt) times.push(Date.parse(run.nextAttemptAt));
+  if (run?.status === "Deferred") times.push(keepsPlaceUntil(run) + 1);
+  if (dueSince !== undefined) {
+    times.push((facts.turn.since ?? facts.now) + SHOW_WAIT_AFTER_MS, dueSince + settings.startingDeadlineMs + 1);
+  }
+  if (phase && facts.observation) {
+    const confirm = confirmAt(situation, phase, facts.observation);
+    times.push(confirm, enforcedDeadline(situation, phase), explainUnseenAt(situation, phase), goneAt(phase.attempt));
+  }
+  const first = Math.min(...times.filter((time): time is number => time !== undefined && time > facts.now));
+  return first < Infinity ? first : undefined;
+}
+
+function toWrite(draft: Draft): Write {
+  const { job, status, facts } = draft;
+  // What has run out goes only along with another change, so that an idle job costs no write.
+  trimRequests(draft);
+  if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
+
+  // Runs that are already in the stored history are most of a status, so they are shared and not copied.
+  const { history, ...rest } = status;
   const stored = new Set(job.status.history);
-  const status: ScheduledJobStatus = asStored(rest);
-  if (history) status.history = history.map((run) => (stored.has(run) ? run : asStored(run)));
-  return status;
+  const written: ScheduledJobStatus = asStored(rest);
+  if (history) written.history = history.map((run) => (stored.has(run) ? run : asStored(run)));
+  return { status: written, changes: asStored(draft.changes), urgency: urgencyOf(draft) };
+}
+
+function urgencyOf({ job: { status: before }, status: after, changes }: Draft): Urgency {
+  const tookRequest = after.lastRequest !== before.lastRequest;
+  if (tookRequest && after.requests?.at(-1)?.action === "Cancel") return "cancel";
+  if (before.attempt && !after.attempt) return before.attempt.stopping === "Cancelled" ? "cancel" : "outcome";
+  const isNews = changes.length > 0 || tookRequest || after.observedGeneration !== before.observedGeneration;
+  return after.waitingSince && !isNews ? "note" : "change";
 }
 
 /** Drops undefined fields, as the API server would. */

@@ -1,26 +1,51 @@
-import type { Run, ScheduledJob, ScheduledJobStatus } from "../resource/scheduled-job.js";
+import { statusLine } from "../lib/error-text.js";
+import {
+  findCondition,
+  type Condition,
+  type Run,
+  type ScheduledJob,
+  type ScheduledJobStatus,
+} from "../resource/scheduled-job.js";
 import type { Settings } from "../resource/settings.js";
+import { formatInstant } from "../time/instant.js";
 import type { Facts } from "./facts.js";
 
-/** A decision in the making. Rules replace fields of `status`, and never change what those fields hold. */
-export interface Draft {
+/** A job's status, with all that is needed to ask questions of it. */
+export interface Situation {
   readonly job: ScheduledJob;
   readonly settings: Settings;
   readonly facts: Facts;
+  readonly status: Readonly<ScheduledJobStatus>;
+}
+
+/** A decision in the making. Rules replace fields of `status`, and never change what those fields hold. */
+export interface Draft extends Situation {
   status: ScheduledJobStatus;
   /** Each change of a run, in order. A stretch holds only the occurrences that this decision added. */
   readonly changes: Run[];
-  wakeAt: number | undefined;
-}
-
-/** Whether `time` has come. If not, the job is decided again when it does. */
-export function hasCome(draft: Draft, time: number): boolean {
-  if (time <= draft.facts.now) return true;
-  draft.wakeAt = Math.min(draft.wakeAt ?? time, time);
-  return false;
 }
 
 export function setLastRun(draft: Draft, run: Run): void {
   draft.status.lastRun = run;
   draft.changes.push(run);
+}
+
+export function setCondition(
+  { status, facts }: Draft,
+  type: "Ready" | "Stalled" | "LastRunSucceeded",
+  holds: boolean,
+  { reason, message }: Pick<Condition, "reason" | "message">,
+): void {
+  const value = holds ? "True" : "False";
+  const before = findCondition(status, type);
+  const condition: Condition = {
+    type,
+    status: value,
+    reason,
+    message: statusLine(message),
+    lastTransitionTime:
+      before?.status === value ? before.lastTransitionTime : formatInstant(Math.floor(facts.now / 1000) * 1000),
+  };
+  const conditions = status.conditions ?? [];
+  status.conditions = before ? conditions.with(conditions.indexOf(before), condition) : [...conditions, condition];
 }

@@ -1,4 +1,5 @@
-import type { Attempt, SchedulerProcess } from "../resource/scheduled-job.js";
+// What `decide` is told of the world.
+import type { SchedulerProcess } from "../resource/scheduled-job.js";
 import type { Problem } from "../resource/settings.js";
 import { formatDuration } from "../time/duration.js";
 
@@ -8,8 +9,17 @@ export interface Failure {
   error: string;
   /** No retry can help. */
   permanent?: boolean;
+  /** A deploy, a drain, a preemption or another job's fault ended it. */
+  blameless?: boolean;
   /** The scheduler's process died under the attempt, and nobody had asked it to. */
   crashed?: boolean;
+  /** In that crash: the handler that had so many runs going that their number is the likely cause. */
+  crowd?: Crowd;
+}
+
+export interface Crowd {
+  handler: string;
+  runs: number;
 }
 
 /** How an attempt ended. */
@@ -20,8 +30,12 @@ export type Outcome =
   | { kind: "unstarted" }
   | Failure;
 
-/** What is known of the attempt in `status.attempt`. */
+/** Where the attempt in `status.attempt` has got to. */
 export type Report =
+  /** Somebody has to be asked first. */
+  | { state: "unknown" }
+  /** This process sent the claim, and has not called the handler. */
+  | { state: "claimed" }
   /** Another process runs it, and whether the handler is still going only that process knows. */
   | { state: "elsewhere"; seenAlive: boolean }
   /** Its Job exists and is still suspended. */
@@ -40,32 +54,76 @@ export interface Ended {
   endedAt?: number;
 }
 
+export interface Observation {
+  report: Report;
+  /** The time as of which the report is certain. -Infinity for what only a cache says. */
+  confirmedAt: number;
+  /** Why the latest call about this attempt failed, if it did. */
+  callError?: string;
+  batchJob?: BatchJob;
+}
+
+/** The Job of one attempt, together with its Pod. */
+export interface BatchJob {
+  name: string;
+  uid: string;
+  claim: number;
+  runId: string;
+  /** False while it is still suspended as it was created. */
+  released: boolean;
+  /** Released, and not yet handed back to its ScheduledJob. Meanwhile it outlives that resource. */
+  detached: boolean;
+  /** Someone else suspended it after its release. To resume it would start its attempt a second time. */
+  suspendedAgain: boolean;
+  deleting: boolean;
+  report: Report;
+  /** Whether its Pod is running or may yet, and has not been told to stop. */
+  active: boolean;
+  /** Set when the report rests on something that was not found, which a cache cannot vouch for. */
+  inferred: boolean;
+}
+
+/** Where a job stands in the line for its concurrency group. */
+export interface Turn {
+  /** Whether there is room for its next start. */
+  admitted: boolean;
+  /** Since when it has stood in line, if it does. */
+  since?: number;
+  /** Whether it is a crash, and not its limit, that keeps the line short of room. */
+  throttled?: boolean;
+}
+
 /** Everything that `decide` needs beyond the resource itself. */
 export interface Facts {
   now: number;
   /** Only what is due by this time may start. It is `now`, except in a single evaluation of an earlier time. */
   dueBy: number;
-  /** Since when this replica has led the job. One that does not lead only records its own attempt. */
+  /** Since when this replica has led the job. One that does not lead only sees to its own attempt. */
   leadingSince: number | undefined;
   process: SchedulerProcess;
   /** Whether the handler loads and, in Job mode, its PodTemplate exists. */
   readiness: "ready" | "checking" | Problem;
-  report: Report | undefined;
+  /** Of the attempt in status, if there is one. */
+  observation: Observation | undefined;
+  /** The job's Jobs as last seen, which may be stale. */
+  batchJobs: BatchJob[];
   /** A handler of this job is still going in this process, although status has moved on without it. */
   occupied: boolean;
+  /** The run of a deleted job of the same name, while that is still going. */
+  predecessor: string | undefined;
+  turn: Turn;
 }
 
-/** A handler that is this far past its timeout ends its process. */
-export const OVERRUN_MS = 30_000;
-/** A runner starts a claim no later than this, so that it is over by the time that it counts as gone. */
-export const START_WINDOW_MS = 25_000;
-export const GONE_AFTER_TIMEOUT_MS = 60_000;
+/** Why a scheduler stops, which becomes the error of the attempts that do not finish. */
+export interface StopCause {
+  why: string;
+  /** Whether that costs them no attempt. */
+  blameless: boolean;
+}
+
+export const SHUTDOWN: StopCause = { why: "The scheduler shut down in mid-run", blameless: true };
 
 export const CANCELLED = { reason: "Cancelled", error: "Cancelled on request." } as const;
-
-export function timeoutOf(attempt: Attempt): number {
-  return Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
-}
 
 export function timedOut(timeoutSeconds: number, inProcess: boolean): Failure {
   const hint = inProcess ? ", or use mode: Job for long or blocking work" : "";
@@ -76,11 +134,12 @@ export function timedOut(timeoutSeconds: number, inProcess: boolean): Failure {
   };
 }
 
-export function interrupted(cause: string, crashed: boolean): Failure {
+/** The failure of an in-process attempt whose scheduler went away. */
+export function interrupted(cause: string, how: Pick<Failure, "blameless" | "crashed" | "crowd"> = {}): Failure {
   return {
     kind: "failed",
     reason: "Interrupted",
     error: `${cause}. With mode: Job, a run has its own Pod and outlives the scheduler.`,
-    crashed,
+    ...how,
   };
 }

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { DEFINED_IN_CODE_LABEL } from "../resource/names.js";
 import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../resource/scheduled-job.js";
 import { formatInstant } from "../time/instant.js";
 import type { Ended, Outcome } from "./facts.js";
@@ -31,6 +32,20 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     lastSuccess: job.status.lastSuccess,
     args: job.spec.args ?? {},
     timeoutSeconds: attempt.timeoutSeconds,
+  };
+}
+
+/** As much of a job as it takes to see its attempt to the end, should the resource be deleted. */
+export function snapshotOf({ apiVersion, kind, metadata, spec, status }: ScheduledJob): ScheduledJob {
+  const { name, namespace, uid, generation, creationTimestamp } = metadata;
+  const isFromCode = metadata.labels?.[DEFINED_IN_CODE_LABEL];
+  const labels = isFromCode ? { [DEFINED_IN_CODE_LABEL]: isFromCode } : undefined;
+  const { cursor, claims, attempt, lastRun } = status;
+  return {
+    ...{ apiVersion, kind },
+    metadata: { name, namespace, uid, generation, creationTimestamp, labels, resourceVersion: "0" },
+    spec: { ...spec, args: undefined },
+    status: { cursor, claims, attempt, lastRun },
   };
 }
 

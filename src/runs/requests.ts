@@ -1,3 +1,4 @@
+// Requests: taking one from the annotation into status, and taking runs out of it.
 import { statusLine } from "../lib/error-text.js";
 import { REQUEST_ANNOTATION } from "../resource/names.js";
 import {
@@ -9,38 +10,32 @@ import {
 } from "../resource/request.js";
 import {
   hasEnded,
+  openRequests,
+  openRun,
   runsOf,
   type Run,
-  type ScheduledJobStatus,
   type TakenRequest,
   type Trigger,
 } from "../resource/scheduled-job.js";
 import { ScheduleError } from "../time/errors.js";
 import { formatInstant, parseInstant } from "../time/instant.js";
-import type { Draft } from "./draft.js";
-import { CANCELLED } from "./facts.js";
-import { endRun } from "./history.js";
+import { cancelOpenRun } from "./attempt.js";
+import { cursorTimetable } from "./cursor.js";
+import type { Draft, Situation } from "./draft.js";
 import { occurrenceId } from "./invocation.js";
-import { timetable } from "./schedule.js";
+import { dropBacklog, dropDue } from "./schedule.js";
 import { storedCadence } from "./timetable.js";
 
 /** Ended requests stay long enough for whoever asked to read the answer. */
 const KEEP_ENDED_MS = 10 * 60_000;
 const MAX_ENDED = 100;
 
-export function openRequests(status: ScheduledJobStatus): TakenRequest[] {
-  return (status.requests ?? []).filter((request) => request.status === "Waiting" || request.status === "Running");
-}
-
-export function updateRequest({ status }: Draft, request: TakenRequest, update: Partial<TakenRequest>): void {
-  status.requests = status.requests?.map((each) => (each === request ? { ...each, ...update } : each));
+function updateRequest({ status }: Draft, request: TakenRequest, update: Partial<TakenRequest>): void {
+  status.requests = status.requests?.map((each) => (each.id === request.id ? { ...each, ...update } : each));
 }
 
 /** Takes the next run out of a request. */
-export function nextRunOf(
-  draft: Draft,
-  request: TakenRequest,
-): Pick<Run, "id" | "trigger" | "scheduledAt" | "retryOf"> {
+export function takeRunOf(draft: Draft, request: TakenRequest): Omit<Run, "status"> {
   const scheduledAt = Date.parse(request.next ?? request.takenAt);
   const trigger: Trigger = request.action === "Replay" || request.action === "Backfill" ? request.action : "Manual";
   const id = `${occurrenceId(draft.job, scheduledAt)}-${trigger.toLowerCase()}-${(draft.status.claims ?? 0) + 1}`;
@@ -50,20 +45,7 @@ export function nextRunOf(
     runId: id,
     next: following === undefined ? undefined : formatInstant(following),
   });
-  return { id, trigger, scheduledAt: formatInstant(scheduledAt), retryOf: request.retryOf };
-}
-
-export function countEndedRun(draft: Draft, run: Run): void {
-  const request = draft.status.requests?.find(({ action, runId }) => action !== "Cancel" && runId === run.id);
-  if (!request) return;
-  const succeeded = (request.succeeded ?? 0) + (run.status === "Succeeded" ? 1 : 0);
-  const failed = (request.failed ?? 0) + (run.status === "Succeeded" ? 0 : 1);
-  const done = request.status === "Running" && succeeded + failed >= (request.total ?? 1);
-  updateRequest(draft, request, {
-    succeeded,
-    failed,
-    ...(done && { status: "Done", next: undefined, finishedAt: formatInstant(draft.facts.now) }),
-  });
+  return { id, trigger, scheduledAt: formatInstant(scheduledAt), retryOf: request.retryOf, catchUp: false };
 }
 
 export function trimRequests({ status, facts }: Draft): void {
@@ -80,24 +62,25 @@ type Answer = Omit<TakenRequest, "id" | "action" | "takenAt">;
 
 /** Moves a new request annotation into status. The same write notes it as dealt with, so it is taken exactly once. */
 export function takeRequest(draft: Draft): void {
-  const annotation = draft.job.metadata.annotations?.[REQUEST_ANNOTATION];
+  const { job, status, facts } = draft;
+  const annotation = job.metadata.annotations?.[REQUEST_ANNOTATION];
   if (!annotation) return;
   const id = requestId(annotation);
-  if (id === draft.status.lastRequest) return;
+  if (id === status.lastRequest) return;
+  status.lastRequest = id;
+  // Applying a saved manifest puts an old request back.
+  if (status.requests?.some((taken) => taken.id === id)) return;
+
   const request = decodeRequest(annotation);
-  const answer = answerTo(draft, request);
-  const now = formatInstant(draft.facts.now);
+  const answer = request.action ? answerTo(draft, request) : refuse(request.refusal);
+  const action = request.action === "CancelBacklog" ? "Cancel" : (request.action ?? "Trigger");
+  const now = formatInstant(facts.now);
   const finishedAt = answer.status === "Waiting" ? undefined : now;
-  draft.status.lastRequest = id;
-  draft.status.requests = [
-    ...(draft.status.requests ?? []),
-    { id, action: request?.action ?? "Trigger", takenAt: now, finishedAt, ...answer },
-  ];
+  status.requests = [...(status.requests ?? []), { id, action, takenAt: now, finishedAt, ...answer }];
 }
 
-function answerTo(draft: Draft, request: Request | undefined): Answer {
-  if (!request) return refuse('The annotation starts with "{" but is not a request. To run the job, use a plain word.');
-  if (request.action === "Cancel") return cancel(draft, request.force ?? false);
+function answerTo(draft: Draft, request: Request): Answer {
+  if (request.action === "Cancel" || request.action === "CancelBacklog") return cancel(draft, request);
   if (openRequests(draft.status).length >= MAX_WAITING_REQUESTS) {
     return refuse(`${MAX_WAITING_REQUESTS} requests are already waiting. Ask again later, or cancel them.`);
   }
@@ -111,14 +94,14 @@ function refuse(message: string): Answer {
 }
 
 /** `scheduledAt` makes the idempotency key, so a manual run may share it with no occurrence and no other manual run. */
-function manualTime({ status, facts }: Draft): number {
+function manualTime({ status, facts }: Situation): number {
   const taken = [...runsOf(status).map((run) => run.scheduledAt), ...openRequests(status).map(({ next }) => next)];
   let time = facts.now;
   while (time % 1000 === 0 || taken.includes(formatInstant(time))) time++;
   return time;
 }
 
-function replay({ status }: Draft, runId: string): Answer {
+function replay({ status }: Situation, runId: string): Answer {
   const run = runsOf(status).find(({ id }) => id === runId);
   if (!run) return refuse(`There is no run ${runId} in the history. For an older occurrence, use backfill.`);
   if (!hasEnded(run)) return refuse(`Run ${runId} is still ${run.status}. Wait for it to end, or cancel it.`);
@@ -130,9 +113,10 @@ function replay({ status }: Draft, runId: string): Answer {
   return { status: "Waiting", total: 1, next: run.scheduledAt, retryOf: runId };
 }
 
-function backfill(draft: Draft, { from, to }: { from: string; to: string }): Answer {
-  const { settings, facts } = draft;
-  const table = timetable(draft);
+function backfill(situation: Situation, { from, to }: { from: string; to: string }): Answer {
+  const { settings, facts } = situation;
+  const table = cursorTimetable(situation);
+  if (settings.problem?.reason === "UnknownField") return refuse(settings.problem.message);
   if (!table || settings.problem?.reason === "InvalidSchedule") return refuse("The schedule is invalid. Fix it first.");
   try {
     const span = table.cadence.span(parseInstant(from) - 1, Math.min(parseInstant(to), facts.now));
@@ -148,23 +132,26 @@ function backfill(draft: Draft, { from, to }: { from: string; to: string }): Ans
 }
 
 /** Stops the run under way and drops every waiting request, the rest of a backfill included. */
-function cancel(draft: Draft, force: boolean): Answer {
+function cancel(draft: Draft, { action, force }: { action: string; force?: boolean }): Answer {
   const { status, facts } = draft;
-  const dropped = openRequests(status);
-  for (const request of dropped) {
+  const requests = openRequests(status);
+  for (const request of requests) {
     updateRequest(draft, request, { status: "Cancelled", next: undefined, finishedAt: formatInstant(facts.now) });
   }
-  const andRequests = dropped.length > 0 ? ` Requests cancelled: ${dropped.length}.` : "";
-  const { lastRun, attempt } = status;
-  if (!lastRun || hasEnded(lastRun)) return { status: "Done", message: `No run was under way.${andRequests}` };
+  const run = openRun(status);
+  const isOver = cancelOpenRun(draft, "Cancelled", force);
+  const sentences = [
+    !run ? "No run was under way." : isOver ? "The run was cancelled." : "The run was told to stop.",
+    requests.length > 0 && `Requests cancelled: ${requests.length}.`,
+    action === "CancelBacklog" && `Occurrences dropped: ${cancelBacklog(draft)}.`,
+  ];
+  return { status: "Done", runId: run?.id, message: sentences.filter(Boolean).join(" ") };
+}
 
-  // A Job that has not been recorded is never released, so there is nothing to wait for.
-  if (attempt && !force && lastRun.status !== "Claimed") {
-    status.attempt = { ...attempt, stopping: "Cancelled" };
-    return { status: "Done", runId: lastRun.id, message: `The run was told to stop.${andRequests}` };
-  }
-  if (status.busy)
-    status.busy = { ...status.busy, until: formatInstant(Math.min(Date.parse(status.busy.until), facts.now)) };
-  endRun(draft, { ...lastRun, status: "Cancelled", ...CANCELLED });
-  return { status: "Done", runId: lastRun.id, message: `The run was cancelled.${andRequests}` };
+/** Says how many occurrences it dropped. */
+function cancelBacklog(draft: Draft): number {
+  const recorded = draft.changes.length;
+  dropBacklog(draft, Infinity, "Cancelled");
+  dropDue(draft, draft.facts.now, "Cancelled");
+  return draft.changes.slice(recorded).reduce((sum, { count = 0 }) => sum + count, 0);
 }

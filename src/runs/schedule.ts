@@ -1,99 +1,99 @@
-import { REQUEST_ANNOTATION } from "../resource/names.js";
-import { requestId } from "../resource/request.js";
-import { hasEnded, type Cursor, type ScheduledJob } from "../resource/scheduled-job.js";
-import type { Settings, Timing } from "../resource/settings.js";
+// Which occurrence starts next, and which never will.
+import type { Owed, ScheduledJob } from "../resource/scheduled-job.js";
+import { LATE_AFTER_MS, type Settings } from "../resource/settings.js";
 import { formatInstant } from "../time/instant.js";
-import { hasCome, type Draft } from "./draft.js";
-import { endRun, recordNotRun, type PassReason } from "./history.js";
-import { timetableOf, type Timetable } from "./timetable.js";
-
-export function timetable({ job, status, settings }: Draft): Timetable | undefined {
-  return status.cursor && timetableOf(job, status.cursor, settings.jitterMs);
-}
-
-/** On first sight of a resource. Whatever it brought along, from a backup or a copy, is history and starts nothing. */
-export function adopt(draft: Draft): void {
-  const { metadata } = draft.job;
-  if (draft.status.cursor?.uid === metadata.uid) return;
-  const { lastRun, history, lastSuccess, conditions, claims } = draft.status;
-  const request = metadata.annotations?.[REQUEST_ANNOTATION];
-  const created = metadata.creationTimestamp;
-  const timing = draft.settings.problem?.reason === "InvalidSchedule" ? {} : draft.settings.timing;
-  const cursor = { uid: metadata.uid, through: created, lastOccurrence: created, ...timing, paused: pauseOf(draft) };
-  draft.status = {
-    ...{ lastRun, history, lastSuccess, conditions, claims },
-    observedGeneration: -1,
-    cursor,
-    lastRequest: request ? requestId(request) : undefined,
-  };
-  // If it was edited before any scheduler saw it, the schedule may not be the one that it was created with.
-  if (metadata.generation > 1) resetCursor(draft, cursor);
-  if (lastRun && !hasEnded(lastRun)) {
-    endRun(draft, {
-      ...lastRun,
-      status: "Failed",
-      reason: "Interrupted",
-      error: "Restored from a copy made in mid-run.",
-    });
-  }
-}
-
-/** Follows an edit of the schedule, a suspension or a resume. None of them may make anything fire, or vanish. */
-export function followSpec(draft: Draft): void {
-  const { status, settings } = draft;
-  const before = status.cursor;
-  if (!before) return;
-  const paused = pauseOf(draft);
-  const timing = settings.problem?.reason === "InvalidSchedule" ? before : settings.timing;
-  const resumed = before.paused !== undefined && before.paused !== paused;
-  if (resumed || !sameTiming(before, timing)) {
-    const { uid, through, lastOccurrence } = resetCursor(draft, before);
-    const { cron, timezone, intervalSeconds } = timing;
-    status.cursor = {
-      uid,
-      through,
-      lastOccurrence,
-      cron,
-      timezone,
-      intervalSeconds,
-      paused,
-    };
-  } else if (before.paused !== paused) {
-    status.cursor = { ...before, paused };
-  }
-}
-
-/** Records all that was still owed, and moves the cursor to now. It never moves back, even when the clock does. */
-function resetCursor(draft: Draft, cursor: Cursor): Cursor {
-  const { now } = draft.facts;
-  const through = Date.parse(cursor.through);
-  // By nominal time: an occurrence that jitter still holds back is left behind as well.
-  recordNotRun(
-    draft,
-    timetable(draft)?.cadence.span(through, now),
-    cursor.paused === "Suspended" ? "Suspended" : "ScheduleChanged",
-  );
-  return (draft.status.cursor = { ...cursor, ...draft.status.cursor, through: formatInstant(Math.max(through, now)) });
-}
-
-function pauseOf({ settings }: Draft): Cursor["paused"] {
-  if (settings.suspend) return "Suspended";
-  return settings.problem?.reason === "InvalidSchedule" ? "InvalidSchedule" : undefined;
-}
-
-function sameTiming(a: Timing, b: Timing): boolean {
-  return a.cron === b.cron && a.timezone === b.timezone && a.intervalSeconds === b.intervalSeconds;
-}
-
-export const LATE_AFTER_MS = 60_000;
+import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
+import type { Draft, Situation } from "./draft.js";
+import { recordStretch, type NotRunReason } from "./history.js";
+import { backlogTimetable, timetableOf, type Timetable } from "./timetable.js";
 
 export interface Occurrence {
   scheduledAt: number;
   catchUp: boolean;
+  /** When the job first had an occurrence due, which keeps a frequent job its place in line. */
+  dueSince: number;
 }
 
-function activeTimetable(draft: Draft): Timetable | undefined {
-  return draft.status.cursor?.paused ? undefined : timetable(draft);
+/** Where the next occurrence comes from: the backlog, and after it the cursor. */
+interface Source {
+  table: Timetable;
+  owed?: Owed;
+}
+
+function backlogSources({ job, status, settings }: Situation): Required<Source>[] {
+  return (status.backlog ?? []).flatMap((owed) => {
+    const table = backlogTimetable(job, owed, settings.jitterMs);
+    return table ? { table, owed } : [];
+  });
+}
+
+function activeSource(situation: Situation): Source | undefined {
+  if (situation.status.cursor?.paused) return undefined;
+  const table = cursorTimetable(situation);
+  return backlogSources(situation)[0] ?? (table && { table });
+}
+
+/** When the next occurrence is due, jitter included. */
+export function nextDueAt(situation: Situation): number | undefined {
+  const table = activeSource(situation)?.table;
+  return table?.dueAt(table.next);
+}
+
+/** The occurrence that is to start next, if one is due. */
+export function dueOccurrence(situation: Situation): Occurrence | undefined {
+  const { settings, facts } = situation;
+  const table = activeSource(situation)?.table;
+  const due = table?.dueBy(facts.dueBy);
+  if (!table || !due) return undefined;
+  const scheduledAt = settings.catchUp === "All" ? due.first : due.last;
+  const dueAt = table.dueAt(scheduledAt);
+  const isLate = dueAt < (facts.leadingSince ?? 0) || readyAt(situation) - dueAt > LATE_AFTER_MS;
+  return { scheduledAt, catchUp: isLate || table.cadence.isShifted(scheduledAt), dueSince: table.dueAt(due.first) };
+}
+
+/** Accounts for the occurrence that starts, and for those that it supersedes. */
+export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): void {
+  const source = activeSource(draft);
+  if (!source) return;
+  const { table, owed } = source;
+  if (owed) return shortenBacklog(draft, { table, owed }, scheduledAt);
+  recordNotRun(draft, table.cadence.span(table.next - 1, scheduledAt - 1), "Superseded");
+  moveCursor(draft, scheduledAt);
+}
+
+/** Records what is too late to start. */
+export function dropLate(draft: Draft): void {
+  const { settings, facts } = draft;
+  if (draft.status.cursor?.paused) return;
+  if (settings.catchUp === "All") {
+    return dropDue(draft, Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy), "StartingDeadline");
+  }
+  const table = cursorTimetable(draft);
+  const due = table?.dueBy(facts.dueBy);
+  const reason = table && due && lateness(draft, table.dueAt(due.last));
+  if (reason) recordNotRun(draft, due, reason);
+}
+
+/** Records every occurrence that is due by `time` as never to start. */
+export function dropDue(draft: Draft, time: number, reason: NotRunReason): void {
+  dropBacklog(draft, time, reason);
+  if (!draft.status.cursor?.paused) recordNotRun(draft, cursorTimetable(draft)?.dueBy(time), reason);
+}
+
+export function dropBacklog(draft: Draft, dueBy: number, reason: NotRunReason): void {
+  for (const source of backlogSources(draft)) {
+    const span = source.table.dueBy(dueBy);
+    if (!span) continue;
+    recordStretch(draft, span, reason);
+    shortenBacklog(draft, source, span.last);
+  }
+}
+
+function shortenBacklog({ status }: Draft, { table, owed }: Required<Source>, through: number): void {
+  const next = table.cadence.next(through);
+  const rest = next > Date.parse(owed.last) ? [] : [{ ...owed, next: formatInstant(next) }];
+  const backlog = status.backlog?.flatMap((each) => (each === owed ? rest : each));
+  status.backlog = backlog?.length ? backlog : undefined;
 }
 
 /** Skips what fell due while a scheduled run really held the job. Any other lost time is downtime. */
@@ -105,73 +105,51 @@ export function skipOverlaps(draft: Draft): void {
     // Only a deferral reaches into the future. Otherwise a later `until` is just another machine's clock.
     if (status.lastRun?.status !== "Deferred" || until <= facts.now) status.busy = undefined;
   }
-  const going = facts.report?.state === "pending" || (facts.report?.state === "running" && facts.report.seenAlive);
-  if (status.attempt && going && status.lastRun?.trigger === "Schedule") {
-    skipBetween(draft, Date.parse(status.attempt.startedAt), facts.now);
+  if (!status.attempt || !facts.observation || !skipsOverlaps(draft)) return;
+  const { report, confirmedAt } = facts.observation;
+  if (report.state === "pending" || (report.state === "running" && report.seenAlive)) {
+    skipBetween(draft, Date.parse(status.attempt.startedAt), Math.min(confirmedAt, facts.now));
   }
+}
+
+/** Whether an occurrence that falls due during `lastRun` is skipped, and does not wait. */
+export function skipsOverlaps({ status, settings }: Situation): boolean {
+  return settings.catchUp !== "All" && status.lastRun?.trigger === "Schedule";
 }
 
 function skipBetween(draft: Draft, from: number, until: number): void {
-  const table = activeTimetable(draft);
-  if (draft.settings.catchUp === "All" || !table) return;
-  const due = table.dueBy(until);
-  if (!due || table.dueAt(due.last) <= from) return;
+  if (draft.settings.catchUp === "All" || draft.status.cursor?.paused) return;
+  const table = cursorTimetable(draft);
+  const due = table?.dueBy(until);
+  if (!table || !due || table.dueAt(due.last) <= from) return;
   recordNotRun(draft, table.dueBy(from), "Superseded");
-  recordNotRun(draft, timetable(draft)?.dueBy(until), "Overlap");
+  recordNotRun(draft, cursorTimetable(draft)?.dueBy(until), "Overlap");
 }
 
-/** The occurrence that is to start next, if one is due. Those that never will are recorded on the way. */
-export function dueOccurrence(draft: Draft): Occurrence | undefined {
-  const { settings, facts } = draft;
-  let table = activeTimetable(draft);
-  const due = table?.dueBy(facts.dueBy);
-  if (!table || !due) return undefined;
-
-  if (settings.catchUp !== "All") {
-    const refusal = lateness(draft, table.dueAt(due.last));
-    if (refusal) recordNotRun(draft, due, refusal);
-    else if (due.count > 1) recordNotRun(draft, table.cadence.span(due.first - 1, due.last - 1), "Superseded");
-  } else {
-    const expiredBy = Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy);
-    recordNotRun(draft, table.dueBy(expiredBy), "StartingDeadline");
-  }
-
-  table = timetable(draft) ?? table;
-  if (table.next > due.last) return undefined;
-  const dueAt = table.dueAt(table.next);
-  return {
-    scheduledAt: table.next,
-    catchUp:
-      dueAt < (facts.leadingSince ?? 0) || facts.now - dueAt > LATE_AFTER_MS || table.cadence.isShifted(table.next),
-  };
-}
-
-function lateness(draft: Draft, dueAt: number): PassReason | undefined {
-  const { settings, facts } = draft;
+function lateness(situation: Situation, dueAt: number): NotRunReason | undefined {
+  const { settings, facts } = situation;
   if (facts.now - dueAt > settings.startingDeadlineMs) return "StartingDeadline";
-  if (settings.catchUp === "None" && facts.now - dueAt - timeBehindRequest(draft, dueAt) > LATE_AFTER_MS) {
-    return "TooLate";
-  }
-  return undefined;
+  const lateMs = readyAt(situation) - dueAt - timeBehindRequest(situation, dueAt);
+  return settings.catchUp === "None" && lateMs > LATE_AFTER_MS ? "TooLate" : undefined;
 }
 
-/** An occurrence is promised the next turn after a requested run, so that wait is not held against it. */
-function timeBehindRequest({ status: { lastRun } }: Draft, dueAt: number): number {
-  if (!lastRun?.startedAt || !lastRun.finishedAt || lastRun.trigger === "Schedule") return 0;
-  return Math.max(0, Date.parse(lastRun.finishedAt) - Math.max(dueAt, Date.parse(lastRun.startedAt)));
+/** When the run would have started but for its concurrency group. That wait is not held against it. */
+function readyAt({ status, facts }: Situation): number {
+  return status.waitingSince ? Date.parse(status.waitingSince) : (facts.turn.since ?? facts.now);
 }
 
-/** When the next occurrence is due, which is also when the job is decided again. */
-export function planNextOccurrence(draft: Draft): number | undefined {
-  const table = activeTimetable(draft);
-  if (!table) return undefined;
-  const dueAt = table.dueAt(table.next);
-  hasCome(draft, dueAt);
-  return dueAt;
+/** An occurrence is promised the next turn after a requested run, so that wait is not held against it either. */
+function timeBehindRequest({ status: { lastRun } }: Situation, dueAt: number): number {
+  if (!lastRun?.finishedAt || lastRun.trigger === "Schedule") return 0;
+  return Math.max(
+    0,
+    Date.parse(lastRun.finishedAt) - Math.max(dueAt, Date.parse(lastRun.startedAt ?? lastRun.finishedAt)),
+  );
 }
 
 /** Whether an occurrence fell due in the minute up to `at`, dealt with or not, or an older one still waits. */
 export function isDue(job: ScheduledJob, settings: Settings, at: number): boolean {
+  if (job.status.backlog && !settings.suspend) return true;
   const { uid, creationTimestamp } = job.metadata;
   const cursor = job.status.cursor ?? { uid, through: creationTimestamp, lastOccurrence: creationTimestamp };
   const table = timetableOf(

@@ -1,52 +1,51 @@
+// The parts of status that are for people. No rule reads them.
 import { statusLine } from "../lib/error-text.js";
-import { findCondition, type Condition } from "../resource/scheduled-job.js";
-import { displayTiming, type Problem } from "../resource/settings.js";
+import { deadlineOf, EXPLAIN_AFTER_MS, goneAt, phaseOf, type Phase } from "../resource/phase.js";
+import { findCondition } from "../resource/scheduled-job.js";
+import { displayTiming, groupOf, type Problem } from "../resource/settings.js";
 import { formatInstant } from "../time/instant.js";
-import type { Draft } from "./draft.js";
+import { heldUntil } from "./crashes.js";
+import { setCondition, type Draft, type Situation } from "./draft.js";
 import { trimHistory } from "./history.js";
-import { planNextOccurrence } from "./schedule.js";
+import { nextDueAt } from "./schedule.js";
 
-export function setCondition(
-  { status, facts }: Draft,
-  type: "Ready" | "Stalled" | "LastRunSucceeded",
-  holds: boolean,
-  { reason, message }: Pick<Condition, "reason" | "message">,
-): void {
-  const value = holds ? "True" : "False";
-  const before = findCondition(status, type);
-  const condition: Condition = {
-    type,
-    status: value,
-    reason,
-    message: statusLine(message),
-    lastTransitionTime:
-      before?.status === value ? before.lastTransitionTime : formatInstant(Math.floor(facts.now / 1000) * 1000),
-  };
-  const conditions = status.conditions ?? [];
-  status.conditions = before ? conditions.with(conditions.indexOf(before), condition) : [...conditions, condition];
-}
+const FORCE = "If it is surely gone, cancel --force frees the job now.";
 
-export function removeCondition({ status }: Draft, type: "Stalled"): void {
-  status.conditions = status.conditions?.filter((condition) => condition.type !== type);
-}
-
-/** The leader's verdict on the spec, and what comes next. */
-export function presentSpec(draft: Draft, problem: Problem | undefined): void {
+/** The leader's verdict on the spec, and what comes next. `isDue`: something would start if nothing held it. */
+export function presentSpec(draft: Draft, problem: Problem | undefined, isDue: boolean): void {
   const { status, settings } = draft;
   status.observedGeneration = draft.job.metadata.generation;
   status.schedule = displayTiming(settings.timing);
   status.timezone = settings.timing.timezone;
-  setCondition(draft, "Ready", !problem, problem ?? readyBecause(draft));
+  setCondition(draft, "Ready", !problem, problem ?? readyBecause(draft, isDue));
   if (problem?.reason === "InvalidSchedule") setCondition(draft, "Stalled", true, problem);
-  else removeCondition(draft, "Stalled");
+  else status.conditions = status.conditions?.filter(({ type }) => type !== "Stalled");
 
-  const dueAt = planNextOccurrence(draft);
-  const heldUntil = status.crashes && status.crashes.count > 1 ? Date.parse(status.crashes.holdUntil) : 0;
-  status.nextRunAt = problem || dueAt === undefined ? undefined : formatInstant(Math.max(dueAt, heldUntil));
+  const dueAt = problem ? undefined : nextDueAt(draft);
+  status.nextRunAt = dueAt === undefined ? undefined : formatInstant(Math.max(dueAt, heldUntil(draft)));
 }
 
-function readyBecause({ settings, status: { crashes } }: Draft): { reason: string; message: string } {
-  if (settings.suspend) return { reason: "Suspended", message: "No occurrence starts until suspend is cleared." };
+/** What any replica keeps right when it writes. */
+export function presentRuns({ status, settings }: Draft): void {
+  const history = trimHistory(status.history ?? [], settings.historyLimit);
+  status.history = history.length > 0 ? history : undefined;
+  const ready = findCondition(status, "Ready");
+  status.error = ready?.status === "False" || ready?.reason === "Waiting" ? ready.message : status.lastRun?.error;
+}
+
+/** From then on, status says so if the attempt's runner cannot be seen. A handover alone hides one for a while. */
+export function explainUnseenAt({ facts }: Situation, { attempt }: Phase): number {
+  return Math.max(Date.parse(attempt.startedAt), facts.leadingSince ?? 0) + EXPLAIN_AFTER_MS;
+}
+
+function readyBecause(situation: Situation, isDue: boolean): { reason: string; message: string } {
+  const { crashes } = situation.status;
+  const phase = phaseOf(situation.status);
+  const holdup = phase ? attemptHoldup(situation, phase) : isDue && startHoldup(situation);
+  if (holdup) return { reason: "Waiting", message: statusLine(holdup) };
+  if (situation.settings.suspend) {
+    return { reason: "Suspended", message: "No occurrence starts until suspend is cleared." };
+  }
   if (crashes && crashes.count > 1) {
     return {
       reason: "CrashBackoff",
@@ -56,10 +55,32 @@ function readyBecause({ settings, status: { crashes } }: Draft): { reason: strin
   return { reason: "Scheduled", message: "The job is valid and scheduled." };
 }
 
-/** What any replica keeps right when it writes. */
-export function presentRuns({ status, settings }: Draft): void {
-  const history = trimHistory(status.history ?? [], settings.historyLimit);
-  status.history = history.length > 0 ? history : undefined;
-  const ready = findCondition(status, "Ready");
-  status.error = ready?.status === "False" ? ready.message : status.lastRun?.error;
+function startHoldup({ job, status, settings, facts }: Situation): string | undefined {
+  if (facts.predecessor) return `Waiting for ${facts.predecessor}, the run of a deleted job of this name, to end.`;
+  if (facts.occupied) return `Waiting for the handler of an earlier run to return, in ${facts.process.name}.`;
+  if (!status.waitingSince) return undefined;
+  return facts.turn.throttled
+    ? `Waiting its turn: the scheduler crashed under many runs of ${job.spec.handler}, so for now fewer go at once. Set concurrency.limit to what fits.`
+    : `Waiting its turn: ${groupOf(job)} is at this job's concurrency limit of ${settings.concurrencyLimit}.`;
+}
+
+/** Why an attempt that should be over still holds the job. Before it has started, the run's own error says why. */
+function attemptHoldup(situation: Situation, phase: Phase): string | undefined {
+  const { observation, now } = situation.facts;
+  if (!observation || phase.name === "creating" || phase.name === "starting") return undefined;
+  const { report, callError } = observation;
+  const runner = phase.attempt.process?.name ?? `the Job ${phase.run.batchJob}`;
+  const isOverdue = deadlineOf(phase, situation.settings) <= now;
+  if (isOverdue && phase.name === "stopping") {
+    return `Waiting for ${runner} to stop${callError ? `: ${callError}` : ""}. ${FORCE}`;
+  }
+  if (now < explainUnseenAt(situation, phase)) return undefined;
+  if (callError) return `Waiting for news of ${runner}: ${callError}`;
+  if (report.state === "pending" && report.cause) return `Waiting for ${runner}: ${report.cause}`;
+  if ("seenAlive" in report && !report.seenAlive) {
+    return `Waiting for ${runner}, which cannot be seen alive, until ${formatInstant(goneAt(phase.attempt))}. ${FORCE}`;
+  }
+  // A runner that can still write shows its own trouble.
+  if (isOverdue && !phase.run.error) return `Waiting for ${runner}, which is past the timeout but may be blocked.`;
+  return undefined;
 }

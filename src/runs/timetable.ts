@@ -1,4 +1,4 @@
-import type { Cursor, ScheduledJob } from "../resource/scheduled-job.js";
+import type { Cursor, Owed, ScheduledJob } from "../resource/scheduled-job.js";
 import { cadenceOf } from "../resource/settings.js";
 import { jitterDelay, type Cadence, type Span } from "../time/cadence.js";
 import { ScheduleError } from "../time/errors.js";
@@ -6,18 +6,31 @@ import { ScheduleError } from "../time/errors.js";
 /** A job's occurrences, with the times at which jitter makes them due. */
 export interface Timetable {
   cadence: Cadence;
-  /** The first occurrence that the cursor has not passed. */
+  /** The first occurrence that has neither started nor been recorded. */
   next: number;
   dueAt(occurrence: number): number;
-  /** The occurrences that the cursor has not passed and that are due by `time`. */
+  /** That one and those after it, as far as they are due by `time`. */
   dueBy(time: number): Span | undefined;
 }
 
-export function timetableOf({ metadata }: ScheduledJob, cursor: Cursor, jitterMs: number): Timetable | undefined {
+export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number): Timetable | undefined {
   const cadence = storedCadence(cursor, Date.parse(cursor.lastOccurrence));
-  if (!cadence) return undefined;
-  const through = Date.parse(cursor.through);
-  const next = cadence.next(through);
+  return cadence && timetable(job, cadence, { after: Date.parse(cursor.through), last: Infinity }, jitterMs);
+}
+
+export function backlogTimetable(job: ScheduledJob, owed: Owed, jitterMs: number): Timetable | undefined {
+  const next = Date.parse(owed.next);
+  const cadence = storedCadence(owed, next);
+  return cadence && timetable(job, cadence, { after: next - 1, last: Date.parse(owed.last) }, jitterMs);
+}
+
+function timetable(
+  { metadata }: ScheduledJob,
+  cadence: Cadence,
+  { after, last }: { after: number; last: number },
+  jitterMs: number,
+): Timetable {
+  const next = cadence.next(after);
   const dueAt = (occurrence: number): number =>
     occurrence + jitterDelay(`${metadata.namespace}/${metadata.name}`, occurrence, jitterMs, cadence);
   return {
@@ -26,9 +39,9 @@ export function timetableOf({ metadata }: ScheduledJob, cursor: Cursor, jitterMs
     dueAt,
     dueBy(time) {
       if (time < next) return undefined;
-      const span = cadence.span(through, time);
+      const span = cadence.span(after, Math.min(time, last));
       // Jitter never reaches the next occurrence, so only the last one can still be waiting.
-      return span && dueAt(span.last) > time ? cadence.span(through, span.last - 1) : span;
+      return span && dueAt(span.last) > time ? cadence.span(after, span.last - 1) : span;
     },
   };
 }

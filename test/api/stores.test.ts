@@ -149,6 +149,8 @@ describe.each([
       active: true,
       report: { state: "pending" },
     });
-    await eventually(() => expect(batch.cached(job).find(({ uid }) => uid === second.uid).released).toBe(true));
+    await eventually(() =>
+      expect(batch.cached(job.metadata.uid).find(({ uid }) => uid === second.uid).released).toBe(true),
+    );
   });
 });

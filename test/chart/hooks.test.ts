@@ -11,16 +11,16 @@ test("jobs become ScheduledJobs of this scheduler, and the check reads exactly t
   const checked = parseAllDocuments(named("ConfigMap", "-check").data["jobs.yaml"]).map((each) => each.toJS());
   expect(checked).toEqual(ofKind("ScheduledJob"));
   expect(hookPod("check").spec.containers[0].args.join(" ")).toBe(
-    "check /etc/scheduledjobs/jobs.yaml --timezone Europe/London --app .",
+    "check --crd /etc/scheduledjobs/jobs.yaml --timezone Europe/London --app .",
   );
 });
 
-test("the check has no token, and uses the app's ServiceAccount only where that already exists", async () => {
+test("the check has a token with which to see the CRD, and uses the app's ServiceAccount only where that already exists", async () => {
   const first = await render({ jobs });
   const existing = await render({ jobs, serviceAccount: { create: false, name: "shop" } });
   expect(first.hookPod("check").spec).toMatchObject({
     serviceAccountName: "default",
-    automountServiceAccountToken: false,
+    automountServiceAccountToken: true,
   });
   expect(existing.hookPod("check").spec.serviceAccountName).toBe("shop");
 });

@@ -1,97 +1,103 @@
-import type { Cancel } from "../../src/lib/clock.js";
-import type { Watcher } from "../../src/engine/ports.js";
 import {
   CLAIM_ANNOTATION,
   NOT_RELEASED,
+  OWNER_ANNOTATION,
+  OWNER_LABEL,
   RELEASED_ANNOTATION,
-  RUN_ANNOTATION,
 } from "../../src/adapters/kube/batch-manifest.js";
 import { JOB_UID_LABEL } from "../../src/adapters/kube/batch-report.js";
 import type { Job, Pod } from "../../src/adapters/kube/objects.js";
-import type { Invocation } from "../../src/runs/invocation.js";
+import type { Watcher } from "../../src/engine/ports.js";
+import type { Cancel } from "../../src/lib/clock.js";
 import { formatInstant } from "../../src/time/instant.js";
-import { JobPod, toSecond } from "./job-pod.js";
+import { JobPod, toSecond, type PodEnd } from "./job-pod.js";
 import type { World } from "./world.js";
 
-export type Owned<T> = T & { owner: { name: string; uid: string } };
-
-/** Objects of one kind on the API server, by the UID of their Job. */
+/** Objects of one kind on the API server, by UID. */
 export class Collection<T extends Job | Pod> {
-  readonly items = new Map<string, Owned<T>>();
-  private readonly watchers = new Set<Watcher<Owned<T>>>();
+  readonly items = new Map<string, T>();
+  private readonly watchers = new Set<Watcher<T>>();
   private version = 0;
 
-  watch(watcher: Watcher<Owned<T>>): Cancel {
+  watch(watcher: Watcher<T>): Cancel {
     this.watchers.add(watcher);
     watcher.replaced([...this.items.values()]);
     return () => this.watchers.delete(watcher);
   }
 
-  put(uid: string, item: Owned<T>, metadata?: Partial<T["metadata"]>): void {
-    const stored = { ...item, metadata: { ...item.metadata, ...metadata, resourceVersion: String(++this.version) } };
-    this.items.set(uid, stored);
+  put(item: T, metadata?: Partial<T["metadata"]>): T {
+    const stored = this.stamped(item, metadata);
+    this.items.set(stored.metadata.uid, stored);
     for (const watcher of this.watchers) watcher.changed(stored);
+    return stored;
   }
 
   update(uid: string, fields: Partial<T>, metadata?: Partial<T["metadata"]>): void {
     const item = this.items.get(uid);
-    if (item) this.put(uid, { ...item, ...fields }, metadata);
+    if (item) this.put({ ...item, ...fields }, metadata);
   }
 
   delete(uid: string): void {
     const item = this.items.get(uid);
+    if (!item) return;
     this.items.delete(uid);
-    if (item) for (const watcher of this.watchers) watcher.deleted(item);
+    const last = this.stamped(item);
+    for (const watcher of this.watchers) watcher.deleted(last);
+  }
+
+  private stamped(item: T, metadata?: Partial<T["metadata"]>): T {
+    return { ...item, metadata: { ...item.metadata, ...metadata, resourceVersion: String(++this.version) } };
   }
 }
 
-/** Kubernetes' side of Job mode: the Jobs, their controller and the garbage collector. */
+/** Kubernetes' side of Job mode: the Job controller and the garbage collector. */
 export class BatchCluster {
   readonly jobs = new Collection<Job>();
   readonly pods = new Collection<Pod>();
+  /** By the UID of the Pod. */
   readonly jobPods = new Map<string, JobPod>();
-  private readonly invocations = new Map<string, Invocation>();
+  private created = 0;
 
   constructor(private readonly world: World) {}
 
-  named(name: string): Owned<Job> | undefined {
+  named(name: string): Job | undefined {
     return [...this.jobs.items.values()].find(({ metadata }) => metadata.name === name);
   }
 
-  create(owner: Owned<Job>["owner"], name: string, claim: number, invocation: Invocation): Owned<Job> {
-    const { world } = this;
-    const existing = this.named(name);
-    if (existing) return existing;
-    const uid = `pod-${this.invocations.size + 1}`;
-    const annotations = {
-      [RUN_ANNOTATION]: invocation.runId,
-      [CLAIM_ANNOTATION]: String(claim),
-      [RELEASED_ANNOTATION]: NOT_RELEASED,
-    };
-    const metadata = { name, uid, annotations, resourceVersion: "", creationTimestamp: toSecond(world.now) };
-    this.invocations.set(uid, invocation);
-    this.jobs.put(uid, { owner, metadata });
-    world.trace?.(uid, `Job ${name} created`);
-    const current = world.store.get(owner.name);
-    if (current?.metadata.uid !== owner.uid) this.collectGarbage(owner.uid);
-    else if (current.status.attempt?.claim !== claim) world.note("Job created for a claim that was over", uid);
-    return this.jobs.items.get(uid)!;
+  /** The Jobs whose ScheduledJob is gone. */
+  orphans(): Job[] {
+    return [...this.jobs.items.values()].filter((job) => !this.ownerOf(job));
   }
 
-  release(uid: string): void {
+  create(manifest): Job {
     const { world } = this;
-    const job = this.jobs.items.get(uid);
-    if (job?.metadata.annotations?.[RELEASED_ANNOTATION] !== NOT_RELEASED) return;
-    const annotations = { ...job.metadata.annotations, [RELEASED_ANNOTATION]: formatInstant(world.now) };
-    this.jobs.update(uid, {}, { annotations });
-    world.trace?.(uid, "released");
-    world.timeline.after(world.random.spread(10, 1000), () => {
-      if (!this.jobs.items.has(uid) || this.isDeleting(uid)) return;
-      const metadata = { ...job.metadata, labels: { [JOB_UID_LABEL]: uid } };
-      this.pods.put(uid, { owner: job.owner, metadata, spec: { containers: [] } });
-      const ended = (succeeded: boolean): void => this.conclude(uid, succeeded);
-      this.jobPods.set(uid, new JobPod(world, this.pods, uid, { invocation: this.invocations.get(uid)!, ended }));
-    });
+    const uid = `job-${++this.created}`;
+    const job = this.jobs.put(manifest, { uid, creationTimestamp: toSecond(world.now) });
+    world.trace?.(uid, `Job ${job.metadata.name} created`);
+    const claim = Number(job.metadata.annotations?.[CLAIM_ANNOTATION]);
+    if (this.ownerOf(job)?.status.attempt?.claim !== claim) world.note("Job created for a claim that was over", uid);
+    this.collectGarbage();
+    return job;
+  }
+
+  update(uid: string, job): Job {
+    const { world } = this;
+    const before = this.jobs.items.get(uid)!;
+    const { annotations } = job.metadata;
+    // The first release wrote the real time there.
+    if (
+      annotations[RELEASED_ANNOTATION] !== NOT_RELEASED &&
+      before.metadata.annotations![RELEASED_ANNOTATION] === NOT_RELEASED
+    ) {
+      annotations[RELEASED_ANNOTATION] = formatInstant(world.now);
+    }
+    const stored = this.jobs.put(job);
+    if (before.spec?.suspend !== job.spec.suspend) {
+      world.trace?.(uid, job.spec.suspend ? "suspended" : "released");
+      this.soon(() => (job.spec.suspend ? this.podsOf(uid).forEach((pod) => pod.delete()) : this.startPod(uid)));
+    }
+    this.collectGarbage();
+    return stored;
   }
 
   /** In the foreground: the Job stays for as long as its Pod does. */
@@ -100,25 +106,57 @@ export class BatchCluster {
     if (!this.jobs.items.has(uid) || this.isDeleting(uid)) return;
     world.trace?.(uid, "Job is being deleted");
     this.jobs.update(uid, {}, { deletionTimestamp: toSecond(world.now) });
-    world.timeline.after(world.random.spread(10, 1000), () => {
-      if (this.pods.items.has(uid)) this.jobPods.get(uid)!.delete();
-      else this.jobs.delete(uid);
+    this.soon(() => {
+      const pods = this.podsOf(uid);
+      if (pods.length === 0) this.jobs.delete(uid);
+      for (const pod of pods) pod.delete();
     });
   }
 
-  collectGarbage(ownerUid: string): void {
-    for (const [uid, { owner }] of this.jobs.items) if (owner.uid === ownerUid) this.remove(uid);
+  collectGarbage(): void {
+    for (const { metadata } of this.orphans()) if (metadata.ownerReferences?.length) this.remove(metadata.uid);
+  }
+
+  private ownerOf({ metadata }: Job) {
+    const owner = this.world.store.get(metadata.annotations![OWNER_ANNOTATION]!);
+    return owner?.metadata.uid === metadata.labels![OWNER_LABEL] ? owner : undefined;
+  }
+
+  private startPod(jobUid: string): void {
+    const job = this.jobs.items.get(jobUid);
+    if (!job || job.spec?.suspend || job.status || this.isDeleting(jobUid)) return;
+    const { metadata, spec } = job.spec["template"];
+    const uid = `pod-${this.jobPods.size + 1}-of-${jobUid}`;
+    const labels = { ...metadata.labels, [JOB_UID_LABEL]: jobUid };
+    const creationTimestamp = toSecond(this.world.now);
+    this.pods.put({ metadata: { ...metadata, name: uid, uid, labels, creationTimestamp }, spec: { containers: [] } });
+    const invocation = JSON.parse(spec.containers[0].env.at(-1).value);
+    const ended = (end: PodEnd): void => this.conclude(jobUid, end);
+    this.jobPods.set(uid, new JobPod(this.world, this.pods, uid, { invocation, ended }));
+  }
+
+  private podsOf(jobUid: string): JobPod[] {
+    const pods = [...this.pods.items.values()].filter(({ metadata }) => metadata.labels![JOB_UID_LABEL] === jobUid);
+    return pods.map(({ metadata }) => this.jobPods.get(metadata.uid)!);
   }
 
   private isDeleting(uid: string): boolean {
     return this.jobs.items.get(uid)?.metadata.deletionTimestamp !== undefined;
   }
 
-  private conclude(uid: string, succeeded: boolean): void {
-    this.world.timeline.after(this.world.random.spread(10, 1000), () => {
-      if (this.isDeleting(uid) && !this.pods.items.has(uid)) return this.jobs.delete(uid);
-      if (this.jobs.items.get(uid)?.status) return;
-      this.jobs.update(uid, { status: { conditions: [{ type: succeeded ? "Complete" : "Failed", status: "True" }] } });
+  private conclude(uid: string, end: PodEnd): void {
+    this.soon(() => {
+      const job = this.jobs.items.get(uid);
+      if (this.isDeleting(uid) && this.podsOf(uid).length === 0) return this.jobs.delete(uid);
+      // A Pod that goes because its Job is suspended does not count.
+      if (!job || job.status || job.spec?.suspend) return;
+      const reason = end === "drained" && job.spec["podFailurePolicy"] ? "PodFailurePolicy" : undefined;
+      const type = end === "succeeded" ? "Complete" : "Failed";
+      this.jobs.update(uid, { status: { conditions: [{ type, status: "True", reason }] } });
     });
+  }
+
+  private soon(action: () => void): void {
+    this.world.timeline.after(this.world.random.spread(10, 1000), action);
   }
 }

@@ -1,13 +1,14 @@
 import type { Liveness, JobStore, LeaseStore } from "../../src/engine/ports.js";
-import { Replica } from "../../src/engine/replica.js";
+import type { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
 import { formatInstant } from "../../src/time/instant.js";
+import { failureLog } from "../../src/lib/failure-log.js";
+import { batchApi } from "./batch-api.js";
 import type { BatchCluster } from "./batch-cluster.js";
-import { batchPort } from "./batch-port.js";
 import { runnerIn } from "./handlers.js";
 import { Link } from "./link.js";
 import { Process } from "./process.js";
-import type { World } from "./world.js";
+import { INJECTED, type World } from "./world.js";
 
 const LEASE_EXPOSURE = 0.2;
 
@@ -43,6 +44,7 @@ export class Fleet {
     const { process, replica } = member;
     if (member.isStopping) return;
     member.isStopping = true;
+    process.lose("stopped");
     process.after(0, () => void replica.stop(graceMs).then(() => process.die(false)));
     this.launchSoon();
   }
@@ -77,15 +79,27 @@ export class Fleet {
         if (!replica.isLeading) world.note("delivery by a replica that no longer leads", name);
       },
     });
+    const log = world.logger(name);
+    const { Replica, KubeBatchStore } = world.engine;
+    const witness = async ({ id }) => {
+      const liveness = await link.call("read", "witness", () => this.livenessOf(id), LEASE_EXPOSURE);
+      if (world.hasLasting("runners cannot be asked after", name)) throw INJECTED;
+      return liveness;
+    };
     const replica = new Replica(
       {
         store: this.jobPort(link, name),
         leases: this.leasePort(link, process),
-        batch: batchPort(world, this.cluster, process, link),
+        batch: new KubeBatchStore(
+          batchApi(world, this.cluster, process, link),
+          DEFAULT_SCHEDULER,
+          failureLog(log, process),
+        ),
         runner,
-        witness: ({ id }) => link.call("read", "witness", () => this.livenessOf(id), LEASE_EXPOSURE),
+        witness,
         clock: process,
-        log: world.logger(name),
+        serverTime: () => world.now,
+        log,
         process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(process.now()) },
         listeners: [],
       },

@@ -2,10 +2,10 @@ import type { Runner } from "../../src/engine/ports.js";
 import type { Handler, JobContext } from "../../src/runtime/handlers/context.js";
 import { PermanentError } from "../../src/runtime/handlers/permanent-error.js";
 import { handlerRunner } from "../../src/runtime/handlers/runner.js";
-import { OVERRUN_MS } from "../../src/runs/facts.js";
+import { OVERRUN_MS } from "../../src/resource/phase.js";
 import type { Delivery } from "./ledger/ledger.js";
 import type { Process } from "./process.js";
-import type { World } from "./world.js";
+import { INJECTED, type World } from "./world.js";
 
 export type Args = { ledger: number; timeoutMs: number };
 
@@ -38,11 +38,13 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
     world.note("process ended by an overrun", process.name);
     process.die(true);
   };
+  let isLoaded = false;
   return handlerRunner({
     load: () =>
-      new Promise((resolve) => {
+      new Promise((resolve, reject) => {
         host.loading?.();
-        process.after(0, () => resolve(handler));
+        isLoaded ||= host.hasOwnPod || !world.hasLasting("handlers do not load", process.name);
+        process.after(0, () => (isLoaded ? resolve(handler) : reject(INJECTED)));
       }),
     hooks: {},
     clock: process,
@@ -83,7 +85,8 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
     const end = (): void => {
       if (delivery.outcome) return;
       delivery.endedAt = world.now;
-      delivery.outcome = signal?.aborted ? "failed" : outcome;
+      delivery.outcome = signal?.aborted && outcome !== "deferred" ? "failed" : outcome;
+      delivery.wasShutDown = signal?.reason?.message.includes("shut down");
       world.trace?.(name, `< ${runId} attempt ${attempt} ${delivery.outcome}`);
       if (outcome === "failed") reject(random.chance(0.1) ? PERMANENT : FAILURE);
       else resolve(outcome === "deferred" ? context.defer(random.spread(1, 20)) : undefined);

@@ -17,13 +17,15 @@ export const FAULTS = [
   "Lease deleted",
   "clock skew",
   "clock step",
+  "clock far off for a moment",
   "evidence late",
   "evidence never",
   "runners cannot be seen",
   "Job Pod never starts",
   "Job Pod never ready",
   "Job Pod killed",
-  "Job Pod evicted",
+  "Job Pod deleted",
+  "Job Pod drained",
   "Job Pod force-deleted",
   "Job Pod's node partitioned",
   "Job deleted",
@@ -38,10 +40,26 @@ export const FAULTS = [
   "backfill",
   "cancel",
   "forced cancel",
+  "backlog cancelled",
   "handler fails",
   "handler defers",
   "handler runs long",
   "handler overruns its timeout",
+] as const;
+
+/** A world has at most one of these. */
+export const LASTING_FAULTS = [
+  "Job creation fails",
+  "Job release is refused",
+  "Jobs cannot be stopped",
+  "Jobs cannot be watched",
+  "PodTemplates cannot be listed",
+  "Job is suspended again",
+  "runners cannot be asked after",
+  "handlers do not load",
+  "a clock is wrong",
+  "status is wiped",
+  "overload",
 ] as const;
 
 /** Where the faults led. A state that is never reached is a part of the engine that was never tried. */
@@ -61,7 +79,6 @@ export const STATES = [
   "status write conflicted",
   "delayed write took effect",
   "relist",
-  "Job cache was stale",
   "Job created for a claim that was over",
   "claim given back unstarted",
   "gone on evidence",
@@ -70,6 +87,13 @@ export const STATES = [
   "request refused",
   "request inherited",
   "crash backoff",
+  "crowd throttled",
+  "attempt repeated for free",
+  "backlog kept",
+  "waited for its group",
+  "group limit checked",
+  "waited for a deleted job",
+  "state explained",
   "run Succeeded",
   "run Deferred",
   "reason HandlerError",
@@ -87,7 +111,9 @@ export const STATES = [
 ] as const;
 
 export type Fault = (typeof FAULTS)[number];
-export type Happening = Fault | (typeof STATES)[number];
+export type LastingFault = (typeof LASTING_FAULTS)[number];
+export const HAPPENINGS = [...FAULTS, ...LASTING_FAULTS, ...STATES];
+export type Happening = (typeof HAPPENINGS)[number];
 export type Counts = Partial<Record<Happening, number>>;
 
 export function addCounts(total: Counts, more: Counts): void {

@@ -3,6 +3,7 @@ import { formatInstant } from "../../src/time/instant.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import type { Fleet, Member } from "./fleet.js";
 import type { Fault } from "./happenings.js";
+import { wrongClockMs } from "./lasting.js";
 import { BROKEN_SCHEDULE, type User } from "./user.js";
 import type { World } from "./world.js";
 
@@ -50,6 +51,11 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
       process.setSkew(random.pick([-1, 1]) * random.spread(500, 90_000));
       world.trace?.(process.name, `its clock is now ${process.now() - world.now} ms ahead`);
     }),
+    "clock far off for a moment": onReplica(({ process }) => {
+      if (world.lasting === "a clock is wrong") return false;
+      process.setWrongClock(wrongClockMs(world));
+      timeline.after(random.spread(100, 20_000), () => process.setWrongClock(0));
+    }),
 
     "Job deleted": on(() => [...cluster.jobs.items.keys()].slice(-2))((uid) => cluster.remove(uid)),
 
@@ -66,6 +72,7 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
     }),
     cancel: onJob((job) => user.ask(job, { action: "Cancel" })),
     "forced cancel": onJob((job) => user.ask(job, { action: "Cancel", force: true })),
+    "backlog cancelled": onJob((job) => user.ask(job, { action: "CancelBacklog" })),
   };
   return new Map((Object.entries(all) as [Fault, Incident][]).filter(([fault]) => world.faults.has(fault)));
 }

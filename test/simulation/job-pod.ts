@@ -10,6 +10,8 @@ import type { World } from "./world.js";
 
 const GRACE_MS = 10_000;
 
+export type PodEnd = "succeeded" | "failed" | "drained";
+
 /** As Kubernetes writes times. */
 export function toSecond(time: number): string {
   return formatInstant(time - (time % 1000));
@@ -22,13 +24,14 @@ export class JobPod {
   private startedAt = "";
   private exit: Termination | undefined;
   private isDeleted = false;
+  private isDrained = false;
   private isReady = true;
 
   constructor(
     private readonly world: World,
     private readonly pods: Collection<Pod>,
     private readonly uid: string,
-    private readonly job: { invocation: Invocation; ended(succeeded: boolean): void },
+    private readonly job: { invocation: Invocation; ended(end: PodEnd): void },
   ) {
     this.process = new Process(world, uid, () => this.exited({ exitCode: 137 }));
     if (world.strikes("Job Pod never starts", 0.15, uid)) return;
@@ -49,7 +52,7 @@ export class JobPod {
       if (this.attempt) return this.terminate();
       this.process.isDead = true;
       this.pods.update(this.uid, { status: { phase: "Failed", reason: "DeadlineExceeded" } });
-      this.job.ended(false);
+      this.job.ended(this.failure);
     });
   }
 
@@ -61,7 +64,7 @@ export class JobPod {
     const deletion = { deletionTimestamp: toSecond(graceEndsAt) };
     this.pods.update(this.uid, {}, deletion);
     world.timeline.after(GRACE_MS, () => process.isPartitioned && process.lose("removed"));
-    if (!this.exit) this.job.ended(false);
+    if (!this.exit) this.job.ended(this.failure);
     this.onNode(() => {
       if (this.isRunning) return this.terminate(graceEndsAt - 1000 - world.now);
       process.isDead = true;
@@ -69,10 +72,26 @@ export class JobPod {
     });
   }
 
+  private drain(): void {
+    this.isDrained = true;
+    this.process.lose("stopped");
+    this.pods.update(this.uid, { status: { ...this.pods.items.get(this.uid)?.status, conditions: this.conditions() } });
+    this.delete();
+  }
+
+  private conditions() {
+    const types = [this.isReady && !this.exit && "Ready", this.isDrained && "DisruptionTarget"];
+    return types.filter(Boolean).map((type) => ({ type, status: "True" }));
+  }
+
+  private get failure(): PodEnd {
+    return this.isDrained ? "drained" : "failed";
+  }
+
   private forceDelete(): void {
     this.process.lose("removed");
     this.pods.delete(this.uid);
-    this.job.ended(false);
+    this.job.ended(this.failure);
     this.onNode(() => this.terminate());
   }
 
@@ -104,7 +123,8 @@ export class JobPod {
   private suffer(): void {
     const { world, uid } = this;
     if (world.strikes("Job Pod killed", 0.2, uid)) this.process.die(true);
-    else if (world.strikes("Job Pod evicted", 0.2, uid)) this.delete();
+    else if (world.strikes("Job Pod deleted", 0.2, uid)) this.delete();
+    else if (world.strikes("Job Pod drained", 0.2, uid)) this.drain();
     else if (world.strikes("Job Pod force-deleted", 0.2, uid)) this.forceDelete();
     else if (world.strikes("Job Pod's node partitioned", 0.2, uid)) this.loseNode(4 * world.random.spread(500, 40_000));
   }
@@ -128,7 +148,7 @@ export class JobPod {
     if (this.attempt && !pods.items.get(uid)?.status?.containerStatuses?.[0]?.state?.terminated) {
       const state: ContainerStatus["state"] = exit ? { terminated: exit } : { running: { startedAt: this.startedAt } };
       const phase = exit ? (exit.exitCode === 0 ? "Succeeded" : "Failed") : "Running";
-      const conditions = exit || !this.isReady ? [] : [{ type: "Ready", status: "True" }];
+      const conditions = this.conditions();
       pods.update(uid, { status: { phase, conditions, containerStatuses: [{ name: HANDLER_CONTAINER, state }] } });
     }
     if (this.isRunning) return;
@@ -137,7 +157,7 @@ export class JobPod {
       this.process.lose("died");
       pods.delete(uid);
     }
-    this.job.ended(exit?.exitCode === 0);
+    this.job.ended(exit?.exitCode === 0 ? "succeeded" : this.failure);
   }
 
   /** Nothing passes between the API server and a node that is cut off. */

@@ -28,7 +28,8 @@ export class Link {
       };
       const send = (): void => {
         if (process.isPartitioned || strikes("call lost")) return fail();
-        if (kind === "read" || !strikes("write delayed past its error")) return timeline.after(world.latency(), arrive);
+        if (kind === "read" || !strikes("write delayed past its error"))
+          return timeline.after(world.latency() + (what === "status write" ? world.writeDelay() : 0), arrive);
         fail();
         timeline.after(random.spread(300, 90_000), () => {
           world.trace?.(process.name, `its delayed ${what} arrives`);
@@ -42,7 +43,12 @@ export class Link {
   }
 
   /** Events come in order but late. After a break, whatever happened meanwhile shows only in a new list. */
-  watch<T>(what: string, source: (watcher: Watcher<T>) => Cancel, watcher: Watcher<T>): Cancel {
+  watch<T>(
+    what: string,
+    source: (watcher: Watcher<T>) => Cancel,
+    watcher: Watcher<T>,
+    isRefused = () => false,
+  ): Cancel {
     const { world, process } = this;
     const inFlight: (() => void)[] = [];
     let arrivesAt = 0;
@@ -52,11 +58,17 @@ export class Link {
     const connect = (): void => {
       if (cancelled) return;
       if (process.isPartitioned) return reconnect(process.partitionedUntil - world.now);
+      if (isRefused()) return reconnect(0);
       if (unsubscribe) world.note("relist", process.name, what);
       let isBroken = false;
       const send = (event: () => void): void => {
         if (isBroken) return;
-        if (process.isDead || process.isPartitioned || world.strikes("watch dropped", 0.05, process.name, what)) {
+        if (
+          process.isDead ||
+          process.isPartitioned ||
+          isRefused() ||
+          world.strikes("watch dropped", 0.05, process.name, what)
+        ) {
           isBroken = true;
           return reconnect(0);
         }

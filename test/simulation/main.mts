@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { FAULTS, STATES } from "./happenings.js";
+import { HAPPENINGS } from "./happenings.js";
 import { addSummary, emptySummary, simulate, type Summary } from "./simulate.js";
 import { SAFETY_RULES, type Options } from "./world.js";
 
@@ -15,14 +15,15 @@ function count(text: string): number {
   return Number(text);
 }
 
-const { seed, first, seeds, workers, without } = new Command("npm run simulate --")
+const { seed, first, seeds, workers, without, released } = new Command("npm run simulate --")
   .option("--seed <n>", "replay one seed, with its trace", count)
   .option("--first <n>", "the first seed", count, 1)
   .option("--seeds <n>", "how many seeds", count, 100_000)
   .option("--workers <n>", "how many processes", count, availableParallelism())
   .addOption(new Option("--without <rule>", "undo a safety rule, to see the checks fail").choices(SAFETY_RULES))
+  .option("--released", "run the first release's engine, to see the checks fail")
   .parse()
-  .opts<{ seed?: number; first: number; seeds: number; workers: number; without?: Options["without"] }>();
+  .opts<{ seed?: number; first: number; seeds: number; workers: number } & Options>();
 
 function showFailures(failures: Summary["failures"]): void {
   for (const { seed, violations } of failures.slice(0, FAILURES_SHOWN)) {
@@ -42,7 +43,7 @@ async function simulateAll(): Promise<Summary> {
       if (code !== 0) throw new Error(`A worker ended with ${signal ?? code}.`);
     });
     while (next < first + seeds) {
-      worker.send({ first: next, count: Math.min(SEEDS_PER_TASK, first + seeds - next), without });
+      worker.send({ first: next, count: Math.min(SEEDS_PER_TASK, first + seeds - next), without, released });
       next += SEEDS_PER_TASK;
       const [summary] = await once(worker, "message");
       if (total.failures.length < FAILURES_SHOWN) showFailures(summary.failures);
@@ -52,18 +53,22 @@ async function simulateAll(): Promise<Summary> {
     worker.disconnect();
   }
   await Promise.all(Array.from({ length: workers }, work));
-  for (const what of [...FAULTS, ...STATES]) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
+  for (const what of HAPPENINGS) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
   return total;
 }
 
-const summary = await (seed === undefined ? simulateAll() : simulate(seed, { without, trace: console.log }));
+const summary = await (seed === undefined ? simulateAll() : simulate(seed, { without, released, trace: console.log }));
 const failures = summary.failures.sort((a, b) => a.seed - b.seed);
 if (seed !== undefined) showFailures(failures);
+const broken = failures.flatMap(({ violations }) => [...new Set(violations.map(({ check }) => check))]);
+for (const check of new Set(broken)) console.log(`${broken.filter((each) => each === check).length} broke "${check}"`);
 const hours = (summary.simulatedMs / 3_600_000).toFixed(1);
 console.log(
   `${summary.seeds} seeds, ${hours} simulated hours, ${failures.length} failed, in ${process.uptime().toFixed(0)} s`,
 );
 if (failures[0] && seed === undefined) {
-  console.log(`Replay one: npm run simulate -- --seed ${failures[0].seed}${without ? ` --without ${without}` : ""}`);
+  console.log(
+    `Replay one: npm run simulate -- --seed ${failures[0].seed}${without ? ` --without ${without}` : ""}${released ? " --released" : ""}`,
+  );
 }
 process.exitCode = failures.length > 0 ? 1 : 0;

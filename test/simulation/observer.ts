@@ -22,27 +22,45 @@ export function observe(world: World, cluster: BatchCluster): void {
       latest.set(job.metadata.uid, job);
       noteVersion(ledgerOf(job), job, world.now);
       if (!isValidStatus(job.status)) {
-        world.violations.push({ check: "status fits its schema", message: JSON.stringify(isValidStatus.errors) });
+        world.violate("status fits its schema", JSON.stringify(isValidStatus.errors));
       }
       world.trace?.(
         job.metadata.name,
         job.metadata.generation === before?.metadata.generation ? showStatus(job) : showSpec(job),
       );
       if (before?.status.attempt && before.status.attempt.claim !== job.status.attempt?.claim) countEnd(world, job);
+      if (before?.status.cursor && (job.status.claims ?? 0) > (before.status.claims ?? 0)) checkLimit(world, job);
+      if (job.status.backlog) world.noteOnce("backlog kept");
+      if (job.status.waitingSince) world.noteOnce("waited for its group");
+      if (job.status.error?.includes("a deleted job")) world.noteOnce("waited for a deleted job");
     },
     deleted(job) {
       ledgerOf(job).deleted = true;
       world.trace?.(job.metadata.name, "deleted");
-      cluster.collectGarbage(job.metadata.uid);
+      cluster.collectGarbage();
     },
   });
 }
 
-function countEnd(world: World, { status: { lastRun, crashes } }: ScheduledJob): void {
+/** With any of these, a leader may not know of a claim, or two replicas may both believe that they lead. */
+const BLINDING = /pause|partition|outage|call lost|write (delayed|committed)|watch|Lease deleted|status is wiped/;
+
+/** All jobs of a world have one handler, and so one group. */
+function checkLimit(world: World, { metadata, spec }: ScheduledJob): void {
+  const limit = spec.concurrency?.limit;
+  if (!limit || Object.keys(world.counts).some((what) => BLINDING.test(what))) return;
+  const others = world.store.list().filter((job) => job.metadata.uid !== metadata.uid && job.status.attempt).length;
+  if (others > 0) world.noteOnce("group limit checked");
+  if (others >= limit) world.violate("a group keeps its limit", `${metadata.name} started beside ${others} others`);
+}
+
+function countEnd(world: World, { status: { lastRun, crashes, throttle } }: ScheduledJob): void {
   if (lastRun?.status === "Deferred") world.note("run Deferred");
   if (lastRun?.error?.includes("could not start it")) world.note("claim given back unstarted");
   if (lastRun?.error?.includes("could not be seen alive")) world.note("gone a minute after the timeout");
   if (/(died|was deleted) in mid-run/.test(lastRun?.error ?? "")) world.note("gone on evidence");
+  if (lastRun?.interruptions) world.noteOnce("attempt repeated for free");
+  if (throttle) world.noteOnce("crowd throttled");
   if (crashes && crashes.count > 1) world.note("crash backoff");
 }
 
@@ -65,7 +83,10 @@ function showSpec({ metadata, spec }: ScheduledJob): string {
   return `v${metadata.resourceVersion} spec ${JSON.stringify(shown).replaceAll('"', "")}`;
 }
 
-function showStatus({ metadata, status: { lastRun: run, attempt, cursor, history, busy } }: ScheduledJob): string {
+function showStatus({
+  metadata,
+  status: { lastRun: run, attempt, cursor, history, busy, backlog, error },
+}: ScheduledJob): string {
   const stretch = history?.[0]?.through ? history[0] : undefined;
   return [
     `v${metadata.resourceVersion}`,
@@ -75,6 +96,8 @@ function showStatus({ metadata, status: { lastRun: run, attempt, cursor, history
     attempt?.stopping && `stopping=${attempt.stopping}`,
     `cursor=${cursor?.through.slice(11)}`,
     cursor?.paused,
+    backlog && `backlog=${backlog.map(({ next, last }) => `${next.slice(11)}..${last.slice(11)}`)}`,
+    error !== run?.error && JSON.stringify(error?.slice(0, 70)),
     busy && `busy=${busy.until.slice(11)}`,
     stretch && `[${stretch.reason} ${stretch.count} from ${stretch.scheduledAt.slice(11)}]`,
     run?.error && JSON.stringify(run.error.slice(0, 70)),

@@ -10,6 +10,7 @@ export class Process implements Clock {
   /** Until then its node does not report. */
   unseenUntil = 0;
   private skewMs = 0;
+  private errorMs = 0;
   private readonly wallTimers = new Set<() => void>();
 
   constructor(
@@ -27,7 +28,7 @@ export class Process implements Clock {
   }
 
   now(): number {
-    return this.world.now + this.skewMs;
+    return this.world.now + this.skewMs + this.errorMs;
   }
 
   monotonic(): number {
@@ -72,6 +73,13 @@ export class Process implements Clock {
     for (const arm of this.wallTimers) arm();
   }
 
+  /** An error so large that the replica is to notice it, so the checks make no allowance for it. */
+  setWrongClock(errorMs: number): void {
+    this.errorMs = errorMs;
+    this.world.trace?.(this.name, `its clock is wrong by ${errorMs} ms`);
+    for (const arm of this.wallTimers) arm();
+  }
+
   pause(durationMs: number): void {
     this.pausedUntil = Math.max(this.pausedUntil, this.world.now + durationMs);
     this.world.trace?.(this.name, `paused for ${durationMs} ms`);
@@ -100,6 +108,7 @@ export class Process implements Clock {
     if (this.isDead) return;
     this.isDead = true;
     this.lose("died");
+    if (crashed) this.lose("crashed");
     this.world.trace?.(this.name, "dead");
     this.died(crashed);
   }

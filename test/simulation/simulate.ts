@@ -1,8 +1,10 @@
 import { BatchCluster } from "./batch-cluster.js";
 import { Fleet } from "./fleet.js";
-import { addCounts, type Counts } from "./happenings.js";
+import { addCounts, LASTING_FAULTS, type Counts } from "./happenings.js";
 import { incidents } from "./incidents.js";
 import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
+import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
+import { Liveness } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
 import { BROKEN_SCHEDULE, User } from "./user.js";
 import { World, type Options } from "./world.js";
@@ -35,9 +37,11 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const stormMs = isLong ? random.between(200_000, 600_000) : random.between(15_000, 40_000);
   const cluster = new BatchCluster(world);
   const startsLate = random.chance(0.1);
-  const user = new User(world, isLong || startsLate);
+  const lasting = random.chance(0.1) ? random.pick(LASTING_FAULTS) : undefined;
+  const user = new User(world, isLong || startsLate, needsJobMode(lasting) ? { mode: "Job" } : {});
   observe(world, cluster);
-  for (const name of ["a", "b", "c"].slice(0, random.pick(isLong ? [2, 3] : [1, 1, 1, 2]))) user.create(name);
+  const jobs = lasting === "overload" ? random.between(12, 24) : random.pick(isLong ? [2, 3] : [1, 1, 1, 2, 2, 3]);
+  for (let index = 0; index < jobs; index++) user.create(String.fromCharCode(97 + index));
   if (startsLate) {
     world.note("downtime before the first start");
     timeline.now += random.between(0, 360_000);
@@ -57,28 +61,39 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     }),
   );
 
+  const parts = { fleet, cluster, user, liveness: new Liveness(world, fleet) };
+  if (lasting) timeline.after(random.between(0, stormMs), () => beginLasting(world, lasting, parts));
+
   let isOver = false;
   const awaitRecovery = (): void => {
     const hasAllJobs = ledger.jobs.every(({ name }) => world.store.get(name));
-    const recovered = hasAllJobs && ledger.jobs.every((job) => hasRecovered(job, ledger));
+    const [orphan] = cluster.orphans();
+    const recovered = hasAllJobs && !orphan && ledger.jobs.every((job) => hasRecovered(job, ledger));
     isOver = recovered || world.now > ledger.calmSince + RECOVERY_MS;
+    if (isOver && orphan) world.violate("no Job is left behind", orphan.metadata.name);
     timeline.after(2000, awaitRecovery);
   };
-  timeline.after(stormMs, () => {
+  timeline.after(stormMs + 1, () => {
     calm(world, fleet, user);
-    awaitRecovery();
+    parts.liveness.start();
+    if (lasting) meddle(world, lasting, parts);
+    timeline.after(lasting ? LASTING_MS : 0, () => {
+      world.lasting = undefined;
+      ledger.calmSince = world.now;
+      for (const { process } of lasting ? fleet.alive : []) process.setWrongClock(0);
+      awaitRecovery();
+    });
   });
   await timeline.runUntil(() => isOver || timeline.events > MAX_EVENTS);
 
-  if (!isOver) world.violations.push({ check: "the engine does not spin", message: `over ${MAX_EVENTS} events` });
+  if (!isOver) world.violate("the engine does not spin", `over ${MAX_EVENTS} events`);
   return world;
 }
 
-/** No new fault begins. Those under way run their course. */
+/** No new passing fault begins. Those under way run their course. */
 function calm(world: World, fleet: Fleet, user: User): void {
   world.trace?.("world", "calm");
   world.faults.clear();
-  world.ledger.calmSince = world.now;
   for (const { process } of fleet.alive) process.setSkew(0);
   for (const job of world.store.list()) {
     user.edit(job, { suspend: false, ...(job.spec.cron === BROKEN_SCHEDULE.cron && user.schedule()) });

@@ -11,12 +11,19 @@ export const BROKEN_SCHEDULE: Spec = { cron: "61 * * * *", interval: undefined }
 /** Whoever writes the ScheduledJobs and asks for runs. */
 export class User {
   private requestsMade = 0;
+  private readonly concurrency: Spec["concurrency"];
 
   constructor(
     private readonly world: World,
     /** Whether its schedules are of a minute or two, rather than seconds. */
     private readonly isSlow: boolean,
-  ) {}
+    /** What all of its jobs have, whatever else it chooses. */
+    private readonly fixed: Spec = {},
+  ) {
+    // The first release would not know the field.
+    const limit = world.random.pick([undefined, undefined, 1, 2, 5]);
+    this.concurrency = limit && !world.options.released ? { limit } : undefined;
+  }
 
   create(name: string, annotations?: Record<string, string>): void {
     const { random, ledger, store } = this.world;
@@ -29,6 +36,7 @@ export class User {
       job: { startTimeout: random.pick([5, 20]) },
       // The ledger learns of stretches from status, and one write can add several.
       historyLimit: { succeeded: random.pick([2, 3]), failed: random.pick([4, 5]) },
+      concurrency: this.concurrency,
       ...this.schedule(),
       ...this.policies(),
     });
@@ -75,6 +83,7 @@ export class User {
       jitter: random.pick([undefined, undefined, 3, 30]),
       startingDeadline: random.pick([undefined, undefined, undefined, 5, 30]),
       retry: { maxAttempts: random.pick([1, 2, 3]), backoff: random.pick([1, 5]) },
+      ...this.fixed,
     };
   }
 }

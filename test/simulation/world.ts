@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
-import { FAULTS, type Counts, type Fault, type Happening } from "./happenings.js";
+import { CURRENT, releasedEngine, type Engine } from "./engines.js";
+import { FAULTS, type Counts, type Fault, type Happening, type LastingFault } from "./happenings.js";
 import type { Violation } from "./ledger/checks.js";
 import type { Ledger } from "./ledger/ledger.js";
 import { Random } from "./random.js";
@@ -12,12 +13,15 @@ export const SAFETY_RULES = ["guarded-write", "evidence", "suspended-create"] as
 export interface Options {
   /** A safety rule that the ports undo, to show that the checks notice. */
   without?: (typeof SAFETY_RULES)[number];
+  /** Runs the first release's engine, to show that the checks of liveness notice. */
+  released?: boolean;
   trace?: (line: string) => void;
 }
 
 /** What every injected failure rejects with. Any other error in the engine's log is the engine's own. */
 export const INJECTED = new Error("injected");
 
+const OVERLOADED_WRITE_MS = 400;
 const EPOCH = Date.parse("2027-01-05T07:00:00Z");
 
 /** What all parts of one simulation share. */
@@ -35,6 +39,10 @@ export class World {
   /** Where the timeout is all there is to go by, the guarantee rests on clocks that agree. So not in these worlds. */
   readonly hasClockSteps: boolean;
   readonly slowestCallMs: number;
+  readonly engine: Engine;
+  lasting: LastingFault | undefined;
+  /** Under overload: until when the API server is busy with the status writes that it has taken. */
+  private busyUntil = 0;
 
   constructor(
     seed: number,
@@ -47,6 +55,7 @@ export class World {
     this.faults = new Set(FAULTS.filter(() => random.chance(share)));
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
+    this.engine = options.released ? releasedEngine() : CURRENT;
     const { trace } = options;
     this.trace =
       trace && ((who, what) => trace(`${new Date(this.now).toISOString().slice(11, 23)} ${who.padEnd(8)} ${what}`));
@@ -59,6 +68,30 @@ export class World {
   note(what: Happening, who = "", detail: string | number = ""): void {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
     this.trace?.(who, `* ${what} ${detail}`);
+  }
+
+  noteOnce(what: Happening): void {
+    if (!this.counts[what]) this.note(what);
+  }
+
+  /** Only the first of each check, since most would go on being broken. */
+  violate(check: string, message: string): void {
+    if (this.violations.some((violation) => violation.check === check)) return;
+    this.violations.push({ check, message });
+    this.trace?.("world", `! ${check}: ${message}`);
+  }
+
+  hasLasting(fault: LastingFault, who: string): boolean {
+    if (this.lasting === fault) this.note(fault, who);
+    return this.lasting === fault;
+  }
+
+  /** How long a status write that arrives now waits for the API server. */
+  writeDelay(): number {
+    if (this.lasting !== "overload") return 0;
+    this.noteOnce("overload");
+    this.busyUntil = Math.max(this.busyUntil, this.now) + OVERLOADED_WRITE_MS;
+    return this.busyUntil - this.now;
   }
 
   /** Whether the fault strikes here and now. */
@@ -75,8 +108,8 @@ export class World {
   logger(who: string): Logger {
     const write = (fields: string | { err?: unknown; error?: string }, message = ""): void => {
       if (typeof fields === "string") return this.trace?.(who, fields);
-      if (fields.err || (message.startsWith("could not") && fields.error !== String(INJECTED))) {
-        this.violations.push({ check: "the engine does not throw", message: `${message}: ${fields.error}` });
+      if (fields.err || (message.startsWith("could not") && !fields.error?.includes("injected"))) {
+        this.violate("the engine does not throw", `${message}: ${fields.error}`);
       }
     };
     const log = { info: write, warn: write, error: write, child: () => log };

@@ -51,20 +51,23 @@ export function createWorld(start = "2027-01-04T15:00:00Z") {
     elected = true,
     timezone = undefined,
     listeners = [],
+    ignoreClockSkew = false,
     intercept = (_method, call) => call(),
+    witness = undefined,
   } = {}) {
     const name = `replica-${replicas.length + 1}`;
-    const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0 };
+    const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0, skewMs: 0 };
     const whileAlive = (callback) => () => self.diedAt === undefined && callback();
     const ownClock = {
-      now: () => clock.now(),
+      now: () => clock.now() + self.skewMs,
       monotonic: () => clock.monotonic(),
-      at: (time, callback) => clock.at(time, whileAlive(callback)),
+      at: (time, callback) => clock.at(time - self.skewMs, whileAlive(callback)),
       after: (delay, callback) => clock.after(delay, whileAlive(callback)),
     };
     const reach = (port, label, methods) => ({
       watch: (watcher) => port.watch(watcher),
-      cached: (job) => port.cached(job),
+      cached: (uid) => port.cached(uid),
+      ownerOf: (job) => port.ownerOf(job),
       ...Object.fromEntries(
         methods.map((method) => [
           method,
@@ -82,18 +85,19 @@ export function createWorld(start = "2027-01-04T15:00:00Z") {
     const ports = {
       store: reach(store, "store", ["read", "writeStatus"]),
       leases: reach(leases, "leases", ["read", "write"]),
-      batch: reach(batch, "batch", ["check", "read", "create", "release", "stop", "remove"]),
+      batch: reach(batch, "batch", ["check", "read", "create", "release", "reattach", "stop", "remove"]),
       runner: {
         check: runner.check,
         start: (...args) => (self.diedAt === undefined ? runner.start(...args) : { report: () => ({}), abort() {} }),
       },
       async witness({ id }) {
+        if (witness) return witness(id);
         const { diedAt, unseen } = replicas.find((each) => each.name === id);
         if (unseen) return { state: "unknown" };
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
       },
       process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(clock.now()) },
-      ...{ clock: ownClock, log, listeners },
+      ...{ clock: ownClock, log, listeners, serverTime: ignoreClockSkew ? undefined : () => clock.now() },
     };
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();
@@ -107,11 +111,28 @@ export function createWorld(start = "2027-01-04T15:00:00Z") {
 
   const status = (name = "job") => store.get(name).status;
   const world = {
-    ...{ clock, store, leases, batch, handlers, calls, logs, status, startReplica },
+    ...{ clock, log, store, leases, batch, handlers, calls, logs, status, startReplica },
     startSolo: (options = {}) => startReplica({ ...options, elected: false }),
     add(spec, handler = () => {}, name = "job") {
       handlers[`./${name}.js`] = handler;
       return store.apply(toManifest(name, { handler: `./${name}.js`, ...spec }));
+    },
+    /** Jobs named `${prefix}-0` and so on, which share one handler and so one group. */
+    addMany(prefix, count, spec, handler = () => {}) {
+      handlers[`./${prefix}.js`] = handler;
+      const names = Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+      for (const name of names) store.apply(toManifest(name, { handler: `./${prefix}.js`, ...spec }));
+      return names;
+    },
+    /** An `intercept` for an API server that takes so many status writes a second, from all replicas together. */
+    limitWrites(perSecond) {
+      let freeAt = 0;
+      return async (method, call) => {
+        if (method !== "store.writeStatus") return call();
+        freeAt = Math.max(freeAt, clock.monotonic()) + 1000 / perSecond;
+        await new Promise((resolve) => clock.after(freeAt - clock.monotonic(), resolve));
+        return call();
+      };
     },
     edit: (spec, name = "job") => store.patch(name, { spec }),
     async request(request = { action: "Trigger" }, name = "job") {
@@ -123,6 +144,9 @@ export function createWorld(start = "2027-01-04T15:00:00Z") {
     pass: (duration) => clock.advance(parseDuration(duration), setImmediate),
     /** Times of day at which handlers were called, or with "for" the occurrences that they were called for. */
     times: (field = "at") => calls.map((call) => call[field].slice(11, 19)),
+    callsOf: (prefix) => calls.filter(({ job }) => job.startsWith(prefix)),
+    logged: (message) => logs.filter(({ msg }) => msg === message),
+    batchJobs: (name = "job") => batch.cached(store.get(name).metadata.uid),
     runs: (name = "job") => runsOf(status(name)),
     condition: (type, name = "job") => findCondition(status(name), type),
   };
@@ -134,6 +158,21 @@ export function soloWorld(spec, handler?, start?) {
   const world = createWorld(start);
   world.add(spec, handler);
   return { ...world, scheduler: world.startSolo() };
+}
+
+/** Wraps a handler, and keeps count of how many of its calls were ever going at once. */
+export function counted(handler) {
+  let going = 0;
+  const counting = async (context, sleep) => {
+    counting.most = Math.max(counting.most, ++going);
+    try {
+      return await handler(context, sleep);
+    } finally {
+      going--;
+    }
+  };
+  counting.most = 0;
+  return counting;
 }
 
 export const fail = () => Promise.reject(new Error("boom"));

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { FAULTS, STATES } from "../simulation/happenings.js";
+import { HAPPENINGS } from "../simulation/happenings.js";
 import { judge } from "../simulation/ledger/checks.js";
+import { LIVENESS } from "../simulation/liveness.js";
 import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
 import { createWorld, takes } from "../support/world.js";
 
@@ -12,7 +13,7 @@ it(
   async () => {
     const { failures, counts } = await simulateSeeds(1, SEEDS);
     expect(failures).toEqual([]);
-    expect([...FAULTS, ...STATES].filter((what) => !counts[what])).toEqual([]);
+    expect(HAPPENINGS.filter((what) => !counts[what])).toEqual([]);
   },
   ON_A_LOADED_MACHINE_MS,
 );
@@ -43,6 +44,21 @@ it.each([
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }
     expect(broken).toContain(expected);
+  },
+  ON_A_LOADED_MACHINE_MS,
+);
+
+it(
+  "the first release's engine leaves states unexplained, under each kind of fault that it cannot outlast",
+  async () => {
+    const unexplained = new Set();
+    const expected = ["Job creation fails", "Job release is refused", "clock far off for a moment"];
+    for (let seed = 1; seed <= SEEDS && !expected.every((fault) => unexplained.has(fault)); seed++) {
+      const { failures, counts } = await simulate(seed, { released: true });
+      if (failures[0]?.violations.some(({ check }) => check === LIVENESS))
+        Object.keys(counts).forEach((what) => unexplained.add(what));
+    }
+    expect([...unexplained]).toEqual(expect.arrayContaining(expected));
   },
   ON_A_LOADED_MACHINE_MS,
 );
@@ -137,7 +153,7 @@ describe("in Job mode", () => {
     const onDeadNode = (job) => ({ ...job, report: { state: "running", since: Date.parse("2027-01-04T15:10:00Z") } });
     world.batch.cached = (owner) =>
       cached(owner).map((job) => (job.claim === 1 && job.released ? onDeadNode(job) : job));
-    world.batch.read = async (_name, uid) => world.batch.cached(world.store.get("job")).find((job) => job.uid === uid);
+    world.batch.read = async (_name, uid) => world.batchJobs().find((job) => job.uid === uid);
     world.add({ cron: "*/10 * * * *", mode: "Job", timeout: "25m", retry: { maxAttempts: 1 } }, takes("1s"));
     world.startSolo();
     await world.pass("39m");

@@ -166,6 +166,20 @@ spec:
                   x-kubernetes-validations:
                     - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d
+                concurrency:
+                  description: How many runs of different jobs may go at once. Runs of one job never overlap.
+                  type: object
+                  properties:
+                    group:
+                      description: Jobs with the same group count together. Defaults to all jobs with this handler; a job of a schedule in code is its own group.
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      maxLength: 63
+                    limit:
+                      description: A run starts only while fewer than this many runs of its group are going. Defaults to 100.
+                      type: integer
+                      minimum: 1
+                      maximum: 100000
                 historyLimit:
                   description: How many earlier runs status.history keeps.
                   type: object
@@ -295,7 +309,7 @@ spec:
                   type: string
                   format: date-time
                 error:
-                  description: "For display: why the job is not ready, else the error of lastRun."
+                  description: "For display: why the job is not ready or what it waits for, else the error of lastRun."
                   type: string
                 lastSuccess:
                   description: The greatest scheduledAt that succeeded.
@@ -350,6 +364,12 @@ spec:
                         - Missed
                     attempts:
                       description: Attempts made so far. Deferring does not use one up.
+                      type: integer
+                    interruptions:
+                      description: How many attempts a deploy, a drain or another job cut short, and that went again for free.
+                      type: integer
+                    repeatAttempt:
+                      description: The number of the attempt that was cut short, while it waits to go again under that number.
                       type: integer
                     error:
                       description: What went wrong, in one line of at most 500 bytes. The log has the stack.
@@ -434,6 +454,37 @@ spec:
                     - uid
                     - through
                     - lastOccurrence
+                backlog:
+                  description: "Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first."
+                  type: array
+                  items:
+                    description: Consecutive occurrences of one schedule.
+                    type: object
+                    properties:
+                      next:
+                        description: The first that has not started.
+                        type: string
+                        format: date-time
+                      last:
+                        description: The last.
+                        type: string
+                        format: date-time
+                      cron:
+                        description: The cron expression that they follow.
+                        type: string
+                      timezone:
+                        description: The zone that they follow.
+                        type: string
+                      intervalSeconds:
+                        description: The interval that they follow.
+                        type: integer
+                    required:
+                      - next
+                      - last
+                waitingSince:
+                  description: Since when a run that is due has waited for its concurrency group.
+                  type: string
+                  format: date-time
                 claims:
                   description: How many attempts have been claimed. Each claim takes the next number.
                   type: integer
@@ -493,6 +544,10 @@ spec:
                         - Cancelled
                         - TimedOut
                         - PodNotStarted
+                    stoppingSince:
+                      description: When it was told to stop.
+                      type: string
+                      format: date-time
                   required:
                     - claim
                     - startedAt
@@ -526,6 +581,20 @@ spec:
                   required:
                     - count
                     - holdUntil
+                throttle:
+                  description: Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.
+                  type: object
+                  properties:
+                    limit:
+                      description: How many of them may go at once.
+                      type: integer
+                    until:
+                      description: When that ends.
+                      type: string
+                      format: date-time
+                  required:
+                    - limit
+                    - until
                 lastRequest:
                   description: The id of the last request annotation that the leader has dealt with.
                   type: string

@@ -21,7 +21,7 @@ spec:
 {{- ternary .schedule (printf "%s/%s" .app .schedule | clean) (isAbs .schedule) -}}
 {{- end }}
 
-{{/* Takes root, values, name, events, args, serviceAccount and token: a Job that runs one command as a Helm hook. */}}
+{{/* Takes root, values, name, events, args and serviceAccount: a Job that runs one command as a Helm hook. */}}
 {{- define "scheduledjobs.hook" -}}
 {{- $values := .values -}}
 {{- $_ := set $values "podAnnotations" (merge dict ($values.hooks.podAnnotations | default dict) ($values.podAnnotations | default dict)) -}}
@@ -44,7 +44,7 @@ spec:
     spec:
       restartPolicy: Never
       serviceAccountName: {{ .serviceAccount | quote }}
-      automountServiceAccountToken: {{ .token }}
+      automountServiceAccountToken: true
       {{- include "scheduledjobs.podSpec" $values | nindent 6 }}
       containers:
         - {{ include "scheduledjobs.container" . | indent 10 | trim }}

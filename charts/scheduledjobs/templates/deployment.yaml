@@ -2,6 +2,7 @@
 {{- $grace := printf "%ss" (include "scheduledjobs.graceSeconds" $values) -}}
 {{- $args := list "work" "--scheduler" $values.scheduler "--port" (int $values.port | toString) "--grace" $grace -}}
 {{- $args = concat $args (include "scheduledjobs.timezoneArgs" $values | fromJsonArray) -}}
+{{- if $values.ignoreClockSkew }}{{ $args = append $args "--ignore-clock-skew" }}{{ end -}}
 {{- $env := list
   (dict "name" "POD_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")))
   (dict "name" "SCHEDULEDJOBS_CONTAINER" "value" "scheduler") -}}

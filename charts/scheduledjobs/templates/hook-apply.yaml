@@ -25,5 +25,5 @@ rules:
 {{ include "scheduledjobs.roleBinding" (list . $name $name) }}
 {{- end }}
 ---
-{{ include "scheduledjobs.hook" (dict "root" . "values" (deepCopy .Values) "name" "apply" "events" "post-install,post-upgrade,post-rollback" "args" $args "serviceAccount" $name "token" true) }}
+{{ include "scheduledjobs.hook" (dict "root" . "values" (deepCopy .Values) "name" "apply" "events" "post-install,post-upgrade,post-rollback" "args" $args "serviceAccount" $name) }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- if and .Values.hooks.check (or .Values.jobs .Values.schedule) -}}
 {{- $values := deepCopy .Values -}}
-{{- $args := list "check" -}}
+{{- $args := list "check" "--crd" -}}
 {{- if $values.jobs }}
 {{- $name := printf "%s-check" (include "scheduledjobs.fullname" .) }}
 {{- $args = append $args "/etc/scheduledjobs/jobs.yaml" }}
@@ -27,5 +27,5 @@ data:
 {{- if and $values.serviceAccount.create (not (lookup "v1" "ServiceAccount" .Release.Namespace $account)) }}
 {{- $account = "default" }}
 {{- end }}
-{{ include "scheduledjobs.hook" (dict "root" . "values" $values "name" "check" "events" "pre-install,pre-upgrade" "args" $args "serviceAccount" $account "token" false) }}
+{{ include "scheduledjobs.hook" (dict "root" . "values" $values "name" "check" "events" "pre-install,pre-upgrade" "args" $args "serviceAccount" $account) }}
 {{- end }}

@@ -1,7 +1,8 @@
 import { API_VERSION, ATTEMPT_VARIABLE, GROUP, HANDLER_CONTAINER, KIND } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { readSettings } from "../../resource/settings.js";
-import { TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
+import { snapshotOf, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
+import { formatInstant } from "../../time/instant.js";
 import type { Container, PodTemplate } from "./objects.js";
 
 /** On both the Job and its Pod. Names can be too long for a label, so they go in annotations. */
@@ -13,6 +14,14 @@ export const CLAIM_ANNOTATION = `${GROUP}/claim`;
 /** On the Job: when it was unsuspended. Whoever suspends it again later cannot get its Pod started a second time. */
 export const RELEASED_ANNOTATION = `${GROUP}/released-at`;
 export const NOT_RELEASED = "never";
+
+/** On the Job: the ScheduledJob as it was at the claim, for a scheduler that never saw it. */
+export const SNAPSHOT_ANNOTATION = `${GROUP}/snapshot`;
+
+/** On the Job, from its release until its outcome is recorded. Meanwhile it has no owner that could take it along. */
+export const DETACHED_LABEL = `${GROUP}/detached`;
+/** So that an uninstall leaves no Job for good. It is long, since a scheduler that is down needs the outcome later. */
+const DETACHED_TTL_SECONDS = 30 * 24 * 3600;
 
 /** Kubernetes' own limit is only for when no scheduler is there to keep the real ones. */
 const BACKSTOP_SECONDS = 600;
@@ -44,13 +53,22 @@ export function batchManifest(
     metadata: {
       name,
       labels,
-      annotations: { ...annotations, [RELEASED_ANNOTATION]: NOT_RELEASED },
-      ownerReferences: [{ apiVersion: API_VERSION, kind: KIND, name: job.metadata.name, uid, controller: true }],
+      annotations: {
+        ...annotations,
+        [RELEASED_ANNOTATION]: NOT_RELEASED,
+        [SNAPSHOT_ANNOTATION]: JSON.stringify(snapshotOf(job)),
+      },
+      // While it is suspended it reaches neither its deadline nor a TTL, so only an owner can take it away.
+      ownerReferences: ownedBy(job),
     },
     spec: {
       suspend: true,
       backoffLimit: 0,
       podReplacementPolicy: "Failed",
+      // It fails either way, but this leaves a drain on record after the Pod has gone.
+      podFailurePolicy: {
+        rules: [{ action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }],
+      },
       activeDeadlineSeconds: readSettings(job).startTimeoutMs / 1000 + invocation.timeoutSeconds + BACKSTOP_SECONDS,
       template: {
         metadata: {
@@ -69,4 +87,31 @@ export function batchManifest(
       },
     },
   };
+}
+
+/** A JSON patch, which applies only to that very Job and only once. */
+export function releasePatch(uid: string, now: number): object[] {
+  const pointer = (map: string, key: string): string => `/metadata/${map}/${key.replace("/", "~1")}`;
+  const releasedAt = pointer("annotations", RELEASED_ANNOTATION);
+  return [
+    { op: "test", path: "/metadata/uid", value: uid },
+    { op: "test", path: releasedAt, value: NOT_RELEASED },
+    { op: "replace", path: releasedAt, value: formatInstant(now) },
+    { op: "replace", path: "/spec/suspend", value: false },
+    { op: "add", path: "/metadata/ownerReferences", value: [] },
+    { op: "add", path: pointer("labels", DETACHED_LABEL), value: "true" },
+    { op: "add", path: "/spec/ttlSecondsAfterFinished", value: DETACHED_TTL_SECONDS },
+  ];
+}
+
+/** A merge patch. */
+export function reattachPatch(uid: string, owner: ScheduledJob): object {
+  return {
+    metadata: { uid, ownerReferences: ownedBy(owner), labels: { [DETACHED_LABEL]: null } },
+    spec: { ttlSecondsAfterFinished: null },
+  };
+}
+
+function ownedBy({ metadata: { name, uid } }: ScheduledJob): object[] {
+  return [{ apiVersion: API_VERSION, kind: KIND, name, uid, controller: true }];
 }

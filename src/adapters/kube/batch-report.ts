@@ -1,8 +1,13 @@
-import type { BatchJob } from "../../engine/ports.js";
 import { HANDLER_CONTAINER } from "../../resource/names.js";
-import type { Ended, Failure, Report } from "../../runs/facts.js";
+import type { BatchJob, Ended, Failure, Report } from "../../runs/facts.js";
 import { decodeResult } from "../../runs/invocation.js";
-import { CLAIM_ANNOTATION, NOT_RELEASED, RELEASED_ANNOTATION, RUN_ANNOTATION } from "./batch-manifest.js";
+import {
+  CLAIM_ANNOTATION,
+  DETACHED_LABEL,
+  NOT_RELEASED,
+  RELEASED_ANNOTATION,
+  RUN_ANNOTATION,
+} from "./batch-manifest.js";
 import {
   conditionOf,
   describeExit,
@@ -20,29 +25,43 @@ const JOB_NAME_LABEL = "batch.kubernetes.io/job-name";
 /** Steps of an ordinary start, not causes. */
 const STARTING = ["ContainerCreating", "PodInitializing"];
 
-/** What is left of one attempt. `lostPod` is how its Pod looked when it was removed, if this process saw that. */
+const SUSPENDED_AGAIN = "The Job was suspended by someone else, such as a queueing controller.";
+
+/** What is left of one attempt, and what this process saw of it before. */
 export interface Remains {
   job: Job | undefined;
   pod: Pod | undefined;
+  /** Its Pod, as it was removed. */
   lostPod?: Pod;
+  /** Its Job, as it was suspended again. */
+  suspendedJob?: Job;
+}
+
+export function isSuspendedAgain(job: Job): boolean {
+  const isOver = conditionOf(job, "Complete") ?? conditionOf(job, "Failed");
+  return job.spec?.suspend === true && job.metadata.annotations?.[RELEASED_ANNOTATION] !== NOT_RELEASED && !isOver;
 }
 
 export function toBatchJob(remains: Remains, now: number): BatchJob | undefined {
-  const { job, pod, lostPod } = remains;
-  const metadata = (job ?? pod ?? lostPod)?.metadata;
+  const { job, pod, lostPod, suspendedJob } = remains;
+  const metadata = (job ?? suspendedJob ?? pod ?? lostPod)?.metadata;
   if (!metadata) return undefined;
   const releasedAt = job?.metadata.annotations?.[RELEASED_ANNOTATION];
   const deleting = !job || job.metadata.deletionTimestamp !== undefined;
   const released = releasedAt !== NOT_RELEASED;
   const since = Date.parse(releasedAt ?? "") || Date.parse(metadata.creationTimestamp);
-  const report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { released, since, now });
+  let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { released, since, now });
+  // For as long as the Job exists, whoever suspended it can have it start another Pod.
+  if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
   const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
   return {
-    name: job?.metadata.name ?? metadata.labels?.[JOB_NAME_LABEL] ?? "",
-    uid: job?.metadata.uid ?? metadata.labels?.[JOB_UID_LABEL] ?? "",
+    name: (job ?? suspendedJob)?.metadata.name ?? metadata.labels?.[JOB_NAME_LABEL] ?? "",
+    uid: (job ?? suspendedJob)?.metadata.uid ?? metadata.labels?.[JOB_UID_LABEL] ?? "",
     claim: Number(metadata.annotations?.[CLAIM_ANNOTATION]),
     runId: metadata.annotations?.[RUN_ANNOTATION] ?? "",
     released,
+    detached: job?.metadata.labels?.[DETACHED_LABEL] !== undefined,
+    suspendedAgain: suspendedJob !== undefined,
     deleting,
     report,
     active: mayRun && (pod !== undefined || !deleting),
@@ -83,10 +102,14 @@ function podlessReport(
   // Only a handler that succeeded exits with 0.
   if (conditionOf(job, "Complete")) return { state: "ended", outcome: { kind: "succeeded" } };
   if (lostPod) return unexplained(remains, lostPod);
+  if (remains.suspendedJob) return disrupted(SUSPENDED_AGAIN);
   const failure = conditionOf(job, "Failed");
+  if (failure?.reason === "PodFailurePolicy") return disrupted("The Pod was evicted before its outcome was recorded.");
   if (failure?.reason === "DeadlineExceeded") return failed("TimedOut", "Kubernetes ended the Job at its deadline.");
   if (failure) return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
-  return released || !job ? { state: "pending", since } : { state: "held", uid: job.metadata.uid };
+  if (released || !job) return { state: "pending", since };
+  if (job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted before it could start.");
+  return { state: "held", uid: job.metadata.uid };
 }
 
 function exitReport(remains: Remains, pod: Pod, exit: Termination): Ended {
@@ -102,7 +125,7 @@ function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ende
     return failed("PodFailed", `The Pod ${describeExit(exit)}. Raise job.resources.limits.memory.`);
   }
   const disruption = disruptionOf(remains, pod);
-  if (disruption) return failed("Interrupted", disruption);
+  if (disruption) return disruption;
   if (exit.reason === "StartError") return failed("PodNotStarted", `The container could not start: ${exit.message}`);
   if (exit.reason === "ContainerStatusUnknown") return unexplained(remains, pod);
   return (
@@ -114,7 +137,7 @@ function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ende
 /** The Pod is over, and the handler's container has nothing to say. */
 function unexplained(remains: Remains, pod: Pod): Ended {
   const disruption = disruptionOf(remains, pod);
-  if (disruption) return failed("Interrupted", disruption);
+  if (disruption) return disruption;
   const init = pod.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
   if (init?.state?.terminated)
     return failed("PodNotStarted", `The container ${init.name} ${describeExit(init.state.terminated)}.`);
@@ -124,12 +147,15 @@ function unexplained(remains: Remains, pod: Pod): Ended {
   );
 }
 
-function disruptionOf({ job, lostPod }: Remains, pod: Pod): string | undefined {
+function disruptionOf({ job, lostPod, suspendedJob }: Remains, pod: Pod): Ended | undefined {
   const target = conditionOf(pod, "DisruptionTarget");
-  if (target || pod.status?.reason === "Evicted")
-    return `The Pod was evicted: ${target?.message ?? pod.status?.message}`;
-  if (!job || job.metadata.deletionTimestamp) return "The Job was deleted in mid-run.";
-  return pod.metadata.deletionTimestamp || pod === lostPod ? "The Pod was deleted in mid-run." : undefined;
+  if (target) return disrupted(`The Pod was evicted: ${target.message}`);
+  // Without that condition, it went over a limit of its own.
+  if (pod.status?.reason === "Evicted") return failed("Interrupted", `The Pod was evicted: ${pod.status.message}`);
+  if (suspendedJob) return disrupted(SUSPENDED_AGAIN);
+  if (!job || job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted in mid-run.");
+  const isDeleted = pod.metadata.deletionTimestamp !== undefined || pod === lostPod;
+  return isDeleted ? failed("Interrupted", "The Pod was deleted in mid-run.") : undefined;
 }
 
 function waitingCause(pod: Pod): string | undefined {
@@ -144,4 +170,9 @@ function waitingCause(pod: Pod): string | undefined {
 
 function failed(reason: Failure["reason"], error: string): Ended {
   return { state: "ended", outcome: { kind: "failed", reason, error } };
+}
+
+/** By a drain or a preemption. */
+function disrupted(error: string): Ended {
+  return { state: "ended", outcome: { kind: "failed", reason: "Interrupted", error, blameless: true } };
 }

@@ -1,78 +1,129 @@
-import type { BatchJob, BatchStore } from "../../engine/ports.js";
+import type { BatchStore } from "../../engine/ports.js";
 import type { Cancel } from "../../lib/clock.js";
+import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
-import { runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { SCHEDULER_LABEL } from "../../resource/names.js";
+import type { ScheduledJob } from "../../resource/scheduled-job.js";
+import type { BatchJob } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
-import { formatInstant } from "../../time/instant.js";
-import { batchManifest, NOT_RELEASED, OWNER_ANNOTATION, OWNER_LABEL, RELEASED_ANNOTATION } from "./batch-manifest.js";
-import { JOB_UID_LABEL, toBatchJob } from "./batch-report.js";
+import {
+  batchManifest,
+  DETACHED_LABEL,
+  NOT_RELEASED,
+  OWNER_LABEL,
+  reattachPatch,
+  RELEASED_ANNOTATION,
+  releasePatch,
+  SNAPSHOT_ANNOTATION,
+} from "./batch-manifest.js";
+import { isSuspendedAgain, JOB_UID_LABEL, toBatchJob } from "./batch-report.js";
 import { hasCode, ignoring } from "./client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "./client/api.js";
-import { listAll, slim, watch } from "./client/watch.js";
-import { Mirror } from "./mirror.js";
-import type { Job, Pod } from "./objects.js";
-import { PodTemplates } from "./pod-templates.js";
+import { listAll, slim } from "./client/watch.js";
+import { Collection } from "./collection.js";
+import { hasFinished, type Job, type Pod, type PodTemplate } from "./objects.js";
+import { findTemplate } from "./pod-templates.js";
 
-const MAX_LOST_PODS = 200;
+const MAX_REMEMBERED = 200;
 
-/** Attempts as Jobs. It watches nothing until a job uses Job mode, so a scheduler without one needs no permission for it. */
+/** Attempts as Jobs. */
 export class KubeBatchStore implements BatchStore {
-  private readonly templates: PodTemplates;
-  private readonly jobs: Mirror<Job>;
-  private readonly pods: Mirror<Pod>;
-  /** By the UID of their Job. Only a Pod's last version says why it went. */
+  private readonly templates: Collection<PodTemplate>;
+  private readonly jobs: Collection<Job>;
+  private readonly pods: Collection<Pod>;
+  /** Both by the UID of the Job. Only a Pod's last version says why it went, and a suspension may be over at once. */
   private readonly lostPods = new Map<string, Pod>();
-  private changed: ((jobName?: string) => void) | undefined;
-  private watches: Cancel[] | undefined;
+  private readonly suspendedJobs = new Map<string, Job>();
+  private changed: ((ownerUid?: string) => void) | undefined;
+  private isInUse = false;
+  private listingDetached: Promise<void> = Promise.resolve();
+  private nextListing: Promise<void> | undefined;
 
   constructor(
     private readonly api: Api,
     scheduler: string,
-    private readonly logFailure: FailureLog,
+    logFailure: FailureLog,
   ) {
-    const owner = ({ metadata }: Job): string | undefined => metadata.labels?.[OWNER_LABEL];
-    const changed = ({ metadata }: Job): void => this.changed?.(metadata.annotations?.[OWNER_ANNOTATION] ?? "");
-    this.templates = new PodTemplates(api, scheduler, () => this.changed?.());
-    this.jobs = new Mirror<Job>(owner, { changed });
-    this.pods = new Mirror<Pod>(owner, { changed, deleted: (pod) => this.rememberLost(pod) });
+    const groupOf = ({ metadata }: Job | Pod): string => metadata.labels?.[OWNER_LABEL] ?? "";
+    const tell = (object: Job | Pod): void => this.changed?.(groupOf(object));
+    const tellAll = (): void => this.changed?.();
+    const failed = (error: unknown): void => {
+      if (!this.isInUse && hasCode(error, 403)) this.jobs.close();
+      else logFailure("could not watch what Job mode needs; will try again", error);
+    };
+    const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
+    this.templates = new Collection(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
+    this.jobs = new Collection<Job>(
+      api,
+      { resource: "jobs", labelSelector: OWNER_LABEL },
+      {
+        ...{ groupOf, failed, deleted: tell },
+        changed: (job) => {
+          this.pods.open();
+          this.noteSuspension(job);
+          tell(job);
+        },
+      },
+    );
+    this.pods = new Collection<Pod>(
+      api,
+      { resource: "pods", labelSelector: OWNER_LABEL },
+      {
+        ...{ groupOf, failed, changed: tell },
+        deleted: (pod) => {
+          remember(this.lostPods, jobUidOf(pod), pod);
+          tell(pod);
+        },
+      },
+    );
   }
 
-  watch(changed: (jobName?: string) => void): Cancel {
+  watch(changed: (ownerUid?: string) => void): Cancel {
     this.changed = changed;
-    return () => {
-      this.templates.stop();
-      for (const cancel of this.watches ?? []) cancel();
-      this.watches = [];
-    };
+    // Also with no job in Job mode: the last one may have been deleted, and have left its Job running.
+    this.jobs.open();
+    return () => [this.templates, this.jobs, this.pods].forEach((each) => each.stop());
   }
 
   async check(job: ScheduledJob): Promise<string | undefined> {
-    this.startWatching();
-    const template = await this.templates.find(job);
+    this.isInUse = true;
+    try {
+      await Promise.all([this.templates.listed(), this.jobs.listed()]);
+      const hasRun = Date.parse(job.status.lastRun?.startedAt ?? "") > Date.parse(job.metadata.creationTimestamp);
+      if (!hasRun) await this.listDetached();
+    } catch (error) {
+      if (hasCode(error, 403)) return `Job mode needs the permissions of the chart's Role: ${error.message}`;
+      return `Job mode cannot list PodTemplates or Jobs: ${error instanceof Error ? error.message : errorLine(error)}`;
+    }
+    const template = findTemplate(this.templates.all(), job);
     return typeof template === "string" ? template : undefined;
   }
 
-  cached(job: ScheduledJob): BatchJob[] {
-    if (!this.watches && runsOf(job.status).some((run) => run.batchJob)) this.startWatching();
-    const jobs = this.jobs.group(job.metadata.uid);
-    const pods = this.pods.group(job.metadata.uid);
+  cached(ownerUid: string): BatchJob[] {
+    const jobs = this.jobs.group(ownerUid);
+    const pods = this.pods.group(ownerUid);
     const uids = new Set([...jobs.map(({ metadata }) => metadata.uid), ...pods.map(jobUidOf)]);
     return [...uids].flatMap((uid) => {
-      const found = jobs.find(({ metadata }) => metadata.uid === uid);
+      const job = this.jobs.get(uid);
       const batchJob = this.combine(
         uid,
-        found,
+        job,
         pods.filter((pod) => jobUidOf(pod) === uid),
       );
-      return batchJob ? { ...batchJob, inferred: batchJob.inferred || !found } : [];
+      return batchJob ? { ...batchJob, inferred: batchJob.inferred || !job } : [];
     });
+  }
+
+  ownerOf({ uid }: BatchJob): ScheduledJob | undefined {
+    const snapshot = this.jobs.get(uid)?.metadata.annotations?.[SNAPSHOT_ANNOTATION];
+    return snapshot ? (JSON.parse(snapshot) as ScheduledJob) : undefined;
   }
 
   async read(name: string, uid: string): Promise<BatchJob | undefined> {
     // The Job first: once it has failed or gone, no Pod can appear that the list would miss.
-    const job = await this.api.send<Job>("GET", this.api.path("jobs", name)).catch(ignoring(404));
+    const job = await this.readJob(name, uid);
     const pods = await this.podsOf(uid);
-    const batchJob = this.combine(uid, job?.metadata.uid === uid ? job : undefined, pods);
+    const batchJob = this.combine(uid, job, pods);
     if (batchJob?.report.state !== "pending" || batchJob.report.cause) return batchJob;
     return { ...batchJob, report: { ...batchJob.report, cause: await this.lastWarning(pods[0]?.metadata.uid ?? uid) } };
   }
@@ -83,7 +134,9 @@ export class KubeBatchStore implements BatchStore {
     claim: number,
     invocation: Invocation,
   ): ReturnType<BatchStore["create"]> {
-    const template = await this.templates.find(job);
+    this.isInUse = true;
+    await this.templates.listed();
+    const template = findTemplate(this.templates.all(), job);
     if (typeof template === "string") return { refused: template };
     const body = batchManifest(job, template, { name, claim, invocation });
     let created: Job;
@@ -95,21 +148,23 @@ export class KubeBatchStore implements BatchStore {
       if (hasCode(error, 400, 403, 422)) return { refused: error.message };
       throw error;
     }
-    return this.combine(created.metadata.uid, slim(created), []) ?? { refused: "It vanished." };
+    this.jobs.answered(slim(created));
+    return this.combine(created.metadata.uid, created, []) ?? { refused: "It vanished." };
   }
 
   async release({ name, uid }: BatchJob): Promise<void> {
-    const releasedAt = `/metadata/annotations/${RELEASED_ANNOTATION.replace("/", "~1")}`;
-    const body = [
-      { op: "test", path: "/metadata/uid", value: uid },
-      { op: "test", path: releasedAt, value: NOT_RELEASED },
-      { op: "replace", path: releasedAt, value: formatInstant(Date.now()) },
-      { op: "replace", path: "/spec/suspend", value: false },
-    ];
-    const released = await this.api
-      .send<Job>("PATCH", this.api.path("jobs", name), { body, contentType: JSON_PATCH })
-      .catch(ignoring(404, 422));
-    if (released) this.jobs.written(slim(released));
+    try {
+      await this.patch(name, releasePatch(uid, this.api.serverTime()), JSON_PATCH);
+    } catch (error) {
+      if (!hasCode(error, 422)) throw error;
+      // A failed test and an admission policy's refusal have the same code.
+      const job = await this.readJob(name, uid);
+      if (job?.metadata.annotations?.[RELEASED_ANNOTATION] === NOT_RELEASED) throw error;
+    }
+  }
+
+  reattach({ name, uid }: BatchJob, owner: ScheduledJob): Promise<void> {
+    return this.patch(name, reattachPatch(uid, owner), MERGE_PATCH);
   }
 
   async stop(job: BatchJob): Promise<void> {
@@ -129,20 +184,46 @@ export class KubeBatchStore implements BatchStore {
   async remove({ name, uid }: BatchJob): Promise<void> {
     // In the foreground, the Job stays for as long as its Pod does.
     const body = { propagationPolicy: "Foreground", preconditions: { uid } };
-    await this.api.send("DELETE", this.api.path("jobs", name), { body }).catch(ignoring(404, 409));
+    const found = await this.api.send("DELETE", this.api.path("jobs", name), { body }).catch(ignoring(404, 409));
+    const cached = this.jobs.get(uid);
+    if (!found && cached) this.jobs.remove(cached);
   }
 
-  private startWatching(): void {
-    const failed = (error: unknown): void =>
-      this.logFailure("could not watch Jobs and their Pods; will try again", error);
-    this.watches ??= [
-      watch(this.api, { resource: "jobs", labelSelector: OWNER_LABEL }, this.jobs, failed),
-      watch(this.api, { resource: "pods", labelSelector: OWNER_LABEL }, this.pods, failed),
-    ];
+  /**
+   * A new job must wait for the Job of a deleted namesake, which a watch that lags may not have shown. So only a list
+   * that begins after this call will do. Jobs that are created together share one.
+   */
+  private listDetached(): Promise<void> {
+    const list = async (): Promise<void> => {
+      this.nextListing = undefined;
+      const { items } = await listAll<Job>(this.api, { resource: "jobs", labelSelector: DETACHED_LABEL });
+      for (const job of items) this.jobs.answered(job);
+    };
+    return (this.nextListing ??= this.listingDetached = this.listingDetached.then(list, list));
   }
 
-  private combine(uid: string, job: Job | undefined, [pod]: Pod[]): BatchJob | undefined {
-    return toBatchJob({ job, pod, lostPod: this.lostPods.get(uid) }, this.api.serverTime());
+  private async readJob(name: string, uid: string): Promise<Job | undefined> {
+    const job = await this.api.send<Job>("GET", this.api.path("jobs", name)).then(slim, ignoring(404));
+    if (job?.metadata.uid !== uid) return undefined;
+    this.noteSuspension(job);
+    return job;
+  }
+
+  private async patch(name: string, body: object, contentType: string): Promise<void> {
+    const call = this.api.send<Job>("PATCH", this.api.path("jobs", name), { body, contentType });
+    const patched = await call.then(slim, ignoring(404, 409));
+    if (patched) this.jobs.answered(patched);
+  }
+
+  private noteSuspension(job: Job): void {
+    if (isSuspendedAgain(job)) remember(this.suspendedJobs, job.metadata.uid, job);
+  }
+
+  private combine(uid: string, job: Job | undefined, pods: Pod[]): BatchJob | undefined {
+    // There is a second Pod only if someone else suspended the Job and resumed it.
+    const pod = pods.find((each) => !hasFinished(each)) ?? pods[0];
+    const remains = { job, pod, lostPod: this.lostPods.get(uid), suspendedJob: this.suspendedJobs.get(uid) };
+    return toBatchJob(remains, this.api.serverTime());
   }
 
   private async podsOf(jobUid: string): Promise<Pod[]> {
@@ -157,12 +238,12 @@ export class KubeBatchStore implements BatchStore {
     );
     return events?.items.at(-1)?.message;
   }
+}
 
-  private rememberLost(pod: Pod): void {
-    this.lostPods.set(jobUidOf(pod), pod);
-    const [oldest = ""] = this.lostPods.keys();
-    if (this.lostPods.size > MAX_LOST_PODS) this.lostPods.delete(oldest);
-  }
+function remember<T>(memory: Map<string, T>, uid: string, object: T): void {
+  memory.set(uid, object);
+  const [oldest = ""] = memory.keys();
+  if (memory.size > MAX_REMEMBERED) memory.delete(oldest);
 }
 
 function jobUidOf({ metadata }: Pod): string {

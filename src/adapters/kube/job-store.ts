@@ -4,12 +4,12 @@ import { API_VERSION, KIND, PLURAL } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
-import { slim, watch } from "./client/watch.js";
+import { slim } from "./client/watch.js";
 
 export function kubeJobStore(api: Api, logFailure: FailureLog): JobStore {
   return {
     watch: (watcher) =>
-      watch(api, { resource: PLURAL }, watcher, (error) =>
+      api.watch({ resource: PLURAL }, watcher, (error) =>
         logFailure("could not watch ScheduledJobs; will try again", error),
       ),
 

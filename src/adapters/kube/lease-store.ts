@@ -3,7 +3,6 @@ import type { FailureLog } from "../../lib/failure-log.js";
 import { leaseName } from "../../resource/names.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
-import { watch } from "./client/watch.js";
 
 interface StoredLease {
   metadata: { name: string; resourceVersion?: string };
@@ -15,8 +14,7 @@ export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureL
   return {
     watch(changed) {
       const tell = (stored: StoredLease): void => changed(toLease(stored));
-      return watch<StoredLease>(
-        api,
+      return api.watch<StoredLease>(
         { resource: "leases", fieldSelector: `metadata.name=${name}` },
         { replaced: (all) => all.forEach(tell), changed: tell, deleted() {} },
         (error) => logFailure("could not watch the Lease; will try again", error),

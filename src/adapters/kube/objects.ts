@@ -68,6 +68,7 @@ export interface PodTemplate {
 
 export interface Job {
   metadata: Metadata;
+  spec?: { suspend?: boolean };
   status?: { conditions?: KubeCondition[] };
 }
 

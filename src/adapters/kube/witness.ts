@@ -1,5 +1,6 @@
 import type { Liveness, Witness } from "../../engine/ports.js";
 import type { SchedulerProcess } from "../../resource/scheduled-job.js";
+import { BLOCKED_MESSAGE } from "../../runs/crashes.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
 import { conditionOf, describeExit, hasFinished, isPastDeletionGrace, type Pod } from "./objects.js";
@@ -34,8 +35,17 @@ export function podLiveness(runner: SchedulerProcess, pod: Pod | undefined, now:
   const exit = [container?.state?.terminated, container?.lastState?.terminated].findLast(
     (each) => Date.parse(each?.finishedAt ?? "") > Date.parse(runner.startedAt),
   );
-  if (exit)
-    return { state: "gone", cause: describeExit(exit), crashed: !askedToGo, at: Date.parse(exit.finishedAt ?? "") };
+  if (exit) {
+    // The chart has the kubelet keep the last lines of a container that fails.
+    const culprit = new RegExp(`"runId":"([^"]+)","msg":"${BLOCKED_MESSAGE}"`).exec(exit.message ?? "")?.[1];
+    return {
+      state: "gone",
+      cause: describeExit(exit),
+      crashed: !askedToGo,
+      culprit,
+      at: Date.parse(exit.finishedAt ?? ""),
+    };
+  }
   if (hasFinished(pod))
     return { state: "gone", cause: `was stopped (${pod.status?.reason ?? pod.status?.phase})`, crashed: false };
   if (isPastDeletionGrace(pod, now)) return { state: "gone", cause: "passed its deletion grace", crashed: false };

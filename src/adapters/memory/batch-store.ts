@@ -1,16 +1,18 @@
-import type { BatchJob, BatchStore, LocalAttempt, Runner } from "../../engine/ports.js";
+import type { BatchStore, LocalAttempt, Runner } from "../../engine/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
-import type { Invocation } from "../../runs/invocation.js";
+import type { BatchJob } from "../../runs/facts.js";
+import { snapshotOf, type Invocation } from "../../runs/invocation.js";
 
 interface StoredJob {
   name: string;
   uid: string;
-  ownerUid: string;
+  owner: ScheduledJob;
   claim: number;
   invocation: Invocation;
   /** Stands in for the Pod, from when the Job is released. */
   pod?: LocalAttempt;
+  detached?: boolean;
   stopped?: boolean;
   deleting?: boolean;
 }
@@ -18,7 +20,8 @@ interface StoredJob {
 /** Jobs whose "Pods" are calls in this process. Each passes through the same states as on a cluster. */
 export class MemoryBatchStore implements BatchStore {
   private readonly jobs = new Map<string, StoredJob>();
-  private readonly watchers = new Set<(jobName?: string) => void>();
+  private readonly byOwner = new Map<string, Set<StoredJob>>();
+  private readonly watchers = new Set<(ownerUid?: string) => void>();
   private created = 0;
 
   constructor(private readonly runner: Pick<Runner, "start">) {}
@@ -28,8 +31,9 @@ export class MemoryBatchStore implements BatchStore {
     return [...this.jobs.values()].every(({ pod }) => pod?.report().state !== "running");
   }
 
-  watch(changed: (jobName?: string) => void): Cancel {
+  watch(changed: (ownerUid?: string) => void): Cancel {
     this.watchers.add(changed);
+    for (const { owner, detached } of this.jobs.values()) if (detached) changed(owner.metadata.uid);
     return () => this.watchers.delete(changed);
   }
 
@@ -37,8 +41,12 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve(undefined);
   }
 
-  cached({ metadata }: ScheduledJob): BatchJob[] {
-    return [...this.jobs.values()].filter(({ ownerUid }) => ownerUid === metadata.uid).map(view);
+  cached(ownerUid: string): BatchJob[] {
+    return [...(this.byOwner.get(ownerUid) ?? [])].map(view);
+  }
+
+  ownerOf(target: BatchJob): ScheduledJob | undefined {
+    return this.find(target)?.owner;
   }
 
   read(name: string, uid: string): Promise<BatchJob | undefined> {
@@ -46,15 +54,17 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve(job && view(job));
   }
 
-  create({ metadata }: ScheduledJob, name: string, claim: number, invocation: Invocation): Promise<BatchJob> {
+  create(owner: ScheduledJob, name: string, claim: number, invocation: Invocation): Promise<BatchJob> {
     const job = this.jobs.get(name) ?? {
       name,
       uid: `job-${++this.created}`,
-      ownerUid: metadata.uid,
+      owner: snapshotOf(owner),
       claim,
       invocation,
     };
     this.jobs.set(name, job);
+    const { uid } = owner.metadata;
+    this.byOwner.set(uid, (this.byOwner.get(uid) ?? new Set<StoredJob>()).add(job));
     this.changed(job);
     return Promise.resolve(view(job));
   }
@@ -62,7 +72,17 @@ export class MemoryBatchStore implements BatchStore {
   release(target: BatchJob): Promise<void> {
     const job = this.find(target);
     if (job && !job.pod) {
+      job.detached = true;
       job.pod = this.runner.start(job.invocation, () => this.changed(job));
+      this.changed(job);
+    }
+    return Promise.resolve();
+  }
+
+  reattach(target: BatchJob): Promise<void> {
+    const job = this.find(target);
+    if (job) {
+      job.detached = false;
       this.changed(job);
     }
     return Promise.resolve();
@@ -85,23 +105,21 @@ export class MemoryBatchStore implements BatchStore {
     return this.stop(target);
   }
 
-  /** What the garbage collector does once a ScheduledJob is gone. */
-  removeOwnedBy({ metadata }: ScheduledJob): void {
-    for (const job of this.jobs.values()) if (job.ownerUid === metadata.uid) void this.remove(job);
-  }
-
   private find({ name, uid }: Pick<BatchJob, "name" | "uid">): StoredJob | undefined {
     const job = this.jobs.get(name);
     return job?.uid === uid ? job : undefined;
   }
 
   private changed(job: StoredJob): void {
-    if (job.deleting && job.pod?.report().state !== "running" && this.find(job)) this.jobs.delete(job.name);
-    for (const changed of this.watchers) changed(job.invocation.jobName);
+    if (job.deleting && job.pod?.report().state !== "running" && this.find(job)) {
+      this.jobs.delete(job.name);
+      this.byOwner.get(job.owner.metadata.uid)?.delete(job);
+    }
+    for (const changed of this.watchers) changed(job.owner.metadata.uid);
   }
 }
 
-function view({ name, uid, claim, invocation, pod, stopped, deleting = false }: StoredJob): BatchJob {
+function view({ name, uid, claim, invocation, pod, detached = false, stopped, deleting = false }: StoredJob): BatchJob {
   const report = pod?.report() ?? { state: "held", uid };
   const active = report.state !== "ended" && !stopped;
   return {
@@ -110,6 +128,8 @@ function view({ name, uid, claim, invocation, pod, stopped, deleting = false }: 
     claim,
     runId: invocation.runId,
     released: pod !== undefined,
+    detached,
+    suspendedAgain: false,
     deleting,
     report,
     active,

@@ -1,11 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { JobStore, Watcher } from "../../engine/ports.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
-import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import type { Manifest, ScheduledJob, ScheduledJobSpec, ScheduledJobStatus } from "../../resource/scheduled-job.js";
+import { STORED_DEFAULTS } from "../../resource/spec-schema.js";
 import { formatInstant } from "../../time/instant.js";
-
-const DEFAULTS = { mode: "InProcess", suspend: false, catchUp: "Latest", scheduler: DEFAULT_SCHEDULER } as const;
 
 export interface JobPatch {
   /** Makes the patch conditional. */
@@ -40,7 +38,7 @@ export class MemoryJobStore implements JobStore {
   /** Creates the job, or replaces its spec. */
   apply({ metadata, spec, ...type }: Manifest): ScheduledJob {
     const before = this.jobs.get(metadata.name);
-    const stored = JSON.parse(JSON.stringify({ ...DEFAULTS, ...spec })) as ScheduledJobSpec;
+    const stored = JSON.parse(JSON.stringify({ ...STORED_DEFAULTS, ...spec })) as ScheduledJobSpec;
     if (before) return this.edit(before, stored, metadata.annotations);
     const creationTimestamp = formatInstant(Math.floor(this.clock.now() / 1000) * 1000);
     const assigned = { uid: `uid-${this.version + 1}`, resourceVersion: "", generation: 1, creationTimestamp };

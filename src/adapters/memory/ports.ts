@@ -15,7 +15,7 @@ export function memoryPorts(
     store,
     batch: new MemoryBatchStore(given.runner),
     leases: new MemoryLeaseStore(),
-    witness: () => Promise.resolve({ state: "gone", cause: "was restarted", crashed: false }),
+    witness: () => Promise.resolve({ state: "gone", cause: "was restarted", crashed: true }),
     process: { id: `${process.pid}-${startedAt}`, name: "local", host: "local", pid: process.pid, startedAt },
   };
 }

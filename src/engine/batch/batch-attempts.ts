@@ -1,75 +1,200 @@
-import type { Attempt, Run, ScheduledJob } from "../../resource/scheduled-job.js";
-import type { Settings } from "../../resource/settings.js";
-import { timeoutOf, type Report } from "../../runs/facts.js";
+import type { Clock } from "../../lib/clock.js";
+import { errorLine } from "../../lib/error-text.js";
+import type { FailureLog } from "../../lib/failure-log.js";
+import { phaseOf, type Phase } from "../../resource/phase.js";
+import type { ScheduledJob } from "../../resource/scheduled-job.js";
+import { groupOf } from "../../resource/settings.js";
+import type { BatchEffect } from "../../runs/effects.js";
+import type { BatchJob, Failure, Report } from "../../runs/facts.js";
 import { invocationOf } from "../../runs/invocation.js";
-import { sortFinishedJobs } from "../../runs/retention.js";
-import type { BatchJob, BatchStore } from "../ports.js";
+import type { BatchStore, Finding } from "../ports.js";
+import { Queue } from "../queue.js";
 
-/** Why a Pod was never created shows only in Events, which no cache holds. So a Pod that is slow to start is looked up. */
-export const PENDING_PERIOD_MS = 10_000;
+const CONCURRENT_CALLS = 8;
+const RANKS = { stop: 0, remove: 0, release: 1, read: 1, create: 2, reattach: 3 };
+const CLEAN_UP_RANK = 3;
+/** The end of a queue key. A Job that cannot be cleaned up must not hold back the calls of the next attempt. */
+const CLEAN_UP = "/clean-up";
 
-interface Moment {
-  run: Run;
-  attempt: Attempt;
-  settings: Settings;
-  now: number;
-}
-
-export interface Observation {
-  report: Report;
-  batchJob?: BatchJob;
+/** What this replica's own calls have told it of one attempt. */
+interface Calls {
+  claim: number;
+  /** The answers to the create, and to the latest read. */
+  created?: Report;
+  read?: { report: Report; batchJob: BatchJob | undefined; askedAt: number };
+  /** Whether the cache has changed since that read began. */
+  isOutdated?: boolean;
+  callError?: string;
 }
 
 /**
+ * The calls of Job mode, on a queue of their own, so that a slow admission webhook holds up no status write.
+ *
  * A stalled ex-leader can create a Job at any later time, when its name is free again. So a Job is created
  * suspended, and only one whose UID is recorded in status is released. A recorded Job is never created again.
  */
-export async function observeBatchAttempt(batch: BatchStore, job: ScheduledJob, moment: Moment): Promise<Observation> {
-  const { run, attempt } = moment;
-  const name = run.batchJob ?? "";
-  const uid = attempt.batchJobUid;
-  if (!uid) {
-    const created = await batch.create(job, name, attempt.claim, invocationOf(job, run, attempt));
-    if (!("refused" in created)) return { report: { state: "held", uid: created.uid }, batchJob: created };
-    const error = `The Job could not be created: ${created.refused}`;
-    return { report: { state: "ended", outcome: { kind: "failed", reason: "PodNotStarted", error } } };
+export class BatchAttempts {
+  private readonly calls = new Map<string, Calls>();
+  private readonly wanted = new Map<string, { job: ScheduledJob; effects: BatchEffect[] }>();
+  private readonly queue: Queue;
+
+  constructor(
+    private readonly ports: { batch: BatchStore; clock: Clock },
+    private readonly on: { changed(uid: string): void; progressed(): void; logFailure: FailureLog },
+  ) {
+    this.queue = new Queue(ports.clock, CONCURRENT_CALLS, {
+      work: (key) => this.work(key),
+      failed: (key, error) =>
+        on.logFailure("could not steer a Job; will try again", error, { job: this.wanted.get(key)?.job.metadata.name }),
+      wake: (key) => {
+        this.enqueue(key);
+        on.progressed();
+      },
+    });
   }
-  const cached = batch.cached(job).find((each) => each.uid === uid);
-  const batchJob = cached && isGoodEnough(cached, job, moment) ? cached : await batch.read(name, uid);
-  if (batchJob) return { report: batchJob.report, batchJob };
-  const error = `The Job ${name} was deleted before its outcome was recorded.`;
-  return { report: { state: "ended", outcome: { kind: "failed", reason: "Interrupted", error } } };
-}
 
-/** A Pod that a cache shows going may have ended long ago. On its word alone, nothing is skipped or given up. */
-function isGoodEnough({ report, inferred }: BatchJob, { status }: ScheduledJob, moment: Moment): boolean {
-  const { run, attempt, settings, now } = moment;
-  if (report.state !== "pending" && report.state !== "running") return !inferred;
-  const maySkip = run.trigger === "Schedule" && settings.catchUp !== "All" && Date.parse(status.nextRunAt ?? "") <= now;
-  const overdueAt =
-    report.state === "pending"
-      ? report.since + Math.min(PENDING_PERIOD_MS, settings.startTimeoutMs)
-      : timeoutOf(attempt);
-  return !inferred && !maySkip && now < overdueAt;
-}
+  get isIdle(): boolean {
+    return this.queue.size === 0;
+  }
 
-/** Makes the Jobs follow a status that is stored. */
-export async function steerBatchJobs(
-  batch: BatchStore,
-  job: ScheduledJob,
-  observed: BatchJob | undefined,
-): Promise<void> {
-  const { attempt } = job.status;
-  if (observed && observed.uid === attempt?.batchJobUid) {
-    if (attempt.stopping) {
-      if (observed.active) await batch.stop(observed);
-    } else if (!observed.released && !observed.deleting) {
-      await batch.release(observed);
+  /** The job's Jobs or Pods have changed in the cache. */
+  outdate(uid: string): void {
+    const calls = this.calls.get(uid);
+    if (calls) calls.isOutdated = true;
+  }
+
+  observe({ metadata }: ScheduledJob, { attempt }: Phase, cached: BatchJob[]): Finding {
+    const known = this.calls.get(metadata.uid);
+    const { created, read, isOutdated, callError }: Partial<Calls> = known?.claim === attempt.claim ? known : {};
+    if (!attempt.batchJobUid) return { report: created ?? { state: "unknown" }, ageMs: Infinity, callError };
+    if (read && (!isOutdated || read.report.state === "ended")) {
+      return {
+        report: read.report,
+        batchJob: read.batchJob,
+        ageMs: this.ports.clock.monotonic() - read.askedAt,
+        callError,
+      };
     }
+    // Absence from a cache proves nothing.
+    const batchJob = cached.find(({ uid, inferred }) => uid === attempt.batchJobUid && !inferred);
+    return { report: batchJob?.report ?? { state: "unknown" }, ageMs: Infinity, callError, batchJob };
   }
-  const jobs = batch.cached(job);
-  if (jobs.length === 0) return;
-  const { kept, surplus } = sortFinishedJobs(job.status, jobs);
-  for (const each of kept) if (each.active) await batch.stop(each);
-  for (const each of surplus) if (!each.deleting) await batch.remove(each);
+
+  /** A ScheduledJob that this replica does not know, as the detached Job of its last attempt remembers it. */
+  recall(uid: string): ScheduledJob | undefined {
+    const { batch } = this.ports;
+    const [last] = batch.cached(uid).sort((a, b) => b.claim - a.claim);
+    const isOver = !last?.detached || (last.deleting && last.report.state === "ended");
+    const owner = isOver ? undefined : batch.ownerOf(last);
+    const phase = owner && phaseOf(owner.status);
+    if (!owner || !phase || !last) return undefined;
+    const recorded = {
+      attempt: { ...phase.attempt, batchJobUid: last.uid },
+      lastRun: { ...phase.run, status: "Queued" as const },
+    };
+    return { ...owner, status: { ...owner.status, ...recorded } };
+  }
+
+  /** Replaces the calls that are still to be made for the job. */
+  perform(job: ScheduledJob, effects: BatchEffect[]): void {
+    const { uid } = job.metadata;
+    const isCleanUp = (effect: BatchEffect): boolean =>
+      "batchJob" in effect && effect.batchJob.uid !== job.status.attempt?.batchJobUid;
+    const forAttempt = effects.filter((effect) => !isCleanUp(effect));
+    this.want(uid, job, forAttempt);
+    this.want(uid + CLEAN_UP, job, effects.filter(isCleanUp));
+    const calls = this.calls.get(uid);
+    if (calls && calls.claim !== job.status.attempt?.claim) this.calls.delete(uid);
+    else if (calls && forAttempt.length === 0) calls.callError = undefined;
+  }
+
+  forget(uid: string): void {
+    this.calls.delete(uid);
+  }
+
+  stop(): void {
+    this.wanted.clear();
+    this.queue.stop();
+  }
+
+  private want(key: string, job: ScheduledJob, effects: BatchEffect[]): void {
+    if (effects.length > 0) this.wanted.set(key, { job, effects });
+    else if (!this.wanted.delete(key)) return;
+    this.enqueue(key);
+  }
+
+  private enqueue(key: string): void {
+    const wanted = this.wanted.get(key);
+    if (!wanted) return this.queue.forget(key);
+    const rank = key.endsWith(CLEAN_UP) ? CLEAN_UP_RANK : Math.min(...wanted.effects.map(({ kind }) => RANKS[kind]));
+    this.queue.add(key, { group: groupOf(wanted.job), rank });
+  }
+
+  /** Makes every call, although one may fail, and rejects with the first failure. */
+  private async work(key: string): Promise<void> {
+    const wanted = this.wanted.get(key);
+    if (!wanted) return;
+    const { job, effects } = wanted;
+    const calls = key.endsWith(CLEAN_UP) ? undefined : this.callsOf(job);
+    const failures: unknown[] = [];
+    for (const effect of effects) await this.call(job, effect, calls).catch((error: unknown) => failures.push(error));
+
+    const hadError = calls?.callError !== undefined;
+    if (calls) calls.callError = failures.length > 0 ? errorLine(failures[0]) : undefined;
+    // What the other calls bring about comes by the watch. To decide again before that would only repeat them.
+    const hasNews = hadError || failures.length > 0 || effects.some((effect) => !("batchJob" in effect));
+    if (calls && hasNews) this.on.changed(job.metadata.uid);
+    if (failures.length > 0) throw failures[0];
+    const still = this.wanted.get(key);
+    const left = still?.effects.filter((effect) => !effects.some((done) => isSameCall(done, effect))) ?? [];
+    if (still && left.length > 0) still.effects = left;
+    else this.wanted.delete(key);
+  }
+
+  private callsOf({ metadata, status }: ScheduledJob): Calls {
+    const claim = status.attempt?.claim ?? 0;
+    const known = this.calls.get(metadata.uid);
+    const calls = known?.claim === claim ? known : { claim };
+    this.calls.set(metadata.uid, calls);
+    return calls;
+  }
+
+  private async call(job: ScheduledJob, effect: BatchEffect, calls: Calls | undefined): Promise<void> {
+    const { batch, clock } = this.ports;
+    if ("batchJob" in effect) {
+      const { kind, batchJob } = effect;
+      return kind === "reattach" ? batch.reattach(batchJob, job) : batch[kind](batchJob);
+    }
+    const phase = phaseOf(job.status);
+    if (!phase || !calls) return;
+    if (effect.kind === "create") return void (calls.created = await this.create(job, phase));
+    if (calls.isOutdated) Object.assign(calls, { isOutdated: false, read: undefined });
+    calls.read = await this.read(phase, clock.monotonic());
+  }
+
+  private async create(job: ScheduledJob, { run, attempt }: Phase): Promise<Report> {
+    const created = await this.ports.batch.create(
+      job,
+      run.batchJob ?? "",
+      attempt.claim,
+      invocationOf(job, run, attempt),
+    );
+    if ("refused" in created) return failed("PodNotStarted", `The Job could not be created: ${created.refused}`);
+    return { state: "held", uid: created.uid };
+  }
+
+  private async read({ run, attempt }: Phase, askedAt: number): Promise<Calls["read"]> {
+    const batchJob = await this.ports.batch.read(run.batchJob ?? "", attempt.batchJobUid ?? "");
+    const gone = failed("Interrupted", `The Job ${run.batchJob} was deleted before its outcome was recorded.`);
+    return { report: batchJob?.report ?? gone, askedAt, batchJob };
+  }
+}
+
+function isSameCall(a: BatchEffect, b: BatchEffect): boolean {
+  const target = (effect: BatchEffect): string => ("batchJob" in effect ? effect.batchJob.uid : "");
+  return a.kind === b.kind && target(a) === target(b);
+}
+
+function failed(reason: Failure["reason"], error: string): Report {
+  return { state: "ended", outcome: { kind: "failed", reason, error } };
 }

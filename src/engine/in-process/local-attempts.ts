@@ -1,26 +1,28 @@
 import type { Clock } from "../../lib/clock.js";
-import type { ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../../resource/scheduled-job.js";
-import { CANCELLED, interrupted, START_WINDOW_MS, type Failure, type Report } from "../../runs/facts.js";
+import { phaseOf, START_WINDOW_MS } from "../../resource/phase.js";
+import {
+  isAdopted,
+  isDeleted,
+  type ScheduledJob,
+  type ScheduledJobStatus,
+  type SchedulerProcess,
+} from "../../resource/scheduled-job.js";
+import { CANCELLED, interrupted, type Failure, type Report } from "../../runs/facts.js";
 import { invocationOf } from "../../runs/invocation.js";
 import type { LocalAttempt, Runner } from "../ports.js";
 
-interface Claim {
-  uid: string;
-  claim: number;
-}
-
 const UNSTARTED: LocalAttempt = { report: () => ({ state: "ended", outcome: { kind: "unstarted" } }), abort() {} };
 
-/** The in-process attempts of this replica, from the claim that is sent to the outcome that is recorded. */
+/** The in-process attempts of this replica, by their job's UID, from the claim that is sent to the recorded outcome. */
 export class LocalAttempts {
-  /** Claims that were sent and not yet seen stored. Only these can start, and each leaves this map when it does. */
-  private readonly sent = new Map<string, Claim & { againstVersion: string }>();
-  private readonly started = new Map<string, Claim & { attempt: LocalAttempt }>();
-  private closed = false;
+  /** The number of the latest claim that was sent. Only that claim can start, and it leaves this map when it does. */
+  private readonly sent = new Map<string, number>();
+  private readonly started = new Map<string, { claim: number; attempt: LocalAttempt }>();
+  private isClosed = false;
 
   constructor(
     private readonly ports: { runner: Runner; clock: Clock; process: SchedulerProcess },
-    private readonly changed: (name: string) => void,
+    private readonly changed: (uid: string) => void,
   ) {}
 
   /** Whether no attempt is going or unrecorded. */
@@ -28,67 +30,64 @@ export class LocalAttempts {
     return this.started.size === 0;
   }
 
-  has(name: string): boolean {
-    return this.started.has(name);
-  }
-
   /** Whether status says that this process runs the job's attempt. */
-  owns({ status, metadata }: ScheduledJob): boolean {
-    return status.attempt?.process?.id === this.ports.process.id && status.cursor?.uid === metadata.uid;
+  owns(job: ScheduledJob): boolean {
+    return job.status.attempt?.process?.id === this.ports.process.id && isAdopted(job);
   }
 
-  /** Call before sending any status: a claim in it may commit without an answer. */
-  sending({ metadata, status: before }: ScheduledJob, { attempt }: ScheduledJobStatus): void {
-    if (attempt?.process && attempt.claim !== before.attempt?.claim) {
-      this.sent.set(metadata.name, {
-        uid: metadata.uid,
-        claim: attempt.claim,
-        againstVersion: metadata.resourceVersion,
-      });
-    }
-  }
-
-  /** Starts, aborts or lets go, as the stored job says. */
-  follow(name: string, job: ScheduledJob | undefined): void {
-    const sent = this.sent.get(name);
-    if (sent && sent.againstVersion !== job?.metadata.resourceVersion) {
-      this.sent.delete(name);
-      if (job && this.isStored(sent, job)) this.started.set(name, { ...sent, attempt: this.start(job) });
-    }
-    const local = this.started.get(name);
-    if (!local) return;
-    const isCurrent = job !== undefined && this.isStored(local, job);
-    if (local.attempt.report().state === "ended") {
-      if (!isCurrent) this.started.delete(name);
-    } else if (!job || job.metadata.deletionTimestamp || job.metadata.uid !== local.uid) {
-      local.attempt.abort({ kind: "failed", reason: "Cancelled", error: "The ScheduledJob was deleted." });
-    } else if (!isCurrent || job.status.attempt?.stopping) {
-      local.attempt.abort({ kind: "failed", ...CANCELLED });
-    }
+  /** Whether a handler of the job is still going here, although status has moved on without it. */
+  isOccupied(job: ScheduledJob): boolean {
+    return !this.current(job) && this.started.get(job.metadata.uid)?.attempt.report().state === "running";
   }
 
   /** For a job that this process `owns`. */
   report(job: ScheduledJob): Report {
-    const local = this.started.get(job.metadata.name);
-    if (local && this.isStored(local, job)) return local.attempt.report();
-    return { state: "ended", outcome: interrupted("The scheduler has no record of its own claim", false) };
+    const current = this.current(job);
+    if (current) return current.report();
+    if (this.sent.get(job.metadata.uid) === job.status.attempt?.claim) return { state: "claimed" };
+    return { state: "ended", outcome: interrupted("The scheduler has no record of its own claim") };
+  }
+
+  /** Call before sending any status: a claim in it may commit without an answer. */
+  sending({ metadata, status: before }: ScheduledJob, { attempt }: ScheduledJobStatus): void {
+    if (attempt?.process && attempt.claim !== before.attempt?.claim) this.sent.set(metadata.uid, attempt.claim);
+  }
+
+  start(job: ScheduledJob): void {
+    const { uid } = job.metadata;
+    const phase = phaseOf(job.status);
+    if (!phase || !this.sent.delete(uid)) return;
+    const { run, attempt } = phase;
+    // After a long pause, others may already count this claim as gone.
+    const isStale = Math.abs(this.ports.clock.now() - Date.parse(attempt.startedAt)) > START_WINDOW_MS;
+    const mayStart = !isStale && !attempt.stopping && !isDeleted(job) && !this.isClosed;
+    const changed = (): void => this.changed(uid);
+    const started = mayStart ? this.ports.runner.start(invocationOf(job, run, attempt), changed) : UNSTARTED;
+    this.started.set(uid, { claim: attempt.claim, attempt: started });
+    if (!mayStart) changed();
+  }
+
+  abort({ metadata }: ScheduledJob): void {
+    this.started.get(metadata.uid)?.attempt.abort({ kind: "failed", ...CANCELLED });
+  }
+
+  /** Lets go of an attempt that has ended, once status no longer waits for its outcome. */
+  dropRecorded(job: ScheduledJob): void {
+    if (!this.current(job) && !this.isOccupied(job)) this.started.delete(job.metadata.uid);
+  }
+
+  forget(uid: string): void {
+    this.sent.delete(uid);
   }
 
   /** Aborts what is going, and starts nothing after. */
   close(why: Failure): void {
-    this.closed = true;
+    this.isClosed = true;
     for (const { attempt } of this.started.values()) attempt.abort(why);
   }
 
-  private isStored({ uid, claim }: Claim, job: ScheduledJob): boolean {
-    return this.owns(job) && job.metadata.uid === uid && job.status.attempt?.claim === claim;
-  }
-
-  private start(job: ScheduledJob): LocalAttempt {
-    const { attempt, lastRun } = job.status;
-    if (!attempt || !lastRun || attempt.stopping || this.closed) return UNSTARTED;
-    // After a long pause, others may already count this claim as gone.
-    if (this.ports.clock.now() - Date.parse(attempt.startedAt) > START_WINDOW_MS) return UNSTARTED;
-    return this.ports.runner.start(invocationOf(job, lastRun, attempt), () => this.changed(job.metadata.name));
+  private current(job: ScheduledJob): LocalAttempt | undefined {
+    const started = this.started.get(job.metadata.uid);
+    return this.owns(job) && started?.claim === job.status.attempt?.claim ? started?.attempt : undefined;
   }
 }

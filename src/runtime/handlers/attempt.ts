@@ -2,8 +2,10 @@ import type { Logger } from "pino";
 import type { LocalAttempt } from "../../engine/ports.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
+import { OVERRUN_MS } from "../../resource/phase.js";
 import { timedOut, type Ended, type Failure, type Outcome } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
+import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
 import type { Hooks } from "./boot.js";
 import type { Deferral } from "./context.js";
 import { createContext, invoke } from "./invoke.js";
@@ -24,7 +26,8 @@ export interface Supervisor {
   /** Calls `work` so that whatever strays from it, now or later, goes to `strays`. */
   contain<T>(strays: Strays, work: () => Promise<T>): Promise<T>;
   /** Ends the process unless cancelled by some time after the attempt's timeout. */
-  guard(invocation: Invocation): Cancel;
+  guard(invocation: Invocation, time: Pick<Clock, "after">): Cancel;
+  watchdog?: Watchdog;
   /** Calls back if the promise turns out never to be able to settle. */
   whenAbandoned(promise: WeakRef<Promise<unknown>>, callback: () => void): Cancel;
 }
@@ -35,6 +38,8 @@ export interface AttemptPorts {
   clock: Clock;
   log: Logger;
   supervisor?: Supervisor;
+  /** Where attempts share an event loop in real time. */
+  meter?: BlockMeter;
   /** True in a Job's Pod. */
   hasOwnPod?: boolean;
 }
@@ -42,10 +47,14 @@ export interface AttemptPorts {
 /** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
 export class HandlerAttempt implements LocalAttempt {
   private readonly startedAt: number;
+  /** The same on the monotonic clock, so that a wall clock that steps changes no duration. */
+  private readonly beganAt: number;
+  private readonly ownTime: OwnTime | undefined;
   private readonly log: Logger;
   private readonly aborter = new AbortController();
   private readonly cleanups: Cancel[] = [];
   private handlerPromise: WeakRef<Promise<unknown>> | undefined;
+  private wasCalled = false;
   private tookSignal = false;
   /** Decided before the handler ended. */
   private verdict: Outcome | undefined;
@@ -59,12 +68,13 @@ export class HandlerAttempt implements LocalAttempt {
   ) {
     const { clock, supervisor } = ports;
     this.startedAt = clock.now();
+    this.beganAt = clock.monotonic();
     this.log = ports.log.child({ job: invocation.jobName, runId: invocation.runId, attempt: invocation.attempt });
     const { timeoutSeconds } = invocation;
-    this.cleanups.push(
-      clock.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))),
-    );
-    if (supervisor) this.cleanups.push(supervisor.guard(invocation));
+    this.ownTime = ports.meter?.open(invocation.runId, timeoutSeconds * 1000 + OVERRUN_MS);
+    const time = this.ownTime ?? clock;
+    this.cleanups.push(time.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))));
+    if (supervisor) this.cleanups.push(supervisor.guard(invocation, time));
     void this.run();
   }
 
@@ -87,16 +97,19 @@ export class HandlerAttempt implements LocalAttempt {
     const deferrals = new Set<unknown>();
     let result: unknown;
     try {
-      result = await this.contain(() => this.call(deferrals));
+      const call = (): Promise<unknown> => this.contain(() => this.call(deferrals));
+      result = await (this.ownTime ? this.ownTime.run(call) : call());
     } catch (error) {
+      const isShutdown = this.verdict?.kind === "failed" && this.verdict.blameless;
+      if (isShutdown && !this.wasCalled) return this.end({ kind: "unstarted" });
       return this.end(this.verdict ?? this.failure(error));
     }
-    // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
     const toldToStop = this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
-    if (this.verdict && !(toldToStop && !this.tookSignal)) return this.end(this.verdict);
-    this.end(
-      deferrals.has(result) ? { kind: "deferred", deferMs: (result as Deferral).deferMs } : { kind: "succeeded" },
-    );
+    if (this.verdict && !toldToStop) return this.end(this.verdict);
+    // To defer is how a handler says that it has stopped at a safe place.
+    if (deferrals.has(result)) return this.end({ kind: "deferred", deferMs: (result as Deferral).deferMs });
+    // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
+    this.end(this.verdict && this.tookSignal ? this.verdict : { kind: "succeeded" });
   }
 
   private call(deferrals: Set<unknown>): Promise<unknown> {
@@ -107,6 +120,7 @@ export class HandlerAttempt implements LocalAttempt {
     };
     const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
       this.aborter.signal.throwIfAborted();
+      this.wasCalled = true;
       return invoke(handler, createContext(invocation, { log: this.log, signal, deferrals }), ports.hooks);
     });
     if (ports.supervisor) this.handlerPromise = new WeakRef(promise);
@@ -159,7 +173,9 @@ export class HandlerAttempt implements LocalAttempt {
   private end(outcome: Outcome): void {
     if (this.ended) return;
     for (const cleanup of this.cleanups) cleanup();
-    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt: this.ports.clock.now() };
+    this.ownTime?.close();
+    const endedAt = this.startedAt + Math.round(this.ports.clock.monotonic() - this.beganAt);
+    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt };
     this.changed();
   }
 }

@@ -4,9 +4,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { backoffMs, type Cancel } from "../../lib/clock.js";
 import type { Strays, Supervisor } from "./attempt.js";
-
-/** Unwinds the caller of process.exit, whose next line must not run. */
-class ExitCalled extends Error {}
+import { ExitCalled, interceptExit } from "./intercept-exit.js";
 
 /**
  * Takes over uncaught exceptions, unhandled rejections and process.exit for the whole process, and hands each
@@ -19,10 +17,7 @@ export function containStrays(unowned: Strays): Pick<Supervisor, "contain" | "wh
   };
   process.on("uncaughtException", thrown);
   process.on("unhandledRejection", thrown);
-  process.exit = (code) => {
-    (owner.getStore() ?? unowned).exited(Number(code ?? process.exitCode ?? 0));
-    throw new ExitCalled(`process.exit(${code ?? ""}) was called`);
-  };
+  interceptExit((code) => (owner.getStore() ?? unowned).exited(code));
   return {
     // Node reports a rejection only after the microtasks, which may be after the handler has returned.
     contain: (strays, work) => owner.run(strays, work).finally(() => setImmediate()),

@@ -24,7 +24,7 @@ export interface JobContext<Args = Record<string, unknown>> {
   /** The greatest `scheduledAt` that has succeeded, for "everything since" work. */
   lastSuccess: { scheduledAt: Date; finishedAt: Date } | undefined;
   args: Args;
-  /** Aborts on timeout, cancel, deletion and the end of the shutdown grace. */
+  /** Aborts on timeout, cancel and the end of the shutdown grace. */
   signal: AbortSignal;
   log: Logger;
   /** `return context.defer("5m")` runs the handler again later, without using up an attempt. */

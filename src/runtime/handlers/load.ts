@@ -1,9 +1,13 @@
 import { realpath, stat } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Clock } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { Handler, HandlerClass, HandlerFunction } from "./context.js";
+import { importAgain, latestCopy } from "./import-again.js";
 import { isSchedule } from "./schedule.js";
+
+const FIRST_RETRY_MS = 1000;
 
 /** Its message names the reference and the fix. */
 export class LoadError extends Error {}
@@ -14,8 +18,9 @@ export type Exports = Record<string, unknown>;
 export type Loader = (reference: string, jobName: string) => Promise<Handler>;
 
 /** A module's exports as its author wrote them, be it an ES module, CommonJS, or TypeScript compiled to that. */
-export async function importExports(file: string): Promise<Exports> {
-  const namespace = (await import(pathToFileURL(file).href)) as Exports;
+export async function importExports(file: string, again = false): Promise<Exports> {
+  const url = pathToFileURL(file).href;
+  const namespace = (await (again ? importAgain(url) : import(latestCopy(url)))) as Exports;
   const commonJs = require.cache[file]?.exports as Exports | undefined;
   // Node finds only some of a CommonJS module's names, and takes the whole of `exports` for its default.
   if (commonJs === undefined || commonJs !== namespace.default) return namespace;
@@ -23,10 +28,10 @@ export async function importExports(file: string): Promise<Exports> {
 }
 
 /** The value that `./module#export` refers to. Whoever writes a ScheduledJob may run only the app's own code. */
-export async function loadExport(appDir: string, reference: string): Promise<unknown> {
+export async function loadExport(appDir: string, reference: string, again = false): Promise<unknown> {
   const [path = "", name = "default"] = reference.split("#");
   const file = await confine(appDir, path);
-  const exports = await importExports(file).catch((cause: unknown) => {
+  const exports = await importExports(file, again).catch((cause: unknown) => {
     const isTypeScript =
       /\.[cm]?ts$/.test(file) && (cause as NodeJS.ErrnoException | undefined)?.code === "ERR_UNKNOWN_FILE_EXTENSION";
     const why = isTypeScript
@@ -63,14 +68,26 @@ export function toHandler(value: unknown, reference: string, jobName: string): H
   throw new LoadError(`The class ${reference} has no method handle(context). Add one, or export a function.`);
 }
 
-/** Loads each handler once. One that failed is tried again. */
-export function appLoader(appDir: string): Loader {
-  const loaded = new Map<string, Promise<unknown>>();
+/** Loads each handler once. Given a clock, it tries a module that failed again: it may have needed a database. */
+export function appLoader(appDir: string, clock?: Pick<Clock, "monotonic">): Loader {
+  const loads = new Map<string, { value: Promise<unknown>; failingSince?: number; retryAt?: number }>();
   return async (reference, jobName) => {
-    const value = loaded.get(reference) ?? loadExport(appDir, reference);
-    loaded.set(reference, value);
-    value.catch(() => loaded.delete(reference));
-    return toHandler(await value, reference, jobName);
+    let load = loads.get(reference);
+    if (!load || (clock && clock.monotonic() >= (load.retryAt ?? Infinity))) {
+      const next: typeof load = {
+        value: loadExport(appDir, reference, load !== undefined),
+        failingSince: load?.failingSince,
+      };
+      next.value.catch((error: LoadError) => {
+        if (!error.cause) return void loads.delete(reference);
+        const now = clock?.monotonic() ?? 0;
+        next.failingSince ??= now;
+        // Node never frees a module, so each try costs memory for good. This makes some 70 in a year.
+        next.retryAt = now + Math.max(FIRST_RETRY_MS, (now - next.failingSince) / 4);
+      });
+      loads.set(reference, (load = next));
+    }
+    return toHandler(await load.value, reference, jobName);
   };
 }
 

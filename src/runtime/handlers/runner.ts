@@ -1,10 +1,16 @@
 import type { Listener, Runner } from "../../engine/ports.js";
+import { within } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { HandlerAttempt, type AttemptPorts } from "./attempt.js";
 import type { Hooks } from "./boot.js";
 import { LoadError } from "./load.js";
 
+/** Well within the default grace, so that one call that hangs leaves time for those behind it. */
+const ON_RUN_TIMEOUT_MS = 15_000;
+
 export function handlerRunner(ports: AttemptPorts): Runner {
+  // A job that is not ready is checked again and again, mostly with the same error.
+  const logged = new WeakSet<LoadError>();
   return {
     start: (invocation, changed) => new HandlerAttempt(ports, invocation, changed),
     async check({ spec: { handler }, metadata: { name } }) {
@@ -20,23 +26,26 @@ export function handlerRunner(ports: AttemptPorts): Runner {
         return undefined;
       } catch (error) {
         if (!(error instanceof LoadError)) return errorLine(error);
-        if (error.cause) log.error({ stack: stackOf(error.cause), job: name, handler }, "handler failed to load");
+        if (error.cause && !logged.has(error)) {
+          log.error({ stack: stackOf(error.cause), job: name, handler }, "handler failed to load");
+        }
+        logged.add(error);
         return error.message;
       }
     },
   };
 }
 
-export function onRunListeners({ onRun }: Hooks, log: AttemptPorts["log"]): Listener[] {
+export function onRunListeners({ onRun }: Hooks, { log, clock }: Pick<AttemptPorts, "log" | "clock">): Listener[] {
   if (!onRun) return [];
   return [
     async ({ job: { metadata }, runs }) => {
       for (const run of runs) {
-        try {
-          await onRun({ ...run, jobName: metadata.name });
-        } catch (error) {
-          log.error({ stack: stackOf(error), job: metadata.name, runId: run.id }, "onRun failed");
-        }
+        const about = { job: metadata.name, runId: run.id };
+        const call = Promise.resolve({ ...run, jobName: metadata.name })
+          .then(onRun)
+          .catch((error: unknown) => log.error({ stack: stackOf(error), ...about }, "onRun failed"));
+        if (!(await within(clock, ON_RUN_TIMEOUT_MS, call))) log.error(about, "onRun timed out; going on without it");
       }
     },
   ];

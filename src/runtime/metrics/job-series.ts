@@ -1,11 +1,11 @@
+import { lastMissedAt, type Health } from "../../resource/health.js";
 import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
-import { isFailing, isReady, lastMissedAt, overdueMs } from "./health.js";
 import type { Tally } from "./tallies.js";
 
 export interface JobView {
   job: ScheduledJob;
   tally: Tally | undefined;
-  now: number;
+  health: Health;
 }
 
 /** Undefined gives no series. */
@@ -25,7 +25,7 @@ const GAUGES: JobGauge[] = [
   {
     name: "scheduledjobs_job_ready",
     help: "1 if the job is valid and scheduled.",
-    read: ({ job }) => Number(isReady(job)),
+    read: ({ health }) => Number(health.isReady),
   },
   {
     name: "scheduledjobs_job_suspended",
@@ -35,12 +35,12 @@ const GAUGES: JobGauge[] = [
   {
     name: "scheduledjobs_job_failing",
     help: "1 if a run has failed and no success has made up for it.",
-    read: ({ job, now }) => Number(isFailing(job, now)),
+    read: ({ health }) => Number(health.failure !== undefined),
   },
   {
     name: "scheduledjobs_job_overdue_seconds",
     help: "For how long the job should have started, retried or ended a run.",
-    read: ({ job, now }) => seconds(overdueMs(job, now)),
+    read: ({ health }) => seconds(health.overdueMs),
   },
   {
     name: "scheduledjobs_job_next_run_timestamp_seconds",

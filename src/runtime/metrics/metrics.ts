@@ -3,6 +3,8 @@ import { NO_CRD, type ApiError } from "../../adapters/kube/client/api-error.js";
 import type { Listener } from "../../engine/ports.js";
 import type { Replica } from "../../engine/replica.js";
 import type { Clock } from "../../lib/clock.js";
+import { healthOf } from "../../resource/health.js";
+import { isDeleted } from "../../resource/scheduled-job.js";
 import { jobCounters, jobGauges } from "./job-series.js";
 import { Tallies } from "./tallies.js";
 import { Timings } from "./timings.js";
@@ -60,8 +62,8 @@ export class Metrics {
       const now = clock.now();
       const views = replica
         .jobs()
-        .filter((job) => !job.metadata.deletionTimestamp)
-        .map((job) => ({ job, tally: this.tallies.of(job), now }));
+        .filter((job) => !isDeleted(job))
+        .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }));
       this.leader.set(Number(isLeading));
       // Only the leader speaks for the jobs: a follower may be cut off, and would report the past.
       const ofJobs = jobGauges(isLeading ? views : [], labels) + jobCounters(views, labels);

@@ -1,5 +1,5 @@
+import { lastMissedAt } from "../../resource/health.js";
 import { hasEnded, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
-import { lastMissedAt } from "./health.js";
 
 const LEAST_SWEEP_SIZE = 100;
 

@@ -1,21 +1,23 @@
 import type { Logger } from "pino";
+import { within } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { systemClock } from "../../lib/system-clock.js";
-import { OVERRUN_MS } from "../../runs/facts.js";
+import { OVERRUN_MS } from "../../resource/phase.js";
+import { SHUTDOWN, type StopCause } from "../../runs/facts.js";
 import type { Supervisor } from "../handlers/attempt.js";
 import { containStrays } from "../handlers/containment.js";
 import type { Sentinel } from "./sentinel.js";
 
-/** The sentinel steps in only when the main thread has had its chance to end in good order. */
-const SENTINEL_DELAY_MS = 3000;
+const FLUSH_MS = 1000;
 
-export interface StopRequest {
+export interface StopRequest extends StopCause {
   exitCode: number;
-  /** Becomes the error of attempts that do not finish. */
-  why: string;
   /** Handlers get no grace. */
   urgent?: boolean;
 }
+
+/** Start-up was given up. */
+export class Stopped extends Error {}
 
 export interface Host {
   supervisor: Supervisor;
@@ -36,7 +38,7 @@ export async function ownProcess(
   const exit = process.exit.bind(process);
   let stop: Host["stop"] = () => {};
   const stopRequested = new Promise<StopRequest>((resolve) => (stop = resolve));
-  const shutDown = { exitCode: 0, why: "The scheduler shut down in mid-run" };
+  const shutDown = { ...SHUTDOWN, exitCode: 0 };
   process.on("SIGTERM", () => stop(shutDown));
   process.once("SIGINT", () => {
     process.once("SIGINT", () => exit(130));
@@ -48,37 +50,34 @@ export async function ownProcess(
   const containment = containStrays({
     thrown(error) {
       log.fatal({ stack: stackOf(error) }, "an exception belongs to no run; draining and ending the process");
-      stop({ exitCode: 1, why: `An exception outside the run ended the process (${errorLine(error)})` });
+      // It may have come from any attempt, and free repeats would have it end the process ten times more.
+      stop({
+        exitCode: 1,
+        why: `An exception outside the run ended the process (${errorLine(error)})`,
+        blameless: false,
+      });
     },
-    exited: (exitCode) => stop({ exitCode, why: "The app called process.exit outside the run" }),
+    exited: (exitCode) => stop({ exitCode, why: "The app called process.exit outside the run", blameless: false }),
   });
-  const guard: Supervisor["guard"] = ({ jobName, runId, timeoutSeconds }) => {
-    const limitMs = timeoutSeconds * 1000 + OVERRUN_MS;
-    const cancelSentinel = sentinel?.guard(runId, limitMs + SENTINEL_DELAY_MS);
-    const cancel = clock.after(limitMs, () => {
+  const guard: Supervisor["guard"] = ({ jobName, runId, timeoutSeconds }, time) =>
+    time.after(timeoutSeconds * 1000 + OVERRUN_MS, () => {
       log.fatal({ job: jobName, runId }, "a handler is ignoring its timeout; ending the process");
-      stop({ exitCode: 1, why: `The scheduler was ended because ${jobName} ignored its timeout`, urgent: true });
+      const why = `The scheduler was ended because ${jobName} ignored its timeout`;
+      stop({ exitCode: 1, why, blameless: true, urgent: true });
     });
-    return () => {
-      cancel();
-      cancelSentinel?.();
-    };
-  };
 
-  const clock = systemClock();
-  const exitCode = await main({ supervisor: { ...containment, guard }, stopRequested, stop }).catch(
-    (error: unknown) => {
-      console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
-      if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");
-      return 1;
-    },
-  );
-  await new Promise((flushed) => process.stdout.write("", flushed));
+  const supervisor = { ...containment, guard, watchdog: sentinel };
+  const exitCode = await main({ supervisor, stopRequested, stop }).catch((error: unknown) => {
+    console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+    if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");
+    return 1;
+  });
+  await within(systemClock(), FLUSH_MS, new Promise((flushed) => process.stdout.write("", flushed)));
   return exit(exitCode);
 }
 
 /** Gives up on start-up when told to stop, so that an `--import` that hangs cannot hold the process. */
 export async function unlessStopped<T>({ stopRequested }: Host, work: Promise<T>): Promise<T> {
-  const stopped = stopRequested.then(() => Promise.reject(new Error("Stopped before start-up had finished.")));
+  const stopped = stopRequested.then(() => Promise.reject(new Stopped("Stopped before start-up had finished.")));
   return Promise.race([work, stopped]);
 }

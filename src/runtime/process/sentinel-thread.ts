@@ -3,25 +3,31 @@ import { createServer, type ServerResponse } from "node:http";
 import { Session } from "node:inspector";
 import type { AddressInfo } from "node:net";
 import { parentPort, workerData } from "node:worker_threads";
-import type { Cancel } from "../../lib/clock.js";
-import { systemClock } from "../../lib/system-clock.js";
 
 export interface SentinelSetup {
   port: number | undefined;
+  /** Shared with the main thread, which writes it. See `Watchdog`. */
+  pulse: Record<"beats" | "holder" | "allowanceMs", Float64Array>;
+  /** What to log on ending the process. */
+  lastWords: string;
 }
 
 export type ToSentinel =
   | { kind: "ready"; ready: boolean }
-  | { kind: "guard"; id: number; runId: string; limitMs: number }
-  | { kind: "unguard"; id: number }
+  | { kind: "watch"; id: number; runId: string }
+  | { kind: "unwatch"; id: number }
   | { kind: "metrics"; body: string };
 
 export type FromSentinel = { kind: "started"; port: number | undefined } | { kind: "scrape" };
 
-const { port } = workerData as SentinelSetup;
-const clock = systemClock();
-const guards = new Map<number, Cancel>();
+const LOOK_MS = 500;
+/** This thread steps in only when the main one has had its chance to end in good order. */
+const DELAY_MS = 3000;
+
+const { port, pulse, lastWords } = workerData as SentinelSetup;
+const runIds = new Map<number, string>();
 const scrapes = new Set<ServerResponse>();
+let looking: NodeJS.Timeout | undefined;
 let ready = false;
 let stuck = false;
 
@@ -29,10 +35,25 @@ function post(message: FromSentinel): void {
   parentPort?.postMessage(message);
 }
 
-function endProcess(runId: string): void {
-  const msg = "a handler is blocking the process past its timeout; ending it";
-  writeSync(2, `${JSON.stringify({ level: "fatal", time: new Date(), runId, msg })}\n`);
+/** It counts its own looks and not the time, so that a process that was paused as a whole has blocked nobody. */
+function keepLooking(): NodeJS.Timeout {
+  let beats = pulse.beats[0];
+  let blockedMs = 0;
+  return setInterval(() => {
+    blockedMs = beats === pulse.beats[0] ? blockedMs + LOOK_MS : 0;
+    beats = pulse.beats[0];
+    const allowanceMs = Math.max(pulse.allowanceMs[0] ?? 0, 0);
+    if (blockedMs >= allowanceMs + DELAY_MS && !stuck) endProcess(runIds.get(pulse.holder[0] ?? 0));
+  }, LOOK_MS);
+}
+
+function endProcess(runId: string | undefined): void {
   stuck = true;
+  try {
+    writeSync(2, `${JSON.stringify({ level: "fatal", time: new Date(), runId, msg: lastWords })}\n`);
+  } catch {
+    // Nobody reads the log, which is no reason to stay.
+  }
   process.kill(process.pid, "SIGKILL");
   // A container's first process cannot kill itself. The inspector interrupts any JavaScript, and /healthz covers native code.
   const session = new Session();
@@ -45,15 +66,13 @@ parentPort?.on("message", (message: ToSentinel) => {
     case "ready":
       ready = message.ready;
       break;
-    case "guard":
-      guards.set(
-        message.id,
-        clock.after(message.limitMs, () => endProcess(message.runId)),
-      );
+    case "watch":
+      if (runIds.size === 0) looking = keepLooking();
+      runIds.set(message.id, message.runId);
       break;
-    case "unguard":
-      guards.get(message.id)?.();
-      guards.delete(message.id);
+    case "unwatch":
+      runIds.delete(message.id);
+      if (runIds.size === 0) clearInterval(looking);
       break;
     case "metrics":
       for (const scrape of scrapes)
@@ -69,7 +88,7 @@ const server = createServer((request, response) => {
     case "/healthz":
       return answer(!stuck, "a handler is blocking the process past its timeout\n");
     case "/readyz":
-      return answer(ready, "starting or draining\n");
+      return answer(ready, "starting, draining or unable to lead: see the log\n");
     case "/metrics":
       scrapes.add(response.on("close", () => scrapes.delete(response)));
       return post({ kind: "scrape" });

@@ -2,17 +2,20 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { Cancel } from "../../lib/clock.js";
+import { BLOCKED_MESSAGE } from "../../runs/crashes.js";
+import type { Watchdog } from "../handlers/block-meter.js";
 import type { FromSentinel, SentinelSetup, ToSentinel } from "./sentinel-thread.js";
 
 /** A thread that stays awake while handlers block the main one. It answers the probes, and ends a process that spins. */
-export class Sentinel {
+export class Sentinel implements Watchdog {
   /** Gives the body of /metrics. */
   metrics: () => Promise<string> = () => Promise.resolve("");
   private readonly worker: Worker;
-  private guards = 0;
+  private readonly pulse = { beats: sharedNumber(), holder: sharedNumber(), allowanceMs: sharedNumber() };
 
   /** With no port, nothing is served. */
-  constructor(setup: SentinelSetup) {
+  constructor({ port }: Pick<SentinelSetup, "port">) {
+    const setup: SentinelSetup = { port, pulse: this.pulse, lastWords: BLOCKED_MESSAGE };
     // With no flags, so that the app's loaders and tracers are not started a second time.
     this.worker = new Worker(join(__dirname, "sentinel-thread.js"), { workerData: setup, execArgv: [], env: {} });
     this.worker.on("message", (message: FromSentinel) => {
@@ -21,7 +24,7 @@ export class Sentinel {
     this.listening = once(this.worker, "message").then(
       ([message]) => (message as FromSentinel & { kind: "started" }).port,
       (cause: unknown) => {
-        throw new Error(`Port ${setup.port} cannot be used: ${(cause as Error).message}. Choose another with --port.`, {
+        throw new Error(`Port ${port} cannot be used: ${(cause as Error).message}. Choose another with --port.`, {
           cause,
         });
       },
@@ -35,11 +38,18 @@ export class Sentinel {
     this.post({ kind: "ready", ready });
   }
 
-  /** Ends the process unless cancelled within the limit. */
-  guard(runId: string, limitMs: number): Cancel {
-    const id = ++this.guards;
-    this.post({ kind: "guard", id, runId, limitMs });
-    return () => this.post({ kind: "unguard", id });
+  watch(id: number, runId: string): Cancel {
+    this.post({ kind: "watch", id, runId });
+    return () => this.post({ kind: "unwatch", id });
+  }
+
+  beat(): void {
+    this.pulse.beats[0] = performance.now();
+  }
+
+  hold(id: number, allowanceMs: number): void {
+    this.pulse.holder[0] = id;
+    this.pulse.allowanceMs[0] = allowanceMs;
   }
 
   async stop(): Promise<void> {
@@ -49,4 +59,8 @@ export class Sentinel {
   private post(message: ToSentinel): void {
     this.worker.postMessage(message);
   }
+}
+
+function sharedNumber(): Float64Array {
+  return new Float64Array(new SharedArrayBuffer(Float64Array.BYTES_PER_ELEMENT));
 }

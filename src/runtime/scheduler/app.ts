@@ -5,6 +5,7 @@ import type { Listener, Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { stackOf } from "../../lib/error-text.js";
 import type { AttemptPorts } from "../handlers/attempt.js";
+import { BlockMeter } from "../handlers/block-meter.js";
 import { boot, type Hooks } from "../handlers/boot.js";
 import { appLoader } from "../handlers/load.js";
 import { handlerRunner, onRunListeners } from "../handlers/runner.js";
@@ -36,9 +37,10 @@ export async function bootApp(
     onRun: options.onRun ?? imported.onRun,
     teardown: options.teardown ?? imported.teardown,
   };
+  const meter = ports.hasOwnPod ? undefined : new BlockMeter(clock, ports.supervisor?.watchdog);
   return {
-    runner: handlerRunner({ ...ports, hooks, load: ports.load ?? appLoader(appDir) }),
-    listeners: onRunListeners(hooks, log),
+    runner: handlerRunner({ ...ports, hooks, meter, load: ports.load ?? appLoader(appDir, clock) }),
+    listeners: onRunListeners(hooks, ports),
     async teardown(deadline) {
       try {
         const limitMs = Math.max(deadline - clock.monotonic(), LEAST_TEARDOWN_MS);

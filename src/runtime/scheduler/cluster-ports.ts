@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { KubeBatchStore } from "../../adapters/kube/batch-store.js";
 import { assertAccess, type Permission } from "../../adapters/kube/client/access.js";
 import type { ApiError } from "../../adapters/kube/client/api-error.js";
 import { Api } from "../../adapters/kube/client/api.js";
 import { connect } from "../../adapters/kube/client/connection.js";
+import { crdFault } from "../../adapters/kube/crd-check.js";
 import { eventListener } from "../../adapters/kube/events.js";
 import { identify } from "../../adapters/kube/identity.js";
 import { kubeJobStore } from "../../adapters/kube/job-store.js";
@@ -19,30 +21,38 @@ import type { EngineOptions } from "./options.js";
 
 /** Less than the Lease lasts, so that one lost renewal leaves time for another. */
 const LEASE_TIMEOUT_MS = 3000;
+const CRD_POLL_MS = 2000;
 
 export interface Surroundings {
   log: Logger;
   supervisor?: Supervisor;
+  /** To wait for a CRD that is too old to be upgraded, and not to fail. */
+  awaitsCrd?: boolean;
 }
 
 /** Checks the cluster, then boots the app, so that a missing permission is not buried under the app's own output. */
 export async function clusterPorts(
   options: EngineOptions & { scheduler: string },
-  { log, supervisor }: Surroundings,
+  { log, supervisor, awaitsCrd }: Surroundings,
   { needs, failed }: { needs: Permission[]; failed?: (error: ApiError) => void },
 ): Promise<{ ports: ControllerPorts & { leases: LeaseStore }; app: App; namespace: string }> {
-  const connection = await connect(options);
-  const api = new Api(connection, { failed });
+  const api = new Api(await connect(options), { failed });
   await assertAccess(api, needs);
-  const process = await identify(api);
   const clock = systemClock();
   const logFailure = failureLog(log, clock);
+  for (let fault = await crdFault(api); fault; fault = await crdFault(api)) {
+    if (!awaitsCrd) throw new Error(fault);
+    logFailure("not starting until the CRD is upgraded", fault);
+    await sleep(CRD_POLL_MS);
+  }
+  const process = await identify(api);
   const app = await bootApp(options, { clock, log, supervisor });
   const ports = {
     store: kubeJobStore(api, logFailure),
     batch: new KubeBatchStore(api, options.scheduler, logFailure),
     // On a connection of its own, so that a burst of claims cannot cost the Lease.
-    leases: kubeLeaseStore(new Api(connection, { failed, timeoutMs: LEASE_TIMEOUT_MS }), options.scheduler, logFailure),
+    leases: kubeLeaseStore(api.separate(LEASE_TIMEOUT_MS), options.scheduler, logFailure),
+    serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
     witness: kubeWitness(api, process),
     listeners: [...app.listeners, eventListener(api, clock, logFailure)],
     ...{ runner: app.runner, clock, log, process },

@@ -1,5 +1,7 @@
 import { electionNeeds, EVALUATION_NEEDS } from "../../adapters/kube/client/access.js";
+import { clockError } from "../../engine/clock-check.js";
 import { Replica } from "../../engine/replica.js";
+import { SHUTDOWN, type StopCause } from "../../runs/facts.js";
 import { Metrics } from "../metrics/metrics.js";
 import type { Sentinel } from "../process/sentinel.js";
 import { clusterPorts, type Surroundings } from "./cluster-ports.js";
@@ -7,7 +9,7 @@ import { readOptions, type SchedulerOptions } from "./options.js";
 
 export interface Launched {
   /** `urgent` gives handlers no grace. */
-  stop(request?: { why?: string; urgent?: boolean }): Promise<void>;
+  stop(request?: StopCause & { urgent?: boolean }): Promise<void>;
 }
 
 /** Starts one replica on a cluster: all that `work` and `startScheduler` have in common. */
@@ -26,18 +28,22 @@ export async function launch(
   });
   // Ahead of the app's onRun, which may be slow.
   const listeners = [metrics.recorded, ...ports.listeners];
-  const replica = new Replica({ ...ports, listeners }, { scheduler, timezone });
+  const replica = new Replica(
+    { ...ports, listeners },
+    { scheduler, timezone, eligible: (isEligible) => sentinel?.setReady(isEligible) },
+  );
   const scrape = metrics.expose(replica, { namespace, scheduler }, ports.clock);
   if (sentinel) sentinel.metrics = scrape;
   await replica.start();
-  sentinel?.setReady(true);
+  sentinel?.setReady(!clockError(ports));
   log.info({ namespace, scheduler, port, runner: ports.process.name }, "started");
   return {
-    async stop({ why, urgent } = {}) {
+    async stop(request = SHUTDOWN) {
+      const { urgent } = request;
       const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);
       sentinel?.setReady(false);
       log.info("draining");
-      await replica.stop(urgent ? 0 : graceMs, why);
+      await replica.stop(urgent ? 0 : graceMs, request);
       await app.teardown(deadline);
       log.info("stopped");
     },

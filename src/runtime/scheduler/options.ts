@@ -18,6 +18,8 @@ export interface EngineOptions extends ClusterOptions, Hooks {
   timezone?: string;
   /** How long handlers get to finish when it stops. Defaults to 25s. */
   grace?: Duration;
+  /** Leads although this machine's clock is over a minute from the API server's. */
+  ignoreClockSkew?: boolean;
   /** Defaults to JSON lines on standard output. */
   logger?: Logger;
 }

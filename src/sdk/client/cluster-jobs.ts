@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, ignoring } from "../../adapters/kube/client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../../adapters/kube/client/api.js";
-import { listAll, slim, watch } from "../../adapters/kube/client/watch.js";
+import { listAll, slim } from "../../adapters/kube/client/watch.js";
 import type { Metadata } from "../../adapters/kube/objects.js";
 import { nameFault } from "../../resource/metadata-rules.js";
 import { leaseName, PLURAL, REQUEST_ANNOTATION } from "../../resource/names.js";
@@ -19,7 +19,7 @@ export function clusterJobs(api: Api): Jobs {
     namespace: api.namespace,
     read,
     list: async () => (await listAll<ScheduledJob>(api, { resource: PLURAL })).items,
-    watch: (watcher, failed) => watch(api, { resource: PLURAL }, watcher, failed),
+    watch: (watcher, failed) => api.watch({ resource: PLURAL }, watcher, failed),
 
     async swapRequest(seen, annotation) {
       const { name } = seen.metadata;

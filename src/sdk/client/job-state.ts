@@ -1,5 +1,6 @@
 import { nearMiss } from "../../lib/near-miss.js";
-import { findCondition, hasEnded, runsOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { healthOf, type HealthState } from "../../resource/health.js";
+import { hasEnded, runsOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { displayTiming, readSettings } from "../../resource/settings.js";
 import { quote } from "../../time/errors.js";
 
@@ -13,15 +14,19 @@ export interface JobSummary {
   suspended: boolean;
   /** Null until a scheduler has judged the job as it now is. */
   ready: boolean | null;
+  health: HealthState;
+  /** What lies behind that health, unless all is well. */
+  problem: string | undefined;
   error: string | undefined;
   nextRunAt: string | undefined;
   lastRun: Run | undefined;
   createdAt: string;
 }
 
-export function summarise(job: ScheduledJob): JobSummary {
+export function summarise(job: ScheduledJob, now: number): JobSummary {
   const { metadata, spec, status } = job;
-  const isJudged = status.observedGeneration === metadata.generation && status.cursor?.uid === metadata.uid;
+  const { state, problem, isReady } = healthOf(job, now);
+  const isJudged = status.observedGeneration === metadata.generation && state !== "unseen";
   const { timing, mode, suspend } = readSettings(job, status.timezone);
   return {
     name: metadata.name,
@@ -30,7 +35,9 @@ export function summarise(job: ScheduledJob): JobSummary {
     handler: spec.handler,
     mode,
     suspended: suspend,
-    ready: isJudged ? findCondition(status, "Ready")?.status === "True" : null,
+    ready: isJudged ? isReady : null,
+    health: state,
+    problem,
     error: status.error,
     nextRunAt: status.nextRunAt,
     lastRun: status.lastRun,

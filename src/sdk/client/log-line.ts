@@ -1,4 +1,5 @@
 import type { Run } from "../../resource/scheduled-job.js";
+import { isRepeat } from "../../runs/outcome.js";
 import { formatDuration } from "../../time/duration.js";
 
 /** A line of the engine's logger, or of a handler's `context.log`. A handler may put anything in any field. */
@@ -59,6 +60,7 @@ function describeRun(run: Run, now: number): string {
     case "Succeeded":
       return durationMs === undefined ? "succeeded" : `succeeded in ${durationMs} ms`;
     case "Retrying":
+      if (isRepeat(run)) return `attempt ${attempts} was cut short, and goes again: ${error}`;
       return `attempt ${attempts} failed, again in ${wait}: ${error}`;
     case "Deferred":
       return `deferred for ${wait}`;

@@ -1,5 +1,11 @@
 import { encodeRequest, requestId, type Request } from "../../resource/request.js";
-import { findCondition, schedulerOf, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
+import {
+  findCondition,
+  isAdopted,
+  schedulerOf,
+  type ScheduledJob,
+  type TakenRequest,
+} from "../../resource/scheduled-job.js";
 import { formatDuration } from "../../time/duration.js";
 import { findJob, requestOf } from "./jobs.js";
 import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.js";
@@ -27,7 +33,7 @@ export async function submit(
   const { jobs, clock, signal } = waiting;
   const pause = pacer(clock);
   const silence = stopwatch(clock);
-  const isCancel = typeof ask !== "function" && ask.action === "Cancel";
+  const isCancel = typeof ask !== "function" && (ask.action === "Cancel" || ask.action === "CancelBacklog");
   let job = await findJob(jobs, name);
   const isGivingUp = (): boolean => signal?.aborted === true || silence(job.status.lastRequest) >= ANSWER_MS;
   let annotation: string | undefined;
@@ -53,10 +59,11 @@ export async function submit(
         const fate = isPlaced ? "The request was withdrawn." : "Nothing was requested.";
         throw new Error(`${signal?.aborted ? "Interrupted." : noAnswer(job, isPlaced)} ${fate}`);
       }
-      if (isPlaced || !isSeen(job)) continue;
+      if (isPlaced) continue;
       if (!isCancel && job.status.observedGeneration !== job.metadata.generation) continue;
       if (!isCancel) assertReady(job);
-      if (hasUntakenRequest(job)) continue;
+      // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
+      if (!isAdopted(job) || hasUntakenRequest(job)) continue;
       // The same value each time, so that sending it again after a lost answer cannot make a second request.
       annotation ??= encodeRequest(typeof ask === "function" ? ask(job) : ask);
       sentAt = clock.now();
@@ -71,11 +78,6 @@ export async function submit(
   }
 }
 
-/** A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run. */
-function isSeen({ metadata, status }: ScheduledJob): boolean {
-  return status.cursor?.uid === metadata.uid;
-}
-
 function hasUntakenRequest(job: ScheduledJob): boolean {
   const annotation = requestOf(job);
   return !!annotation && requestId(annotation) !== job.status.lastRequest;
@@ -88,7 +90,7 @@ function assertReady({ metadata, status }: ScheduledJob): void {
 
 function noAnswer(job: ScheduledJob, isPlaced: boolean): string {
   const { name, namespace } = job.metadata;
-  const earlier = !isPlaced && isSeen(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";
+  const earlier = !isPlaced && isAdopted(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";
   return (
     `No scheduler answered for ${name} in ${formatDuration(ANSWER_MS)}.${earlier} ` +
     `Check that the scheduler "${schedulerOf(job)}" is running in the namespace ${namespace}.`

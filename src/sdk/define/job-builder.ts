@@ -107,6 +107,12 @@ export class JobBuilder {
     return this.#set({ retry: { ...this.#definition.spec.retry, ...retry } });
   }
 
+  /** A job of a schedule is its own group, so a limit takes effect among the jobs that name the same `group`. */
+  concurrency(concurrency: NonNullable<Spec["concurrency"]>): this {
+    options("concurrency", concurrency, ["group", "limit"]);
+    return this.#set({ concurrency: { ...this.#definition.spec.concurrency, ...concurrency } });
+  }
+
   historyLimit(limits: NonNullable<Spec["historyLimit"]>): this {
     options("historyLimit", limits, ["succeeded", "failed"]);
     return this.#set({ historyLimit: { ...this.#definition.spec.historyLimit, ...limits } });

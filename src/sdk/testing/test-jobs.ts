@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { DEFINED_IN_CODE_LABEL } from "../../resource/names.js";
 import { toManifest, type Manifest } from "../../resource/scheduled-job.js";
 import { validateManifest, withoutNulls } from "../../resource/validate.js";
 import { appLoader, toHandler, type Loader } from "../../runtime/handlers/load.js";
@@ -9,9 +10,12 @@ export type TestJobs = Schedule | readonly Manifest[];
 
 export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]; load: Loader } {
   if (isSchedule(jobs)) {
+    const labels = { [DEFINED_IN_CODE_LABEL]: "true" };
     // Not loaded from its file, so that the test's mocks apply to its handlers.
     return {
-      manifests: jobs.jobs.map(({ name, spec }) => validated(toManifest(name, { ...spec, handler: "./schedule" }))),
+      manifests: jobs.jobs.map(({ name, spec }) =>
+        validated({ ...toManifest(name, { ...spec, handler: "./schedule" }), metadata: { name, labels } }),
+      ),
       load: (reference, jobName) => Promise.resolve(toHandler(jobs, reference, jobName)),
     };
   }

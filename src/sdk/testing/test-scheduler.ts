@@ -51,7 +51,12 @@ export class TestScheduler {
     };
     const runner = handlerRunner({ load, hooks: options, clock, log });
     this.manifests = manifests;
-    this.ports = memoryPorts(this.store, { runner, clock, log, listeners: [record, ...onRunListeners(options, log)] });
+    this.ports = memoryPorts(this.store, {
+      runner,
+      clock,
+      log,
+      listeners: [record, ...onRunListeners(options, { log, clock })],
+    });
     if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
   }
 
@@ -83,9 +88,11 @@ export class TestScheduler {
       leadingSince: () => since,
     });
     await controller.start();
-    await this.clock.advance(durationMs, () => controller.until(() => controller.isIdle && this.ports.batch.isIdle));
-    controller.stop();
-    this.assertReady();
+    const settle = async (): Promise<void> => {
+      await controller.until(() => controller.isIdle && this.ports.batch.isIdle);
+      this.assertReady();
+    };
+    await this.clock.advance(durationMs, settle).finally(() => controller.stop());
   }
 
   /** Lets time pass with no scheduler running. The next `advance` catches up. */

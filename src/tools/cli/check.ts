@@ -1,3 +1,6 @@
+import { Api } from "../../adapters/kube/client/api.js";
+import { connect, type ClusterOptions } from "../../adapters/kube/client/connection.js";
+import { crdFault } from "../../adapters/kube/crd-check.js";
 import { cadenceOf, readSettings } from "../../resource/settings.js";
 import { upcoming } from "../../time/cadence.js";
 import { SECOND } from "../../time/duration.js";
@@ -8,8 +11,10 @@ import { inspectApp, inspectSchedule, reportProblems, type InspectOptions } from
 import { counted, formatSource } from "../manifests/problem.js";
 import type { SourcedJob } from "../manifests/read-jobs.js";
 import { toYaml } from "../manifests/yaml.js";
+import { note } from "./terminal.js";
 
-export interface CheckOptions extends InspectOptions {
+export interface CheckOptions extends InspectOptions, ClusterOptions {
+  crd?: boolean;
   timezone: string;
   output?: "json";
 }
@@ -27,6 +32,7 @@ interface CheckedJob {
 
 export async function check(files: string[], options: CheckOptions): Promise<void> {
   assertZone(options.timezone);
+  if (options.crd) await checkCrd(options);
   const { jobs, problems, exit } = await inspectApp(files, { ...options, loadHandlers: true });
   const checked = jobs.map((job) => describe(job, options.timezone));
   const ok = problems.length === 0;
@@ -35,6 +41,14 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
       ? JSON.stringify({ ok, jobs: checked, problems }, null, 2) + "\n"
       : checked.map(toText).join("") + (ok ? `${counted(jobs.length, "job")} checked, no problems.\n` : "");
   await exit(ok ? 0 : 1, output, reportProblems(problems));
+}
+
+/** A hook's Pod may be kept from the API server, which is no reason to fail a deploy: the scheduler checks as well. */
+async function checkCrd(options: ClusterOptions): Promise<void> {
+  const fault = await connect(options)
+    .then((connection) => crdFault(new Api(connection)))
+    .catch((error: Error) => note(`warning: the CRD could not be checked. ${error.message}`));
+  if (fault) throw new Error(fault);
 }
 
 function describe({ manifest, source }: SourcedJob, timezone: string): CheckedJob {

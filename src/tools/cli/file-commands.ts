@@ -25,10 +25,11 @@ export function addFileCommands(program: Command): void {
       (await import("./next.js")).next(cron, options);
     });
 
-  withApp(program.command("check"))
+  withCluster(withApp(program.command("check")))
     .description("Validate ScheduledJobs, load their handlers, and print when each runs")
     .argument("<file...>", "YAML or JSON manifests, a folder of them, - for standard input, or a schedule module")
     .option("--timezone <zone>", "the scheduler's zone, for jobs that name none", "UTC")
+    .option("--crd", "also fail if the cluster's CRD is too old for this version of the package")
     .addOption(outputOption())
     .action(async (files: string[], options: CheckOptions) => (await import("./check.js")).check(files, options));
 

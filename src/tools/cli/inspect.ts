@@ -10,11 +10,11 @@ import { age, elapsed, note, printable, printJson, printTable } from "./terminal
 
 export async function list(options: JobCommandOptions): Promise<void> {
   const jobs = await openJobs(options);
-  const summaries = (await jobs.list()).map(summarise);
+  const now = Date.now();
+  const summaries = (await jobs.list()).map((job) => summarise(job, now));
   if (options.output) return printJson(summaries);
   if (summaries.length === 0) return note(`No ScheduledJobs found in the namespace ${jobs.namespace}.`);
 
-  const now = Date.now();
   printTable(summaries, {
     NAME: ({ name }) => name,
     SCHEDULE: ({ schedule }) => schedule,
@@ -24,7 +24,8 @@ export async function list(options: JobCommandOptions): Promise<void> {
     "LAST RUN": ({ lastRun }) => (lastRun ? `${age(now - timeOf(lastRun))} ago` : "-"),
     "NEXT RUN": (summary) => nextRun(summary, now),
     AGE: ({ createdAt }) => age(now - Date.parse(createdAt)),
-    ERROR: ({ error }) => error,
+    HEALTH: ({ health }) => health,
+    ERROR: ({ error, problem }) => problem ?? error,
   });
 }
 

@@ -70,6 +70,7 @@ export function addRequestCommands(program: Command): void {
 
   command("cancel", "Stop a job's run, and drop its waiting requests")
     .argument(...NAME)
+    .option("--backlog", "also drop the occurrences that are due and have not started, as Missed")
     .option("--force", "free the job at once, without waiting for a runner that may be lost")
     .action(
       guarded(async (name: string, options: CancelOptions) => (await import("./requests.js")).cancel(name, options)),

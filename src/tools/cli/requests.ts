@@ -83,10 +83,11 @@ export function backfill(name: string, options: BackfillOptions): Promise<void> 
   );
 }
 
-export type CancelOptions = JobCommandOptions & { force?: boolean };
+export type CancelOptions = JobCommandOptions & { force?: boolean; backlog?: boolean };
 
 export function cancel(name: string, options: CancelOptions): Promise<void> {
-  return request(name, { action: "Cancel", force: options.force }, options, ({ request: { runId, message } }) =>
+  const action = options.backlog ? "CancelBacklog" : "Cancel";
+  return request(name, { action, force: options.force }, options, ({ request: { runId, message } }) =>
     runId ? `run ${runId}: ${message}` : `idle: ${message}`,
   );
 }

@@ -6,7 +6,7 @@ import { systemClock } from "../../lib/system-clock.js";
 import { ATTEMPT_VARIABLE } from "../../resource/names.js";
 import type { Ended, Failure } from "../../runs/facts.js";
 import { encodeResult, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
-import { ownProcess, unlessStopped, type Host } from "../../runtime/process/host.js";
+import { ownProcess, Stopped, unlessStopped, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
 import { bootApp, type App } from "../../runtime/scheduler/app.js";
 import { parseDuration } from "../../time/duration.js";
@@ -16,6 +16,9 @@ export type RunAttemptOptions = AppOptions & { grace: string };
 
 /** Only success is 0: a Job that is Complete counts as that even when its Pod is lost. 75 is "try again later". */
 const EXIT_CODES = { succeeded: 0, deferred: 75, failed: 1, unstarted: 1 };
+
+/** Only the scheduler can tell whether that was a drain, a cancel or a deletion. */
+const TOLD_TO_STOP: Failure = { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
 
 /** Runs one attempt in a Job's Pod, which has no way to the API server. */
 export function runAttempt(options: RunAttemptOptions): Promise<never> {
@@ -35,7 +38,10 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
       result = await attempt(app.runner, invocation, { host, clock, graceMs });
     } catch (error) {
       log.error({ stack: stackOf(error) }, "the app failed to start");
-      const outcome: Failure = { kind: "failed", reason: "HandlerError", error: errorLine(error) };
+      const isToldToStop = error instanceof Stopped && (await host.stopRequested).blameless;
+      const outcome: Failure = isToldToStop
+        ? TOLD_TO_STOP
+        : { kind: "failed", reason: "HandlerError", error: errorLine(error) };
       result = { state: "ended", outcome, startedAt, endedAt: clock.now() };
     }
     log.info({ job: invocation.jobName, runId: invocation.runId, ...result.outcome }, "attempt ended");
@@ -57,7 +63,7 @@ async function attempt(
   const request = await Promise.race([hasEnded, host.stopRequested]);
   const stopped: Failure = request?.exitCode
     ? { kind: "failed", reason: "HandlerError", error: `${request.why}.` }
-    : { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
+    : TOLD_TO_STOP;
   // SIGTERM is also how a cancel arrives, so the signal aborts at once and the grace is for winding down.
   running.abort(stopped);
   await within(clock, request?.urgent ? 0 : graceMs, hasEnded);

@@ -24,7 +24,8 @@ export function addSchedulerCommands(program: Command): void {
     withCluster(withApp(program.command(name)))
       .addOption(schedulerOption())
       .addOption(timezoneOption())
-      .addOption(graceOption());
+      .addOption(graceOption())
+      .option("--ignore-clock-skew", "go on although this machine's clock is over a minute from the API server's");
 
   engineCommand("work")
     .description("Run the scheduler")

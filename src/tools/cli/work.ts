@@ -1,5 +1,5 @@
 import { ownProcess, unlessStopped } from "../../runtime/process/host.js";
-import { createLogger } from "../../runtime/process/logger.js";
+import { createLogger, linesTo } from "../../runtime/process/logger.js";
 import { Sentinel } from "../../runtime/process/sentinel.js";
 import { evaluate } from "../../runtime/scheduler/evaluate.js";
 import { launch } from "../../runtime/scheduler/launch.js";
@@ -9,7 +9,10 @@ export function work(options: SchedulerOptions): Promise<never> {
   const log = createLogger();
   const sentinel = new Sentinel({ port: options.port });
   return ownProcess(log, sentinel, async (host) => {
-    const launched = await unlessStopped(host, launch(options, { log, supervisor: host.supervisor }, sentinel));
+    const launched = await unlessStopped(
+      host,
+      launch(options, { log, supervisor: host.supervisor, awaitsCrd: true }, sentinel),
+    );
     const request = await host.stopRequested;
     await launched.stop(request);
     return request.exitCode;
@@ -20,7 +23,7 @@ export type RunDueCommandOptions = RunDueOptions & { output?: "json" };
 
 export function runDue(options: RunDueCommandOptions): Promise<never> {
   // Standard output is for the result.
-  const log = createLogger(process.stderr);
+  const log = createLogger(linesTo(process.stderr));
   return ownProcess(log, new Sentinel({ port: undefined }), async ({ supervisor, stopRequested }) => {
     const summary = await evaluate(options, { log, supervisor }, stopRequested);
     const { due, dispatched, skipped } = summary;

@@ -1,3 +1,4 @@
+import { WatchCache } from "../../engine/watch-cache.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
@@ -11,7 +12,7 @@ const NO_LEADER_MS = 14_000;
 export class LiveJobs {
   /** Resolves once there is a first list, or a first failure to report. */
   readonly loaded: Promise<void>;
-  private jobs = new Map<string, ScheduledJob>();
+  private readonly jobs = new WatchCache<ScheduledJob>({ groupOf: ({ metadata }) => metadata.name });
   private failure: string | undefined;
   private readonly schedulers = new Map<string, { silence: ReturnType<typeof stopwatch>; isSilent: boolean }>();
   private heartbeatsDue = 0;
@@ -25,12 +26,14 @@ export class LiveJobs {
       this.unwatch = source.watch(
         {
           replaced: (all) => {
-            this.jobs = new Map(all.map((job) => [job.metadata.name, job]));
+            // Whatever their versions, which go back when etcd is restored.
+            this.jobs.replaced([]);
+            this.jobs.replaced(all);
             this.failure = undefined;
             loaded();
           },
-          changed: (job) => this.jobs.set(job.metadata.name, job),
-          deleted: (job) => this.jobs.delete(job.metadata.name),
+          changed: (job) => this.jobs.changed(job),
+          deleted: (job) => this.jobs.deleted(job),
         },
         (error) => {
           this.failure = `What you see may be out of date. ${(error as Error).message}`;
@@ -41,11 +44,11 @@ export class LiveJobs {
   }
 
   all(): ScheduledJob[] {
-    return [...this.jobs.values()];
+    return this.jobs.all();
   }
 
   get(name: string): ScheduledJob | undefined {
-    return this.jobs.get(name);
+    return this.jobs.group(name)[0];
   }
 
   /** Leaders are checked on only while somebody is looking. */

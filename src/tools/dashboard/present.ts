@@ -1,22 +1,21 @@
-import { runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
-import { readSettings } from "../../resource/settings.js";
-import { openRequests } from "../../runs/requests.js";
+import { healthOf, isBusy, NEEDS_ATTENTION, type HealthState } from "../../resource/health.js";
+import { openRequests, runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { groupOf, readSettings } from "../../resource/settings.js";
 import { durationOf, summarise } from "../../sdk/client/job-state.js";
 import { formatDuration } from "../../time/duration.js";
 import { ScheduleError } from "../../time/errors.js";
 import { scheduleInWords } from "../../time/words.js";
-import { diagnose, isBusy, NEEDS_ATTENTION } from "./health.js";
 import { fittingReach, REACHES, timelineOf } from "./timeline.js";
-import type { Filter, Frame, Health, JobDetail, JobRow, Overview } from "./views.js";
+import type { Filter, Frame, JobDetail, JobRow, Overview } from "./views.js";
 
 /** The page gets one screenful or two, so its cost does not grow with the number of jobs. */
 const PAGE_SIZE = 50;
 
 export type Setting = Pick<Frame, "place" | "now" | "warnings">;
 
-const FILTERS: Record<Filter, (entry: { job: ScheduledJob; health: Health }) => boolean> = {
+const FILTERS: Record<Filter, (entry: { job: ScheduledJob; state: HealthState }) => boolean> = {
   all: () => true,
-  attention: ({ health }) => NEEDS_ATTENTION.includes(health),
+  attention: ({ state }) => NEEDS_ATTENTION.some((each) => each === state),
   running: ({ job }) => isBusy(job),
   suspended: ({ job }) => job.spec.suspend === true,
 };
@@ -26,16 +25,16 @@ export function overview(jobs: ScheduledJob[], query: URLSearchParams, setting: 
   const byName = jobs.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   const words = (query.get("q") ?? "").toLowerCase().split(/\s+/);
   const found = byName
-    .map((job) => ({ job, ...diagnose(job, now) }))
+    .map((job) => ({ job, ...healthOf(job, now) }))
     .filter(({ job, problem = "" }) => {
       const text = `${job.metadata.name} ${job.spec.handler} ${problem}`.toLowerCase();
       return words.every((word) => text.includes(word));
     });
   const filters = Object.entries(FILTERS);
-  const rank = (health: Health): number => [...NEEDS_ATTENTION, health].indexOf(health);
+  const rank = (state: HealthState): number => [...NEEDS_ATTENTION, state].indexOf(state);
   const matching = found
     .filter(filters.find(([name]) => name === query.get("show"))?.[1] ?? FILTERS.all)
-    .sort((a, b) => rank(a.health) - rank(b.health));
+    .sort((a, b) => rank(a.state) - rank(b.state));
 
   const page = Math.max(
     1,
@@ -54,12 +53,13 @@ export function overview(jobs: ScheduledJob[], query: URLSearchParams, setting: 
 
 export function detail(job: ScheduledJob, query: URLSearchParams, setting: Setting): JobDetail {
   const frame = frameOf(setting, query, [job]);
-  const { timeoutMs, maxAttempts, catchUp } = readSettings(job);
+  const { timeoutMs, maxAttempts, catchUp, concurrencyLimit } = readSettings(job);
+  const concurrency = `${concurrencyLimit} at once for ${groupOf(job)}`;
   return {
     ...frame,
     job: rowOf(job, frame),
     lastSuccessAt: job.status.lastSuccess?.finishedAt,
-    policy: { timeout: formatDuration(timeoutMs), maxAttempts, catchUp },
+    policy: { timeout: formatDuration(timeoutMs), maxAttempts, catchUp, concurrency },
     runs: runsOf(job.status).map((run) => ({ ...run, durationMs: durationOf(run, job, frame.now) })),
     requests: openRequests(job.status),
   };
@@ -71,9 +71,9 @@ function frameOf(setting: Setting, query: URLSearchParams, sample: ScheduledJob[
 }
 
 function rowOf(job: ScheduledJob, { now, reach }: Frame): JobRow {
-  const { health, problem, failedRunId } = diagnose(job, now);
+  const failedRunId = healthOf(job, now).failure?.runId;
   const timeline = timelineOf(job, now, reach);
-  return { ...summarise(job), words: inWords(job), health, problem, failedRunId, busy: isBusy(job), timeline };
+  return { ...summarise(job, now), words: inWords(job), failedRunId, busy: isBusy(job), timeline };
 }
 
 function inWords({ spec, status }: ScheduledJob): string {

@@ -3,9 +3,9 @@ import type { Run, TakenRequest } from "../../resource/scheduled-job.js";
 import type { JobSummary } from "../../sdk/client/job-state.js";
 
 export type { RunLog } from "../../sdk/client/run-log.js";
+export type { HealthState } from "../../resource/health.js";
 export type { Run, TakenRequest };
 
-export type Health = "failing" | "not-ready" | "overdue" | "missed" | "unseen" | "suspended" | "healthy" | "new";
 export type Filter = "all" | "attention" | "running" | "suspended";
 
 /** On every page. */
@@ -28,9 +28,6 @@ export interface Timeline {
 
 export interface JobRow extends JobSummary {
   words: string;
-  health: Health;
-  /** What is wrong, for a job that needs attention. */
-  problem: string | undefined;
   /** The run that made it failing, if that can be replayed. */
   failedRunId: string | undefined;
   /** A run has not ended, or a request is waiting. */
@@ -50,7 +47,7 @@ export interface Overview extends Frame {
 export interface JobDetail extends Frame {
   job: JobRow;
   lastSuccessAt: string | undefined;
-  policy: { timeout: string; maxAttempts: number; catchUp: string };
+  policy: { timeout: string; maxAttempts: number; catchUp: string; concurrency: string };
   /** Newest first. One that is running has its time so far as `durationMs`. */
   runs: Run[];
   requests: TakenRequest[];

@@ -4,6 +4,7 @@ import { memoryPorts } from "../../adapters/memory/ports.js";
 import { Replica } from "../../engine/replica.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { DEFAULT_SCHEDULER } from "../../resource/names.js";
+import type { StopCause } from "../../runs/facts.js";
 import { ownProcess, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
 import { bootApp } from "../../runtime/scheduler/app.js";
@@ -16,19 +17,22 @@ import { remoteStore, tell } from "./remote-store.js";
 const GRACE_MS = 1000;
 
 async function session(options: DevOptions, host: Host, log: Logger): Promise<number> {
-  process.on("disconnect", () => host.stop({ exitCode: 0, why: "dev has ended", urgent: true }));
-  process.on("message", (message: ToSession) => message.kind === "stop" && host.stop({ exitCode: 0, ...message }));
+  process.on("disconnect", () => host.stop({ exitCode: 0, why: "dev has ended", blameless: true, urgent: true }));
+  process.on(
+    "message",
+    (message: ToSession) => message.kind === "stop" && host.stop({ exitCode: 0, why: message.why, blameless: true }),
+  );
   const clock = systemClock();
 
-  async function start(): Promise<(why: string) => Promise<void>> {
+  async function start(): Promise<(cause: StopCause) => Promise<void>> {
     const app = await bootApp(options, { clock, log, supervisor: host.supervisor });
     const loaded = await readJobs(options.files, { ...options, loadHandlers: true });
     const store = remoteStore({ kind: "loaded", ...loaded });
     const ports = memoryPorts(store, { runner: app.runner, listeners: app.listeners, clock, log });
     const replica = new Replica(ports, { scheduler: DEFAULT_SCHEDULER, timezone: options.timezone });
     await replica.start();
-    return async (why) => {
-      await replica.stop(GRACE_MS, why);
+    return async (cause) => {
+      await replica.stop(GRACE_MS, cause);
       await app.teardown(clock.monotonic());
     };
   }
@@ -36,7 +40,7 @@ async function session(options: DevOptions, host: Host, log: Logger): Promise<nu
   // Saving twice in quick succession stops a session that is still starting, which is no error.
   const stop = await Promise.race([start(), host.stopRequested.then(() => undefined)]);
   const request = await host.stopRequested;
-  await stop?.(request.why);
+  await stop?.(request);
   return request.exitCode;
 }
 

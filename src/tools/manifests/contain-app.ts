@@ -1,3 +1,4 @@
+import { interceptExit } from "../../runtime/handlers/intercept-exit.js";
 import { messageOf, type Guard } from "./find-jobs.js";
 
 const LOAD_LIMIT_SECONDS = 60;
@@ -21,15 +22,12 @@ export function containApp(): Containment {
   let failStep: ((error: Error) => void) | undefined;
 
   process.stdout.write = writeError;
-  process.exit = (code) => {
-    const error = new Error(
-      `the app called process.exit(${code ?? ""}): a module must not end the process as it loads`,
-    );
+  interceptExit((_code, error) => {
+    error.message += ": a module must not end the process as it loads";
     if (failStep) failStep(error);
     else strays.add(error.message);
     reported.add(error);
-    throw error;
-  };
+  });
   process.on("uncaughtException", (error) => {
     if (!reported.has(error))
       strays.add(`the app threw outside any handler, which would end the scheduler: ${messageOf(error)}`);

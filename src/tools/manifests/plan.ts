@@ -1,5 +1,5 @@
+import { DEFINED_IN_CODE_LABEL } from "../../resource/names.js";
 import { schedulerOf, type Manifest, type ScheduledJob } from "../../resource/scheduled-job.js";
-import { DEFINED_IN_CODE_LABEL } from "./schedule-module.js";
 
 export interface Deployment {
   /** The schedule, as the `handler` of its jobs. */

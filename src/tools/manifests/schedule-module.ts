@@ -1,12 +1,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { GROUP } from "../../resource/names.js";
+import { DEFINED_IN_CODE_LABEL } from "../../resource/names.js";
 import { toManifest, type Manifest } from "../../resource/scheduled-job.js";
 import { loadExport } from "../../runtime/handlers/load.js";
 import { isSchedule } from "../../runtime/handlers/schedule.js";
-
-/** Marks the ScheduledJobs that a schedule in code made. Their `handler` says which schedule. */
-export const DEFINED_IN_CODE_LABEL = `${GROUP}/defined-in-code`;
 
 /** The handler reference for a module that was named on the command line, from the working folder or else the app's. */
 export function referenceTo(argument: string, app: string): string {

@@ -15,6 +15,7 @@ const CHECKS = {
   "no claim starts twice": checkClaims,
   "no redelivery without cause": checkRedeliveries,
   "no overlap": checkOverlaps,
+  "no overlap with a deleted job": checkNamesakes,
   "every occurrence ran or is recorded": checkOccurrences,
   "status tells the truth": checkRecords,
   "nothing starts early": checkEarlyStarts,
@@ -52,16 +53,22 @@ export function* overlapsOf({ deliveries }: JobLedger, ledger: Ledger): Generato
   }
 }
 
-/** A deferred attempt is the only one whose number comes round again. */
-function* checkClaims(job: JobLedger): Generator<string> {
-  const latest = new Map<string, Delivery>();
+/** An attempt's number comes round again only under a new claim, and only if it deferred or was taken away. */
+function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
+  const earlier = new Map<string, Delivery[]>();
   for (const delivery of job.deliveries) {
     const key = `${delivery.runId} ${delivery.attempt}`;
-    const before = latest.get(key);
-    if (before && !(before.outcome === "deferred" && before.endedAt! <= delivery.startedAt)) {
+    const all = [...(earlier.get(key) ?? []), delivery];
+    earlier.set(key, all);
+    const before = all.at(-2);
+    if (!before) continue;
+    const hasDeferred = before.outcome === "deferred" && before.endedAt! <= delivery.startedAt;
+    const wasTakenAway = ledger.losses.some(
+      ({ process, at }) => process === before.process && at <= delivery.startedAt,
+    );
+    if (all.length > claimsOf(delivery, job).length || !(hasDeferred || wasTakenAway)) {
       yield `${describe(before)} started again as ${describe(delivery)}`;
     }
-    latest.set(key, delivery);
   }
 }
 
@@ -88,6 +95,25 @@ function* checkOverlaps(job: JobLedger, ledger: Ledger): Generator<string> {
   }
 }
 
+/** A job that is created again waits for the old one's attempt: in Job mode, and within one process. */
+function* checkNamesakes(job: JobLedger, ledger: Ledger): Generator<string> {
+  const [first] = job.deliveries;
+  const older = ledger.jobs.slice(0, ledger.jobs.indexOf(job)).filter(({ name }) => first && name === job.name);
+  for (const old of older) {
+    for (const delivery of old.deliveries) {
+      const isKeptApart = delivery.process === first!.process || (isInPod(delivery) && isInPod(first!));
+      const end = delivery.endedAt ?? lossOf(delivery, ledger, "died")?.at ?? Infinity;
+      if (!isKeptApart || end <= first!.startedAt || wasForced(delivery, old)) continue;
+      if (isWrittenOff(delivery, first!.startedAt, old, ledger)) continue;
+      yield `${describe(delivery)} of the deleted ${old.name} was still going when ${describe(first!)} began`;
+    }
+  }
+}
+
+function isInPod({ process }: Delivery): boolean {
+  return process.startsWith("pod-");
+}
+
 /** The contract's exception: its Pod was taken away, or its node was cut off and its timeout a minute past. */
 function isWrittenOff(delivery: Delivery, time: number, job: JobLedger, ledger: Ledger, also?: Loss["kind"]): boolean {
   const goneAt = timeoutOf(delivery, job) + 60_000 - ledger.clockErrorMs;
@@ -98,10 +124,16 @@ function isWrittenOff(delivery: Delivery, time: number, job: JobLedger, ledger: 
   });
 }
 
-function timeoutOf(delivery: Delivery, { claims }: JobLedger): number {
-  const isItsOwn = ({ runId, attempt }: Pick<Delivery, "runId" | "attempt">): boolean =>
-    runId === delivery.runId && attempt === delivery.attempt;
-  return [...claims.values()].findLast(isItsOwn)?.timeoutAt ?? Infinity;
+function claimsOf({ runId, attempt }: Delivery, { claims }: JobLedger) {
+  return [...claims.values()].filter((claim) => claim.runId === runId && claim.attempt === attempt);
+}
+
+function timeoutOf(delivery: Delivery, job: JobLedger): number {
+  const claims = claimsOf(delivery, job);
+  return (
+    (claims.findLast(({ runner }) => runner && delivery.process.endsWith(runner)) ?? claims.at(-1))?.timeoutAt ??
+    Infinity
+  );
 }
 
 function wasForced({ runId }: Delivery, { requests }: JobLedger): boolean {

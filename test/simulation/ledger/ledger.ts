@@ -2,6 +2,7 @@
 import { REQUEST_ANNOTATION } from "../../../src/resource/names.js";
 import { requestId } from "../../../src/resource/request.js";
 import type {
+  Owed,
   Run,
   ScheduledJob,
   ScheduledJobSpec,
@@ -32,16 +33,19 @@ export interface Delivery {
   /** Both absent if its process died first. `failed` includes ending after an abort that it saw. */
   endedAt?: number;
   outcome?: "succeeded" | "failed" | "deferred";
+  /** Its signal said that the scheduler was shutting down. */
+  wasShutDown?: boolean;
 }
 
 /** Something that befell a process, written by whoever did it. */
 export interface Loss {
   process: string;
   /**
-   * died: killed, or a scheduler that exited. removed: its Pod was force-deleted, or passed its deletion grace.
+   * died: killed, or a scheduler that exited. crashed: the same, unasked. stopped: told to go, by a deploy or a drain.
+   * removed: its Pod was force-deleted, or passed its deletion grace.
    * unseen: nobody could tell that it was alive. partitioned: the same, because its node was cut off or frozen.
    */
-  kind: "died" | "removed" | "unseen" | "partitioned";
+  kind: "died" | "crashed" | "stopped" | "removed" | "unseen" | "partitioned";
   at: number;
   until?: number;
 }
@@ -49,6 +53,7 @@ export interface Loss {
 /** A time in which the spec said one thing: from the edit, which a scheduler had seen by `seenAt`, to the next. */
 export interface Period {
   generation: number;
+  from: number;
   seenAt?: number;
   until?: number;
 }
@@ -81,7 +86,9 @@ export interface JobLedger {
   /** The latest form of every run and stretch that status ever showed. */
   records: Map<string, Run>;
   /** By claim number: when each one's timeout passes. */
-  claims: Map<number, { runId: string; attempt: number; timeoutAt: number }>;
+  claims: Map<number, { runId: string; attempt: number; timeoutAt: number; runner: string | undefined }>;
+  /** What status last said that it still owed. */
+  backlog: Owed[];
   requests: Map<string, RequestLedger>;
 }
 
@@ -97,6 +104,7 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     suspensions: [],
     records: new Map(),
     claims: new Map(),
+    backlog: [],
     requests: new Map(),
   };
 }
@@ -105,12 +113,14 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
 export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): void {
   noteSpec(ledger, job, at);
   noteRequests(ledger, job);
-  const { lastRun, history = [], attempt } = job.status;
+  const { lastRun, history = [], attempt, backlog = [] } = job.status;
+  ledger.backlog = backlog;
   for (const run of history) ledger.records.set(run.through ? `${run.id} ${run.reason}` : run.id, run);
   if (lastRun) ledger.records.set(lastRun.id, lastRun);
   if (lastRun && attempt) {
     const timeoutAt = Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
-    ledger.claims.set(attempt.claim, { runId: lastRun.id, attempt: lastRun.attempts ?? 1, timeoutAt });
+    const runner = attempt.process?.name ?? attempt.batchJobUid;
+    ledger.claims.set(attempt.claim, { runId: lastRun.id, attempt: lastRun.attempts ?? 1, timeoutAt, runner });
   }
 }
 
@@ -124,10 +134,10 @@ function noteSpec({ specs, schedules, suspensions, createdAt }: JobLedger, job: 
   const schedule = schedules.at(-1);
   if (schedule?.kind !== kind || schedule.everyMs !== everyMs) {
     if (schedule) schedule.until = at;
-    schedules.push({ generation, kind, everyMs });
+    schedules.push({ generation, from: at, kind, everyMs });
   }
   const suspension = suspensions.findLast(({ until }) => until === undefined);
-  if (spec.suspend && !suspension) suspensions.push({ generation });
+  if (spec.suspend && !suspension) suspensions.push({ generation, from: at });
   if (!spec.suspend && suspension) suspension.until = at;
 
   for (const period of [schedules.at(-1), suspensions.at(-1)]) {

@@ -43,7 +43,7 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   }
 }
 
-function accountsOf({ deliveries, records }: JobLedger): Account[] {
+function accountsOf({ deliveries, records, backlog, deleted }: JobLedger): Account[] {
   const started = new Set(deliveries.filter(({ trigger }) => trigger === "Schedule").map((each) => each.scheduledAt));
   const stretches: Account[] = [];
   for (const run of records.values()) {
@@ -54,6 +54,11 @@ function accountsOf({ deliveries, records }: JobLedger): Account[] {
       // Its claim died, or was cancelled, before the handler could begin.
       started.add(first);
     }
+  }
+  for (const { next, last, cron, intervalSeconds } of deleted ? backlog : []) {
+    const everyMs = cron ? Number(/\/(\d+)/.exec(cron)?.[1] ?? 1) * 60_000 : intervalSeconds! * 1000;
+    const span = { first: Date.parse(next), last: Date.parse(last) };
+    stretches.push({ ...span, count: (span.last - span.first) / everyMs + 1, what: `the backlog from ${next}` });
   }
   const runs = [...started].map((time) => ({ first: time, last: time, count: 1, what: `run ${formatInstant(time)}` }));
   return [...runs, ...stretches].sort((a, b) => a.first - b.first);

@@ -15,13 +15,30 @@ export function* checkPolicies(job: JobLedger, ledger: Ledger): Generator<string
   for (const [index, { runId, attempt, startedAt }] of deliveries.entries()) {
     if (maxAttempts && attempt > maxAttempts) yield `${runId} had an attempt ${attempt} of ${maxAttempts}`;
     const before = deliveries[index - 1];
+    if (before?.runId === runId && before.attempt === attempt && before.outcome !== "deferred" && maxAttempts === 1) {
+      yield `${runId} was delivered twice, although maxAttempts is 1`;
+    }
+    const endedInGoodOrder = ({ process }: Delivery): boolean =>
+      losses.every((loss) => loss.process !== process || loss.kind === "stopped" || loss.kind === "died");
+    if (before?.runId === runId && before.wasShutDown && before.attempt === attempt - 1 && endedInGoodOrder(before)) {
+      const wasFree =
+        [...job.claims.values()].filter((claim) => claim.runId === runId && claim.attempt === before.attempt).length >
+        1;
+      if (!wasFree && maxAttempts && maxAttempts > 1) yield `a shutdown cost ${runId} an attempt`;
+    }
     if (!backoffMs || before?.runId !== runId || before.outcome !== "failed" || !isUndisturbed(before)) continue;
     // Kubernetes rounds the time of a container's exit down to the second.
     if (startedAt < before.endedAt + backoffMs - 2 * clockErrorMs - 1000) yield `${runId} did not wait to retry`;
   }
 
   const catchUp = unedited(specs.map((spec) => spec.catchUp ?? "Latest"));
-  for (const { id, reason = "" } of catchUp === "All" ? job.records.values() : []) {
+  // A job that was edited before any scheduler saw it, or whose schedule was invalid, is not known to owe anything.
+  const owesAll = job.schedules[0]?.seenAt === job.createdAt && job.schedules.every(({ everyMs }) => everyMs);
+  for (const { id, reason = "", scheduledAt } of catchUp === "All" ? job.records.values() : []) {
+    const time = Date.parse(scheduledAt) + clockErrorMs;
+    const wasOwed =
+      reason === "ScheduleChanged" || (reason === "Suspended" && !job.suspensions.some(({ from }) => from <= time));
+    if (owesAll && wasOwed) yield `${id} is ${reason}, although catchUp: All owed it`;
     if (["Overlap", "Superseded", "TooLate"].includes(reason)) yield `${id} is ${reason}, although catchUp is All`;
   }
 

@@ -70,6 +70,7 @@ describe("the builder", () => {
       timeout: 600,
       retry: { maxAttempts: 5, backoff: 0 },
       jitter: "30s",
+      concurrency: { group: "database", limit: 5 },
       historyLimit: { succeeded: 0, failed: 3 },
       job: { template: "large", startTimeout: "5m", resources: { limits: { memory: "2Gi" } } },
       scheduler: "shop",

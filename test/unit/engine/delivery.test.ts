@@ -60,14 +60,15 @@ describe("SIGTERM", () => {
     expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 1, runner: "replica-1" });
   });
 
-  it("aborts what is left after the grace, and the new leader retries it", async () => {
+  it("aborts what is left after the grace, and the new leader repeats it at once, at no cost", async () => {
     const world = await pair({ interval: "5m" }, takes("2m"));
     await world.pass("5m");
     void world.first.engine.stop(25_000);
     await world.pass(25);
-    expect(world.status().lastRun).toMatchObject({ status: "Retrying", reason: "Interrupted" });
+    expect(world.logs.find(({ msg }) => msg === "run retrying").run.reason).toBe("Interrupted");
+    expect(world.calls).toMatchObject([{ attempt: 1 }, { attempt: 1, at: "2027-01-04T15:05:26Z" }]);
     await world.pass("3m");
-    expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 2, runner: "replica-2" });
+    expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 1, runner: "replica-2" });
   });
 });
 

@@ -1,10 +1,13 @@
 import { expect, it } from "vitest";
 import { JobCache } from "../../../src/engine/job-cache.js";
 
-const version = (resourceVersion, history) => ({ metadata: { name: "job", resourceVersion }, status: { history } });
+const version = (resourceVersion, history) => ({
+  metadata: { name: "job", uid: "job", resourceVersion },
+  status: { history },
+});
 
 it("a new version shares the history entries that stay, and takes those that were added or grew", () => {
-  const cache = new JobCache(undefined, { changed() {}, synced() {} });
+  const cache = new JobCache(undefined, { changed() {}, listed() {} });
   const failed = { id: "a", status: "Failed" };
   cache.changed(version("1", [{ id: "b", status: "Skipped", count: 1 }, failed]));
   const next = version("2", [

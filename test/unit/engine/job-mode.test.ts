@@ -3,7 +3,7 @@ import { batchJobName } from "../../../src/runs/invocation.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const spec = { cron: "0 16 * * *", mode: "Job" };
-const jobsOf = (world) => world.batch.cached(world.store.get("job"));
+const jobsOf = (world) => world.batchJobs();
 const writing = (state) => (method, _job, status) => method === "store.writeStatus" && status.lastRun?.status === state;
 
 it("an attempt goes through Claimed, Queued and Running", async () => {

@@ -5,7 +5,6 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { assertAccess } from "../../../src/adapters/kube/client/access.js";
 import { Api } from "../../../src/adapters/kube/client/api.js";
 import { kubeJobStore } from "../../../src/adapters/kube/job-store.js";
-import { watch } from "../../../src/adapters/kube/client/watch.js";
 import { kubeWitness } from "../../../src/adapters/kube/witness.js";
 
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
@@ -43,7 +42,7 @@ async function watched(answers) {
   const failures = [];
   const note = (kind) => (items) => seen.push(`${kind} ${[items].flat().map(({ metadata }) => metadata.name)}`);
   const watcher = { replaced: note("listed"), changed: note("changed"), deleted: note("deleted") };
-  onTestFinished(watch(api, { resource: "scheduledjobs" }, watcher, (error) => failures.push(error)));
+  onTestFinished(api.watch({ resource: "scheduledjobs" }, watcher, (error) => failures.push(error)));
   await vi.waitFor(() => expect(requests).toHaveLength(expected), { timeout: 30_000 });
   return { requests, seen, failures };
 }

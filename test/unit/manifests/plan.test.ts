@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { planApply } from "../../../src/tools/manifests/plan.js";
-import { DEFINED_IN_CODE_LABEL } from "../../../src/tools/manifests/schedule-module.js";
+import { DEFINED_IN_CODE_LABEL } from "../../../src/resource/names.js";
 import { manifest } from "../resource/manifest-cases.js";
 
 const byHand = (name, handler, spec = {}) => manifest({ handler, ...spec }, { name });

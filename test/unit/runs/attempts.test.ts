@@ -65,18 +65,6 @@ it("a handler that ignores its timeout keeps the job busy, and status says so", 
   expect(world.status().lastRun).toMatchObject({ status: "Retrying", reason: "TimedOut" });
 });
 
-it("deleting a job aborts its run, and a new job of that name waits for the old handler", async () => {
-  const world = soloWorld({ interval: "1m" }, (_, sleep) => sleep("5m"));
-  await world.pass("1m");
-  world.store.delete("job");
-  world.add({ interval: "1m" });
-  await world.pass("4m");
-  expect(world.calls[0].context.signal.aborted).toBe(true);
-  expect(world.calls).toHaveLength(1);
-  await world.pass("1m");
-  expect(world.times()).toEqual(["15:01:00", "15:06:00"]);
-});
-
 it("the context carries the occurrence, its own copy of args, and the last success", async () => {
   const world = soloWorld({ interval: "1h", args: { list: [1] } }, ({ args }, sleep) => args.list.push(2) && sleep(3));
   await world.pass("2h");

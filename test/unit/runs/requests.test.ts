@@ -16,6 +16,15 @@ describe("a manual run", () => {
     expect(world.calls).toMatchObject([{ trigger: "Manual", catchUp: false }]);
   });
 
+  it("is not made again when a saved manifest puts an earlier request back", async () => {
+    const world = soloWorld(yearly);
+    for (const value of [undefined, "a", "b", "a", "c"]) {
+      if (value) annotate(world, value);
+      await world.pass(1);
+    }
+    expect([world.calls.length, world.status().requests.length]).toEqual([3, 3]);
+  });
+
   it("is not made for a request that was there when the scheduler first saw the job", async () => {
     const world = createWorld();
     world.add(yearly);

@@ -1,6 +1,6 @@
 import { GROUP } from "../../../resource/names.js";
 
-const APPLY_CRD = "kubectl apply --server-side --force-conflicts -f node_modules/scheduledjobs/crds/";
+export const APPLY_CRD = "kubectl apply --server-side --force-conflicts -f node_modules/scheduledjobs/crds/";
 
 /** The API server's refusal, or with code 0 its silence. The message says what to do, where that is known. */
 export class ApiError extends Error {

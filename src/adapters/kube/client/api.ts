@@ -1,9 +1,12 @@
 import { request as httpRequest, type Agent, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text } from "node:stream/consumers";
+import type { Watcher } from "../../../engine/ports.js";
+import type { Cancel } from "../../../lib/clock.js";
 import { API_VERSION, PLURAL } from "../../../resource/names.js";
 import { ApiError, refusal } from "./api-error.js";
 import type { Connection } from "./connection.js";
+import { watch, type Selection } from "./watch.js";
 
 const GROUPS = {
   [PLURAL]: `/apis/${API_VERSION}`,
@@ -26,6 +29,8 @@ export interface Call {
   signal?: AbortSignal;
 }
 
+const FRESH_ANSWER_MS = 5000;
+
 export const MERGE_PATCH = "application/merge-patch+json";
 export const JSON_PATCH = "application/json-patch+json";
 
@@ -34,7 +39,7 @@ export class Api {
   readonly namespace: string;
   private readonly agent: Agent;
   /** The server's wall clock less our monotonic one, as of its latest answer. */
-  private clockOffset = Date.now() - performance.now();
+  private serverClock = { offset: Date.now() - performance.now() };
 
   constructor(
     private readonly connection: Connection,
@@ -46,7 +51,18 @@ export class Api {
 
   /** The time for judging the server's own timestamps, whatever this machine's clock says. It lags a little. */
   serverTime(): number {
-    return this.clockOffset + performance.now();
+    return this.serverClock.offset + performance.now();
+  }
+
+  /** The same server, over connections of its own. */
+  separate(timeoutMs: number): Api {
+    const api = new Api(this.connection, { ...this.options, timeoutMs });
+    api.serverClock = this.serverClock;
+    return api;
+  }
+
+  watch<T>(selection: Selection, watcher: Watcher<T>, failed: (error: unknown) => void): Cancel {
+    return watch(this, selection, watcher, failed);
   }
 
   /** Such as `path("pods")` or `path("scheduledjobs", name, "status")`. */
@@ -61,8 +77,12 @@ export class Api {
 
   /** A successful response, for its body to be read as it comes. */
   async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
+    const sentAt = performance.now();
     const response = await this.guarded(call, () => this.request(method, path, call));
-    if (response.headers.date) this.clockOffset = Date.parse(response.headers.date) - performance.now();
+    // An answer that lay unread while a handler blocked this process tells a time long past.
+    if (response.headers.date && performance.now() - sentAt < FRESH_ANSWER_MS) {
+      this.serverClock.offset = Date.parse(response.headers.date) - performance.now();
+    }
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const body = await this.guarded(call, () => text(response));

@@ -28,6 +28,7 @@ export function jobPage(view: JobDetail, selection: Selection): Child {
         Timeout: policy.timeout,
         Attempts: `At most ${policy.maxAttempts}`,
         "Catch-up": policy.catchUp,
+        Concurrency: policy.concurrency,
       }),
       h("div", { class: "bar" }, legend(), reachChoice(view)),
       h("div", { class: "span" }, axis(view), timeline(job, view)),

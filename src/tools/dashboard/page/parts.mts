@@ -1,12 +1,14 @@
-import type { Action, Health, JobRow, Run } from "../views.js";
+import type { Action, HealthState, JobRow, Run } from "../views.js";
 import { h, type Child } from "./dom.mjs";
 
 export type Tone = "good" | "bad" | "warn" | "active" | "quiet";
 
-export const HEALTH: Record<Health, [label: string, tone: Tone]> = {
+export const HEALTH: Record<HealthState, [label: string, tone: Tone]> = {
   failing: ["Failing", "bad"],
   "not-ready": ["Not ready", "bad"],
   overdue: ["Overdue", "warn"],
+  retrying: ["Retrying", "warn"],
+  waiting: ["Waiting", "active"],
   missed: ["Missed", "warn"],
   unseen: ["Not seen", "warn"],
   suspended: ["Suspended", "quiet"],

@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
-import { isFailing, lastMissedAt, overdueMs } from "../../../src/runtime/metrics/health.js";
+import { healthOf, lastMissedAt } from "../../../src/resource/health.js";
+import { overview } from "../../../src/tools/dashboard/present.js";
+import { summarise } from "../../../src/sdk/client/job-state.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const HOURLY = { cron: "@hourly", retry: { maxAttempts: 1 } };
-const failing = (world) => isFailing(world.store.get("job"), world.clock.now());
-const overdue = (world) => overdueMs(world.store.get("job"), world.clock.now()) / 1000;
+const failing = (world) => healthOf(world.store.get("job"), world.clock.now()).failure !== undefined;
+const overdue = (world) => healthOf(world.store.get("job"), world.clock.now()).overdueMs / 1000;
 const backfill = (time) => ({ action: "Backfill", from: `2027-01-04T${time}Z`, to: `2027-01-04T${time}Z` });
 
 test("a failure stands until that occurrence or a later one succeeds", async () => {
@@ -59,16 +61,18 @@ test("a job is overdue from its due time, and never while suspended or not ready
   await world.pass("1m");
   world.scheduler.kill();
   await world.pass("69m");
-  expect(world.store.list().map((job) => overdueMs(job, world.clock.now()))).toEqual([600_000, 0, 0]);
+  expect(world.store.list().map((job) => healthOf(job, world.clock.now()).overdueMs)).toEqual([600_000, 0, 0]);
 });
 
 test.for([
   ["create", "Claimed", 20 * 60],
   ["release", "Queued", 5 * 60],
-])("a Job that the scheduler cannot %s leaves its run %s and overdue", async ([method, status, seconds]) => {
+])("a scheduler that dies before it can %s a Job leaves its run %s and overdue", async ([method, status, seconds]) => {
   const world = createWorld();
   world.add({ ...HOURLY, mode: "Job" });
-  world.startSolo({ intercept: (name, call) => (name === `batch.${method}` ? fail() : call()) });
+  const scheduler = world.startSolo({
+    intercept: (name, call) => (name === `batch.${method}` ? scheduler.kill() : call()),
+  });
   await world.pass("80m");
   expect(world.status().lastRun.status).toBe(status);
   expect(overdue(world)).toBe(seconds);
@@ -98,4 +102,31 @@ test.for([
   await world.pass(0);
   expect(world.runs()).toContainEqual(expect.objectContaining({ status: "Missed" }));
   expect(lastMissedAt(world.runs())).toBe(expected ? world.clock.now() : undefined);
+});
+
+/** What the metric, the list command and the page each say. */
+function verdicts(world) {
+  const [job, now] = [world.store.get("job"), world.clock.now()];
+  const [row] = overview([job], new URLSearchParams(), { now }).rows;
+  return { metric: failing(world), command: summarise(job, now).health, page: row.health };
+}
+
+test("the replay of an older run leaves the newest failure standing, for the metric, the commands and the page", async () => {
+  const world = soloWorld(HOURLY, () => world.calls.length === 2 && fail());
+  await world.pass("2h");
+  await world.request({ action: "Replay", runId: "job-20270104t160000" });
+  expect(world.status().lastRun.status).toBe("Succeeded");
+  expect(verdicts(world)).toEqual({ metric: true, command: "failing", page: "failing" });
+});
+
+test("cancelling a retry keeps its error, and neither hides the failure before it nor calls the job healthy", async () => {
+  const world = soloWorld({ cron: "@hourly", retry: { maxAttempts: 2, backoff: "10m" } }, fail);
+  await world.pass("61m");
+  expect(verdicts(world)).toEqual({ metric: false, command: "retrying", page: "retrying" });
+  await world.request({ action: "Cancel" });
+  expect(world.status().error).toBe("Cancelled on request. Before that: Error: boom");
+  expect(verdicts(world)).toEqual({ metric: false, command: "new", page: "new" });
+  await world.pass("2h");
+  await world.request({ action: "Cancel" });
+  expect(verdicts(world)).toEqual({ metric: true, command: "failing", page: "failing" });
 });

@@ -1,0 +1,44 @@
+import type { Logger } from "pino";
+import { hasEnded, type ScheduledJob } from "../resource/scheduled-job.js";
+import type { Write } from "../runs/decide.js";
+import type { Announcer } from "./announcer.js";
+import type { JobCache } from "./job-cache.js";
+import type { JobStore } from "./ports.js";
+
+/** Makes a decision's guarded write, and tells the cache and the announcer how it went. */
+export class StatusWriter {
+  private readonly inFlight = new Set<ScheduledJob>();
+
+  constructor(
+    private readonly ports: { store: JobStore; log: Logger },
+    private readonly cache: JobCache,
+    private readonly announcer: Announcer,
+  ) {}
+
+  /** Whether a write against this very version awaits its answer. */
+  isWriting(job: ScheduledJob): boolean {
+    return this.inFlight.has(job);
+  }
+
+  async write(job: ScheduledJob, write: Write): Promise<void> {
+    const { cache, announcer } = this;
+    const { name, uid } = job.metadata;
+    if (cache.isTombstone(uid)) {
+      const written = cache.writeTombstone(job, write.status);
+      return announcer.announce({ job: written, runs: write.changes.filter(hasEnded), problem: undefined });
+    }
+    if (cache.isWiped(uid)) this.ports.log.warn({ job: name }, "status was wiped; putting it back");
+
+    announcer.expect(job, write);
+    this.inFlight.add(job);
+    const stored = await this.ports.store.writeStatus(job, write.status).finally(() => this.inFlight.delete(job));
+    if (stored) {
+      announcer.saw(stored);
+      return cache.written(stored);
+    }
+    announcer.withdraw(uid);
+    if (cache.get(uid) !== job) return;
+    cache.invalidate(uid);
+    await cache.refresh(job);
+  }
+}

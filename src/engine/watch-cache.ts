@@ -1,0 +1,92 @@
+import type { Watcher } from "./ports.js";
+
+interface Versioned {
+  metadata: { uid: string; resourceVersion: string };
+}
+
+interface Hooks<T> {
+  /** The key under which `group` finds an object. It must not change in the object's life. */
+  groupOf?(item: T): string | undefined;
+  /** What to hold in place of an object's new version. */
+  merge?(item: T, held: T): T;
+  changed?(item: T): void;
+  deleted?(item: T): void;
+}
+
+/** A watched collection, by UID. It holds the newest version seen of each object, and never goes back to an older. */
+export class WatchCache<T extends Versioned> implements Watcher<T> {
+  private readonly items = new Map<string, T>();
+  private readonly groups = new Map<string, Set<string>>();
+  /** How far the watch has got. */
+  private watched = 0n;
+
+  constructor(private readonly hooks: Hooks<T> = {}) {}
+
+  get(uid: string): T | undefined {
+    return this.items.get(uid);
+  }
+
+  all(): T[] {
+    return [...this.items.values()];
+  }
+
+  group(key: string): T[] {
+    return [...(this.groups.get(key) ?? [])].flatMap((uid) => this.items.get(uid) ?? []);
+  }
+
+  replaced(items: T[]): void {
+    const listed = new Set(items.map((item) => item.metadata.uid));
+    for (const [uid, item] of this.items) if (!listed.has(uid)) this.remove(item);
+    for (const item of items) this.changed(item);
+  }
+
+  changed(item: T): void {
+    this.noteWatched(item);
+    this.setIfNewer(item);
+  }
+
+  deleted(item: T): void {
+    this.noteWatched(item);
+    this.remove(item);
+  }
+
+  /** From a read or a write. Its answer may come after the watch has shown a deletion, which it must not undo. */
+  answered(item: T): void {
+    if (this.items.has(item.metadata.uid) || versionOf(item) > this.watched) this.setIfNewer(item);
+  }
+
+  /** Whatever its version. */
+  set(item: T): void {
+    const { uid } = item.metadata;
+    const held = this.items.get(uid);
+    const merged = (held && this.hooks.merge?.(item, held)) ?? item;
+    this.items.set(uid, merged);
+    const key = this.hooks.groupOf?.(item);
+    if (!held && key !== undefined) this.groups.set(key, (this.groups.get(key) ?? new Set<string>()).add(uid));
+    this.hooks.changed?.(merged);
+  }
+
+  remove(item: T): void {
+    const { uid } = item.metadata;
+    const held = this.items.get(uid);
+    if (!held) return;
+    this.items.delete(uid);
+    const key = this.hooks.groupOf?.(held) ?? "";
+    const group = this.groups.get(key);
+    if (group?.delete(uid) && group.size === 0) this.groups.delete(key);
+    this.hooks.deleted?.(versionOf(item) > versionOf(held) ? (this.hooks.merge?.(item, held) ?? item) : held);
+  }
+
+  private setIfNewer(item: T): void {
+    const held = this.items.get(item.metadata.uid);
+    if (!held || versionOf(item) > versionOf(held)) this.set(item);
+  }
+
+  private noteWatched(item: T): void {
+    if (versionOf(item) > this.watched) this.watched = versionOf(item);
+  }
+}
+
+export function versionOf({ metadata }: Versioned): bigint {
+  return BigInt(metadata.resourceVersion);
+}

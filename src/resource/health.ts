@@ -1,0 +1,124 @@
+// How a job is doing. The metrics, and so the alerts, the commands and the dashboard all take it from here.
+import { DAY, MINUTE } from "../time/duration.js";
+import { deadlineOf, phaseOf } from "./phase.js";
+import {
+  findCondition,
+  isAdopted,
+  openRequests,
+  openRun,
+  runsOf,
+  schedulerOf,
+  type Run,
+  type ScheduledJob,
+} from "./scheduled-job.js";
+import { LATE_AFTER_MS, readSettings } from "./settings.js";
+
+/** Long enough for the alert to fire and be delivered. */
+const OVERTAKEN_FAILURE_MS = 15 * MINUTE;
+const LONGEST_WAIT_MS = DAY;
+
+/** Worst first. */
+export const NEEDS_ATTENTION = ["failing", "not-ready", "overdue", "retrying", "missed", "unseen"] as const;
+
+export type HealthState = (typeof NEEDS_ATTENTION)[number] | "waiting" | "suspended" | "healthy" | "new";
+
+export interface Health {
+  /** The one thing that a person should know. */
+  state: HealthState;
+  /** What lies behind that state, unless all is well. */
+  problem?: string;
+  isReady: boolean;
+  /** Set while a failure stands, with its run if the history still has it. */
+  failure: { error: string | undefined; runId?: string } | undefined;
+  /** For how long the job should have moved on. */
+  overdueMs: number;
+}
+
+export function healthOf(job: ScheduledJob, now: number): Health {
+  const isReady = findCondition(job.status, "Ready")?.status === "True";
+  const facts = { isReady, failure: standingFailure(job, now), overdueMs: isReady ? overdueMs(job, now) : 0 };
+  return { ...facts, ...stateOf(job, facts) };
+}
+
+/** Whether a run has not ended, or a request waits. */
+export function isBusy({ status }: ScheduledJob): boolean {
+  return openRun(status) !== undefined || openRequests(status).length > 0;
+}
+
+function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, "state" | "problem"> {
+  const { spec, status } = job;
+  const scheduler = `the scheduler "${schedulerOf(job)}"`;
+  const ready = findCondition(status, "Ready");
+  if (ready?.status === "False") return { state: "not-ready", problem: ready.message };
+  if (!isAdopted(job)) return { state: "unseen", problem: `Not yet seen by ${scheduler}.` };
+  if (facts.failure) return { state: "failing", problem: facts.failure.error };
+
+  const waitsFor = ready?.reason === "Waiting" ? ready.message : undefined;
+  const run = openRun(status);
+  if (facts.overdueMs > LATE_AFTER_MS) {
+    const unexplained = `A run is due, but ${scheduler} has not ${run ? "moved it on" : "started it"}.`;
+    return { state: "overdue", problem: waitsFor ?? run?.error ?? unexplained };
+  }
+  if (run?.error) return { state: "retrying", problem: run.error };
+  if (waitsFor) return { state: "waiting", problem: waitsFor };
+  if (spec.suspend) return { state: "suspended" };
+  const [newest] = runsOf(status);
+  if (newest?.status === "Missed") return { state: "missed", problem: newest.error };
+  return { state: status.lastSuccess ? "healthy" : "new" };
+}
+
+/**
+ * The failure of the job's newest work. LastRunSucceeded would not do: a cancel or a failed backfill
+ * clears it, and the replay of some older run sets it.
+ */
+function standingFailure({ spec, status }: ScheduledJob, now: number): Health["failure"] {
+  const ready = findCondition(status, "Ready");
+  if (ready?.reason === "CrashBackoff") return { error: ready.message };
+  const failures = runsOf(status).filter((run) => run.status === "Failed");
+  if (failures.length === 0) {
+    // historyLimit may have dropped the failure.
+    const last = findCondition(status, "LastRunSucceeded");
+    return last?.status === "False" && last.reason !== "Cancelled" ? { error: last.message } : undefined;
+  }
+  const succeededThrough = status.lastSuccess ? Date.parse(status.lastSuccess.scheduledAt) : -Infinity;
+  const run = failures.find(({ scheduledAt, finishedAt = "", trigger }) => {
+    const occurrence = Date.parse(scheduledAt);
+    if (occurrence >= succeededThrough) return occurrence > succeededThrough;
+    // Where every occurrence counts, the success of a later one makes up for nothing.
+    return spec.catchUp === "All" && trigger === "Schedule" && now - Date.parse(finishedAt) < OVERTAKEN_FAILURE_MS;
+  });
+  return run && { error: run.error, runId: run.id };
+}
+
+/** nextRunAt alone cannot say: it stays in the past behind a healthy run. */
+function overdueMs(job: ScheduledJob, now: number): number {
+  const { nextRunAt, attempt } = job.status;
+  const dueAt = nextRunAt === undefined ? Infinity : Date.parse(nextRunAt);
+  // A backlog that only grows, or a run that defers for ever, would otherwise always look busy.
+  const waitedTooLong = dueAt + Math.max(LONGEST_WAIT_MS, (attempt?.timeoutSeconds ?? 0) * 1000);
+  return Math.max(0, now - Math.min(nextStepBy(job) ?? dueAt, waitedTooLong));
+}
+
+/** Undefined for a job that has nothing to do but its next occurrence. */
+function nextStepBy(job: ScheduledJob): number | undefined {
+  const phase = phaseOf(job.status);
+  // Creating a Job takes a moment, however long the attempt may go on trying.
+  if (phase)
+    return phase.name === "creating" ? Date.parse(phase.attempt.startedAt) : deadlineOf(phase, readSettings(job));
+  if (findCondition(job.status, "Ready")?.reason === "Waiting") return Infinity;
+  const run = openRun(job.status);
+  return run && Date.parse(run.nextAttemptAt ?? run.scheduledAt);
+}
+
+/**
+ * When the newest of these runs was recorded Missed. A gap of up to a minute that a later occurrence closed is
+ * left out, since any handover may cost a frequent job that much.
+ */
+export function lastMissedAt(runs: Run[]): number | undefined {
+  const times = runs.flatMap(({ status, reason, scheduledAt, finishedAt = scheduledAt }) => {
+    if (status !== "Missed") return [];
+    const recordedAt = Date.parse(finishedAt);
+    return reason === "Superseded" && recordedAt - Date.parse(scheduledAt) <= LATE_AFTER_MS ? [] : [recordedAt];
+  });
+  return times.length > 0 ? Math.max(...times) : undefined;
+}

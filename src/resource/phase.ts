@@ -1,0 +1,56 @@
+// The attempt under way, as the stored fields describe it. runs/attempt.ts moves it from phase to phase.
+import type { Attempt, Run, ScheduledJobStatus } from "./scheduled-job.js";
+import type { Settings } from "./settings.js";
+
+/** A handler that is this far past its timeout ends its process. */
+export const OVERRUN_MS = 30_000;
+/** A runner starts a claim no later than this, so that it is over by the time that it counts as gone. */
+export const START_WINDOW_MS = 25_000;
+const GONE_AFTER_TIMEOUT_MS = 60_000;
+/** Longer than a Pod's default grace, and within the minute in which whatever holds a job must show. */
+export const EXPLAIN_AFTER_MS = 45_000;
+
+export type Phase = { run: Run; attempt: Attempt } & (
+  | /** The handler runs in the scheduler that claimed it. */
+    { name: "inProcess" }
+    /** Claimed in Job mode. No Job is recorded, so none can start. */
+  | { name: "creating" }
+  /** Its Job is recorded, and is to be released and to get a Pod. */
+  | { name: "starting" }
+  /** The handler's container has started. */
+  | { name: "inPod" }
+  /** It has been told to stop, in either mode, and holds the job until it has. */
+  | { name: "stopping"; why: NonNullable<Attempt["stopping"]> }
+);
+
+export function phaseOf({ attempt, lastRun: run }: ScheduledJobStatus): Phase | undefined {
+  if (!attempt || !run) return undefined;
+  if (attempt.stopping) return { name: "stopping", why: attempt.stopping, run, attempt };
+  if (attempt.process) return { name: "inProcess", run, attempt };
+  if (!attempt.batchJobUid) return { name: "creating", run, attempt };
+  return { name: run.status === "Running" ? "inPod" : "starting", run, attempt };
+}
+
+/** By when the phase is to be over. Past that the attempt moves on, or status says why it cannot. */
+export function deadlineOf({ name, attempt }: Phase, { startTimeoutMs }: Pick<Settings, "startTimeoutMs">): number {
+  switch (name) {
+    case "inProcess":
+      return goneAt(attempt);
+    case "creating":
+    case "starting":
+      return Date.parse(attempt.startedAt) + startTimeoutMs;
+    case "inPod":
+      return timeoutOf(attempt) + OVERRUN_MS;
+    case "stopping":
+      return Date.parse(attempt.stoppingSince ?? attempt.startedAt) + EXPLAIN_AFTER_MS;
+  }
+}
+
+export function timeoutOf(attempt: Attempt): number {
+  return Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
+}
+
+/** From then on, a runner that cannot be seen alive counts as gone. */
+export function goneAt(attempt: Attempt): number {
+  return timeoutOf(attempt) + GONE_AFTER_TIMEOUT_MS;
+}

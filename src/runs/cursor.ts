@@ -1,0 +1,134 @@
+// How far the schedule has been accounted for, and what an edit, a suspension or a restore does to that.
+import { REQUEST_ANNOTATION } from "../resource/names.js";
+import { requestId } from "../resource/request.js";
+import { openRun, runsOf, type Cursor, type Owed } from "../resource/scheduled-job.js";
+import type { Problem, Timing } from "../resource/settings.js";
+import type { Span } from "../time/cadence.js";
+import { MINUTE, SECOND } from "../time/duration.js";
+import { formatInstant } from "../time/instant.js";
+import type { Draft, Situation } from "./draft.js";
+import { endRun, recordStretch, type NotRunReason } from "./history.js";
+import { timetableOf, type Timetable } from "./timetable.js";
+
+/** Two leaders may each be a minute from the API server's clock. */
+const CLOCK_TOLERANCE_MS = 2 * MINUTE;
+/** Each edit or suspension of a job that is behind adds an entry, and status cannot grow for ever. */
+const MAX_BACKLOG_ENTRIES = 100;
+
+export function cursorTimetable({ job, status, settings }: Situation): Timetable | undefined {
+  return status.cursor && timetableOf(job, status.cursor, settings.jitterMs);
+}
+
+export function moveCursor({ status }: Draft, occurrence: number): void {
+  const at = formatInstant(occurrence);
+  if (status.cursor) status.cursor = { ...status.cursor, through: at, lastOccurrence: at };
+}
+
+/** Records the cursor's next occurrences as never to start, and moves it past them. */
+export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRunReason): void {
+  if (!span) return;
+  recordStretch(draft, span, reason, draft.status.cursor?.lastOccurrence);
+  moveCursor(draft, span.last);
+}
+
+/** On first sight of a resource. Whatever it brought along, from a backup or a copy, is history and starts nothing. */
+export function adopt(draft: Draft): void {
+  const { metadata } = draft.job;
+  const { lastRun, history, lastSuccess, conditions, claims } = draft.status;
+  const request = metadata.annotations?.[REQUEST_ANNOTATION];
+  const created = metadata.creationTimestamp;
+  const timing = draft.settings.problem?.reason === "InvalidSchedule" ? {} : draft.settings.timing;
+  const paused = pauseOf(draft);
+  draft.status = {
+    ...{ lastRun, history, lastSuccess, conditions, claims },
+    observedGeneration: -1,
+    cursor: { uid: metadata.uid, through: created, lastOccurrence: created, ...timing, paused },
+    lastRequest: request ? requestId(request) : undefined,
+  };
+  // If it was edited before any scheduler saw it, the schedule may not be the one that it was created with.
+  if (metadata.generation > 1) resetCursor(draft);
+  const run = openRun(draft.status);
+  const error = "Restored from a copy made in mid-run.";
+  if (run) endRun(draft, { ...run, status: "Failed", reason: "Interrupted", error });
+}
+
+/** Follows an edit of the schedule, a suspension or a resume. None of them may make anything fire, or vanish. */
+export function applySpec(draft: Draft): void {
+  const { status, settings } = draft;
+  const before = status.cursor;
+  if (!before) return;
+  const paused = pauseOf(draft);
+  const { cron, timezone, intervalSeconds } = settings.problem?.reason === "InvalidSchedule" ? before : settings.timing;
+  const timing = { cron, timezone, intervalSeconds };
+  const isEdited = !sameTiming(before, timing);
+  if (!isEdited && before.paused === paused) return;
+  if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
+  if (isEdited || before.paused) resetCursor(draft);
+  status.cursor = { ...before, ...status.cursor, ...timing, paused };
+}
+
+/** A leader whose clock was ahead leaves a cursor before which nothing runs. */
+export function cursorProblem(situation: Situation): Problem | undefined {
+  if (cursorAheadUntil(situation) <= situation.facts.now) return undefined;
+  return {
+    reason: "CursorAhead",
+    message: `A clock was ahead, so all occurrences up to ${situation.status.cursor?.through} count as done. To go on from now, suspend the job and resume it. Those that ran early then run again.`,
+  };
+}
+
+export function cursorAheadUntil({ status: { cursor } }: Situation): number {
+  return cursor ? Date.parse(cursor.through) - CLOCK_TOLERANCE_MS : -Infinity;
+}
+
+/** By nominal time: an occurrence that jitter still holds back is owed as well. */
+function owedNow(situation: Situation): Span | undefined {
+  const table = cursorTimetable(situation);
+  return table?.cadence.span(table.next - 1, situation.facts.now);
+}
+
+function keepBacklog(draft: Draft, { cron, timezone, intervalSeconds }: Timing): void {
+  const { backlog = [] } = draft.status;
+  const span = owedNow(draft);
+  if (!span) return;
+  if (backlog.length >= MAX_BACKLOG_ENTRIES) return recordNotRun(draft, span, "ScheduleChanged");
+  const owed: Owed = {
+    next: formatInstant(span.first),
+    last: formatInstant(span.last),
+    cron,
+    timezone,
+    intervalSeconds,
+  };
+  draft.status.backlog = [...backlog, owed];
+  moveCursor(draft, span.last);
+}
+
+/** Records all that the cursor still owed, and moves it to now. A clock that is a little behind does not move it back. */
+function resetCursor(draft: Draft): void {
+  if (cursorProblem(draft)) forgetTheFuture(draft);
+  recordNotRun(draft, owedNow(draft), draft.status.cursor?.paused === "Suspended" ? "Suspended" : "ScheduleChanged");
+  const { cursor } = draft.status;
+  if (!cursor) return;
+  draft.status.cursor = { ...cursor, through: formatInstant(Math.max(Date.parse(cursor.through), draft.facts.now)) };
+}
+
+/** Takes back every time that a wrong clock wrote and that would go on steering the job. */
+function forgetTheFuture({ status, facts }: Draft): void {
+  const now = formatInstant(Math.floor(facts.now / SECOND) * SECOND);
+  const isPast = (time: string | undefined): boolean => Date.parse(time ?? now) <= facts.now;
+  if (status.cursor) status.cursor = { ...status.cursor, through: now, lastOccurrence: now };
+  if (!isPast(status.lastSuccess?.scheduledAt)) {
+    const run = runsOf(status).find((each) => each.status === "Succeeded" && isPast(each.scheduledAt));
+    status.lastSuccess = run && { scheduledAt: run.scheduledAt, finishedAt: run.finishedAt ?? now };
+  }
+  if (status.lastRun?.nextAttemptAt) status.lastRun = { ...status.lastRun, nextAttemptAt: now };
+  Object.assign(status, { busy: undefined, crashes: undefined, throttle: undefined, backlog: undefined });
+}
+
+function pauseOf({ settings }: Situation): Cursor["paused"] {
+  if (settings.suspend) return "Suspended";
+  return settings.problem?.reason === "InvalidSchedule" ? "InvalidSchedule" : undefined;
+}
+
+function sameTiming(a: Timing, b: Timing): boolean {
+  return a.cron === b.cron && a.timezone === b.timezone && a.intervalSeconds === b.intervalSeconds;
+}

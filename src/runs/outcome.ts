@@ -1,0 +1,115 @@
+// What the end of an attempt means for its run: that it is over, or when it goes again and at what cost.
+import { statusLine } from "../lib/error-text.js";
+import { timeoutOf, type Phase } from "../resource/phase.js";
+import type { Run } from "../resource/scheduled-job.js";
+import { DAY, MINUTE } from "../time/duration.js";
+import { formatInstant } from "../time/instant.js";
+import { countCrash, throttle } from "./crashes.js";
+import { setLastRun, type Draft } from "./draft.js";
+import { CANCELLED, timedOut, type Ended, type Failure } from "./facts.js";
+import { endRun } from "./history.js";
+
+const MAX_BACKOFF_MS = 10 * MINUTE;
+const KEEPS_PLACE_MS = DAY;
+/** A run that is longer than the time between deploys must still come to an end. */
+const MAX_FREE_INTERRUPTIONS = 10;
+
+/**
+ * When a Deferred run stops holding back later occurrences. Counted from the whole minute,
+ * so that a daily run that began a moment late does not cost the next day's as well.
+ */
+export function keepsPlaceUntil({ startedAt, scheduledAt }: Run): number {
+  return Math.floor(Date.parse(startedAt ?? scheduledAt) / MINUTE) * MINUTE + KEEPS_PLACE_MS - 1;
+}
+
+/** Whether the run's next attempt makes up for one that was cut short through no fault of its own. */
+export function isRepeat({ repeatAttempt, attempts }: Run): boolean {
+  return repeatAttempt !== undefined && repeatAttempt === attempts;
+}
+
+export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
+  const { status, facts } = draft;
+  const { attempt } = phase;
+  const { outcome } = report;
+  const claimedAt = Date.parse(attempt.startedAt);
+  // The runner's clock may be wrong, and an end in the future would put off the retry until then.
+  const endedAt = Math.min(Math.max(report.endedAt ?? Infinity, claimedAt), facts.now);
+  const run: Run = {
+    ...phase.run,
+    error: undefined,
+    reason: undefined,
+    durationMs:
+      report.endedAt === undefined ? undefined : Math.max(0, report.endedAt - (report.startedAt ?? claimedAt)),
+  };
+  const busyUntil = (until: number): void => {
+    if (run.trigger === "Schedule") status.busy = { from: attempt.startedAt, until: formatInstant(until) };
+  };
+  if (report.endedAt !== undefined) busyUntil(endedAt);
+
+  const failure = outcome.kind === "failed" ? causeOf(phase, outcome, report.endedAt) : undefined;
+  if (failure?.crowd) throttle(draft, failure.crowd);
+  if (failure?.crashed && !failure.blameless) countCrash(draft);
+  else if (outcome.kind !== "unstarted" && !failure?.blameless) status.crashes = undefined;
+
+  if (outcome.kind === "succeeded") {
+    endRun(draft, { ...run, status: "Succeeded" }, endedAt);
+  } else if (attempt.stopping === "Cancelled") {
+    const earlier = phase.run.reason === "Cancelled" ? undefined : phase.run.error;
+    cancelRun(draft, { ...run, error: earlier }, "Cancelled", endedAt);
+  } else if (outcome.kind === "deferred") {
+    const nextAttemptAt = endedAt + outcome.deferMs;
+    busyUntil(Math.max(endedAt, Math.min(nextAttemptAt, keepsPlaceUntil(run))));
+    setLastRun(draft, { ...run, status: "Deferred", nextAttemptAt: formatInstant(nextAttemptAt) });
+  } else if (failure) {
+    retryOrFail(draft, { ...run, reason: failure.reason, error: statusLine(failure.error) }, failure, endedAt);
+  } else {
+    setLastRun(draft, {
+      ...run,
+      status: "Retrying",
+      attempts: (run.attempts ?? 1) - 1,
+      reason: "Interrupted",
+      error: "The scheduler claimed an attempt but could not start it in time.",
+      nextAttemptAt: formatInstant(facts.now),
+    });
+  }
+}
+
+/** Ends a run that has no attempt going. What had gone wrong with it stays on record. */
+export function cancelRun(draft: Draft, run: Run, reason: "Cancelled" | "Deleted", endedAt = draft.facts.now): void {
+  const { status } = draft;
+  if (status.busy) {
+    status.busy = { ...status.busy, until: formatInstant(Math.min(Date.parse(status.busy.until), endedAt)) };
+  }
+  const why = reason === "Deleted" ? "The ScheduledJob was deleted." : CANCELLED.error;
+  const error = run.error ? statusLine(`${why} Before that: ${run.error}`) : why;
+  endRun(draft, { ...run, status: "Cancelled", reason, error }, endedAt);
+}
+
+/** What had already gone wrong with an attempt is its failure. How it then died is only the consequence. */
+function causeOf({ run, attempt }: Phase, failure: Failure, endedAt = 0): Failure {
+  const charged = { ...failure, blameless: false };
+  if (attempt.stopping && attempt.stopping !== "Cancelled") {
+    return { ...charged, reason: attempt.stopping, error: run.error ?? failure.error };
+  }
+  if (!attempt.process || failure.reason !== "Interrupted") return failure;
+  // Its runner showed that it was shutting down, and then exited with the handler still going.
+  if (run.reason === "Interrupted") return { ...failure, blameless: true, crowd: undefined };
+  if (run.reason === "HandlerError") return charged;
+  const overran = run.reason === "TimedOut" || (failure.crashed && !failure.blameless && endedAt > timeoutOf(attempt));
+  return overran ? { ...charged, ...timedOut(attempt.timeoutSeconds, true), crowd: undefined } : failure;
+}
+
+function retryOrFail(draft: Draft, run: Run, failure: Failure, endedAt: number): void {
+  const { maxAttempts, backoffMs } = draft.settings;
+  const { attempts = 1, interruptions = 0 } = run;
+  // One attempt means at most once, whatever ended it.
+  if (failure.blameless && maxAttempts > 1 && interruptions < MAX_FREE_INTERRUPTIONS) {
+    const repeat = { interruptions: interruptions + 1, repeatAttempt: attempts, nextAttemptAt: formatInstant(endedAt) };
+    return setLastRun(draft, { ...run, status: "Retrying", ...repeat });
+  }
+  if (failure.permanent || attempts >= maxAttempts) return endRun(draft, { ...run, status: "Failed" }, endedAt);
+  const waitMs = Math.min(backoffMs * 2 ** (attempts - 1), Math.max(MAX_BACKOFF_MS, backoffMs));
+  const heldUntil = draft.status.crashes ? Date.parse(draft.status.crashes.holdUntil) : 0;
+  const nextAttemptAt = formatInstant(Math.max(endedAt + waitMs, heldUntil));
+  setLastRun(draft, { ...run, status: "Retrying", nextAttemptAt });
+}
