@@ -16,6 +16,8 @@ const projects = [
   { name: "e2e", include: ["e2e/*.test.ts", "e2e/scenarios/*.test.ts"], ...withPods, maxWorkers: 3, maxConcurrency: 6 },
   // One file at a time: these restart the API server.
   { name: "chaos", include: ["e2e/chaos/*.test.ts"], ...withPods, maxWorkers: 1 },
+  // Last, since it puts an older CRD in the cluster for a while.
+  { name: "upgrade", include: ["e2e/upgrade/*.test.ts"], ...withPods, maxWorkers: 1 },
 ];
 
 export default defineConfig({

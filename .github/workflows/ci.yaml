@@ -19,6 +19,9 @@ jobs:
         node: ["20.19", "24"]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The tests of upgrades build the first release from its commit.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}

@@ -2,6 +2,7 @@
 import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
 import { readSettings } from "../../src/resource/settings.js";
 import { decide } from "../../src/runs/decide.js";
+import type { Facts } from "../../src/runs/facts.js";
 import { occurrenceId } from "../../src/runs/invocation.js";
 import { formatInstant } from "../../src/time/instant.js";
 
@@ -16,10 +17,9 @@ export function decided(job: ScheduledJob, status: ScheduledJobStatus, now: numb
     leadingSince: 0,
     process,
     readiness: "ready",
-    report: undefined,
-    occupied: false,
-  } as const;
-  return decide({ ...job, status }, readSettings(job), facts).status ?? status;
+    ...{ observation: undefined, batchJobs: [], occupied: false, predecessor: undefined, turn: { admitted: true } },
+  } satisfies Facts;
+  return decide({ ...job, status }, readSettings(job), facts).write?.status ?? status;
 }
 
 /** What the default limits keep at most: 5 runs that succeeded and 20 that failed, besides the last. */

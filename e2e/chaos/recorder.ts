@@ -8,6 +8,7 @@ import { kubeconfig } from "../../test/support/cluster.js";
 export async function startRecorder({ namespace, witness }) {
   const api = new Api(await connect({ kubeconfig, namespace: namespace.name }));
   const jobs = new Map<string, JobLedger>();
+  const stoppedAt = new Map<string, number>();
   const exitsByPod = new Map<string, number[]>();
 
   function follow(resource, changed, deleted = changed) {
@@ -18,6 +19,7 @@ export async function startRecorder({ namespace, witness }) {
     noteVersion(jobs.get(job.metadata.name), job, Date.now());
   });
   follow("pods", ({ metadata, status }) => {
+    if (metadata.deletionTimestamp && !stoppedAt.has(metadata.name)) stoppedAt.set(metadata.name, Date.now());
     const { state, lastState } = status.containerStatuses?.[0] ?? {};
     const exits = [state, lastState].map((each) => Date.parse(each?.terminated?.finishedAt)).filter(Boolean);
     exitsByPod.set(metadata.name, [...new Set([...(exitsByPod.get(metadata.name) ?? []), ...exits])]);
@@ -41,6 +43,10 @@ export async function startRecorder({ namespace, witness }) {
       }
     }
     for (const [process, at] of processes) if (at < Infinity) ledger.losses.push({ process, kind: "died", at });
+    for (const process of processes.keys()) {
+      const at = stoppedAt.get(process.split("@")[0]);
+      if (at) ledger.losses.push({ process, kind: "stopped", at });
+    }
     return ledger;
   };
 }

@@ -20,6 +20,13 @@ const { namespace, jobs, witness } = useRelease(
 
 const once = { mode: "Job", retry: { maxAttempts: 1 } };
 
+const evict = (name: string) =>
+  api.create(namespace.path("pods", name, "eviction"), {
+    apiVersion: "policy/v1",
+    kind: "Eviction",
+    metadata: { name },
+  });
+
 describe.concurrent("a Job that goes wrong ends with its cause", () => {
   test.for([
     ["image", { template: "bad-image" }, /no-such-tag/],
@@ -48,10 +55,30 @@ describe.concurrent("a Job that goes wrong ends with its cause", () => {
   test("an eviction", async () => {
     await jobs.start("evicted", "hold", once);
     const { pod } = await witness.sees("evicted", "start");
-    const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: pod } };
-    await api.create(namespace.path("pods", pod, "eviction"), eviction);
+    await evict(pod);
     const error = expect.stringMatching(/\bevict/i);
     expect(await jobs.outcome("evicted")).toMatchObject({ status: "Failed", reason: "Interrupted", error });
+  });
+
+  test("a drain, which costs no attempt", async () => {
+    await jobs.start("drained", "hold", { mode: "Job", retry: { backoff: "1h" } });
+    const { pod } = await witness.sees("drained", "start");
+    await evict(pod);
+    await until(async () => expect(await witness.events("drained", "start")).toHaveLength(2));
+    await witness.release("drained");
+    expect(await jobs.outcome("drained")).toMatchObject({ status: "Succeeded", attempts: 1, interruptions: 1 });
+  });
+
+  test("a Job that someone suspends again, which is deleted before it can be resumed", async () => {
+    await jobs.start("requeued", "hold", once);
+    await witness.sees("requeued", "start");
+    await api.patch(namespace.path("jobs", (await jobs.status("requeued")).lastRun.batchJob), {
+      spec: { suspend: true },
+    });
+    const error = expect.stringContaining("suspended by someone else");
+    expect(await jobs.outcome("requeued")).toMatchObject({ status: "Failed", reason: "Interrupted", error });
+    expect(await jobs.batchJobs("requeued")).toEqual([]);
+    expect((await witness.events("requeued")).map(({ event }) => event)).toEqual(["start", "aborted"]);
   });
 
   test("a deleted Job, whose retry starts only after the first handler has stopped", async () => {

@@ -89,13 +89,18 @@ test("a run whose leader is OOM-killed is Interrupted, then retried", async () =
   );
 });
 
-test("a handler that spins past its timeout ends its container, although it is PID 1", async () => {
+test("a handler that spins past its timeout ends its container, although it is PID 1, and no other run is blamed", async () => {
   await schedulers.leader();
-  await jobs.start("spinning", "spinOnce", { args: { seconds: 600 }, timeout: "2s", retry: { backoff: 0 } });
+  await jobs.create("spinning", "spinOnce", { args: { seconds: 600 }, timeout: "2s", retry: { backoff: 0 } });
+  await jobs.start("innocent", "hold", { timeout: "30s", retry: { maxAttempts: 2, backoff: "1h" } });
+  await witness.sees("innocent", "start");
+  await jobs.request("spinning");
   const { pod } = await witness.sees("spinning", "start");
   const { restartCount } = await schedulers.container(pod);
 
   await until(async () => expect((await schedulers.container(pod)).restartCount).toBe(restartCount + 1));
+  await witness.release("innocent");
+  expect(await jobs.outcome("innocent")).toMatchObject({ status: "Succeeded", attempts: 1, interruptions: 1 });
   expect(await jobs.outcome("spinning")).toMatchObject({ status: "Succeeded", attempts: 2 });
   expect(await witness.events("spinning")).toMatchObject([
     { attempt: 1 },

@@ -40,6 +40,27 @@ test("an upgrade adds a job with its new handler, and a Job under way outlives i
   expect((await witness.events("survivor")).map(({ event }) => event)).toEqual(["start", "release", "end"]);
 });
 
+test("the run of a job that is deleted in a deploy finishes, the new leader logs it, and its namesake waits", async () => {
+  await jobs.start("renamed", "hold", { mode: "Job" });
+  const { runId } = await witness.sees("renamed", "start");
+  const { uid } = (await jobs.get("renamed")).metadata;
+  await jobs.delete("renamed");
+  await deploy({ version: "1", jobs: [survivor] });
+  await schedulers.leader();
+  await jobs.start("renamed", "report", { mode: "Job" });
+  await until(async () => expect((await jobs.status("renamed")).error).toContain(`Waiting for ${runId}`));
+
+  await witness.release("renamed");
+  expect(await jobs.outcome("renamed")).toMatchObject({ status: "Succeeded" });
+  expect((await witness.events("renamed")).map(({ event }) => event)).toEqual(["start", "release", "end", "start"]);
+  const logged = (await schedulers.logged("run ended")).filter((line) => line.runId === runId);
+  expect(logged).toMatchObject([{ run: { status: "Succeeded" } }]);
+  await until(async () =>
+    expect(await api.list(namespace.path("jobs"), `scheduledjobs.dev/job-uid=${uid}`)).toEqual([]),
+  );
+  await jobs.delete("renamed");
+});
+
 test("a second release is refused the same scheduler, and with another runs only its own jobs", async () => {
   const second = { release: "billing", replicas: 1, jobs: [] };
   await expect(deploy(second)).rejects.toThrow('release "shop" already runs the scheduler "default"');

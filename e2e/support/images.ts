@@ -1,11 +1,16 @@
 // vitest's global setup for the projects with real Pods.
+import { cp, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { releasedPackage } from "../../test/support/released.js";
 import { clusterNamed } from "../cluster/cluster.js";
+import { exec } from "../cluster/exec.js";
 import { buildImages, EXAMPLE_TAG } from "../images/build.js";
 
 export const REPOSITORY = "localhost/scheduledjobs-e2e";
 
 export async function setup(): Promise<void> {
-  // Two projects share this setup, and vitest runs it for each.
+  // Several projects share this setup, and vitest runs it for each.
   if (process.env.SCHEDULEDJOBS_IMAGES_BUILT) return;
   process.env.SCHEDULEDJOBS_IMAGES_BUILT = "yes";
   const versions = ["1", "2"].map((VERSION) => ({
@@ -13,5 +18,13 @@ export async function setup(): Promise<void> {
     context: "e2e/app",
     buildArgs: { BASE: EXAMPLE_TAG, VERSION },
   }));
-  await buildImages(clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!), versions);
+  const context = await mkdtemp(join(tmpdir(), "scheduledjobs-released-"));
+  try {
+    await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: releasedPackage() });
+    await cp("e2e/upgrade/Dockerfile", join(context, "Dockerfile"));
+    const released = { tag: `${REPOSITORY}:released`, context, buildArgs: { BASE: `${REPOSITORY}:1` } };
+    await buildImages(clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!), [...versions, released]);
+  } finally {
+    await rm(context, { recursive: true });
+  }
 }

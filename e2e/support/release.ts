@@ -43,8 +43,13 @@ function schedulersIn(namespace: Namespace) {
   };
 }
 
-/** The chart, installed for the calling file in a namespace of its own that enforces `restricted`. */
-export function useRelease(prefix: string, values = {}, prepare?: (namespace: Namespace) => Promise<unknown>) {
+/** The chart, installed for the calling file in a namespace of its own that enforces `restricted`. `first` is for that `deploy`. */
+export function useRelease(
+  prefix: string,
+  values = {},
+  prepare?: (namespace: Namespace) => Promise<unknown>,
+  first = {},
+) {
   const namespace = useNamespace(prefix, RESTRICTED);
   const witness = witnessIn(namespace);
   const schedulers = schedulersIn(namespace);
@@ -52,16 +57,22 @@ export function useRelease(prefix: string, values = {}, prepare?: (namespace: Na
   let witnessUrl: string;
 
   /** Installs or upgrades, with `changes` on top of the file's values. */
-  function deploy({ version = "1", release = "shop", ...changes }: Record<string, unknown> = {}) {
+  function deploy({
+    version = "1",
+    release = "shop",
+    chart = "charts/scheduledjobs",
+    wait = true,
+    ...changes
+  }: Record<string, unknown> = {}) {
     const image = { repository: REPOSITORY, tag: version };
     const all = { image, env: [{ name: "WITNESS", value: witnessUrl }], ...values, ...changes };
-    const args = ["upgrade", "--install", `${release}`, "charts/scheduledjobs", "--wait", "--values", "-"];
-    return helmHere(args, JSON.stringify(all));
+    const args = ["upgrade", "--install", `${release}`, `${chart}`, "--values", "-"];
+    return helmHere(wait ? [...args, "--wait"] : args, JSON.stringify(all));
   }
 
   beforeAll(async () => {
     [witnessUrl] = await Promise.all([witness.start(), prepare?.(namespace)]);
-    await deploy();
+    await deploy(first);
   });
   beforeEach(({ onTestFailed }) => onTestFailed(schedulers.printLogs));
 

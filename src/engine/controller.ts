@@ -262,7 +262,10 @@ export class Controller {
       .tombstonesNamed(name)
       .find((each) => each.status.attempt ?? this.local.isOccupied(each));
     return {
-      ...{ now, leadingSince, process, batchJobs },
+      now,
+      leadingSince,
+      process,
+      batchJobs,
       dueBy: Math.min(this.ownership.dueBy ?? now, now),
       readiness: this.readiness.of(job),
       observation:

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { useNamespace } from "../support/cluster.js";
-import { ownScheduler } from "../support/scheduler.js";
+import { eventually, useNamespace } from "../support/cluster.js";
+import { gate, ownScheduler } from "../support/scheduler.js";
 
 const namespace = useNamespace("containment");
 const once = { retry: { maxAttempts: 1 } };
@@ -46,6 +46,36 @@ describe.concurrent("under work", () => {
     own.kill("SIGUSR2");
     expect(await own.exited).toBe(1);
     expect((await jobs.status("drained")).lastRun.status).toBe("Succeeded");
+  });
+
+  it("a handler that blocks for 45 s within its timeout costs one with a short timeout nothing", async ({
+    onTestFinished,
+  }) => {
+    const jobs = ownScheduler(namespace, onTestFinished);
+    const { file } = gate(onTestFinished).args;
+    const own = jobs.start();
+    await jobs.create("blocker", "touchAndBlock", { args: { file, ms: 45_000 } });
+    await jobs.reaches("blocker", { observedGeneration: 1 });
+    await jobs.run("bystander-2", "stepsAfterFile", { args: { file }, timeout: 10, ...once });
+    await own.awaitLog("began");
+    await jobs.request("blocker");
+    for (const name of ["blocker", "bystander-2"]) {
+      await jobs.reaches(name, { lastRun: { status: "Succeeded", attempts: 1 } }, { timeout: 100_000 });
+    }
+    expect(own.child.exitCode ?? own.child.signalCode).toBe(null);
+  });
+
+  it("jobs go on while nobody reads the log, which later says what it dropped", async ({ onTestFinished }) => {
+    const jobs = ownScheduler(namespace, onTestFinished);
+    const own = jobs.start();
+    await own.awaitLog("leading");
+    own.child.stdout.pause();
+    await jobs.create("chatty", "chatter", { interval: 1, timeout: 5 });
+    await eventually(async () => expect((await jobs.status("chatty")).claims).toBeGreaterThan(6));
+    await jobs.edit("chatty", { suspend: true });
+    await jobs.reaches("chatty", { observedGeneration: 2, lastRun: { status: "Succeeded" } });
+    own.child.stdout.resume();
+    expect((await own.awaitLog("log lines were dropped, because nobody read them")).dropped).toBeGreaterThan(0);
   });
 
   it.for([

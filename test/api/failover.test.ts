@@ -1,21 +1,11 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { linkToCluster } from "../support/access.js";
 import { eventually, useNamespace } from "../support/cluster.js";
-import { ownScheduler } from "../support/scheduler.js";
+import { gate, ownScheduler } from "../support/scheduler.js";
 
 const namespace = useNamespace("failover");
 const began = (job, ...replicas) =>
   replicas.flatMap((replica) => replica.logged("began")).filter((line) => line.job === job);
-
-/** A file that holds a handler until the test opens it. */
-function gate(finished) {
-  const folder = mkdtempSync(join(tmpdir(), "scheduledjobs-gate-"));
-  finished(() => rmSync(folder, { recursive: true }));
-  return { args: { file: join(folder, "open") }, open: () => writeFileSync(join(folder, "open"), "") };
-}
 
 describe.concurrent("when the leader", () => {
   it("is killed in mid-run, the run is Interrupted and retried, and every occurrence of All runs", async ({

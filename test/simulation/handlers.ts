@@ -9,6 +9,7 @@ import { INJECTED, type World } from "./world.js";
 
 export type Args = { ledger: number; timeoutMs: number };
 
+const HEAP_IN_RUNS = 3;
 const FAILURE = new Error("the handler failed");
 const PERMANENT = new PermanentError("the handler failed for good");
 const REQUESTED = {
@@ -81,9 +82,12 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   if (world.strikes("handler fails", 0.35, name)) outcome = "failed";
   else if (world.strikes("handler defers", 0.3, name)) outcome = "deferred";
 
+  if (++process.handlersGoing > HEAP_IN_RUNS && world.hasLasting("many runs exhaust the heap", name)) process.die(true);
+
   return new Promise((resolve, reject) => {
     const end = (): void => {
       if (delivery.outcome) return;
+      process.handlersGoing--;
       delivery.endedAt = world.now;
       delivery.outcome = signal?.aborted && outcome !== "deferred" ? "failed" : outcome;
       delivery.wasShutDown = signal?.reason?.message.includes("shut down");

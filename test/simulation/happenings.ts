@@ -60,6 +60,7 @@ export const LASTING_FAULTS = [
   "a clock is wrong",
   "status is wiped",
   "overload",
+  "many runs exhaust the heap",
 ] as const;
 
 /** Where the faults led. A state that is never reached is a part of the engine that was never tried. */

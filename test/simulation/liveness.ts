@@ -3,6 +3,7 @@ import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
 import { requestId } from "../../src/resource/request.js";
 import { findCondition, openRequests, openRun, type ScheduledJob } from "../../src/resource/scheduled-job.js";
 import { MINUTE, parseDuration } from "../../src/time/duration.js";
+import { formatInstant } from "../../src/time/instant.js";
 import type { Fleet, Member } from "./fleet.js";
 import type { World } from "./world.js";
 
@@ -76,7 +77,8 @@ function* statesOf({ metadata, spec, status }: ScheduledJob, now: number): Gener
     const dueAt = Date.parse((run ? run.nextAttemptAt : nextRunAt) ?? "");
     const isHeldBack = ready?.reason === "CrashBackoff";
     const hasRequest = !run && openRequests(status).length > 0;
-    if (dueAt <= now || hasRequest) yield state(`is due after claim ${claims}`, saysWhy || isHeldBack);
+    if (dueAt <= now) yield state(`is due since ${formatInstant(dueAt)} after claim ${claims}`, saysWhy || isHeldBack);
+    if (hasRequest) yield state(`has a request waiting after claim ${claims}`, saysWhy || isHeldBack);
     if (dueAt > now + LONGEST_GAP_MS) yield state("is put off", saysWhy || isHeldBack);
     return;
   }

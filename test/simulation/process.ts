@@ -5,6 +5,7 @@ import type { World } from "./world.js";
 /** A scheduler or a Job's Pod. All that it does begins with one of its timers, so they are how it is paused or killed. */
 export class Process implements Clock {
   isDead = false;
+  handlersGoing = 0;
   pausedUntil = 0;
   partitionedUntil = 0;
   /** Until then its node does not report. */

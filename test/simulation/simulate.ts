@@ -37,10 +37,11 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const stormMs = isLong ? random.between(200_000, 600_000) : random.between(15_000, 40_000);
   const cluster = new BatchCluster(world);
   const startsLate = random.chance(0.1);
-  const lasting = random.chance(0.1) ? random.pick(LASTING_FAULTS) : undefined;
+  const lasting = random.chance(0.05) ? random.pick(LASTING_FAULTS) : undefined;
+  const isCrowded = lasting === "overload" || lasting === "many runs exhaust the heap";
   const user = new User(world, isLong || startsLate, needsJobMode(lasting) ? { mode: "Job" } : {});
   observe(world, cluster);
-  const jobs = lasting === "overload" ? random.between(12, 24) : random.pick(isLong ? [2, 3] : [1, 1, 1, 2, 2, 3]);
+  const jobs = isCrowded ? random.between(8, 16) : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
   for (let index = 0; index < jobs; index++) user.create(String.fromCharCode(97 + index));
   if (startsLate) {
     world.note("downtime before the first start");
@@ -81,6 +82,8 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       world.lasting = undefined;
       ledger.calmSince = world.now;
       for (const { process } of lasting ? fleet.alive : []) process.setWrongClock(0);
+      // A group may have been given more than it can ever get through.
+      for (const job of isCrowded ? world.store.list() : []) user.edit(job, { concurrency: undefined });
       awaitRecovery();
     });
   });

@@ -1,7 +1,9 @@
 // Real `scheduledjobs work` processes on the test cluster, judged by what their handlers print.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { eventually, kubeconfig, type Namespace } from "./cluster.js";
@@ -67,4 +69,11 @@ export function ownScheduler(namespace: Namespace, finished) {
       return [leader, follower];
     },
   };
+}
+
+/** A file that holds a handler until the test opens it. */
+export function gate(finished) {
+  const folder = mkdtempSync(join(tmpdir(), "scheduledjobs-gate-"));
+  finished(() => rmSync(folder, { recursive: true }));
+  return { args: { file: join(folder, "open") }, open: () => writeFileSync(join(folder, "open"), "") };
 }

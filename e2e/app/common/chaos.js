@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tell } from "./witness.js";
 
 /** Works for a while, then succeeds, fails or defers at random, and writes its own ledger. */
-export default async function work(context) {
+async function work(context) {
   const { trigger, args, signal } = context;
   const call = { call: Math.random(), trigger, processStartedAt: performance.timeOrigin };
   await tell(context, "start", call);
@@ -13,3 +13,5 @@ export default async function work(context) {
   if (outcome === "failed") throw new Error("bad luck");
   if (outcome === "deferred") return context.defer(1);
 }
+
+export const [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = Array(17).fill(work);

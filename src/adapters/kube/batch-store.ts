@@ -48,8 +48,9 @@ export class KubeBatchStore implements BatchStore {
     const tell = (object: Job | Pod): void => this.changed?.(groupOf(object));
     const tellAll = (): void => this.changed?.();
     const failed = (error: unknown): void => {
-      if (!this.isInUse && hasCode(error, 403)) this.jobs.close();
-      else logFailure("could not watch what Job mode needs; will try again", error);
+      // A job that needs the permission says so itself.
+      if (!hasCode(error, 403)) logFailure("could not watch what Job mode needs; will try again", error);
+      else if (!this.isInUse) this.jobs.close();
     };
     const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
     this.templates = new Collection(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });

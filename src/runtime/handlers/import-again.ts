@@ -6,6 +6,8 @@ import { MessageChannel, receiveMessageOnPort, type MessagePort } from "node:wor
 
 /** By a module's own URL: that of its latest copy. */
 const copies = new Map<string, string>();
+/** Likewise: the modules that it imports, as far as a copy has shown them. */
+const imports = new Map<string, Set<string>>();
 let copiesMade = 0;
 let hooks: MessagePort | undefined;
 
@@ -27,7 +29,9 @@ export async function importAgain(url: string): Promise<unknown> {
       port.postMessage([original, copy.href]);
     }
     try {
-      return await import(latestCopy(url));
+      const copy = latestCopy(url);
+      await evaluate(copy);
+      return await import(copy);
     } catch (error) {
       const imported = importsOf(known, port).filter((each) => !known.has(each));
       const failed = await findFailed(new Set(imported));
@@ -36,9 +40,6 @@ export async function importAgain(url: string): Promise<unknown> {
     }
   }
 }
-
-/** By a module's own URL: the modules that it imports, as far as a copy has shown them. */
-const imports = new Map<string, Set<string>>();
 
 function importsOf(modules: Set<string>, port: MessagePort): string[] {
   for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
@@ -52,9 +53,14 @@ async function findFailed(modules: Set<string>): Promise<Map<string, string>> {
   const failed = new Map<string, string>();
   for (const original of modules) {
     const copy = latestCopy(original);
-    await import(copy).catch(() => failed.set(original, copy));
+    await evaluate(copy).catch(() => failed.set(original, copy));
   }
   return failed;
+}
+
+/** Through a module that only imports it: V8 aborts the process if it is asked for a part of a cycle that failed. */
+function evaluate(url: string): Promise<unknown> {
+  return import(`data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(url)};`)}`);
 }
 
 function registerHooks(): MessagePort {

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
 import { podLiveness } from "../../../src/adapters/kube/witness.js";
+import { BLOCKED_MESSAGE } from "../../../src/runs/crashes.js";
 
 const now = Date.parse("2027-01-04T12:00:00Z");
 const running = { running: { startedAt: "2027-01-04T10:00:00Z" } };
@@ -104,4 +105,38 @@ describe("a Job", () => {
       failed("PodFailed", /left no outcome/),
     ],
   ])("%s", (_, remains, report) => expect(toBatchJob(remains, now).report).toMatchObject(report));
+});
+
+describe("an attempt costs nothing", () => {
+  const released = { "scheduledjobs.dev/released-at": "2027-01-04T09:59:00Z" };
+  const job = (conditions = []) => ({
+    metadata: { name: "job", uid: "job-uid", annotations: released },
+    status: { conditions },
+  });
+  const stopped = (status = {}) => pod({ state: exited("2027-01-04T11:00:00Z"), status });
+  const disruption = { conditions: [{ type: "DisruptionTarget", status: "True", message: "preempted" }] };
+  const byPolicy = { type: "Failed", status: "True", reason: "PodFailurePolicy" };
+
+  it.each([
+    ["when its Pod is drained or preempted", { job: job(), pod: stopped(disruption) }, true],
+    ["also when only its Job is left to say so", { job: job([byPolicy]) }, true],
+    ["when someone else suspended its Job, which is now gone", { suspendedJob: job() }, true],
+    ["but not when its Pod went over its own limit", { job: job(), pod: stopped({ reason: "Evicted" }) }, undefined],
+    ["nor when its Job was deleted by hand", { pod: stopped() }, undefined],
+  ])("%s", (_, remains, blameless) => {
+    const { outcome } = toBatchJob(remains, now).report;
+    expect([outcome.reason, outcome.blameless]).toEqual(["Interrupted", blameless]);
+  });
+
+  it("but is not over while a Job that someone suspended could be resumed", () => {
+    expect(toBatchJob({ job: job(), suspendedJob: job(), lostPod: stopped() }, now).report.state).toBe("pending");
+  });
+
+  it("when the scheduler's last words name another run", () => {
+    const message = `{"level":"fatal","time":"2027-01-04T11:30:00Z","runId":"spin-1","msg":"${BLOCKED_MESSAGE}"}\n`;
+    const runner = { podUid: "pod-uid", container: "handler", startedAt: "2027-01-04T10:00:00Z" };
+    expect(podLiveness(runner, pod({ lastState: exited("2027-01-04T11:30:00Z", { message }) }), now).culprit).toBe(
+      "spin-1",
+    );
+  });
 });

@@ -4,6 +4,7 @@ import { Agent, createServer } from "node:http";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { assertAccess } from "../../../src/adapters/kube/client/access.js";
 import { Api } from "../../../src/adapters/kube/client/api.js";
+import { KubeBatchStore } from "../../../src/adapters/kube/batch-store.js";
 import { kubeJobStore } from "../../../src/adapters/kube/job-store.js";
 import { kubeWitness } from "../../../src/adapters/kube/witness.js";
 
@@ -11,12 +12,12 @@ const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } }
 const list = (resourceVersion, items, more?) => ({ body: { metadata: { resourceVersion, continue: more }, items } });
 const event = (type, object) => ({ body: { type, object } });
 
-/** Gives the answers in turn, then holds each request open. */
+/** Gives the answers in turn, or those of `answers.answerTo(url)`, then holds each request open. */
 async function serve(answers) {
   const requests = [];
   const server = createServer((request, response) => {
     requests.push({ ...Object.fromEntries(new URL(request.url, "http://x").searchParams), at: performance.now() });
-    const answer = answers.shift();
+    const answer = answers.answerTo?.(new URL(request.url, "http://x")) ?? answers.shift();
     if (answer?.date) response.setHeader("date", answer.date);
     if (answer === "reset") request.socket.destroy();
     else if (answer)
@@ -100,4 +101,24 @@ it("judges a Pod's deletion grace on the server's clock, not on one that runs ah
   const fate = () => kubeWitness(api, { host: "here" })({ name: "pod", podUid: "u", host: "there" });
   expect(await fate()).toEqual({ state: "unknown" });
   expect(await fate()).toMatchObject({ state: "gone" });
+});
+
+it("gives the real error for PodTemplates that cannot be listed, and is ready once they can", async () => {
+  const template = {
+    metadata: { uid: "t", resourceVersion: "1", labels: { "scheduledjobs.dev/template": "default" } },
+    template: { spec: { containers: [{ name: "handler" }] } },
+  };
+  const down = { code: 500, body: { message: "etcdserver: leader changed" } };
+  let isDown = true;
+  const { api } = await serve({
+    answerTo: ({ pathname, searchParams }) =>
+      !searchParams.has("watch") &&
+      (!pathname.endsWith("podtemplates") ? list("1", []) : isDown ? down : list("1", [template])),
+  });
+  const store = new KubeBatchStore(api, "default", () => {});
+  onTestFinished(store.watch(() => {}));
+  const job = { metadata: {}, spec: {}, status: {} };
+  expect(await store.check(job)).toBe("Job mode cannot list PodTemplates or Jobs: etcdserver: leader changed");
+  isDown = false;
+  await vi.waitFor(async () => expect(await store.check(job)).toBeUndefined(), { timeout: 30_000 });
 });
