@@ -18,49 +18,56 @@ export function latestCopy(url: string): string {
 
 /** Evaluates a module that has failed once more, and with it each of its imports that failed. */
 export async function importAgain(url: string): Promise<unknown> {
-  const port = (hooks ??= registerHooks());
   // What a module imports is known only once a copy of it has been linked, so each round gets one level deeper.
   for (const known = new Set([url]); ;) {
-    for (const [original, failedCopy] of await findFailed(known)) {
-      if (latestCopy(original) !== failedCopy) continue;
-      const copy = new URL(original);
-      copy.searchParams.set("scheduledjobs-retry", String(++copiesMade));
-      copies.set(original, copy.href);
-      port.postMessage([original, copy.href]);
+    for (const [original, failedCopy] of copies.has(url) ? await findFailed(known) : [[url, url] as const]) {
+      if (latestCopy(original) === failedCopy) makeCopy(original);
     }
     try {
-      const copy = latestCopy(url);
-      await evaluate(copy);
-      return await import(copy);
+      await evaluate(url);
+      return await import(latestCopy(url));
     } catch (error) {
-      const imported = importsOf(known, port).filter((each) => !known.has(each));
-      const failed = await findFailed(new Set(imported));
+      const imported = [...known].flatMap((each) => [...(knownImports().get(each) ?? [])]);
+      const failed = await findFailed(imported.filter((each) => !known.has(each)));
       if (failed.size === 0) throw error;
       for (const each of failed.keys()) known.add(each);
     }
   }
 }
 
-function importsOf(modules: Set<string>, port: MessagePort): string[] {
-  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
-    const [parent, child] = next.message as [string, string];
-    imports.set(parent, (imports.get(parent) ?? new Set<string>()).add(child));
-  }
-  return [...modules].flatMap((each) => [...(imports.get(each) ?? [])]);
+function makeCopy(original: string): void {
+  const copy = new URL(original);
+  copy.searchParams.set("scheduledjobs-retry", String(++copiesMade));
+  copies.set(original, copy.href);
+  (hooks ??= registerHooks()).postMessage([original, copy.href]);
 }
 
-async function findFailed(modules: Set<string>): Promise<Map<string, string>> {
+/** Gives the copies that failed, by their modules' own URLs. */
+async function findFailed(modules: Iterable<string>): Promise<Map<string, string>> {
   const failed = new Map<string, string>();
   for (const original of modules) {
     const copy = latestCopy(original);
-    await evaluate(copy).catch(() => failed.set(original, copy));
+    await evaluate(original).catch(() => failed.set(original, copy));
   }
   return failed;
 }
 
-/** Through a module that only imports it: V8 aborts the process if it is asked for a part of a cycle that failed. */
-function evaluate(url: string): Promise<unknown> {
-  return import(`data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(url)};`)}`);
+/**
+ * V8 aborts the process if it is asked for one part of a cycle that failed, so a module that others import is reached
+ * through one more. No other is: a CommonJS module that fails in that way leaves an unhandled rejection.
+ */
+function evaluate(original: string): Promise<unknown> {
+  const copy = latestCopy(original);
+  const isImported = [...knownImports().values()].some((each) => each.has(original));
+  return import(isImported ? `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(copy)};`)}` : copy);
+}
+
+function knownImports(): Map<string, Set<string>> {
+  for (let next; hooks && (next = receiveMessageOnPort(hooks));) {
+    const [parent, child] = next.message as [string, string];
+    imports.set(parent, (imports.get(parent) ?? new Set<string>()).add(child));
+  }
+  return imports;
 }
 
 function registerHooks(): MessagePort {
