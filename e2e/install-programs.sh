@@ -1,5 +1,9 @@
 #!/usr/bin/env bash
+# Installs those of the tests' programs that cannot simply be unpacked. For root on Debian.
 set -euo pipefail
-command -v chromium >/dev/null && exit
+missing=()
+command -v chromium >/dev/null || missing+=(chromium fonts-dejavu-core)
+compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+((${#missing[@]})) || exit 0
 apt-get update -qq
-DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

@@ -9,8 +9,8 @@ if (obstacle) {
   process.exit(1);
 }
 
-// That provider means root on Debian. Elsewhere, the tests that need a browser say which to install.
-if ((await cluster.provider()) === "dockerless") await exec("e2e/install-chromium.sh", [], { show: true });
+// That provider means root on Debian. Elsewhere, the tests that need a program say which to install.
+if ((await cluster.provider()) === "dockerless") await exec("e2e/install-programs.sh", [], { show: true });
 
 const signal = interruption();
 const vitest = ["node_modules/.bin/vitest", "run", ...process.argv.slice(2)];

@@ -21,8 +21,8 @@ export async function openBench() {
   const namespacePath = `/api/v1/namespaces/${namespace}`;
   const schedulers: Scheduler[] = [];
 
-  async function startScheduler(): Promise<Scheduler> {
-    const scheduler = new Scheduler(["--kubeconfig", kubeconfig!, "-n", namespace]);
+  async function startScheduler(flags: string[] = [], nodeFlags: string[] = []): Promise<Scheduler> {
+    const scheduler = new Scheduler(["--kubeconfig", kubeconfig!, "-n", namespace, ...flags], nodeFlags);
     schedulers.push(scheduler);
     await scheduler.logs("started");
     return scheduler;
@@ -38,10 +38,10 @@ export async function openBench() {
   return {
     ...{ api, namespace, startScheduler, stopSchedulers },
     cluster: clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!),
-    async startPair(): Promise<[Scheduler, Scheduler]> {
-      const leader = await startScheduler();
+    async startPair(flags: string[] = []): Promise<[Scheduler, Scheduler]> {
+      const leader = await startScheduler(flags);
       await leader.logs("leading");
-      return [leader, await startScheduler()];
+      return [leader, await startScheduler(flags)];
     },
     createJob: (name: string, spec: Partial<ScheduledJobSpec>) =>
       api.send<ScheduledJob>("POST", api.path("scheduledjobs"), {

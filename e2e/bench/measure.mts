@@ -3,6 +3,7 @@ import { againstCronJob } from "./against-cronjob.js";
 import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
 import { loneJob } from "./lone-job.js";
+import { interruptedBurst, tooBigForTheHeap, tooManyForTheDatabase } from "./overload.js";
 import { withoutCluster } from "./without-cluster.js";
 
 const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
@@ -12,8 +13,11 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   "20": (bench) => bursts(bench, 20),
   "200": (bench) => bursts(bench, 200),
   "2000": (bench) => bursts(bench, 2000),
+  overload: interruptedBurst,
+  heap: tooBigForTheHeap,
+  database: tooManyForTheDatabase,
 };
-const ORDER = ["local", "lone", "20", "200", "cronjob", "2000"];
+const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database"];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ORDER;
 const unknown = wanted.find((name) => !PARTS[name]);

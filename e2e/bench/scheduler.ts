@@ -9,27 +9,30 @@ export interface LogLine {
   time: number;
   job?: string;
   port?: number;
+  attempt?: number;
   /** The example's handler logs its occurrence as `to`. */
   scheduledAt: number;
 }
 
-/** A `work` process on the example app. Times are those that it logged itself. */
+/** A `work` process on the example app, unless its flags name another. Times are those that it logged itself. */
 export class Scheduler {
   private readonly byMessage = new Map<string, LogLine[]>();
   private readonly child;
   private readonly exited;
 
-  constructor(flags: string[]) {
+  constructor(flags: string[], nodeFlags: string[]) {
     const args = ["dist/cli/main.js", "work", "--app", "deploy/example", "--port", "0", ...flags];
-    this.child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "inherit"] });
+    this.child = spawn(process.execPath, [...nodeFlags, ...args], { stdio: ["ignore", "pipe", "inherit"] });
     this.exited = once(this.child, "close");
     createInterface({ input: this.child.stdout }).on("line", (json) => {
-      const { msg, time, job, port, to } = JSON.parse(json) as Record<"msg" | "time" | "job" | "to", string> & {
-        port?: number;
-      };
+      const { msg, time, job, port, attempt, to, scheduledAt = to } = JSON.parse(json);
       if (!this.byMessage.has(msg)) this.byMessage.set(msg, []);
-      this.logged(msg).push({ msg, job, port, time: Date.parse(time), scheduledAt: Date.parse(to) });
+      this.logged(msg).push({ msg, job, port, attempt, time: Date.parse(time), scheduledAt: Date.parse(scheduledAt) });
     });
+  }
+
+  get hasEnded(): boolean {
+    return this.child.exitCode !== null || this.child.signalCode !== null;
   }
 
   logged(message: string): LogLine[] {

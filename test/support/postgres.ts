@@ -1,0 +1,69 @@
+// A real PostgreSQL server on loopback, with its data in a folder that is removed afterwards.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "pg";
+import { exec } from "../../e2e/cluster/exec.js";
+
+const DEBIAN = "/usr/lib/postgresql";
+/** PostgreSQL refuses to run as root. */
+const USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : {};
+
+function binFolder(): string {
+  const debian = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, "bin")) : [];
+  const found = [...debian, ...process.env.PATH!.split(delimiter)].find((dir) => existsSync(join(dir, "initdb")));
+  if (!found) throw new Error("This test needs a PostgreSQL server. Install one, with initdb on the PATH.");
+  return found;
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** `settings` are those of postgresql.conf. */
+export async function startPostgres(settings = {}) {
+  const bin = binFolder();
+  const cwd = mkdtempSync(join(tmpdir(), "scheduledjobs-postgres-"));
+  chmodSync(cwd, 0o777);
+  await exec(join(bin, "initdb"), ["data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"], {
+    cwd,
+    ...USER,
+  });
+  const port = await freePort();
+  const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
+  const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "off", ...settings };
+  const flags = Object.entries(all).map(([name, value]) => `--${name}=${value}`);
+
+  async function query(text: string, values?: unknown[]) {
+    const client = new Client(url);
+    await client.connect();
+    try {
+      return (await client.query(text, values)).rows;
+    } finally {
+      await client.end();
+    }
+  }
+
+  const server = spawn(join(bin, "postgres"), ["-D", "data", ...flags], { cwd, stdio: "ignore", ...USER });
+  const exited = once(server, "exit");
+  while (!(await query("select 1").catch(() => undefined))) {
+    if (server.exitCode !== null) throw new Error(`PostgreSQL ended with ${server.exitCode}.`);
+    await sleep(50);
+  }
+  return {
+    ...{ url, query },
+    async close() {
+      server.kill("SIGINT");
+      await exited;
+      rmSync(cwd, { recursive: true });
+    },
+  };
+}
