@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { GROUP, PLURAL } from "../../src/resource/names.js";
 import { validateManifest, withoutNulls } from "../../src/resource/validate.js";
 import { api, useNamespace } from "../support/cluster.js";
+import { STORED } from "../support/stored.js";
 import { accepted, refused } from "../unit/resource/manifest-cases.js";
 
 const namespace = useNamespace("schema");
@@ -15,6 +16,15 @@ it.each(accepted)("the API server and the validator both accept %s", async (_, j
 it.each(refused)("the API server and the validator both refuse: %s", async (_, job) => {
   await expect(dryRun(job)).rejects.toMatchObject({ code: expect.toBeOneOf([400, 422]) });
   expect(validateManifest(withoutNulls(job))).not.toEqual([]);
+});
+
+it.each(STORED)("the CRD takes the jobs in $file unchanged", async ({ items }) => {
+  for (const { metadata, status, ...job } of items) {
+    const created = await api.create(namespace.path(PLURAL), { ...job, metadata: { name: metadata.name } });
+    const path = `${namespace.path(PLURAL, metadata.name, "status")}?fieldValidation=Strict`;
+    const stored = await api.update(path, { ...created, status });
+    expect([stored.spec, stored.status]).toEqual([job.spec, status]);
+  }
 });
 
 function fieldsOf(schema, path = "") {

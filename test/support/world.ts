@@ -16,9 +16,9 @@ import { formatInstant } from "../../src/time/instant.js";
 
 const never = new Promise(() => {});
 
-export function createWorld(start = "2027-01-04T15:00:00Z") {
+export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
   const clock = new VirtualClock(Date.parse(start));
-  const store = new MemoryJobStore(clock);
+  const store = new MemoryJobStore(clock, stored);
   const leases = new MemoryLeaseStore();
   const handlers = {};
   const replicas = [];
