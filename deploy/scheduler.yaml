@@ -23,6 +23,8 @@ metadata:
   labels:
     app.kubernetes.io/name: scheduledjobs
     app.kubernetes.io/instance: "scheduledjobs"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-2"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -110,6 +112,7 @@ spec:
         runAsUser: 1000
         seccompProfile:
           type: RuntimeDefault
+      shareProcessNamespace: true
       tolerations:
         - effect: NoExecute
           key: node.kubernetes.io/not-ready
@@ -180,6 +183,8 @@ metadata:
     app.kubernetes.io/instance: "scheduledjobs"
     scheduledjobs.dev/scheduler: "default"
     scheduledjobs.dev/template: "default"
+  annotations:
+    scheduledjobs.dev/same-service-account: "true"
 template:
   metadata:
     annotations: {}
@@ -196,6 +201,7 @@ template:
       runAsUser: 1000
       seccompProfile:
         type: RuntimeDefault
+    shareProcessNamespace: true
     containers:
       - name: handler
         image: "YOUR_IMAGE:YOUR_TAG"

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { compile, type JSONSchema } from "json-schema-to-typescript";
 import { format, resolveConfig } from "prettier";
+import ts from "typescript";
 import { stringify } from "yaml";
 import { specSchema } from "../src/resource/spec-schema.js";
 import { statusSchema } from "../src/resource/status-schema.js";
@@ -27,6 +28,20 @@ const types = await Promise.all(
   [specSchema, statusSchema].map((schema) => compile(schema as JSONSchema, "", { bannerComment: "" })),
 );
 await emit("src/resource/types.generated.ts", `// ${NOTICE}\n\n${types.join("\n")}`);
+
+// A thread needs a file or text of its own, and a bundler or Yarn's zip leaves no file.
+const threadSource = (path: string, module: ts.ModuleKind): string => {
+  const compilerOptions = { module, target: ts.ScriptTarget.ES2023, removeComments: true };
+  return JSON.stringify(ts.transpileModule(readFileSync(path, "utf8"), { compilerOptions }).outputText);
+};
+await emit(
+  "src/runtime/thread-sources.generated.ts",
+  `// ${NOTICE}
+
+export const SENTINEL_THREAD: string = ${threadSource("src/runtime/process/sentinel-thread.ts", ts.ModuleKind.CommonJS)};
+
+export const IMPORT_AGAIN_HOOKS: string = ${threadSource("src/runtime/handlers/import-again-hooks.ts", ts.ModuleKind.ES2022)};`,
+);
 
 const crdYaml = `# ${NOTICE}\n${stringify(crd, { lineWidth: 0 })}`;
 await emit("crds/scheduledjobs.yaml", crdYaml);

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: ["20.19", "24"]
+        node: ["20.19", "22", "24"]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -26,6 +26,10 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      - uses: azure/setup-helm@v4
+        with:
+          version: v3.19.0
+      - run: sudo cp "$(command -v helm)" /usr/local/bin/helm3 && sudo apt-get install -y redis-server
       - uses: azure/setup-helm@v4
         with:
           version: v4.2.0

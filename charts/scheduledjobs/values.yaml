@@ -17,6 +17,8 @@ timezone: ""
 app: "."
 # What starts the scheduledjobs command. Empty is: node <app>/node_modules/scheduledjobs/dist/cli/main.js
 command: []
+# Gives that command to the image's ENTRYPOINT as its arguments. Otherwise the ENTRYPOINT does not run.
+useEntrypoint: false
 # A module to await before any handler is loaded, such as ./boot.js; or a list of them.
 import: ""
 # How long running handlers get to finish at shutdown. Pods get 5 s more.
@@ -93,13 +95,15 @@ nodeSelector: {}
 affinity: {}
 tolerations: []
 priorityClassName: ""
-podSecurityContext:
-  runAsNonRoot: true
-  # The "node" user of the official images. Kubernetes cannot tell that a user given by name is not root.
-  runAsUser: 1000
-  runAsGroup: 1000
-  seccompProfile:
-    type: RuntimeDefault
+# So that the Pod's first process is not Node, which would leave a handler's orphans as zombies.
+shareProcessNamespace: true
+# These defaults stand in templates/_pod.tpl, since Helm 4.2 does not let a parent chart remove one from here.
+# 1000 is the "node" user of the official images. Set runAsUser and runAsGroup to false for the platform to choose.
+# podSecurityContext:
+#   runAsNonRoot: true
+#   runAsUser: 1000
+#   runAsGroup: 1000
+#   seccompProfile: { type: RuntimeDefault }
 # Also for sidecars and initContainers that have none of their own.
 securityContext:
   allowPrivilegeEscalation: false

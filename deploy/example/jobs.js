@@ -4,8 +4,8 @@ import { hostname } from "node:os";
 /** @typedef {import("scheduledjobs").JobContext} JobContext */
 
 /** @param {JobContext} context */
-export async function snapshotMetrics({ scheduledAt, log }) {
-  log.info({ day: scheduledAt.toISOString().slice(0, 10) }, "stored the day's metrics");
+export async function snapshotMetrics({ date, log }) {
+  log.info({ day: date }, "stored the day's metrics");
 }
 
 /** @param {JobContext} context */

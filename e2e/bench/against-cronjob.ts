@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "yaml";
 import type { Pod, PodTemplate } from "../../src/adapters/kube/objects.js";
 import { listAll } from "../../src/adapters/kube/client/watch.js";
-import { offlineHelm } from "../cluster/cluster.js";
+import { offline } from "../cluster/cluster.js";
 import { buildImages, EXAMPLE_IMAGE } from "../images/build.js";
 import { report, spread, until, type Bench } from "./bench.js";
 
@@ -29,7 +29,7 @@ export async function againstCronJob(bench: Bench): Promise<void> {
     "-f",
     "-",
   ];
-  const template = parse(await offlineHelm(args, { input: JSON.stringify(values) })) as PodTemplate;
+  const template = parse(await offline("helm", args, { input: JSON.stringify(values) })) as PodTemplate;
   await bench.api.send("POST", bench.api.path("podtemplates"), { body: template });
 
   await jobMode(bench);

@@ -53,7 +53,7 @@ export function clusterNamed(name: string): Cluster {
   };
 }
 
-/** helm with no cluster behind it, for `template` and `lint`. */
-export function offlineHelm(args: string[], options?: ExecOptions): Promise<string> {
-  return exec(ENTRY, ["helm", ...args], options);
+/** With no cluster behind it, as for `helm template` and `kubectl kustomize`. */
+export function offline(program: "helm" | "helm3" | "kubectl", args: string[], options?: ExecOptions): Promise<string> {
+  return exec(ENTRY, [program, ...args], options);
 }

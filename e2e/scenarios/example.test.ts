@@ -1,4 +1,6 @@
-import { readFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { kubectl, useNamespace } from "../../test/support/cluster.js";
 import { EXAMPLE_TAG } from "../images/build.js";
@@ -9,8 +11,15 @@ import { until } from "../support/wait.js";
 const namespace = useNamespace("example", RESTRICTED);
 const jobs = appJobsIn(namespace);
 
-test("the example app runs from the plain manifests, and kubectl shows the failing job's error", async () => {
-  const input = (await readFile("deploy/scheduler.yaml", "utf8")).replaceAll("YOUR_IMAGE:YOUR_TAG", EXAMPLE_TAG);
+test("the example app runs from the plain manifests, renamed by kustomize, and kubectl shows the failing job's error", async ({
+  onTestFinished,
+}) => {
+  const folder = await mkdtemp(join(tmpdir(), "scheduledjobs-kustomize-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  const plain = (await readFile("deploy/scheduler.yaml", "utf8")).replaceAll("YOUR_IMAGE:YOUR_TAG", EXAMPLE_TAG);
+  await writeFile(join(folder, "scheduler.yaml"), plain);
+  await writeFile(join(folder, "kustomization.yaml"), "namePrefix: prod-\nresources: [scheduler.yaml]\n");
+  const input = await kubectl(["kustomize", folder]);
   await kubectl(["-n", namespace.name, "apply", "-f", "-", "-f", "deploy/example/jobs.yaml"], { input });
   await jobs.request("daily-metrics-snapshot");
 

@@ -1,13 +1,18 @@
 import { expect, test } from "vitest";
+import { api } from "../../test/support/cluster.js";
 import { useRelease } from "../support/release.js";
 
-const { jobs, witness, schedulers, deploy, helm, cli } = useRelease("schedule", {
+// Under Helm 3, which the other files do not use.
+const { namespace, jobs, witness, schedulers, deploy, helm, cli } = useRelease("schedule", {
+  helm: "helm3",
   replicas: 1,
   schedule: "./schedule.js",
 });
 
 test("the schedule in the image follows an install, an upgrade and a rollback", async () => {
   expect(await jobs.names()).toEqual(["kept", "removed"]);
+  const secrets = await api.list(namespace.path("secrets"));
+  expect(secrets.map(({ type }) => type)).not.toContain("kubernetes.io/service-account-token");
   await jobs.create("by-hand", "report");
   await jobs.request("kept");
   const lastRun = await jobs.outcome("kept");
@@ -32,4 +37,10 @@ test("a schedule that does not load fails the upgrade, and prunes nothing", asyn
   const before = await jobs.names();
   await expect(deploy({ schedule: "./no-such-schedule.js" })).rejects.toThrow(/no-such-schedule\.js/);
   expect(await jobs.names()).toEqual(before);
+});
+
+test("the orphans that a handler leaves are reaped", async () => {
+  await jobs.start("orphans", "leaveOrphans");
+  expect(await jobs.outcome("orphans")).toMatchObject({ status: "Succeeded" });
+  expect(await witness.events("orphans")).toMatchObject([{ zombies: 0 }]);
 });

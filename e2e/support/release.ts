@@ -43,17 +43,18 @@ function schedulersIn(namespace: Namespace) {
   };
 }
 
-/** The chart, installed for the calling file in a namespace of its own that enforces `restricted`. `first` is for that `deploy`. */
+/** The chart, installed for the calling file in a namespace of its own that enforces `restricted`. `helm` may be "helm3", and `first` is for the first `deploy`. */
 export function useRelease(
   prefix: string,
-  values = {},
+  { helm: program = "helm", ...values }: Record<string, unknown> = {},
   prepare?: (namespace: Namespace) => Promise<unknown>,
   first = {},
 ) {
   const namespace = useNamespace(prefix, RESTRICTED);
   const witness = witnessIn(namespace);
   const schedulers = schedulersIn(namespace);
-  const helmHere = (args: string[], input?: string) => helm([...args, "--namespace", namespace.name], { input });
+  const helmHere = (args: string[], input?: string) =>
+    helm([...args, "--namespace", namespace.name], { input }, program);
   let witnessUrl: string;
 
   /** Installs or upgrades, with `changes` on top of the file's values. */

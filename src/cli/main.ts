@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { messageOf } from "../lib/error-text.js";
 import { addFileCommands } from "../tools/cli/file-commands.js";
 import { addRequestCommands } from "../tools/cli/request-commands.js";
 import { addSchedulerCommands } from "../tools/cli/scheduler-commands.js";
@@ -12,6 +13,6 @@ addFileCommands(program);
 addRequestCommands(program);
 
 program.parseAsync().catch((error: unknown) => {
-  console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+  console.error(`error: ${messageOf(error)}`);
   process.exit(1);
 });

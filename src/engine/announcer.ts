@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { FailureLog } from "../lib/failure-log.js";
-import { findCondition, hasEnded, type Run, type ScheduledJob } from "../resource/scheduled-job.js";
+import { findCondition, hasEnded, type ScheduledJob } from "../resource/scheduled-job.js";
 import type { Write } from "../runs/decide.js";
 import type { Listener, Recorded } from "./ports.js";
 

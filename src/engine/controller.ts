@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Cancel, Clock } from "../lib/clock.js";
+import { soon, type Cancel, type Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
 import { phaseOf } from "../resource/phase.js";
 import {
@@ -185,7 +185,7 @@ export class Controller {
   }
 
   private markDirty(uid: string): void {
-    if (this.dirty.size === 0) queueMicrotask(() => this.reconcileDirty());
+    if (this.dirty.size === 0) soon(() => this.reconcileDirty());
     this.dirty.add(uid);
   }
 

@@ -1,4 +1,4 @@
-import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
+import { backoffMs, soon, type Cancel, type Clock } from "../lib/clock.js";
 
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 5000;
@@ -126,7 +126,7 @@ export class Queue {
   private schedule(): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
-    queueMicrotask(() => {
+    soon(() => {
       this.isScheduled = false;
       while (this.working < this.concurrency && this.waiting > 0) void this.takeTurn(this.next());
     });

@@ -11,6 +11,11 @@ export interface Clock {
   after(delayMs: number, callback: () => void): Cancel;
 }
 
+/** Calls back once the code that is running has finished. Jest's fake timers would hold back queueMicrotask. */
+export function soon(callback: () => void): void {
+  void Promise.resolve().then(callback);
+}
+
 /** Doubling waits, for whatever fails again and again. */
 export function backoffMs(failures: number, firstMs: number, longestMs: number): number {
   return Math.min(firstMs * 2 ** (failures - 1), longestMs);

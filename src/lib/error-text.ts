@@ -1,24 +1,25 @@
+// Whatever was thrown, as text that may be shown: one line for status, and all of it for the log.
 import { inspect, stripVTControlCharacters } from "node:util";
+import { learnSecrets, mask } from "./masking.js";
 
-const MAX_BYTES = 500;
-const ELLIPSIS = "...";
-/** Far more than can be shown, so that a password is never cut off from the "@" that gives it away. */
-const MAX_EXAMINED = 8192;
+const MAX_LINE_BYTES = 500;
+/** So that an error's own message leaves room in the line for its cause. */
+const MAX_PART_BYTES = 240;
+const MAX_LOGGED_BYTES = 32_000;
+const MAX_LOGGED_ERRORS = 20;
+const CUT = " ... ";
 
-/** Text fit for status, which more people can read than logs: one short line, with passwords in URLs masked. */
-export function statusLine(text: string): string {
-  const line = stripVTControlCharacters(text.slice(0, MAX_EXAMINED))
-    .replace(/(:\/\/[^\s:/]*:)\S*@/g, "$1***@")
-    .replace(/([?&;]\w*(?:password|passwd|pwd)=)[^\s&;]*/gi, "$1***")
+/** Text fit for status, which more people can read than logs: one short line, with secrets masked. */
+export function statusLine(text: string, maxBytes = MAX_LINE_BYTES): string {
+  const line = mask(stripVTControlCharacters(text))
     .replace(/[\s\p{Cc}\p{Cs}]+/gu, " ")
     .trim();
-  if (Buffer.byteLength(line) <= MAX_BYTES) return line;
-  const { read } = new TextEncoder().encodeInto(line, new Uint8Array(MAX_BYTES - ELLIPSIS.length));
-  return line.slice(0, read) + ELLIPSIS;
+  return cutMiddle(line, maxBytes);
 }
 
 /** Whatever was thrown, as a status line. */
 export function errorLine(thrown: unknown): string {
+  learnSecrets();
   try {
     return statusLine(describe(thrown, 3)) || "An empty string was thrown";
   } catch {
@@ -26,32 +27,64 @@ export function errorLine(thrown: unknown): string {
   }
 }
 
-/** For the log: the stacks of an error and its causes, without its other fields, where HTTP clients keep credentials. */
+/** The whole message, for a terminal. */
+export function messageOf(thrown: unknown): string {
+  return mask(thrown instanceof Error ? thrown.message : String(thrown));
+}
+
+/**
+ * For the log: the stacks of an error, of its causes and of the errors that it gathers. Not their other fields, where
+ * clients keep the request with its credentials.
+ */
 export function stackOf(thrown: unknown): string {
+  learnSecrets();
   const stacks: string[] = [];
+  const seen = new Set<unknown>();
+  function add(label: string, each: unknown): void {
+    if (seen.has(each) || seen.size >= MAX_LOGGED_ERRORS) return;
+    seen.add(each);
+    stacks.push(label + cutMiddle(mask(ownStack(each)), MAX_LOGGED_BYTES));
+    const { cause, errors } = Object(each) as Partial<AggregateError>;
+    if (Array.isArray(errors)) errors.forEach((one, at) => add(`Error ${at + 1} of ${errors.length}: `, one));
+    if (cause !== undefined) add("Caused by: ", cause);
+  }
   try {
-    for (
-      let each = thrown;
-      stacks.length === 0 || (each && stacks.length < 5);
-      each = (each as Error | undefined)?.cause
-    ) {
-      const stack = (each as Partial<Error> | undefined)?.stack;
-      stacks.push(typeof stack === "string" ? stack : inspect(each, { depth: 0 }));
-    }
+    add("", thrown);
   } catch {
     stacks.push(errorLine(thrown));
   }
-  return stacks.join("\nCaused by: ");
+  return stacks.join("\n");
+}
+
+function ownStack(thrown: unknown): string {
+  if (typeof thrown === "string") return thrown;
+  const { stack, message } = Object(thrown) as Partial<Error>;
+  if (typeof stack !== "string") return inspect(thrown, { depth: 4 });
+  // A message that was changed after the error was made is not in its stack.
+  return typeof message === "string" && !stack.includes(message) ? `${message}\n${stack}` : stack;
 }
 
 function describe(thrown: unknown, causesLeft: number): string {
   if (typeof thrown === "string") return thrown;
   if (typeof thrown !== "object" || thrown === null) return `${inspect(thrown)} was thrown`;
   const { name, message, cause, errors } = thrown as Partial<AggregateError>;
-  // A thrown response or config object may hold credentials, so only the log gets its values.
+  // A thrown response or config object may hold anything, so only the log gets its values.
   if (typeof message !== "string") return `An object was thrown, with ${Object.keys(thrown).join(", ") || "no fields"}`;
   const own = [name, message].filter(Boolean).join(": ");
   // "fetch failed" and an AggregateError say nothing without what lies behind them.
   const behind: unknown = cause ?? errors?.[0];
-  return behind === undefined || causesLeft === 0 ? own : `${own} (${describe(behind, causesLeft - 1)})`;
+  if (behind === undefined || causesLeft === 0) return own;
+  const others = cause === undefined && errors && errors.length > 1 ? `, and ${errors.length - 1} more` : "";
+  const [outer, inner] = [own, describe(behind, causesLeft - 1)].map((part) => statusLine(part, MAX_PART_BYTES));
+  return `${outer} (${inner}${others})`;
+}
+
+/** The start says what failed, and the end says why: a cause, a command's last line, or the stack's frames. */
+export function cutMiddle(text: string, maxBytes: number): string {
+  const bytes = Buffer.from(text);
+  if (bytes.length <= maxBytes) return text;
+  const half = Math.floor((maxBytes - CUT.length) / 2);
+  const head = bytes.toString("utf8", 0, half).replace(/\uFFFD+$/, "");
+  const tail = bytes.toString("utf8", bytes.length - half).replace(/^\uFFFD+/, "");
+  return head.trimEnd() + CUT + tail.trimStart();
 }

@@ -20,6 +20,9 @@ export const DEFINED_IN_CODE_LABEL = `${GROUP}/defined-in-code`;
 export const SCHEDULER_LABEL = `${GROUP}/scheduler`;
 export const TEMPLATE_LABEL = `${GROUP}/template`;
 
+/** On a PodTemplate: its Pods get the ServiceAccount of the scheduler's own, whatever a tool has renamed that to. */
+export const SAME_ACCOUNT_ANNOTATION = `${GROUP}/same-service-account`;
+
 /** The container of a PodTemplate that runs the handler, and the variable that tells it which attempt to run. */
 export const HANDLER_CONTAINER = "handler";
 export const ATTEMPT_VARIABLE = "SCHEDULEDJOBS_ATTEMPT";

@@ -11,6 +11,7 @@ export interface Invocation {
   runId: string;
   trigger: Trigger;
   scheduledAt: string;
+  timezone: string;
   catchUp: boolean;
   idempotencyKey: string;
   attempt: number;
@@ -26,6 +27,7 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     runId: run.id,
     trigger: run.trigger,
     scheduledAt: run.scheduledAt,
+    timezone: job.status.cursor?.timezone ?? "UTC",
     catchUp: run.catchUp ?? false,
     idempotencyKey: idempotencyKey(job, run.scheduledAt),
     attempt: run.attempts ?? 1,

@@ -1,5 +1,6 @@
 import { CronExpressionParser } from "cron-parser";
 import { memoise } from "../lib/memoise.js";
+import { translate } from "./cron-dialects.js";
 import { quote, ScheduleError } from "./errors.js";
 
 /** The values that a cron expression names, each list in ascending order. */
@@ -72,14 +73,28 @@ export function parseCron(expression: string): CronFields {
 
 function splitFields(expression: string, refuse: (why: string) => never): string[] {
   const text = MACROS.get(expression.trim().toLowerCase()) ?? expression.trim();
-  if (/^(CRON_)?TZ=/i.test(text)) refuse("names a zone: remove it, and set timezone instead");
-  if (/^@every\b/i.test(text)) refuse('is an interval: set interval instead, such as "5m"');
+  const [, zone, rest] = /^(?:CRON_)?TZ=(\S*)\s*(.*)/is.exec(text) ?? [];
+  if (zone !== undefined) refuse(`names a zone: write cron: ${quote(rest)} and timezone: ${quote(zone)}`);
+  const [, every, amount, unit] = /^(?:@every\b\s*((?:\d+[hms])+$)?|rate\((\d+) ([mhd]))/i.exec(text) ?? [];
+  if (/^(@every\b|rate\()/i.test(text))
+    refuse(`is an interval: write interval: ${every ?? (amount ? amount + unit : "5m")} in place of cron`);
   if (text.startsWith("@")) refuse(`is not a known macro: use one of ${[...MACROS.keys()].join(", ")}`);
-  const texts = text.toUpperCase().match(/\S+/g) ?? [];
-  if (texts.length === 5) return texts;
-  const fix =
-    texts.length > 5 ? "drop any seconds or year field, or use interval for less than a minute" : 'such as "0 2 * * *"';
+  const texts =
+    text
+      .toUpperCase()
+      .replace(/^CRON\((.*)\)$/, "$1")
+      .match(/\S+/g) ?? [];
+  if (texts.length === 5 && !/^cron\(/i.test(text)) return texts;
+  const fix = texts.length > 5 ? translate(texts, isValid) : 'such as "0 2 * * *"';
   return refuse(`needs 5 fields (minute, hour, day of month, month, day of week) and has ${texts.length}: ${fix}`);
+}
+
+function isValid(expression: string): boolean {
+  try {
+    return Boolean(parseCron(expression));
+  } catch {
+    return false;
+  }
 }
 
 /** One list item at a time, because cron-parser refuses a list whose items overlap. */

@@ -45,6 +45,11 @@ export function formatInZone(ms: number, timezone: string): string {
   return DateTime.fromMillis(ms, { zone: timezone, locale: "en-US" }).toFormat("ccc yyyy-MM-dd HH:mm ZZ");
 }
 
+/** As YYYY-MM-DD. */
+export function dateInZone(ms: number, timezone: string): string {
+  return new Date(ms + zonePeriods(timezone)(ms).offset).toISOString().slice(0, 10);
+}
+
 /** A time as the library's callers give it. */
 export function toTime(date: Date | string, timezone?: string): number {
   if (typeof date === "string") return parseInstant(date, timezone);

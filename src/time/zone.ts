@@ -10,7 +10,7 @@ const NOT_IANA = /^([+\-\u2212].*|SystemV\/.*|(?!UTC|UCT|GMT|[CEMW]ET|[EHM]ST|PR
 const problemWith = memoise(1000, (name: string): string | undefined => {
   if (name && !NOT_IANA.test(name) && IANAZone.isValidZone(name)) return undefined;
   const meant = likelyZone(name);
-  const fix = meant ? `did you mean ${meant}?` : "use a name such as America/New_York or UTC";
+  const fix = offsetFix(name) ?? (meant ? `did you mean ${meant}?` : "use a name such as America/New_York or UTC");
   return `${quote(name)} is not an IANA time zone: ${fix}`;
 });
 
@@ -19,7 +19,47 @@ export function assertZone(name: string): void {
   if (problem) throw new ScheduleError(problem);
 }
 
+/** The zone that people mostly mean by these. Those that are left out, such as IST, stand for several. */
+const ABBREVIATED: [RegExp, string][] = [
+  [/^(E[SD]?T|Eastern( \w+)? Time)$/i, "America/New_York"],
+  [/^(C[SD]?T|Central( Standard| Daylight)? Time)$/i, "America/Chicago"],
+  [/^(M[SD]?T|Mountain( \w+)? Time)$/i, "America/Denver"],
+  [/^(P[SD]?T|Pacific( \w+)? Time)$/i, "America/Los_Angeles"],
+  [/^BST$/i, "Europe/London"],
+  [/^CEST$/i, "Europe/Paris"],
+  [/^JST$/i, "Asia/Tokyo"],
+  [/^AE[SD]T$/i, "Australia/Sydney"],
+];
+const PART_HOUR_ZONES: Record<string, string> = {
+  "+3:30": "Asia/Tehran",
+  "+4:30": "Asia/Kabul",
+  "+5:30": "Asia/Kolkata",
+  "+5:45": "Asia/Kathmandu",
+  "+6:30": "Asia/Yangon",
+  "+9:30": "Australia/Darwin",
+};
+
+function offsetFix(name: string): string | undefined {
+  const [, sign, hours, minutes = "00"] =
+    /^(?:(?:Etc\/)?(?:UTC|GMT))? ?([+\-\u2212])(\d\d?)(?::?(\d\d))?$/i.exec(name.trim()) ?? [];
+  if (!sign) return undefined;
+  const fixed = Number(hours) === 0 ? "UTC" : `Etc/GMT${sign === "+" ? "-" : "+"}${Number(hours)}`;
+  const zone = minutes === "00" ? fixed : PART_HOUR_ZONES[`${sign}${Number(hours)}:${minutes}`];
+  if (!zone || !IANAZone.isValidZone(zone)) return undefined;
+  const reversed = zone.startsWith("Etc/") ? ", whose sign is reversed on purpose" : "";
+  return `for that offset all year, write ${zone}${reversed}. To follow summer time, name a city, such as Europe/Berlin`;
+}
+
+/** For a zone that is valid, but likely not what was meant. */
+export function zoneWarning(name: string): string | undefined {
+  if (/^[EM]ST$/i.test(name)) return `${name} ignores summer time. To follow it, write timezone: ${likelyZone(name)}`;
+  const hours = /^Etc\/GMT\+([1-9]\d?)$/i.exec(name)?.[1];
+  return hours && `${name} is ${hours}h behind UTC. For ${hours}h ahead, write timezone: Etc/GMT-${hours}`;
+}
+
 function likelyZone(name: string): string | undefined {
+  const abbreviated = ABBREVIATED.find(([form]) => form.test(name.trim()));
+  if (abbreviated) return abbreviated[1];
   // Intl lists these under their former names, or not at all.
   const zones = ["UTC", "Asia/Kolkata", "Asia/Kathmandu", "Europe/Kyiv", ...Intl.supportedValuesOf("timeZone")];
   const cityOf = (zone: string): string => zone.slice(zone.lastIndexOf("/") + 1);

@@ -24,11 +24,28 @@ describe.concurrent("under work", () => {
       { status: "Failed", error: "The handler called process.exit(1)." },
     ],
     ["exit-0-in-callback", "exitInCallback", { code: 0 }, { status: "Succeeded" }],
+    ["exit-code-0", "setExitCode", { code: 0 }, { status: "Succeeded" }],
+    ["exit-with-code", "setExitCode", { code: 3, exit: true }, { error: "The handler called process.exit(3)." }],
     ["bystander", "nap", { ms: 3000 }, { status: "Succeeded" }],
   ])("%s ends that attempt alone", async ([name, handler, args, lastRun]) => {
     await shared.run(name, handler, { args, ...once });
     await shared.reaches(name, { lastRun });
     expect(work.child.exitCode).toBe(null);
+  });
+
+  it("process.exitCode fails the attempt that set it, and no later one", async () => {
+    await shared.run("sets-code", "setExitCode", { args: { code: 1 }, ...once });
+    await shared.reaches("sets-code", {
+      lastRun: { status: "Failed", error: "The handler set process.exitCode to 1." },
+    });
+    await shared.run("exits-later", "exit", once);
+    await shared.reaches("exits-later", { lastRun: { status: "Succeeded" } });
+  });
+
+  it("process.exit(0) runs a catch around it, as the docs say, and the outcome stands", async () => {
+    await shared.run("exits-in-try", "exitInTry", once);
+    await shared.reaches("exits-in-try", { lastRun: { status: "Succeeded" } });
+    await work.awaitLog("caught");
   });
 
   it("a handler that goes on working after a stray exception is not overlapped by its retry", async () => {

@@ -3,9 +3,11 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { exec } from "../../e2e/cluster/exec.js";
 import { cluster, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
+import { folderWith } from "../support/folder.js";
 import { jobsIn } from "../support/jobs.js";
 import { startNode } from "../support/scheduler.js";
 
@@ -31,12 +33,11 @@ async function install(source, specifier) {
   await cluster.outside(["npm", "install", "--prefix", folder(source), "--prefer-offline", specifier]);
 }
 
+let tarball;
 beforeAll(async () => {
   const packed = await cluster.outside(["npm", "pack", "--ignore-scripts", "--pack-destination", root]);
-  await Promise.all([
-    install("tarball", join(root, packed.trim().split("\n").at(-1))),
-    install("git", `git+${pathToFileURL(resolve("."))}`),
-  ]);
+  tarball = join(root, packed.trim().split("\n").at(-1));
+  await Promise.all([install("tarball", tarball), install("git", `git+${pathToFileURL(resolve("."))}`)]);
 }, 400_000);
 
 it.each(["tarball", "git"])("from a %s, it runs work and carries its chart and CRD", async (source) => {
@@ -47,6 +48,56 @@ it.each(["tarball", "git"])("from a %s, it runs work and carries its chart and C
   const flags = ["-n", namespace.name, "--app", folder(source), "--scheduler", source, "--port", "0"];
   startNode([join(folder(source), "node_modules/.bin/scheduledjobs"), "work", ...flags]);
   await jobs.reaches(source, { lastSuccess: {} });
+});
+
+it("under Yarn Plug'n'Play, it runs work", async ({ onTestFinished }) => {
+  const cwd = folder("yarn");
+  mkdirSync(cwd);
+  const dependencies = { scheduledjobs: `file:${tarball}` };
+  writeFileSync(join(cwd, "package.json"), JSON.stringify({ type: "module", dependencies }));
+  writeFileSync(join(cwd, "jobs.js"), 'import "scheduledjobs"; export default () => {};');
+  const yarn = resolve("node_modules/@yarnpkg/cli-dist/bin/yarn.js");
+  const registry = (await exec("npm", ["config", "get", "registry"])).trim();
+  const settings = {
+    ...{
+      npmRegistryServer: registry,
+      unsafeHttpWhitelist: [new URL(registry).hostname],
+      globalFolder: join(cwd, ".global"),
+    },
+    ...{ enableTelemetry: false, enableImmutableInstalls: false, npmMinimalAgeGate: 0 },
+  };
+  writeFileSync(join(cwd, ".yarnrc.yml"), JSON.stringify(settings));
+  await cluster.outside([process.execPath, yarn, "--cwd", cwd, "install"]);
+
+  await jobs.create("yarn", { interval: 1, handler: "./jobs.js", scheduler: "yarn" });
+  const main = (await exec(process.execPath, [yarn, "bin", "scheduledjobs"], { cwd })).trim();
+  const flags = ["-n", namespace.name, "--scheduler", "yarn", "--port", "0", "--import", "scheduledjobs"];
+  const work = startNode(
+    ["-r", "./.pnp.cjs", "--loader", "./.pnp.loader.mjs", main, "work", ...flags],
+    { cwd },
+    onTestFinished,
+  );
+  await work.awaitLog("leading");
+  await jobs.reaches("yarn", { lastSuccess: {} });
+}, 300_000);
+
+it("in a minified esbuild bundle, startScheduler runs jobs and serves its port", async ({ onTestFinished }) => {
+  const options = JSON.stringify({ port: 0, namespace: namespace.name, scheduler: "bundle" });
+  const contents = `require("scheduledjobs").startScheduler(${options})`;
+  const cwd = folderWith({ "jobs.js": "module.exports = () => {}" }, [], onTestFinished);
+  const stdin = { contents, resolveDir: folder("tarball") };
+  await build({
+    stdin,
+    bundle: true,
+    minify: true,
+    keepNames: true,
+    platform: "node",
+    outfile: join(cwd, "server.js"),
+  });
+  await jobs.create("bundle", { interval: 1, handler: "./jobs.js", scheduler: "bundle" });
+  const { port } = await startNode(["server.js"], { cwd }, onTestFinished).awaitLog("started");
+  await jobs.reaches("bundle", { lastSuccess: {} });
+  expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain("scheduledjobs_leader");
 });
 
 describe("in the app", () => {

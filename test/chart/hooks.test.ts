@@ -15,14 +15,24 @@ test("jobs become ScheduledJobs of this scheduler, and the check reads exactly t
   );
 });
 
-test("the check has a token with which to see the CRD, and uses the app's ServiceAccount only where that already exists", async () => {
-  const first = await render({ jobs });
-  const existing = await render({ jobs, serviceAccount: { create: false, name: "shop" } });
-  expect(first.hookPod("check").spec).toMatchObject({
-    serviceAccountName: "default",
-    automountServiceAccountToken: true,
+test("where nothing can be looked up, the hooks have the app's identity, which Argo CD makes before them", async () => {
+  const { named, hookPod, ofKind } = await render({
+    jobs,
+    schedule: "./schedule.js",
+    serviceAccount: { name: "shop" },
   });
-  expect(existing.hookPod("check").spec.serviceAccountName).toBe("shop");
+  for (const hook of ["check", "apply"]) {
+    expect(hookPod(hook).spec).toMatchObject({ serviceAccountName: "shop", automountServiceAccountToken: true });
+  }
+  const wave = ({ metadata }) => Number(metadata.annotations?.["argocd.argoproj.io/sync-wave"] ?? 0);
+  const inOrder = [
+    named("ServiceAccount", "shop"),
+    named("ConfigMap", "-check"),
+    named("Job", "-check"),
+    ofKind("Deployment")[0],
+  ];
+  expect(inOrder.map(wave)).toEqual([-2, -2, -1, 0]);
+  expect(named("Job", "-check").metadata.annotations["argocd.argoproj.io/hook"]).toBe("Sync");
 });
 
 test("only the apply hook's own ServiceAccount may change ScheduledJobs", async () => {
@@ -31,9 +41,12 @@ test("only the apply hook's own ServiceAccount may change ScheduledJobs", async 
   expect(verbs("scheduledjobs")).toEqual(["get", "list", "watch"]);
   expect(verbs("-apply")).toEqual(["get", "list", "create", "patch", "delete"]);
   expect(named("RoleBinding", "-apply").subjects).toMatchObject([{ name: "shop-scheduledjobs-apply" }]);
-  expect(hookPod("apply").spec.serviceAccountName).toBe("shop-scheduledjobs-apply");
+  expect(named("Secret", "-apply").metadata.annotations).toMatchObject({
+    "kubernetes.io/service-account.name": "shop-scheduledjobs-apply",
+    "helm.sh/hook-delete-policy": expect.stringContaining("hook-succeeded"),
+  });
   expect(hookPod("apply").spec.containers[0].args.join(" ")).toBe(
-    "apply /srv/app/schedule.js --prune --scheduler default --app /srv/app",
+    "apply /srv/app/schedule.js --prune --scheduler default --service-account-dir /var/run/secrets/scheduledjobs.dev/apply --app /srv/app",
   );
 });
 

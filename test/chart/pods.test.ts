@@ -1,10 +1,13 @@
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { offlineHelm } from "../../e2e/cluster/cluster.js";
-import { render } from "./render.js";
+import { offline } from "../../e2e/cluster/cluster.js";
+import { IMAGE, render } from "./render.js";
 
 test("the chart passes helm lint", async () => {
   const args = ["lint", "--strict", "charts/scheduledjobs", "--set", "image.repository=shop,image.tag=1"];
-  expect(await offlineHelm(args)).toContain("0 chart(s) failed");
+  expect(await offline("helm", args)).toContain("0 chart(s) failed");
 });
 
 test("an image is enough for two replicas that roll with no gap and leave a dead node early", async () => {
@@ -66,12 +69,16 @@ test("Pod values reach every Pod, and the selector's labels only the scheduler's
   const securityContext = { allowPrivilegeEscalation: false };
   for (const { metadata, spec } of [schedulerPod, ...others]) {
     expect(metadata.annotations).toEqual({ owner: "billing" });
-    expect(spec.volumes).toEqual([{ name: "data", emptyDir: {} }]);
+    const own = ({ name }) => name !== "scheduledjobs-apply";
+    expect(spec.volumes.filter(own)).toEqual([{ name: "data", emptyDir: {} }]);
     expect(spec.initContainers).toMatchObject([
       { name: "proxy", restartPolicy: "Always", securityContext },
       { name: "migrate", securityContext },
     ]);
-    expect(spec.containers).toMatchObject([container]);
+    expect(spec.containers.map((each) => ({ ...each, volumeMounts: each.volumeMounts.filter(own) }))).toMatchObject([
+      container,
+    ]);
+    expect(spec.shareProcessNamespace).toBe(true);
     expect(spec.containers[0].env).toContainEqual({ name: "URL", value: "db://$(HOST)" });
     expect(spec.containers[0].args.join(" ")).toContain("--import tsx --import ./boot.js");
   }
@@ -105,4 +112,62 @@ test("a jobTemplate overrides the Pod values for itself alone", async () => {
     initContainers: [{ name: "proxy" }],
     containers: [{ name: "handler", image: `shop:20270105@${digest}` }],
   });
+});
+
+test("useEntrypoint hands the command to the image's ENTRYPOINT", async () => {
+  const { schedulerPod, jobPod } = await render({ useEntrypoint: true });
+  for (const { spec } of [schedulerPod, jobPod()]) {
+    expect(spec.containers[0].command).toBeUndefined();
+    expect(spec.containers[0].args.join(" ")).toMatch(
+      /^node node_modules\/scheduledjobs\/dist\/cli\/main.js (work|run-attempt) /,
+    );
+  }
+});
+
+test("Helm 3 renders what Helm 4 does", async () => {
+  const values = {
+    jobs: [{ name: "report", interval: 86400, handler: "./jobs.js#report" }],
+    schedule: "./schedule.js",
+    jobTemplates: { large: { podSecurityContext: { runAsUser: 7 } } },
+    podMonitor: { enabled: true },
+    prometheusRule: { enabled: true },
+  };
+  const [four, three] = await Promise.all([render(values), render(values, "shop", "helm3")]);
+  expect(three.all).toEqual(four.all);
+  expect(three.jobPod("large").spec.securityContext).toMatchObject({ runAsUser: 7, runAsGroup: 1000 });
+});
+
+test.for(["helm", "helm3"] as const)(
+  "under %s, null leaves the user to the platform, also from a parent chart",
+  async (helm, { onTestFinished }) => {
+    const podSecurityContext = { runAsUser: null, runAsGroup: null };
+    expect((await render({ podSecurityContext }, "shop", helm)).schedulerPod.spec.securityContext).toEqual({
+      runAsNonRoot: true,
+      seccompProfile: { type: "RuntimeDefault" },
+    });
+
+    const parent = mkdtempSync(join(tmpdir(), "scheduledjobs-parent-"));
+    onTestFinished(() => rmSync(parent, { recursive: true }));
+    cpSync("charts/scheduledjobs", join(parent, "charts/scheduledjobs"), { recursive: true });
+    const chart = { apiVersion: "v2", name: "app", version: "1.0.0" };
+    writeFileSync(join(parent, "values.yaml"), JSON.stringify({ scheduledjobs: { image: IMAGE, podSecurityContext } }));
+    for (const dependencies of [undefined, [{ name: "scheduledjobs", version: "*" }]]) {
+      writeFileSync(join(parent, "Chart.yaml"), JSON.stringify({ ...chart, dependencies }));
+      const rendered = await offline(helm, ["template", "app", parent]);
+      expect(rendered).toContain("runAsNonRoot");
+      expect(rendered).not.toMatch(/runAs(User|Group)/);
+    }
+  },
+);
+
+test("podSecurityContext is merged with its defaults, of which false removes the user and null all", async () => {
+  const securityOf = async (podSecurityContext) => (await render({ podSecurityContext })).jobPod().spec.securityContext;
+  const always = { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } };
+  expect(await securityOf({})).toEqual({ ...always, runAsUser: 1000, runAsGroup: 1000 });
+  expect(await securityOf({ runAsUser: false, runAsGroup: 0, fsGroup: 5 })).toEqual({
+    ...always,
+    runAsGroup: 0,
+    fsGroup: 5,
+  });
+  expect(await securityOf(null)).toBeUndefined();
 });

@@ -1,16 +1,17 @@
 import { parseAllDocuments } from "yaml";
-import { offlineHelm } from "../../e2e/cluster/cluster.js";
+import { offline } from "../../e2e/cluster/cluster.js";
 
 export const IMAGE = { repository: "shop", tag: "1.4.2" };
 
 /** What the chart makes of these values, with an image unless they give one. */
-export async function render(values = {}, release = "shop") {
+export async function render(values = {}, release = "shop", helm: "helm" | "helm3" = "helm") {
   const args = ["template", release, "charts/scheduledjobs", "--namespace", "store", "--values", "-"];
-  const output = await offlineHelm(args, { input: JSON.stringify({ image: IMAGE, ...values }) });
+  const output = await offline(helm, args, { input: JSON.stringify({ image: IMAGE, ...values }) });
   const all = parseAllDocuments(output).map((document) => document.toJS());
   const ofKind = (kind: string) => all.filter((resource) => resource?.kind === kind);
   const named = (kind: string, end: string) => ofKind(kind).find((resource) => resource.metadata.name.endsWith(end));
   return {
+    all: all.filter(Boolean),
     ofKind,
     named,
     deployment: ofKind("Deployment")[0],

@@ -53,9 +53,8 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
     hasOwnPod: host.hasOwnPod,
     supervisor: host.isSupervised
       ? {
-          contain: (_strays, work) => work(),
+          containment: { run: (_owner, work) => work(), began() {}, ended() {} },
           guard: ({ timeoutSeconds }) => process.after(timeoutSeconds * 1000 + OVERRUN_MS, overran),
-          whenAbandoned: () => () => {},
         }
       : undefined,
   });

@@ -21,8 +21,8 @@ export const cluster = clusterNamed(required("SCHEDULEDJOBS_CLUSTER"));
 
 export const kubectl = (args: string[], options?: ExecOptions) =>
   exec("kubectl", ["--kubeconfig", kubeconfig, ...args], options);
-export const helm = (args: string[], options?: ExecOptions) =>
-  exec("helm", ["--kubeconfig", kubeconfig, ...args], options);
+export const helm = (args: string[], options?: ExecOptions, program = "helm") =>
+  exec(program, ["--kubeconfig", kubeconfig, ...args], options);
 
 const config = new KubeConfig();
 config.loadFromFile(kubeconfig);

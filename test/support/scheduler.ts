@@ -39,10 +39,10 @@ export function startNode(args: string[], { cwd = ".", env = {} } = {}, finished
   return node;
 }
 
-export function startWork(namespace: Namespace, flags: string[] = [], finished = onTestFinished) {
+export function startWork(namespace: Namespace, flags: string[] = [], finished = onTestFinished, env = {}) {
   return startNode(
     [CLI, "work", "--kubeconfig", kubeconfig, "-n", namespace.name, "--app", APP, "--port", "0", ...flags],
-    {},
+    { env },
     finished,
   );
 }

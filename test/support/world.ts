@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { Controller } from "../../src/engine/controller.js";
 import { Replica } from "../../src/engine/replica.js";
 import { handlerRunner } from "../../src/runtime/handlers/runner.js";
-import { LoadError } from "../../src/runtime/handlers/load.js";
+import { LoadError } from "../../src/runtime/handlers/to-handler.js";
 import { MemoryBatchStore } from "../../src/adapters/memory/batch-store.js";
 import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
@@ -24,7 +24,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
   const replicas = [];
   const calls = [];
   const logs = [];
-  const log = pino({}, { write: (line) => logs.push(JSON.parse(line)) });
+  const log = pino({ base: null }, { write: (line) => logs.push(JSON.parse(line)) });
 
   const runnerOn = (name, ownClock) =>
     handlerRunner({

@@ -21,7 +21,7 @@ spec:
 {{- ternary .schedule (printf "%s/%s" .app .schedule | clean) (isAbs .schedule) -}}
 {{- end }}
 
-{{/* Takes root, values, name, events, args and serviceAccount: a Job that runs one command as a Helm hook. */}}
+{{/* Takes root, values, name, events, args, serviceAccount and optionally argoWave: a Job that runs one command as a Helm hook. */}}
 {{- define "scheduledjobs.hook" -}}
 {{- $values := .values -}}
 {{- $_ := set $values "podAnnotations" (merge dict ($values.hooks.podAnnotations | default dict) ($values.podAnnotations | default dict)) -}}
@@ -34,6 +34,10 @@ metadata:
     # Helm prints the log of a hook that fails, and the Job stays for `kubectl logs`.
     helm.sh/hook-output-log-policy: hook-failed
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    {{- with .argoWave }}
+    argocd.argoproj.io/hook: Sync
+    argocd.argoproj.io/sync-wave: {{ . | quote }}
+    {{- end }}
 spec:
   backoffLimit: 0
   activeDeadlineSeconds: {{ int $values.hooks.timeoutSeconds }}

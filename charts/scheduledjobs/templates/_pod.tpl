@@ -1,3 +1,18 @@
+{{/* Takes the root context, and fills in the defaults of podSecurityContext. Call it before copying the values. */}}
+{{- define "scheduledjobs.fillSecurityContext" -}}
+{{- $defaults := dict "runAsNonRoot" true "runAsUser" 1000 "runAsGroup" 1000 "seccompProfile" (dict "type" "RuntimeDefault") -}}
+{{- $given := .Values.podSecurityContext -}}
+{{- if not (hasKey .Values "podSecurityContext") -}}
+{{- $_ := set .Values "podSecurityContext" $defaults -}}
+{{- else if kindIs "map" $given -}}
+{{- /* Helm 4.2 drops the nulls in a parent chart's values, so that `runAsUser: null` arrives as an empty map. */ -}}
+{{- if and (empty $given) (not .Chart.IsRoot) (semverCompare ">=4.2.0-0" .Capabilities.HelmVersion.Version) -}}
+{{- $_ := set (set $given "runAsUser" false) "runAsGroup" false -}}
+{{- end -}}
+{{- range $key, $value := $defaults }}{{ if not (hasKey $given $key) }}{{ $_ := set $given $key $value }}{{ end }}{{ end -}}
+{{- end -}}
+{{- end }}
+
 {{- define "scheduledjobs.graceSeconds" -}}
 {{- $grace := ternary .grace (.grace | int | toString) (kindIs "string" .grace) -}}
 {{- $units := dict "d" 86400 "h" 3600 "m" 60 "s" 1 "" 1 -}}
@@ -30,8 +45,12 @@
 name: {{ .name }}
 image: {{ include "scheduledjobs.image" $values.image | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
+{{- if $values.useEntrypoint }}
+args: {{ include "scheduledjobs.literalList" (concat ($values.command | default $installed) $args) }}
+{{- else }}
 command: {{ include "scheduledjobs.literalList" ($values.command | default $installed) }}
 args: {{ include "scheduledjobs.literalList" $args }}
+{{- end }}
 {{- with concat (.env | default list) ($values.env | default list) }}
 env:
   {{- toYaml . | nindent 2 }}
@@ -52,8 +71,13 @@ env:
 {{- range .initContainers }}{{ $first = append $first (deepCopy .) }}{{ end -}}
 {{- range $first }}{{ if not .securityContext }}{{ $_ := merge . $secured }}{{ end }}{{ end -}}
 terminationGracePeriodSeconds: {{ add (include "scheduledjobs.graceSeconds" .) 5 }}
-{{- $fields := pick . "imagePullSecrets" "volumes" "nodeSelector" "affinity" "tolerations" "priorityClassName" -}}
-{{- $_ := set (set $fields "initContainers" $first) "securityContext" .podSecurityContext -}}
+{{- $fields := pick . "imagePullSecrets" "volumes" "nodeSelector" "affinity" "tolerations" "priorityClassName" "shareProcessNamespace" -}}
+{{- $security := dict -}}
+{{- range $key, $value := .podSecurityContext -}}
+{{- $isLeftOut := or (kindIs "invalid" $value) (and (has $key (list "runAsUser" "runAsGroup")) (kindIs "bool" $value)) -}}
+{{- if not $isLeftOut }}{{ $_ := set $security $key $value }}{{ end -}}
+{{- end -}}
+{{- $_ := set (set $fields "initContainers" $first) "securityContext" $security -}}
 {{- range $field, $value := $fields }}
 {{- with $value }}
 {{ dict $field . | toYaml }}

@@ -1,3 +1,4 @@
+{{- include "scheduledjobs.fillSecurityContext" . -}}
 {{- $values := deepCopy .Values -}}
 {{- $grace := printf "%ss" (include "scheduledjobs.graceSeconds" $values) -}}
 {{- $args := list "work" "--scheduler" $values.scheduler "--port" (int $values.port | toString) "--grace" $grace -}}

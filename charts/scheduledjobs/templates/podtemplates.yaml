@@ -1,3 +1,4 @@
+{{- include "scheduledjobs.fillSecurityContext" . -}}
 {{- /*
 The default PodTemplate is named after the scheduler, not the release, so two releases cannot both own it.
 Helm would refuse the second anyway; this says why.
@@ -28,6 +29,8 @@ metadata:
   {{- include "scheduledjobs.metadata" (list $ (ternary $base (printf "%s.%s" $base $name) (eq $name "default"))) | nindent 2 }}
     scheduledjobs.dev/scheduler: {{ $values.scheduler | quote }}
     scheduledjobs.dev/template: {{ $name | quote }}
+  annotations:
+    scheduledjobs.dev/same-service-account: "true"
 template:
   metadata:
     {{- include "scheduledjobs.podMetadata" $values | nindent 4 }}

@@ -3,9 +3,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "scheduledjobs.metadata" (list . (include "scheduledjobs.serviceAccountName" .)) | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- /* In Argo CD it comes before the check, which runs under it. */}}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- merge dict (.Values.serviceAccount.annotations | default dict) (dict "argocd.argoproj.io/sync-wave" "-2") | toYaml | nindent 4 }}
 automountServiceAccountToken: false
 {{- end }}

@@ -1,13 +1,15 @@
 // The handlers of the manifests in this folder. Each logs where a real one would do its work.
+import { invoices, payments } from "./services.mjs";
 
 /** @typedef {import("scheduledjobs").JobContext} JobContext */
 
 /** @param {JobContext} context */
-export async function billCustomers({ idempotencyKey, signal, log }) {
-  for (const customer of ["customer-1", "customer-2"]) {
+export async function billCustomers({ date, signal }) {
+  const month = date.slice(0, 7);
+  for (const customer of await invoices.unbilled(month)) {
     signal.throwIfAborted();
-    // A retry or a replay sends the same key, so the payment provider charges once.
-    log.info({ customer, key: `${idempotencyKey}/${customer}` }, "charged");
+    await payments.charge(customer, { idempotencyKey: `invoice/${month}/${customer}` });
+    await invoices.markBilled(month, customer);
   }
 }
 

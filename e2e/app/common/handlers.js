@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -44,6 +45,13 @@ export async function hold(context) {
 export async function leaveSocketOpen(context) {
   createServer().listen(0, "127.0.0.1");
   await tell(context, "start");
+}
+
+export async function leaveOrphans(context) {
+  const parent = 'console.log(child_process.spawn(process.execPath, ["-v"]).pid); process.exit()';
+  const orphan = `/proc/${execFileSync(process.execPath, ["-e", parent], { encoding: "utf8" }).trim()}`;
+  for (let look = 0; look < 100 && existsSync(orphan); look++) await sleep(200);
+  await tell(context, "start", { zombies: existsSync(orphan) ? 1 : 0 });
 }
 
 export async function callSidecar(context) {

@@ -6,9 +6,11 @@ load_pause_image() {
   mkdir -p pause/bin
   cp "$tools/debs/bin/busybox" pause/bin/
   tar -C pause -cf pause/layer.tar bin
-  jq -n --arg arch "$(dpkg --print-architecture)" --arg layer "sha256:$(sha256sum <pause/layer.tar | cut -d' ' -f1)" \
+  # Like the real pause, a shell that waits reaps the orphans of a Pod that shares its processes.
+  jq -n --arg script '/bin/busybox sleep 2147483647 & wait' \
+    --arg arch "$(dpkg --print-architecture)" --arg layer "sha256:$(sha256sum <pause/layer.tar | cut -d' ' -f1)" \
     '{architecture: $arch, os: "linux", rootfs: {type: "layers", diff_ids: [$layer]},
-      config: {Entrypoint: ["/bin/busybox", "sleep", "2147483647"]}}' >pause/config.json
+      config: {Entrypoint: ["/bin/busybox", "sh", "-c", $script]}}' >pause/config.json
   echo '[{"Config": "config.json", "RepoTags": ["localhost/pause:1"], "Layers": ["layer.tar"]}]' >pause/manifest.json
   tar -C pause -cf - manifest.json config.json layer.tar | load -
 }

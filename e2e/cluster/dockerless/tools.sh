@@ -11,7 +11,7 @@ check() {
 
 # Daemons are unpacked under $tools, not installed: their packages would start services or replace Docker's containerd.
 install_tools() {
-  [ -e "$tools/done" ] && return
+  [ -e "$tools/bin/helm3" ] && return
   echo "Installing Kubernetes under $tools"
   local daemons=(etcd-server containerd runc containernetworking-plugins busybox-static) emulator=
   if [ "$(uname -m)" != x86_64 ]; then
@@ -29,5 +29,9 @@ install_tools() {
     printf '#!/bin/sh\nexec %s %s "$@"\n' "$emulator" "$tools/x64/bin/$program" >"$tools/bin/$program"
     chmod +x "$tools/bin/$program"
   done
-  touch "$tools/done"
+  CONDA_OVERRIDE_GLIBC=2.36 micromamba create -y -q -p "$tools/helm3" -c conda-forge --platform linux-64 \
+    kubernetes-helm=3.19.0
+  # Last, since it also marks the installation as complete.
+  printf '#!/bin/sh\nexec %s %s "$@"\n' "$emulator" "$tools/helm3/bin/helm" >"$tools/bin/helm3"
+  chmod +x "$tools/bin/helm3"
 }

@@ -1,8 +1,8 @@
 # A cluster in Docker. kind writes only to $KUBECONFIG, which is this cluster's own file.
 
 check() {
-  for program in kind kubectl helm; do
-    command -v $program >/dev/null || { echo "Docker is running, but $program is missing. Install kind, kubectl and helm." >&2; return 1; }
+  for program in kind kubectl helm helm3; do
+    command -v $program >/dev/null || { echo "Docker is running, but $program is missing. Install kind, kubectl and helm, and Helm 3 as helm3." >&2; return 1; }
   done
 }
 install_tools() { :; }

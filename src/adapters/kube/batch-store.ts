@@ -22,7 +22,7 @@ import { JSON_PATCH, MERGE_PATCH, type Api } from "./client/api.js";
 import { listAll, slim } from "./client/watch.js";
 import { Collection } from "./collection.js";
 import { hasFinished, type Job, type Pod, type PodTemplate } from "./objects.js";
-import { findTemplate } from "./pod-templates.js";
+import { findTemplate, withServiceAccount } from "./pod-templates.js";
 
 const MAX_REMEMBERED = 200;
 
@@ -43,6 +43,8 @@ export class KubeBatchStore implements BatchStore {
     private readonly api: Api,
     scheduler: string,
     logFailure: FailureLog,
+    /** That of the scheduler's own Pod. */
+    private readonly serviceAccount?: string,
   ) {
     const groupOf = ({ metadata }: Job | Pod): string => metadata.labels?.[OWNER_LABEL] ?? "";
     const tell = (object: Job | Pod): void => this.changed?.(groupOf(object));
@@ -139,7 +141,7 @@ export class KubeBatchStore implements BatchStore {
     await this.templates.listed();
     const template = findTemplate(this.templates.all(), job);
     if (typeof template === "string") return { refused: template };
-    const body = batchManifest(job, template, { name, claim, invocation });
+    const body = batchManifest(job, withServiceAccount(template, this.serviceAccount), { name, claim, invocation });
     let created: Job;
     try {
       created =

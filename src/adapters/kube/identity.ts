@@ -10,10 +10,10 @@ import type { Pod } from "./objects.js";
 const OWN_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
 /** Who this process is, in terms that let another replica tell later whether it has gone. */
-export async function identify(api: Api): Promise<SchedulerProcess> {
+export async function identify(api: Api): Promise<{ process: SchedulerProcess; serviceAccount?: string }> {
   const pod = await ownPod(api);
   const containers = pod?.spec.containers ?? [];
-  return {
+  const self = {
     id: randomBytes(4).toString("hex"),
     name: pod?.metadata.name ?? `${hostname()}:${process.pid}`,
     host: await pidScope(pod),
@@ -23,6 +23,7 @@ export async function identify(api: Api): Promise<SchedulerProcess> {
     container:
       pod && (process.env.SCHEDULEDJOBS_CONTAINER ?? (containers.length === 1 ? containers[0]?.name : undefined)),
   };
+  return { process: self, serviceAccount: pod?.spec.serviceAccountName };
 }
 
 /** Looked up rather than assumed: "its Pod is gone" is no evidence if that name never was a Pod's. */

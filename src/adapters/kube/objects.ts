@@ -44,6 +44,7 @@ export interface Container {
 
 export interface PodSpec {
   containers: Container[];
+  serviceAccountName?: string;
   nodeName?: string;
   activeDeadlineSeconds?: number;
 }

@@ -1,4 +1,4 @@
-import { DEFAULT_TEMPLATE, HANDLER_CONTAINER, TEMPLATE_LABEL } from "../../resource/names.js";
+import { DEFAULT_TEMPLATE, HANDLER_CONTAINER, SAME_ACCOUNT_ANNOTATION, TEMPLATE_LABEL } from "../../resource/names.js";
 import { schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import type { PodTemplate } from "./objects.js";
 
@@ -13,6 +13,12 @@ export function findTemplate(all: PodTemplate[], job: ScheduledJob): PodTemplate
   }
   if (template.template.spec.containers.some(({ name }) => name === HANDLER_CONTAINER)) return template;
   return `The PodTemplate ${template.metadata.name} needs a container named ${HANDLER_CONTAINER}.`;
+}
+
+/** kustomize renames a ServiceAccount in every kind of resource that names it, except in a PodTemplate. */
+export function withServiceAccount({ metadata, template }: PodTemplate, own: string | undefined): PodTemplate {
+  if (!own || metadata.annotations?.[SAME_ACCOUNT_ANNOTATION] !== "true") return { metadata, template };
+  return { metadata, template: { ...template, spec: { ...template.spec, serviceAccountName: own } } };
 }
 
 function nameOf({ metadata }: PodTemplate): string | undefined {

@@ -7,29 +7,22 @@ import { timedOut, type Ended, type Failure, type Outcome } from "../../runs/fac
 import type { Invocation } from "../../runs/invocation.js";
 import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
 import type { Hooks } from "./boot.js";
+import type { Containment, Stray, Suspect } from "./containment.js";
 import type { Deferral } from "./context.js";
 import { createContext, invoke } from "./invoke.js";
 import type { Loader } from "./load.js";
 import { isPermanent } from "./permanent-error.js";
+import { runLogger } from "./run-logger.js";
 
 /** A handler that heeds its signal is over by then, and costs no extra status write. */
 const TROUBLE_SHOWS_AFTER_MS = 1000;
 
-/** Takes what a handler did outside its own promise. */
-export interface Strays {
-  thrown(error: unknown): void;
-  exited(code: number): void;
-}
-
 /** What a process that belongs to the scheduler can do about handlers that misbehave. Embedded, there is none. */
 export interface Supervisor {
-  /** Calls `work` so that whatever strays from it, now or later, goes to `strays`. */
-  contain<T>(strays: Strays, work: () => Promise<T>): Promise<T>;
+  containment: Containment;
   /** Ends the process unless cancelled by some time after the attempt's timeout. */
   guard(invocation: Invocation, time: Pick<Clock, "after">): Cancel;
   watchdog?: Watchdog;
-  /** Calls back if the promise turns out never to be able to settle. */
-  whenAbandoned(promise: WeakRef<Promise<unknown>>, callback: () => void): Cancel;
 }
 
 export interface AttemptPorts {
@@ -45,7 +38,8 @@ export interface AttemptPorts {
 }
 
 /** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
-export class HandlerAttempt implements LocalAttempt {
+export class HandlerAttempt implements LocalAttempt, Suspect {
+  exitCode: number | undefined;
   private readonly startedAt: number;
   /** The same on the monotonic clock, so that a wall clock that steps changes no duration. */
   private readonly beganAt: number;
@@ -53,6 +47,7 @@ export class HandlerAttempt implements LocalAttempt {
   private readonly log: Logger;
   private readonly aborter = new AbortController();
   private readonly cleanups: Cancel[] = [];
+  /** Until it settles. */
   private handlerPromise: WeakRef<Promise<unknown>> | undefined;
   private wasCalled = false;
   private tookSignal = false;
@@ -75,6 +70,7 @@ export class HandlerAttempt implements LocalAttempt {
     const time = this.ownTime ?? clock;
     this.cleanups.push(time.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))));
     if (supervisor) this.cleanups.push(supervisor.guard(invocation, time));
+    supervisor?.containment.began(this);
     void this.run();
   }
 
@@ -93,6 +89,32 @@ export class HandlerAttempt implements LocalAttempt {
     this.signal(why.error, why.reason === "TimedOut" ? "TimeoutError" : "AbortError");
   }
 
+  strayed(stray: Stray): void {
+    const outcome = this.outcomeOf(stray);
+    if (outcome.kind === "failed") return this.abort(outcome);
+    if (this.ended || this.verdict) return;
+    this.verdict = outcome;
+    this.signal("The handler called process.exit(0).", "AbortError");
+  }
+
+  suspected(stray: Stray): void {
+    const fields = stray.kind === "thrown" ? { stack: stackOf(stray.error) } : { exitCode: stray.code };
+    this.log.warn(fields, "a stray error's owner is in doubt; this run goes on unless it can never finish");
+  }
+
+  canFinish(): boolean {
+    return !this.handlerPromise || this.handlerPromise.deref() !== undefined;
+  }
+
+  abandoned(stray: Stray): void {
+    this.end(this.verdict ?? this.outcomeOf(stray));
+  }
+
+  private outcomeOf(stray: Stray): Outcome {
+    if (stray.kind === "thrown") return this.failure(stray.error);
+    return stray.code === 0 ? { kind: "succeeded" } : this.failure(`The handler called process.exit(${stray.code}).`);
+  }
+
   private async run(): Promise<void> {
     const deferrals = new Set<unknown>();
     let result: unknown;
@@ -106,6 +128,8 @@ export class HandlerAttempt implements LocalAttempt {
     }
     const toldToStop = this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
     if (this.verdict && !toldToStop) return this.end(this.verdict);
+    if (this.exitCode)
+      return this.end(this.verdict ?? this.failure(`The handler set process.exitCode to ${this.exitCode}.`));
     // To defer is how a handler says that it has stopped at a safe place.
     if (deferrals.has(result)) return this.end({ kind: "deferred", deferMs: (result as Deferral).deferMs });
     // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
@@ -121,39 +145,15 @@ export class HandlerAttempt implements LocalAttempt {
     const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
       this.aborter.signal.throwIfAborted();
       this.wasCalled = true;
-      return invoke(handler, createContext(invocation, { log: this.log, signal, deferrals }), ports.hooks);
+      return invoke(handler, createContext(invocation, { log: runLogger(this.log), signal, deferrals }), ports.hooks);
     });
-    if (ports.supervisor) this.handlerPromise = new WeakRef(promise);
-    return promise;
+    if (!ports.supervisor) return promise;
+    this.handlerPromise = new WeakRef(promise);
+    return promise.finally(() => (this.handlerPromise = undefined));
   }
 
   private contain<T>(work: () => Promise<T>): Promise<T> {
-    const { supervisor } = this.ports;
-    if (!supervisor) return work();
-    const stray = (outcome: Outcome): void => {
-      if (this.ended) return;
-      if (outcome.kind === "failed") this.abort(outcome);
-      else if (!this.verdict) {
-        this.verdict = outcome;
-        this.signal("The handler called process.exit(0).", "AbortError");
-      }
-      this.endIfAbandoned(supervisor);
-    };
-    return supervisor.contain(
-      {
-        thrown: (error) => stray(this.failure(error)),
-        exited: (code) =>
-          stray(code === 0 ? { kind: "succeeded" } : this.failure(`The handler called process.exit(${code}).`)),
-      },
-      work,
-    );
-  }
-
-  /** The callback that threw may be the one that was to resolve the handler's promise. */
-  private endIfAbandoned(supervisor: Supervisor): void {
-    const promise = this.handlerPromise;
-    this.handlerPromise = undefined;
-    if (promise) this.cleanups.push(supervisor.whenAbandoned(promise, () => this.verdict && this.end(this.verdict)));
+    return this.ports.supervisor?.containment.run(this, work) ?? work();
   }
 
   /** The handler's abort listeners are its code too. */
@@ -174,6 +174,7 @@ export class HandlerAttempt implements LocalAttempt {
     if (this.ended) return;
     for (const cleanup of this.cleanups) cleanup();
     this.ownTime?.close();
+    this.ports.supervisor?.containment.ended(this);
     const endedAt = this.startedAt + Math.round(this.ports.clock.monotonic() - this.beganAt);
     this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt };
     this.changed();

@@ -1,5 +1,5 @@
-import { AsyncLocalStorage, createHook } from "node:async_hooks";
 import type { Cancel, Clock } from "../../lib/clock.js";
+import { Origins } from "./origins.js";
 
 const BEAT_MS = 250;
 /** A beat that is later than this was blocked, and not merely kept waiting. */
@@ -33,8 +33,7 @@ interface Account {
 
 /** Finds out whose code blocks the event loop, so that no attempt is charged for the time that another took. */
 export class BlockMeter {
-  private readonly storage = new AsyncLocalStorage<Account>();
-  private readonly hook = createHook({ before: () => this.switchTo(this.storage.getStore()) });
+  private readonly origins: Origins<Account> = new Origins({ before: () => this.switchTo(this.currentAccount()) });
   private readonly accounts = new Set<Account>();
   private holder: Account | undefined;
   private heldSince = 0;
@@ -58,7 +57,7 @@ export class BlockMeter {
     this.tellWatchdog();
     const unwatch = this.watchdog?.watch(account.id, runId);
     return {
-      run: (work) => this.storage.run(account, work),
+      run: (work) => this.origins.run(account, work),
       after: (delayMs, callback) => this.after(account, delayMs, callback),
       close: () => {
         // Settled while it is still on the books, since it may be the one that has just blocked.
@@ -86,14 +85,19 @@ export class BlockMeter {
   private start(): void {
     this.beatAt = this.heldSince = this.clock.monotonic();
     this.beats = setInterval(() => this.beat(), BEAT_MS).unref();
-    this.hook.enable();
+    this.origins.enable();
   }
 
   private stop(): void {
     clearInterval(this.beats);
-    this.hook.disable();
+    this.origins.disable();
     this.holder = undefined;
     this.lastLimitAt = 0;
+  }
+
+  private currentAccount(): Account | undefined {
+    const origin = this.origins.current();
+    return origin?.viaConnection && this.accounts.size > 1 ? undefined : origin?.owner;
   }
 
   private switchTo(account: Account | undefined): void {

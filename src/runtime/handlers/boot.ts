@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
+import Module, { createRequire } from "node:module";
 import { resolve } from "node:path";
-import { errorLine } from "../../lib/error-text.js";
+import { messageOf } from "../../lib/error-text.js";
 import type { Run } from "../../resource/scheduled-job.js";
 import type { HandlerClass } from "./context.js";
-import { importExports } from "./load.js";
+import { importExports, loadFailure } from "./load.js";
+import type { Exports } from "./to-handler.js";
 
 /** A run as status records it, and whose it is. */
 export interface JobRun extends Run {
@@ -25,9 +26,14 @@ export interface Hooks {
 export async function boot(appDir: string, imports: string | string[] = []): Promise<Hooks> {
   const hooks: Hooks = {};
   for (const specifier of [imports].flat()) {
-    const exports = await importExports(locate(appDir, specifier)).catch((cause: unknown) => {
-      throw new Error(`--import ${specifier} failed: ${errorLine(cause)}`, { cause });
+    const exports = await importAsNode(resolve(appDir), specifier).catch((cause: unknown) => {
+      const why = isNotFound(cause, specifier)
+        ? `is neither a file nor a package of the app in ${resolve(appDir)}.`
+        : `failed: ${loadFailure(cause)}`;
+      throw new Error(`--import ${specifier} ${why}`, { cause });
     });
+    // A loader such as tsx exports Node's own `resolve` hook, which builds no handlers.
+    if (typeof exports.load === "function" && typeof exports.initialize === "function") continue;
     for (const name of ["resolve", "onRun", "teardown"] as const) {
       const hook = exports[name];
       if (hook === undefined) continue;
@@ -39,13 +45,35 @@ export async function boot(appDir: string, imports: string | string[] = []): Pro
   return hooks;
 }
 
-function locate(appDir: string, specifier: string): string {
+/** Takes all that `node --import` would take in the app's folder, and also a path as `require` would take it. */
+async function importAsNode(appDir: string, specifier: string): Promise<Exports> {
+  const parent = resolve(appDir, "package.json");
+  const asRequired = (request: string): Promise<Exports> => importExports(createRequire(parent).resolve(request));
   const file = resolve(appDir, specifier);
+  if (existsSync(file) || specifier.startsWith(".")) return asRequired(file);
   try {
-    return createRequire(resolve(appDir, "package.json")).resolve(existsSync(file) ? file : specifier);
-  } catch (cause) {
-    throw new Error(`--import ${specifier} is neither a file nor a package of the app in ${resolve(appDir)}.`, {
-      cause,
-    });
+    const namespace = await importFrom(parent)(specifier);
+    return { ...(Object(namespace.default) as Exports), ...namespace };
+  } catch (error) {
+    // Only where it is the specifier itself that was not found, and not something that the module imports.
+    if (messageOf(error).includes(`imported from ${parent}`) || codeOf(error) === "MODULE_NOT_FOUND")
+      return asRequired(specifier);
+    throw error;
   }
+}
+
+/** An import() that resolves as if it stood in that file. Node has no stable way to name the parent. */
+function importFrom(parent: string): (specifier: string) => Promise<Exports> {
+  const module = new Module(parent) as Module & { _compile(code: string, file: string): void };
+  module._compile("module.exports = (specifier) => import(specifier);", parent);
+  return module.exports as (specifier: string) => Promise<Exports>;
+}
+
+function isNotFound(error: unknown, specifier: string): boolean {
+  const missing = /^Cannot find module '([^']*)'/.exec(messageOf(error))?.[1];
+  return codeOf(error) === "MODULE_NOT_FOUND" && missing?.endsWith(specifier.replace(/^[./]+/, "")) === true;
+}
+
+function codeOf(error: unknown): string {
+  return String((error as NodeJS.ErrnoException | undefined)?.code);
 }

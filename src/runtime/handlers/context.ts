@@ -13,6 +13,10 @@ export interface JobContext<Args = Record<string, unknown>> {
   jobName: string;
   /** The occurrence that this run is for, however late it starts. */
   scheduledAt: Date;
+  /** The job's zone. UTC for an interval that has none. */
+  timezone: string;
+  /** The day of `scheduledAt` in that zone, as YYYY-MM-DD. */
+  date: string;
   /** True when this run makes up for lost time. */
   catchUp: boolean;
   /** The same for every delivery of this occurrence: retries, replays and backfills. */

@@ -1,4 +1,5 @@
 // The half of import-again.ts that runs on Node's loader thread. Neither half ever waits for the other.
+// It runs as text, which `npm run generate` makes from this file. So it may import only Node's own modules.
 import type { InitializeHook, ResolveHook } from "node:module";
 import { receiveMessageOnPort, type MessagePort } from "node:worker_threads";
 

@@ -1,8 +1,8 @@
 // Node keeps the error of a module that failed, for good, and so do all modules that import it. To try again, each of
 // those gets a new URL. Modules that loaded keep theirs, so that the app still has one of each of its singletons.
 import { register } from "node:module";
-import { pathToFileURL } from "node:url";
 import { MessageChannel, receiveMessageOnPort, type MessagePort } from "node:worker_threads";
+import { IMPORT_AGAIN_HOOKS } from "../thread-sources.generated.js";
 
 /** By a module's own URL: that of its latest copy. */
 const copies = new Map<string, string>();
@@ -25,7 +25,7 @@ export async function importAgain(url: string): Promise<unknown> {
     }
     try {
       await evaluate(url);
-      return await import(latestCopy(url));
+      return await import(/* webpackIgnore: true */ latestCopy(url));
     } catch (error) {
       const imported = [...known].flatMap((each) => [...(knownImports().get(each) ?? [])]);
       const failed = await findFailed(imported.filter((each) => !known.has(each)));
@@ -59,7 +59,11 @@ async function findFailed(modules: Iterable<string>): Promise<Map<string, string
 function evaluate(original: string): Promise<unknown> {
   const copy = latestCopy(original);
   const isImported = [...knownImports().values()].some((each) => each.has(original));
-  return import(isImported ? `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(copy)};`)}` : copy);
+  return import(/* webpackIgnore: true */ isImported ? asModule(`import ${JSON.stringify(copy)};`) : copy);
+}
+
+function asModule(source: string): string {
+  return `data:text/javascript,${encodeURIComponent(source)}`;
 }
 
 function knownImports(): Map<string, Set<string>> {
@@ -72,6 +76,6 @@ function knownImports(): Map<string, Set<string>> {
 
 function registerHooks(): MessagePort {
   const { port1, port2 } = new MessageChannel();
-  register("./import-again-hooks.js", { parentURL: pathToFileURL(__filename), data: port2, transferList: [port2] });
+  register(asModule(IMPORT_AGAIN_HOOKS), { data: port2, transferList: [port2] });
   return port1;
 }

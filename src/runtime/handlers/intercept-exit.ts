@@ -2,10 +2,10 @@
 export class ExitCalled extends Error {}
 
 /** Makes process.exit report to `called` and throw. Only for a process that is ours. */
-export function interceptExit(called: (code: number, thrown: ExitCalled) => void): void {
+export function interceptExit(called: (code: number | undefined, thrown: ExitCalled) => void): void {
   process.exit = (code) => {
     const thrown = new ExitCalled(`the app called process.exit(${code ?? ""})`);
-    called(Number(code ?? process.exitCode ?? 0), thrown);
+    called(code === undefined || code === null ? undefined : Number(code), thrown);
     throw thrown;
   };
 }

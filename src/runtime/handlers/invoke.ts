@@ -1,25 +1,63 @@
+import { types } from "node:util";
 import type { Logger } from "pino";
 import type { Invocation } from "../../runs/invocation.js";
 import { parseDuration } from "../../time/duration.js";
+import { dateInZone } from "../../time/instant.js";
 import type { Hooks } from "./boot.js";
-import type { Deferral, Handler, HandlerObject, JobContext } from "./context.js";
+import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext } from "./context.js";
+import { PermanentError } from "./permanent-error.js";
+import { formFault, TAKES_CALLBACK, USE_ASYNC } from "./to-handler.js";
 
 /** Gives the promise of the handler, holding on to it no longer than the handler itself does. */
-export async function invoke(handler: Handler, context: JobContext, { resolve }: Hooks): Promise<unknown> {
-  if (handler.kind === "function") return handler.call.call(undefined, context);
-  const built = (await (handler.kind === "factory"
-    ? handler.create()
-    : resolve
-      ? resolve(handler.Class)
-      : new handler.Class(context.args as never))) as Partial<HandlerObject> | undefined;
-  if (typeof built?.handle === "function") return built.handle(context);
-  const maker =
+export async function invoke(handler: Handler, context: JobContext, hooks: Hooks): Promise<unknown> {
+  const self = handler.kind === "function" ? undefined : await build(handler, context, hooks);
+  const call = handler.kind === "function" ? handler.call : (self as { handle: HandlerFunction }).handle;
+  const fault = formFault(call);
+  if (fault) throw new PermanentError(`The handler ${fault}`);
+  const returned = call.call(self, context);
+  if (call.length > 1 && !isPromise(returned)) throw new PermanentError(`The handler ${TAKES_CALLBACK}`);
+
+  const result: unknown = await returned;
+  const undone = undoneWork(result);
+  if (undone) throw new PermanentError(`The handler returned ${undone}`);
+  // As from `ids.map(async ...)`. All must be over before a retry may start.
+  if (Array.isArray(result) && result.some(types.isPromise))
+    await Promise.allSettled(result).then(() => Promise.all(result));
+  return result;
+}
+
+function undoneWork(result: unknown): string | undefined {
+  if (types.isGeneratorObject(result)) return `a generator, whose body has not run. ${USE_ASYNC}`;
+  if (typeof result === "function") return "a function, which is never called. Call it, or return nothing.";
+  if (typeof result !== "object" || result === null) return undefined;
+  const { subscribe, pipe, writable, spawnfile, exitCode, signalCode } = result as Record<string, unknown>;
+  if (typeof subscribe === "function" && typeof pipe === "function")
+    return "an Observable, to which nobody subscribes. Return lastValueFrom(observable).";
+  if (spawnfile && exitCode === null && signalCode === null)
+    return 'a child process that is still running. Await it, such as with promisify(execFile) or once(child, "close").';
+  if (typeof pipe === "function" && writable === true)
+    return 'a stream that is still open. Await pipeline() from "node:stream/promises".';
+  return undefined;
+}
+
+function isPromise(value: unknown): boolean {
+  return typeof (value as Partial<Promise<unknown>> | undefined)?.then === "function";
+}
+
+async function build(
+  handler: Exclude<Handler, { kind: "function" }>,
+  { args }: JobContext,
+  { resolve }: Hooks,
+): Promise<HandlerObject> {
+  const [maker, made] =
     handler.kind === "factory"
-      ? "The factory"
+      ? ["The factory", handler.create()]
       : resolve
-        ? `resolve(${handler.Class.name})`
-        : `new ${handler.Class.name}`;
-  throw new TypeError(`${maker} gave no object with handle(context).`);
+        ? [`resolve(${handler.Class.name})`, resolve(handler.Class)]
+        : [`new ${handler.Class.name}`, new handler.Class(args as never)];
+  const built = (await made) as Partial<HandlerObject> | undefined;
+  if (typeof built?.handle !== "function") throw new TypeError(`${maker} gave no object with handle(context).`);
+  return built as HandlerObject;
 }
 
 export function createContext(
@@ -36,6 +74,14 @@ export function createContext(
     },
     // A copy: the original belongs to the cached resource.
     args: structuredClone(invocation.args),
+    get timezone() {
+      // In a rollout, a Pod of this version can be started by a scheduler of the one before. A guess could bill the wrong day.
+      if (!invocation.timezone) throw new Error("The scheduler that started this attempt is too old to give its zone.");
+      return invocation.timezone;
+    },
+    get date() {
+      return dateInZone(Date.parse(invocation.scheduledAt), this.timezone);
+    },
     get signal() {
       return signal();
     },

@@ -1,18 +1,16 @@
-import { realpath, stat } from "node:fs/promises";
+import { readFile, realpath, stat } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Clock } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
-import type { Handler, HandlerClass, HandlerFunction } from "./context.js";
+import { learnSecrets } from "../../lib/masking.js";
+import type { Handler } from "./context.js";
+import { exportsNothing } from "./exports-nothing.js";
 import { importAgain, latestCopy } from "./import-again.js";
-import { isSchedule } from "./schedule.js";
+import { LoadError, offer, toHandler, type Exports } from "./to-handler.js";
 
 const FIRST_RETRY_MS = 1000;
-
-/** Its message names the reference and the fix. */
-export class LoadError extends Error {}
-
-export type Exports = Record<string, unknown>;
 
 /** Gives the handler that a job refers to. */
 export type Loader = (reference: string, jobName: string) => Promise<Handler>;
@@ -20,24 +18,49 @@ export type Loader = (reference: string, jobName: string) => Promise<Handler>;
 /** A module's exports as its author wrote them, be it an ES module, CommonJS, or TypeScript compiled to that. */
 export async function importExports(file: string, again = false): Promise<Exports> {
   const url = pathToFileURL(file).href;
-  const namespace = (await (again ? importAgain(url) : import(latestCopy(url)))) as Exports;
-  const commonJs = require.cache[file]?.exports as Exports | undefined;
-  // Node finds only some of a CommonJS module's names, and takes the whole of `exports` for its default.
-  if (commonJs === undefined || commonJs !== namespace.default) return namespace;
-  return commonJs.__esModule ? commonJs : { ...commonJs, default: commonJs };
+  try {
+    const namespace = (await (again ? importAgain(url) : import(/* webpackIgnore: true */ latestCopy(url)))) as Exports;
+    const commonJs: unknown = createRequire(file).cache[file]?.exports;
+    // Node finds only some of a CommonJS module's names, and takes the whole of `exports` for its default. So does jiti.
+    const isCommonJs = commonJs !== undefined && commonJs === namespace.default;
+    const isCompiled = Object.keys(namespace).length === 1 && (Object(namespace.default) as Exports).__esModule;
+    return isCommonJs || isCompiled ? await fromCommonJs(namespace.default) : namespace;
+  } catch (error) {
+    // Jest has no import() unless Node is given a flag. Its require also applies the test's transforms and mocks.
+    if (!/--experimental-vm-modules/.test(String(error))) throw error;
+    return await fromCommonJs(createRequire(file)(file));
+  } finally {
+    learnSecrets();
+  }
+}
+
+async function fromCommonJs(given: unknown): Promise<Exports> {
+  // With a top-level await, webpack exports a promise.
+  const exports = (await given) as Exports;
+  return exports.__esModule ? exports : { ...exports, default: exports };
+}
+
+/** Why a module did not load, with the fix where that is known. */
+export function loadFailure(cause: unknown): string {
+  const line = errorLine(cause);
+  if (/Unknown file extension "\.[cm]?ts"/.test(line))
+    return "this Node cannot run TypeScript. Name the compiled file, or use --import tsx.";
+  if (!line.includes("Dynamic require of")) return line;
+  return `${line}. An ES module bundle has no require. Give esbuild --banner:js="import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);", or --packages=external.`;
 }
 
 /** The value that `./module#export` refers to. Whoever writes a ScheduledJob may run only the app's own code. */
 export async function loadExport(appDir: string, reference: string, again = false): Promise<unknown> {
   const [path = "", name = "default"] = reference.split("#");
   const file = await confine(appDir, path);
+  // To load a script is to run it: in `check`, and in every replica at each start.
+  if (exportsNothing(await readFile(file, "utf8"), file)) {
+    throw new LoadError(
+      `${path} exports nothing, so it was not run. Move its work into an exported function, or run it as a job with a command: see docs/migrating.md.`,
+    );
+  }
   const exports = await importExports(file, again).catch((cause: unknown) => {
-    const isTypeScript =
-      /\.[cm]?ts$/.test(file) && (cause as NodeJS.ErrnoException | undefined)?.code === "ERR_UNKNOWN_FILE_EXTENSION";
-    const why = isTypeScript
-      ? "this Node cannot run TypeScript. Name the compiled file, or use --import tsx."
-      : errorLine(cause);
-    throw new LoadError(`${path} failed to load: ${why}`, { cause });
+    throw new LoadError(`${path} failed to load: ${loadFailure(cause)}`, { cause });
   });
   if (Object.hasOwn(exports, name)) return exports[name];
   throw new LoadError(`${path} has no ${name === "default" ? "default export" : `export ${name}`}. ${offer(exports)}`);
@@ -45,27 +68,6 @@ export async function loadExport(appDir: string, reference: string, again = fals
 
 export async function loadHandler(appDir: string, reference: string, jobName: string): Promise<Handler> {
   return toHandler(await loadExport(appDir, reference), reference, jobName);
-}
-
-export function toHandler(value: unknown, reference: string, jobName: string): Handler {
-  if (isSchedule(value)) {
-    const defined = value.jobs.find(({ name }) => name === jobName);
-    if (defined) return defined.handler;
-    throw new LoadError(
-      `The schedule in ${reference} defines no job ${jobName}. Define it, or delete this ScheduledJob.`,
-    );
-  }
-  if (typeof value !== "function") {
-    // Such as `module.exports = { a, b }`, referred to without a name.
-    const fix = reference.includes("#") ? "" : ` ${offer(Object(value) as Exports)}`;
-    throw new LoadError(`${reference} is not a function, or a class with handle(context).${fix}`);
-  }
-  if ("handle" in Object(value.prototype)) return { kind: "class", Class: value as HandlerClass };
-  const source = Function.prototype.toString.call(value);
-  if (!/^class\b/.test(source)) return { kind: "function", call: value as HandlerFunction };
-  // As a field, own or inherited, `handle` exists only on an instance.
-  if (/\b(handle|extends)\b/.test(source)) return { kind: "class", Class: value as HandlerClass };
-  throw new LoadError(`The class ${reference} has no method handle(context). Add one, or export a function.`);
 }
 
 /** Loads each handler once. Given a clock, it tries a module that failed again: it may have needed a database. */
@@ -89,11 +91,6 @@ export function appLoader(appDir: string, clock?: Pick<Clock, "monotonic">): Loa
     }
     return toHandler(await load.value, reference, jobName);
   };
-}
-
-function offer(exports: Exports): string {
-  const names = Object.keys(exports).filter((name) => typeof exports[name] === "function" || isSchedule(exports[name]));
-  return names.length > 0 ? `Name one of these after #: ${names.join(", ")}.` : "It exports no function.";
 }
 
 async function confine(appDir: string, path: string): Promise<string> {

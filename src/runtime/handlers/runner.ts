@@ -3,7 +3,8 @@ import { within } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { HandlerAttempt, type AttemptPorts } from "./attempt.js";
 import type { Hooks } from "./boot.js";
-import { LoadError } from "./load.js";
+import type { Owner } from "./containment.js";
+import { LoadError } from "./to-handler.js";
 
 /** Well within the default grace, so that one call that hangs leaves time for those behind it. */
 const ON_RUN_TIMEOUT_MS = 15_000;
@@ -16,13 +17,14 @@ export function handlerRunner(ports: AttemptPorts): Runner {
     async check({ spec: { handler }, metadata: { name } }) {
       const { load, supervisor, log } = ports;
       // A module's own timers and sockets outlive its loading, and must not take the other jobs down.
-      const strays = {
-        thrown: (error: unknown) =>
-          log.error({ stack: stackOf(error), handler }, "stray error from a handler's module"),
-        exited: (code: number) => log.error({ handler, code }, "a handler's module called process.exit"),
+      const module: Owner = {
+        strayed(stray) {
+          if (stray.kind === "exit") log.error({ handler, code: stray.code }, "a handler's module called process.exit");
+          else log.error({ stack: stackOf(stray.error), handler }, "stray error from a handler's module");
+        },
       };
       try {
-        await (supervisor ? supervisor.contain(strays, () => load(handler, name)) : load(handler, name));
+        await (supervisor?.containment.run(module, () => load(handler, name)) ?? load(handler, name));
         return undefined;
       } catch (error) {
         if (!(error instanceof LoadError)) return errorLine(error);

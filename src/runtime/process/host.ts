@@ -1,11 +1,11 @@
 import type { Logger } from "pino";
 import { within } from "../../lib/clock.js";
-import { errorLine, stackOf } from "../../lib/error-text.js";
+import { errorLine, messageOf, stackOf } from "../../lib/error-text.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { OVERRUN_MS } from "../../resource/phase.js";
 import { SHUTDOWN, type StopCause } from "../../runs/facts.js";
 import type { Supervisor } from "../handlers/attempt.js";
-import { containStrays } from "../handlers/containment.js";
+import { Containment, type Owner } from "../handlers/containment.js";
 import type { Sentinel } from "./sentinel.js";
 
 const FLUSH_MS = 1000;
@@ -31,8 +31,7 @@ export interface Host {
  * with the exit code that `main` gives, whatever the app has left open.
  */
 export async function ownProcess(
-  log: Logger,
-  sentinel: Sentinel | undefined,
+  { log, sentinel, isPod }: { log: Logger; sentinel?: Sentinel; isPod?: boolean },
   main: (host: Host) => Promise<number>,
 ): Promise<never> {
   const exit = process.exit.bind(process);
@@ -47,18 +46,18 @@ export async function ownProcess(
   // Otherwise each line logged about the closed pipe would raise the next error.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => stop(shutDown));
 
-  const containment = containStrays({
-    thrown(error) {
-      log.fatal({ stack: stackOf(error) }, "an exception belongs to no run; draining and ending the process");
-      // It may have come from any attempt, and free repeats would have it end the process ten times more.
-      stop({
-        exitCode: 1,
-        why: `An exception outside the run ended the process (${errorLine(error)})`,
-        blameless: false,
-      });
+  const app: Owner = {
+    strayed(stray, isLate) {
+      // It may have come from an attempt that is going, and free repeats would have it end the process ten times more.
+      const blameless = isLate;
+      if (stray.kind === "exit")
+        return stop({ exitCode: stray.code, why: "The app called process.exit outside the run", blameless });
+      log.fatal({ stack: stackOf(stray.error) }, "an exception belongs to no run; draining and ending the process");
+      const why = `An exception outside the run ended the process (${errorLine(stray.error)})`;
+      stop({ exitCode: 1, why, blameless });
     },
-    exited: (exitCode) => stop({ exitCode, why: "The app called process.exit outside the run", blameless: false }),
-  });
+  };
+  const containment = new Containment(app, isPod);
   const guard: Supervisor["guard"] = ({ jobName, runId, timeoutSeconds }, time) =>
     time.after(timeoutSeconds * 1000 + OVERRUN_MS, () => {
       log.fatal({ job: jobName, runId }, "a handler is ignoring its timeout; ending the process");
@@ -66,9 +65,9 @@ export async function ownProcess(
       stop({ exitCode: 1, why, blameless: true, urgent: true });
     });
 
-  const supervisor = { ...containment, guard, watchdog: sentinel };
+  const supervisor = { containment, guard, watchdog: sentinel };
   const exitCode = await main({ supervisor, stopRequested, stop }).catch((error: unknown) => {
-    console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+    console.error(`error: ${messageOf(error)}`);
     if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");
     return 1;
   });

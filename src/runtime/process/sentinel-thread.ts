@@ -1,3 +1,4 @@
+// Runs as text, which `npm run generate` makes from this file. So it may import only Node's own modules.
 import { writeSync } from "node:fs";
 import { createServer, type ServerResponse } from "node:http";
 import { Session } from "node:inspector";

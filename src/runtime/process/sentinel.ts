@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { Cancel } from "../../lib/clock.js";
 import { BLOCKED_MESSAGE } from "../../runs/crashes.js";
 import type { Watchdog } from "../handlers/block-meter.js";
+import { SENTINEL_THREAD } from "../thread-sources.generated.js";
 import type { FromSentinel, SentinelSetup, ToSentinel } from "./sentinel-thread.js";
 
 /** A thread that stays awake while handlers block the main one. It answers the probes, and ends a process that spins. */
@@ -17,7 +17,7 @@ export class Sentinel implements Watchdog {
   constructor({ port }: Pick<SentinelSetup, "port">) {
     const setup: SentinelSetup = { port, pulse: this.pulse, lastWords: BLOCKED_MESSAGE };
     // With no flags, so that the app's loaders and tracers are not started a second time.
-    this.worker = new Worker(join(__dirname, "sentinel-thread.js"), { workerData: setup, execArgv: [], env: {} });
+    this.worker = new Worker(SENTINEL_THREAD, { eval: true, workerData: setup, execArgv: [], env: {} });
     this.worker.on("message", (message: FromSentinel) => {
       if (message.kind === "scrape") void this.metrics().then((body) => this.post({ kind: "metrics", body }));
     });

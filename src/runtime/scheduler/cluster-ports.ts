@@ -35,7 +35,7 @@ export async function clusterPorts(
   options: EngineOptions & { scheduler: string },
   { log, supervisor, awaitsCrd }: Surroundings,
   { needs, failed }: { needs: Permission[]; failed?: (error: ApiError) => void },
-): Promise<{ ports: ControllerPorts & { leases: LeaseStore }; app: App; namespace: string }> {
+): Promise<{ ports: ControllerPorts & { leases: LeaseStore }; app: App; namespace: string; context?: string }> {
   const api = new Api(await connect(options), { failed });
   await assertAccess(api, needs);
   const clock = systemClock();
@@ -45,11 +45,11 @@ export async function clusterPorts(
     logFailure("not starting until the CRD is upgraded", fault);
     await sleep(CRD_POLL_MS);
   }
-  const process = await identify(api);
+  const { process, serviceAccount } = await identify(api);
   const app = await bootApp(options, { clock, log, supervisor });
   const ports = {
     store: kubeJobStore(api, logFailure),
-    batch: new KubeBatchStore(api, options.scheduler, logFailure),
+    batch: new KubeBatchStore(api, options.scheduler, logFailure, serviceAccount),
     // On a connection of its own, so that a burst of claims cannot cost the Lease.
     leases: kubeLeaseStore(api.separate(LEASE_TIMEOUT_MS), options.scheduler, logFailure),
     serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
@@ -57,5 +57,5 @@ export async function clusterPorts(
     listeners: [...app.listeners, eventListener(api, clock, logFailure)],
     ...{ runner: app.runner, clock, log, process },
   };
-  return { ports, app, namespace: api.namespace };
+  return { ports, app, namespace: api.namespace, context: api.context };
 }

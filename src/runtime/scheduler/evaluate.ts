@@ -19,7 +19,10 @@ export async function evaluate(
       `${formatInstant(at)} is in the future, and nothing may run early. To try a future time, use scheduledjobs/testing.`,
     );
   }
-  const { ports, app } = await clusterPorts({ ...options, scheduler }, surroundings, { needs: EVALUATION_NEEDS });
+  const { ports, app, namespace, context } = await clusterPorts({ ...options, scheduler }, surroundings, {
+    needs: EVALUATION_NEEDS,
+  });
+  ports.log.info({ context, namespace, scheduler }, "evaluating");
   const evaluation = new Evaluation(ports, { scheduler, timezone, at });
   try {
     const errorMs = clockError(ports);

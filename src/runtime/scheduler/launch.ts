@@ -22,7 +22,7 @@ export async function launch(
   const { scheduler, timezone, graceMs } = readOptions(options);
   const port = await sentinel?.listening;
   const metrics = new Metrics();
-  const { ports, app, namespace } = await clusterPorts({ ...options, scheduler }, surroundings, {
+  const { ports, app, namespace, context } = await clusterPorts({ ...options, scheduler }, surroundings, {
     needs: [...EVALUATION_NEEDS, ...electionNeeds(scheduler)],
     failed: metrics.apiFailed,
   });
@@ -36,7 +36,7 @@ export async function launch(
   if (sentinel) sentinel.metrics = scrape;
   await replica.start();
   sentinel?.setReady(!clockError(ports));
-  log.info({ namespace, scheduler, port, runner: ports.process.name }, "started");
+  log.info({ context, namespace, scheduler, port, runner: ports.process.name }, "started");
   return {
     async stop(request = SHUTDOWN) {
       const { urgent } = request;

@@ -17,6 +17,7 @@ export function clusterJobs(api: Api): Jobs {
 
   return {
     namespace: api.namespace,
+    context: api.context,
     read,
     list: async () => (await listAll<ScheduledJob>(api, { resource: PLURAL })).items,
     watch: (watcher, failed) => api.watch({ resource: PLURAL }, watcher, failed),

@@ -13,6 +13,10 @@ import { LogTail, neverStarted, ONLY_CONTEXT_LOG, toLine, type ReadLog, type Run
 /** A handler's stray error, or the record of its end, can be logged well after the run has ended. */
 const AFTERMATH_MS = 120_000;
 
+const NAMES_THE_APP = /^app(\.kubernetes\.io\/(name|instance))?$/;
+/** Kubernetes and deploy tools add these, for a Pod's zone, its place in a set, or its version. */
+const DIFFERS_BY_POD = /(kubernetes|k8s)\.io\/|hash$|version$/;
+
 export function clusterLogs(api: Api): ReadLog {
   return async (job, run) => neverStarted(run) ?? (run.batchJob ? fromJobs(api, job, run) : fromSchedulers(api, run));
 }
@@ -58,7 +62,10 @@ async function fromSchedulers(api: Api, run: Run): Promise<RunLog> {
   const notes: string[] = [];
   let firstSeen = Infinity;
   // Status names only the latest attempt's runner. An earlier one may have been another replica.
-  for (const pod of [...((run.attempts ?? 1) > 1 ? await replicasBeside(api, latest) : []), latest]) {
+  for (const pod of [
+    ...((run.attempts ?? 1) > 1 || run.interruptions ? await replicasBeside(api, latest) : []),
+    latest,
+  ]) {
     const source = pod.metadata.name;
     const container = schedulerContainer(pod);
     const { lastState } = pod.status?.containerStatuses?.find(({ name }) => name === container) ?? {};
@@ -88,7 +95,9 @@ function schedulerContainer({ spec: { containers } }: Pod): string {
 }
 
 async function replicasBeside(api: Api, { metadata }: Pod): Promise<Pod[]> {
-  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => key !== "pod-template-hash");
+  const all = Object.entries(metadata.labels ?? {});
+  const naming = all.filter(([key]) => NAMES_THE_APP.test(key));
+  const labels = naming.length > 0 ? naming : all.filter(([key]) => !DIFFERS_BY_POD.test(key));
   if (labels.length === 0) return [];
   return (await podsWith(api, Object.fromEntries(labels))).filter((pod) => pod.metadata.uid !== metadata.uid);
 }

@@ -8,6 +8,8 @@ import { quote } from "../../time/errors.js";
 /** What a user can do to the jobs of one namespace. A write that rejects may still have happened. */
 export interface Jobs {
   namespace: string;
+  /** The kubeconfig's, if one is in use. */
+  context?: string;
   list(): Promise<ScheduledJob[]>;
   read(name: string): Promise<ScheduledJob | undefined>;
   watch(watcher: Watcher<ScheduledJob>, failed: (error: unknown) => void): Cancel;

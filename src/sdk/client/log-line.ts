@@ -2,6 +2,8 @@ import type { Run } from "../../resource/scheduled-job.js";
 import { isRepeat } from "../../runs/outcome.js";
 import { formatDuration } from "../../time/duration.js";
 
+import { OWN_FIELDS, RENAMED } from "../../runtime/handlers/run-logger.js";
+
 /** A line of the engine's logger, or of a handler's `context.log`. A handler may put anything in any field. */
 export type LogRecord = Record<string, unknown>;
 
@@ -13,13 +15,12 @@ export interface LogLine {
   text: string;
 }
 
-const CONTEXT_FIELDS = ["level", "time", "msg", "job", "runId", "attempt"];
 /** These say nothing about the handler. */
-const ENGINE_FRAME = /^\s+at .*(node:internal|node:async_hooks|[\\/]handlers[\\/](invoke|attempt|containment)\.[jt]s)/;
+const ENGINE_FRAME = /^\s+at .*(node:internal|node:async_hooks|[\\/]scheduledjobs[\\/]dist[\\/])/;
 
 /** Undefined for plain output, JSON of the app's own included. */
 export function parseRecord(line: string): LogRecord | undefined {
-  if (!line.startsWith('{"level":"')) return undefined;
+  if (!/^\{"level":"\w+","time":"/.test(line)) return undefined;
   try {
     return JSON.parse(line) as LogRecord;
   } catch {
@@ -28,23 +29,26 @@ export function parseRecord(line: string): LogRecord | undefined {
 }
 
 /** The run whose change the engine logged with this record. */
-export function recordedRun({ handler, run, runId }: LogRecord): Run | undefined {
-  return handler && runId && (run as Run | undefined)?.id === runId ? (run as Run) : undefined;
+export function recordedRun({ handler, run, runId, attempt }: LogRecord): Run | undefined {
+  return handler && runId && attempt === undefined && (run as Run | undefined)?.id === runId ? (run as Run) : undefined;
 }
 
 export function describeRecord(record: LogRecord): string {
   const run = recordedRun(record);
   if (run) return describeRun(run, Date.parse(String(record.time)));
-  const { stack, err, ...rest } = record;
-  const errStack = (err as LogRecord | undefined)?.stack;
-  const stacks = [stack, errStack].filter((each) => typeof each === "string");
-  const fields = Object.entries({
-    ...rest,
-    stack: typeof stack === "string" ? undefined : stack,
-    err: typeof errStack === "string" ? undefined : err,
-  })
-    .filter(([key, value]) => value !== undefined && !CONTEXT_FIELDS.includes(key))
-    .map(([key, value]) => `${key}=${JSON.stringify(value)}`);
+  const stacks: string[] = [];
+  // Without a run's id, it is from the app's own logger, and these are the app's own fields.
+  const hidden = record.runId ? OWN_FIELDS : ["level", "time", "msg"];
+  const fields = Object.entries(record).flatMap(([key, value]) => {
+    if (hidden.includes(key)) return [];
+    const name = key.startsWith(RENAMED) ? key.slice(RENAMED.length) : key;
+    const { stack, ...others } = (key === "stack" ? { stack: value } : Object(value)) as LogRecord;
+    if (typeof stack !== "string") return `${name}=${JSON.stringify(value)}`;
+    stacks.push(stack);
+    return Object.entries(others)
+      .filter(([field]) => !["type", "name", "message"].includes(field))
+      .map(([field, detail]) => `${name}.${field}=${JSON.stringify(detail)}`);
+  });
   const message = typeof record.msg === "string" ? record.msg : JSON.stringify(record.msg);
   const frames = stacks.flatMap((each) => each.split("\n")).filter((frame) => !ENGINE_FRAME.test(frame));
   return [[message, ...fields].filter(Boolean).join(" "), ...frames].join("\n");

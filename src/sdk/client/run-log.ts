@@ -1,3 +1,4 @@
+import { cutMiddle } from "../../lib/error-text.js";
 import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
 import { describeRecord, type LogLine, type LogRecord } from "./log-line.js";
 
@@ -30,6 +31,11 @@ export function toLine(record: LogRecord, time = String(record.time)): LogLine {
   return { time, level: String(record.level), text: describeRecord(record) };
 }
 
+function cutLine(line: string): string {
+  const excess = line.length - MAX_LINE_CHARACTERS;
+  return excess > 0 ? `${line.slice(0, MAX_LINE_CHARACTERS)}... (${excess} more characters)` : line;
+}
+
 /** The end of a log, within the limits: that is where a failure is. */
 export class LogTail {
   private readonly lines: RunLog["lines"] = [];
@@ -37,9 +43,9 @@ export class LogTail {
   characters = 0;
 
   add(line: RunLog["lines"][number]): void {
-    const plain = line.text.replace(COLOUR_CODES, "");
-    const excess = plain.length - MAX_LINE_CHARACTERS;
-    const text = excess > 0 ? `${plain.slice(0, MAX_LINE_CHARACTERS)}... (${excess} more characters)` : plain;
+    // Line by line, so that a long message does not cost the stack that follows it.
+    const rows = line.text.replace(COLOUR_CODES, "").split("\n").map(cutLine);
+    const text = cutMiddle(rows.join("\n"), MAX_CHARACTERS / 2);
     this.lines.push({ ...line, text });
     this.characters += text.length;
     while (this.lines.length > MAX_LINES || this.characters > MAX_CHARACTERS) {

@@ -1,7 +1,7 @@
 import { toKebabCase } from "../../resource/metadata-rules.js";
 import { SPEC_RULES } from "../../resource/spec-rules.js";
 import type { Handler, HandlerClass, HandlerFunction, HandlerObject } from "../../runtime/handlers/context.js";
-import { toHandler } from "../../runtime/handlers/load.js";
+import { toHandler } from "../../runtime/handlers/to-handler.js";
 import { toSchedule, type DefinedJob, type Schedule } from "../../runtime/handlers/schedule.js";
 import { quote, ScheduleError } from "../../time/errors.js";
 import { checkedName, JobBuilder, type Definition } from "./job-builder.js";

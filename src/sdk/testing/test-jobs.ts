@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import { DEFINED_IN_CODE_LABEL } from "../../resource/names.js";
 import { toManifest, type Manifest } from "../../resource/scheduled-job.js";
 import { validateManifest, withoutNulls } from "../../resource/validate.js";
-import { appLoader, toHandler, type Loader } from "../../runtime/handlers/load.js";
+import { appLoader, type Loader } from "../../runtime/handlers/load.js";
+import { toHandler } from "../../runtime/handlers/to-handler.js";
 import { isSchedule, type Schedule } from "../../runtime/handlers/schedule.js";
 
 /** A schedule from `defineSchedule`, or manifests whose handlers are files of the app. */

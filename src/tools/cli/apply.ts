@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Api } from "../../adapters/kube/client/api.js";
-import { connect, type ClusterOptions } from "../../adapters/kube/client/connection.js";
+import { connect, describePlace, type ClusterOptions } from "../../adapters/kube/client/connection.js";
 import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import { schedulerOf, type Manifest } from "../../resource/scheduled-job.js";
 import { deploy, type Change } from "../manifests/deploy.js";
-import { messageOf } from "../manifests/find-jobs.js";
+import { messageOf } from "../../lib/error-text.js";
 import { inspectSchedule, type InspectOptions } from "../manifests/inspect-app.js";
 import type { Deployment } from "../manifests/plan.js";
 import { referenceTo } from "../manifests/schedule-module.js";
+import { note } from "./terminal.js";
 
 export interface ApplyOptions extends InspectOptions, ClusterOptions {
   prune?: boolean;
@@ -25,6 +26,7 @@ export async function apply(file: string, options: ApplyOptions): Promise<void> 
   const connection = await connect(options);
   const app = resolve(options.app);
   const { jobs, exit } = await inspectSchedule(file, options);
+  note(`In ${describePlace(connection)}:`);
   const changes: Change[] = [];
   let failure = "";
   try {

@@ -3,12 +3,13 @@ import { connect, type ClusterOptions } from "../../adapters/kube/client/connect
 import { crdFault } from "../../adapters/kube/crd-check.js";
 import { cadenceOf, readSettings } from "../../resource/settings.js";
 import { upcoming } from "../../time/cadence.js";
+import { quartzWarning } from "../../time/cron-dialects.js";
 import { SECOND } from "../../time/duration.js";
 import { formatInstant } from "../../time/instant.js";
 import { scheduleInWords } from "../../time/words.js";
-import { assertZone } from "../../time/zone.js";
+import { assertZone, zoneWarning } from "../../time/zone.js";
 import { inspectApp, inspectSchedule, reportProblems, type InspectOptions } from "../manifests/inspect-app.js";
-import { counted, formatSource } from "../manifests/problem.js";
+import { counted, formatProblem, formatSource, type FileProblem } from "../manifests/problem.js";
 import type { SourcedJob } from "../manifests/read-jobs.js";
 import { toYaml } from "../manifests/yaml.js";
 import { note } from "./terminal.js";
@@ -35,12 +36,20 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
   if (options.crd) await checkCrd(options);
   const { jobs, problems, exit } = await inspectApp(files, { ...options, loadHandlers: true });
   const checked = jobs.map((job) => describe(job, options.timezone));
+  const warnings = jobs.flatMap((job) => warningsOf(job, options.timezone));
   const ok = problems.length === 0;
   const output =
     options.output === "json"
-      ? JSON.stringify({ ok, jobs: checked, problems }, null, 2) + "\n"
+      ? JSON.stringify({ ok, jobs: checked, problems, warnings }, null, 2) + "\n"
       : checked.map(toText).join("") + (ok ? `${counted(jobs.length, "job")} checked, no problems.\n` : "");
-  await exit(ok ? 0 : 1, output, reportProblems(problems));
+  const warned = warnings.map((warning) => `warning: ${formatProblem(warning)}\n`).join("");
+  await exit(ok ? 0 : 1, output, warned + reportProblems(problems));
+}
+
+function warningsOf({ manifest, source }: SourcedJob, defaultTimezone: string): FileProblem[] {
+  const { cron, timezone } = readSettings(manifest, defaultTimezone).timing;
+  const messages = [cron && quartzWarning(cron), timezone && zoneWarning(timezone)];
+  return messages.flatMap((message) => (message ? { ...source, job: manifest.metadata.name, message } : []));
 }
 
 /** A hook's Pod may be kept from the API server, which is no reason to fail a deploy: the scheduler checks as well. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Api } from "../../adapters/kube/client/api.js";
-import { connect } from "../../adapters/kube/client/connection.js";
+import { connect, describePlace } from "../../adapters/kube/client/connection.js";
 import { clusterJobs } from "../../sdk/client/cluster-jobs.js";
 import { clusterLogs } from "../../sdk/client/cluster-logs.js";
 import { serveDashboard } from "../dashboard/server.js";
@@ -15,12 +15,12 @@ export async function dashboard(options: DashboardOptions): Promise<void> {
   const jobs = clusterJobs(api);
   // A cluster that cannot be read is an error now, not an empty page.
   await jobs.list();
-  const place = { name: jobs.namespace, detail: options.context ?? new URL(connection.server).host };
+  const place = { name: jobs.namespace, detail: connection.context ?? new URL(connection.server).host };
   const served = await serveDashboard({ jobs, readLog: clusterLogs(api), place }, options);
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
   if (options.output) printJson({ url: served.url });
   else {
-    console.log(`Dashboard for the namespace ${jobs.namespace}: ${served.url}`);
+    console.log(`Dashboard for ${describePlace(jobs)}: ${served.url}`);
     note("Whoever has this link on this machine can act with your credentials. Ctrl-C stops it.");
   }
   await stopped;

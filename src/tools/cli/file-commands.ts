@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { Option, type Command } from "commander";
 import type { ApplyOptions } from "./apply.js";
 import type { CheckOptions, ManifestsOptions } from "./check.js";
 import type { NextOptions } from "./next.js";
@@ -44,6 +44,7 @@ export function addFileCommands(program: Command): void {
     .description("Create or update the ScheduledJobs of a schedule written in code")
     .argument("<file>", SCHEDULE_MODULE)
     .option("--prune", "delete the jobs that this schedule made and no longer defines")
+    .addOption(new Option("--service-account-dir <dir>", "for the chart's hook: whose token to use").hideHelp())
     .option(...SCHEDULER)
     .addOption(outputOption())
     .action(async (file: string, options: ApplyOptions) => (await import("./apply.js")).apply(file, options));

@@ -2,11 +2,11 @@ import { systemClock } from "../../lib/system-clock.js";
 import { awaitEnd, hasSucceeded, runOf, type Progress } from "../../sdk/client/await-end.js";
 import { backfillRange } from "../../sdk/client/backfill-range.js";
 import { findRun } from "../../sdk/client/job-state.js";
-import { findJob } from "../../sdk/client/jobs.js";
+import { findJob, type Jobs } from "../../sdk/client/jobs.js";
 import type { Waiting } from "../../sdk/client/polling.js";
 import { submit, type Answer } from "../../sdk/client/submit.js";
 import { counted } from "../manifests/problem.js";
-import { openJobs, type JobCommandOptions } from "./open-jobs.js";
+import { openJobsToChange, type JobCommandOptions } from "./open-jobs.js";
 import { describeProgress } from "./progress.js";
 import { note, printable, printJson } from "./terminal.js";
 
@@ -20,7 +20,7 @@ export async function request(
   describe: (answer: Answer) => string,
 ): Promise<void> {
   const say = options.output ? note : (text: string): void => console.log(printable(text));
-  const waiting: Waiting = { jobs: await openJobs(options), clock: systemClock(), signal: interruption() };
+  const waiting: Waiting = { jobs: await openJobsToChange(options), clock: systemClock(), signal: interruption() };
   let answer = await submit(waiting, name, ask);
   if (!options.output || options.wait) say(`scheduledjob/${name} ${describe(answer)}`);
 
@@ -37,7 +37,11 @@ export async function request(
     }
     if (!hasSucceeded(answer)) process.exitCode = 1;
   }
-  if (options.output) printJson({ job: name, request: answer.request, run: runOf(answer) });
+  if (options.output) printJson({ ...placeOf(waiting.jobs), job: name, request: answer.request, run: runOf(answer) });
+}
+
+function placeOf({ context, namespace }: Jobs): object {
+  return { context, namespace };
 }
 
 /** The first signal leaves time to withdraw a request that nobody has taken. The second ends the process. */
@@ -93,11 +97,11 @@ export function cancel(name: string, options: CancelOptions): Promise<void> {
 }
 
 export async function setSuspended(name: string, suspended: boolean, options: JobCommandOptions): Promise<void> {
-  const jobs = await openJobs(options);
+  const jobs = await openJobsToChange(options);
   const { spec, status } = await findJob(jobs, name);
   const changed = (spec.suspend ?? false) !== suspended;
   if (changed) await jobs.setSuspended(name, suspended);
-  if (options.output) return printJson({ job: name, suspended, changed });
+  if (options.output) return printJson({ ...placeOf(jobs), job: name, suspended, changed });
 
   const [done, already] = suspended ? ["suspended", "is already suspended"] : ["resumed", "is not suspended"];
   const running = suspended && status.attempt ? `; run ${status.lastRun?.id} goes on unless you cancel it` : "";

@@ -29,7 +29,7 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
   const graceMs = parseDuration(options.grace);
   const log = createLogger();
   const clock = systemClock();
-  return ownProcess(log, undefined, async (host) => {
+  return ownProcess({ log, isPod: true }, async (host) => {
     const startedAt = clock.now();
     let app: App | undefined;
     let result: Ended;

@@ -8,7 +8,7 @@ import type { RunDueOptions, SchedulerOptions } from "../../runtime/scheduler/op
 export function work(options: SchedulerOptions): Promise<never> {
   const log = createLogger();
   const sentinel = new Sentinel({ port: options.port });
-  return ownProcess(log, sentinel, async (host) => {
+  return ownProcess({ log, sentinel }, async (host) => {
     const launched = await unlessStopped(
       host,
       launch(options, { log, supervisor: host.supervisor, awaitsCrd: true }, sentinel),
@@ -24,7 +24,7 @@ export type RunDueCommandOptions = RunDueOptions & { output?: "json" };
 export function runDue(options: RunDueCommandOptions): Promise<never> {
   // Standard output is for the result.
   const log = createLogger(linesTo(process.stderr));
-  return ownProcess(log, new Sentinel({ port: undefined }), async ({ supervisor, stopRequested }) => {
+  return ownProcess({ log, sentinel: new Sentinel({ port: undefined }) }, async ({ supervisor, stopRequested }) => {
     const summary = await evaluate(options, { log, supervisor }, stopRequested);
     const { due, dispatched, skipped } = summary;
     console.log(options.output ? JSON.stringify(summary) : `due ${due}, dispatched ${dispatched}, skipped ${skipped}`);

@@ -54,4 +54,4 @@ const log = createLogger({
     if (record.runId) tell({ kind: "log", record });
   },
 });
-void ownProcess(log, undefined, (host) => session(options, host, log));
+void ownProcess({ log }, (host) => session(options, host, log));

@@ -1,5 +1,6 @@
 import { interceptExit } from "../../runtime/handlers/intercept-exit.js";
-import { messageOf, type Guard } from "./find-jobs.js";
+import { messageOf } from "../../lib/error-text.js";
+import type { Guard } from "./find-jobs.js";
 
 const LOAD_LIMIT_SECONDS = 60;
 

@@ -1,5 +1,6 @@
 import { ignoring } from "../../adapters/kube/client/api-error.js";
 import type { Api } from "../../adapters/kube/client/api.js";
+import { listAll } from "../../adapters/kube/client/watch.js";
 import { PLURAL } from "../../resource/names.js";
 import type { Manifest, ScheduledJob } from "../../resource/scheduled-job.js";
 import { planApply, type Deployment } from "./plan.js";
@@ -12,7 +13,7 @@ export interface Change {
 
 /** Makes the cluster match a schedule, and yields each change once it is made. */
 export async function* deploy(api: Api, deployment: Deployment, prune: boolean): AsyncGenerator<Change> {
-  const { items } = await api.send<{ items: ScheduledJob[] }>("GET", api.path(PLURAL), { timeoutMs: 60_000 });
+  const { items } = await listAll<ScheduledJob>(api, { resource: PLURAL });
   const { conflicts, removed, orphans } = planApply(deployment, items);
   if (conflicts.length > 0) throw new Error(`nothing was applied. ${conflicts.join(". ")}.`);
 

@@ -1,4 +1,5 @@
 import { basename, resolve } from "node:path";
+import { messageOf } from "../../lib/error-text.js";
 import { API_VERSION, KIND } from "../../resource/names.js";
 import { candidatesIn, type Found } from "./candidates.js";
 import { isFolder, isModule, manifestsUnder, readText, STDIN } from "./inputs.js";
@@ -60,10 +61,6 @@ export async function findJobs(files: string[], options: FindOptions): Promise<F
     });
   }
   return all;
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }
 
 /** The line of a module at which loading it failed, from the stack. */

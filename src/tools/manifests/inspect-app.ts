@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { boot, type Hooks } from "../../runtime/handlers/boot.js";
 import { containApp, type Containment } from "./contain-app.js";
-import { messageOf } from "./find-jobs.js";
+import { messageOf } from "../../lib/error-text.js";
 import { isFolder, isModule } from "./inputs.js";
 import { counted, formatProblem, type FileProblem } from "./problem.js";
 import { readJobs, type ReadOptions, type SourcedJob } from "./read-jobs.js";

@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import type { Manifest } from "../../resource/scheduled-job.js";
 import { isRecord, withoutNulls, type FieldProblem } from "../../resource/validate.js";
 import { loadHandler } from "../../runtime/handlers/load.js";
-import { findJobs, messageOf, type FindOptions } from "./find-jobs.js";
+import { messageOf } from "../../lib/error-text.js";
+import { findJobs, type FindOptions } from "./find-jobs.js";
 import { judge } from "./judge.js";
 import { formatSource, type FileProblem, type Source } from "./problem.js";
 

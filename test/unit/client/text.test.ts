@@ -67,11 +67,12 @@ describe("a log", () => {
 
   it("shows a handler's fields as they are, even those named like the engine's", () => {
     const record = { level: "info", time, runId: "a", msg: "synced", run: { id: "x" }, stack: 3, handler: "h" };
-    expect(describeRecord(record)).toBe('synced run={"id":"x"} handler="h" stack=3');
+    expect(describeRecord(record)).toBe('synced run={"id":"x"} stack=3 handler="h"');
   });
 
   it("shows the stack of a logged error, without the engine's frames", () => {
-    const stack = "Error: no\n    at sync (/app/jobs.js:1:1)\n    at invoke (/app/dist/handlers/invoke.js:9:1)";
+    const stack =
+      "Error: no\n    at sync (/app/jobs.js:1:1)\n    at invoke (/app/node_modules/scheduledjobs/dist/runtime/handlers/invoke.js:9:1)";
     expect(describeRecord({ msg: "failed", err: { stack } })).toBe("failed\nError: no\n    at sync (/app/jobs.js:1:1)");
   });
 

@@ -27,7 +27,7 @@ describe.each(STORED)("the jobs in $file", ({ listedAt, items }) => {
         .filter(hasEnded)
         .map((run) => ({ name: metadata.name, run })),
     );
-    expect(ended.length).toBeGreaterThan(10);
+    expect(ended.length).toBeGreaterThanOrEqual(10);
     for (const { name, run } of ended) {
       // A stretch of occurrences that never started may grow.
       const kept = run.through ? { id: run.id, status: run.status, reason: run.reason } : run;

@@ -20,7 +20,7 @@ const files = {
     exports.Field = class { handle = () => 'field' }; exports.Empty = class { run() {} }`,
   "app/with space & %.js": "module.exports = () => 'odd name'",
   "app/typed.ts": "const text: string = 'typescript'; export default () => text",
-  "app/broken.js": "require('absent-package')",
+  "app/broken.js": "module.exports = require('absent-package')",
   "app/reexport.js": "module.exports = require('dependency')",
   "app/node_modules/dependency/index.js": "module.exports = () => 'dependency'",
 };
@@ -55,6 +55,11 @@ it.each([
   ["./with space & %.js", "odd name"],
   ["./reexport.js", "dependency"],
 ])("%s loads", (reference, result) => expect(call(reference)).toBe(result));
+
+it("a loader's own resolve hook builds no handler", async () => {
+  const script = 'require("./dist/runtime/handlers/boot.js").boot(".", "tsx").then((hooks) => console.log(hooks))';
+  expect(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" })).toBe("{}\n");
+});
 
 it("TypeScript loads through an imported loader", () => expect(call("./typed.ts", ["tsx"])).toBe("typescript"));
 

@@ -8,6 +8,8 @@ import { KubeBatchStore } from "../../../src/adapters/kube/batch-store.js";
 import { kubeJobStore } from "../../../src/adapters/kube/job-store.js";
 import { kubeWitness } from "../../../src/adapters/kube/witness.js";
 
+import { clusterLogs } from "../../../src/sdk/client/cluster-logs.js";
+
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
 const list = (resourceVersion, items, more?) => ({ body: { metadata: { resourceVersion, continue: more }, items } });
 const event = (type, object) => ({ body: { type, object } });
@@ -19,11 +21,12 @@ async function serve(answers) {
     requests.push({ ...Object.fromEntries(new URL(request.url, "http://x").searchParams), at: performance.now() });
     const answer = answers.answerTo?.(new URL(request.url, "http://x")) ?? answers.shift();
     if (answer?.date) response.setHeader("date", answer.date);
+    if (answer?.retryAfter) response.setHeader("retry-after", answer.retryAfter);
     if (answer === "reset") request.socket.destroy();
     else if (answer)
       response
         .writeHead(answer.code ?? 200, { "content-type": answer.type ?? "application/json" })
-        .end(answer.body && `${JSON.stringify(answer.body)}\n`);
+        .end(answer.text ?? (answer.body && `${JSON.stringify(answer.body)}\n`));
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => void server.close().closeAllConnections());
@@ -121,4 +124,53 @@ it("gives the real error for PodTemplates that cannot be listed, and is ready on
   expect(await store.check(job)).toBe("Job mode cannot list PodTemplates or Jobs: etcdserver: leader changed");
   isDown = false;
   await vi.waitFor(async () => expect(await store.check(job)).toBeUndefined(), { timeout: 30_000 });
+});
+
+const busy = { code: 429, retryAfter: "1", body: { message: "storage is (re)initializing" } };
+
+it.each(["GET", "PUT"])("a %s waits as a 429 says, and goes on", async (method) => {
+  const { api, requests } = await serve([busy, busy, list("5", [])]);
+  expect(await api.send(method, "/x")).toMatchObject({ items: [] });
+  expect(requests[2].at - requests[0].at).toBeGreaterThan(1990);
+});
+
+it("gives up on a 429 that never ends, and never repeats a write that may have happened", async () => {
+  const { api, requests } = await serve({
+    answerTo: ({ pathname }) => ({ ...busy, retryAfter: "0", code: Number(pathname.slice(1)) }),
+  });
+  await expect(api.send("GET", "/429")).rejects.toThrow("(re)initializing");
+  expect(requests.splice(0)).toHaveLength(11);
+  await expect(api.send("POST", "/504")).rejects.toMatchObject({ code: 504 });
+  expect(requests).toHaveLength(1);
+});
+
+it("finds an earlier attempt's log in a replica that is in another zone", async () => {
+  const pod = (name, zone) => ({
+    metadata: {
+      name,
+      uid: name,
+      labels: { run: "shop", "pod-template-hash": name, "topology.kubernetes.io/zone": zone },
+    },
+    spec: { containers: [{ name: "scheduler" }] },
+  });
+  const pods = [pod("first", "a"), pod("second", "b")];
+  const time = "2027-01-04T15:00:00Z";
+  const { api } = await serve({
+    answerTo({ pathname, searchParams }) {
+      const [name, log] = pathname.split("/").slice(6);
+      const attempt = name === "first" ? 1 : 2;
+      if (log) return { text: `${time} ${JSON.stringify({ level: "info", time, runId: "r", attempt, msg: name })}\n` };
+      if (name) return { body: pods[attempt - 1] };
+      const wanted = searchParams
+        .get("labelSelector")
+        .split(",")
+        .map((pair) => pair.split("="));
+      return list(
+        "1",
+        pods.filter(({ metadata }) => wanted.every(([key, value]) => metadata.labels[key] === value)),
+      );
+    },
+  });
+  const { lines } = await clusterLogs(api)({}, { id: "r", runner: "second", attempts: 2, scheduledAt: time });
+  expect(lines.map(({ text }) => text)).toEqual(["first", "second"]);
 });

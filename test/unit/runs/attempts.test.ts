@@ -103,7 +103,7 @@ it("successes never push a failure out of the history, and every ended run is on
 });
 
 it.each([
-  ["a 1 MB message", new Error("é".repeat(1 << 20)), `Error: ${"é".repeat(245)}...`],
+  ["a 1 MB message", new Error("é".repeat(1 << 20)), `Error: ${"é".repeat(120)} ... ${"é".repeat(123)}`],
   ["a string", "just\ntext", "just text"],
   ["undefined", undefined, "undefined was thrown"],
   ["an empty string", "", "An empty string was thrown"],

@@ -19,10 +19,10 @@ describe("a cron expression", () => {
   });
 
   it.each([
-    ["0 0 2 * * *", "drop any seconds"],
+    ["0 0 2 * * *", 'write cron: "0 2 * * *"'],
     ["H * * * *", "set jitter"],
-    ["@every 5m", "set interval"],
-    ["TZ=UTC 0 2 * * *", "set timezone"],
+    ["@every 5m", "write interval: 5m"],
+    ["TZ=UTC 0 2 * * *", 'timezone: "UTC"'],
     ["0 0 31 2 *", "never fires"],
     ["0 22-2 * * *", "cannot wrap around"],
     ["0 0 * * FRI-MON", "cannot wrap around"],

@@ -1,8 +1,10 @@
 import { request as httpRequest, type Agent, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { request as httpsRequest, type RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Watcher } from "../../../engine/ports.js";
 import type { Cancel } from "../../../lib/clock.js";
+import { messageOf } from "../../../lib/error-text.js";
 import { API_VERSION, PLURAL } from "../../../resource/names.js";
 import { ApiError, refusal } from "./api-error.js";
 import type { Connection } from "./connection.js";
@@ -30,6 +32,9 @@ export interface Call {
 }
 
 const FRESH_ANSWER_MS = 5000;
+/** As often as kubectl asks again when it is told to wait. */
+const MAX_RETRIES = 10;
+const LONGEST_RETRY_AFTER_SECONDS = 60;
 
 export const MERGE_PATCH = "application/merge-patch+json";
 export const JSON_PATCH = "application/json-patch+json";
@@ -37,6 +42,7 @@ export const JSON_PATCH = "application/json-patch+json";
 /** Plain JSON over one pool of kept-alive connections. Every failure is an ApiError. */
 export class Api {
   readonly namespace: string;
+  readonly context: string | undefined;
   private readonly agent: Agent;
   /** The server's wall clock less our monotonic one, as of its latest answer. */
   private serverClock = { offset: Date.now() - performance.now() };
@@ -46,6 +52,7 @@ export class Api {
     private readonly options: { timeoutMs?: number; failed?: (error: ApiError) => void } = {},
   ) {
     this.namespace = connection.namespace;
+    this.context = connection.context;
     this.agent = connection.createAgent();
   }
 
@@ -76,9 +83,12 @@ export class Api {
   }
 
   /** A successful response, for its body to be read as it comes. */
-  async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
+  async open(method: string, path: string, call: Call = {}, retries = 0): Promise<IncomingMessage> {
+    const { refused, ...credentials } = await this.connection.options().catch((error: unknown) => {
+      throw this.noted(new ApiError(401, messageOf(error)));
+    });
     const sentAt = performance.now();
-    const response = await this.guarded(call, () => this.request(method, path, call));
+    const response = await this.guarded(call, () => this.request(method, path, call, credentials));
     // An answer that lay unread while a handler blocked this process tells a time long past.
     if (response.headers.date && performance.now() - sentAt < FRESH_ANSWER_MS) {
       this.serverClock.offset = Date.parse(response.headers.date) - performance.now();
@@ -87,15 +97,23 @@ export class Api {
     if (code < 300) return response;
     const body = await this.guarded(call, () => text(response));
     const isJson = response.headers["content-type"]?.includes("json");
-    throw this.noted(refusal(code, path, isJson ? (JSON.parse(body) as object) : { message: `HTTP ${code}: ${body}` }));
+    const error = this.noted(
+      refusal(code, path, isJson ? (JSON.parse(body) as object) : { message: `HTTP ${code}: ${body}` }),
+    );
+    if (code === 401) refused?.();
+    // A 429 has changed nothing. After any other code, only a read is sure to be safe to repeat.
+    const isRepeatable = retries < MAX_RETRIES && (code === 429 || (code >= 500 && method === "GET"));
+    const waitSeconds = Number(response.headers["retry-after"]);
+    if (!isRepeatable || !(waitSeconds <= LONGEST_RETRY_AFTER_SECONDS)) throw error;
+    await this.guarded(call, () => sleep(waitSeconds * 1000, undefined, { signal: call.signal }));
+    return this.open(method, path, call, retries + 1);
   }
 
-  private async request(method: string, path: string, call: Call): Promise<IncomingMessage> {
+  private request(method: string, path: string, call: Call, credentials: RequestOptions): Promise<IncomingMessage> {
     const url = new URL(this.connection.server + path);
     for (const [key, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }
-    const credentials = await this.connection.options();
     const timeout = call.timeoutMs ?? this.options.timeoutMs ?? 15_000;
     const headers = {
       ...(credentials.headers as Record<string, string> | undefined),

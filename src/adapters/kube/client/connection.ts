@@ -1,58 +1,91 @@
-import { Agent as HttpAgent } from "node:http";
+import { Agent as HttpAgent, type OutgoingHttpHeaders } from "node:http";
 import { Agent as HttpsAgent, type RequestOptions } from "node:https";
-import { errorLine } from "../../../lib/error-text.js";
+import { checkServerIdentity } from "node:tls";
+import { credentialSource, pem } from "./credentials.js";
+import { findTarget, type ClusterOptions, type Target, type UserEntry } from "./kubeconfig.js";
+import { proxyFromEnvironment } from "./proxy.js";
 
-/** kubectl's flags of the same names. */
-export interface ClusterOptions {
-  namespace?: string;
-  context?: string;
-  kubeconfig?: string;
-}
+export type { ClusterOptions };
 
 export interface Connection {
   server: string;
   namespace: string;
+  /** The kubeconfig's. Undefined for a Pod's own ServiceAccount. */
+  context?: string;
   /** Credentials and trust. Asked for each request, because tokens and certificates rotate. */
-  options(): Promise<RequestOptions>;
+  options(): Promise<RequestOptions & { refused?: () => void }>;
   /** A pool of kept-alive sockets. */
   createAgent(): HttpAgent;
 }
 
-/** What KubeConfig makes up when it finds no configuration at all. */
-const MADE_UP_CONTEXT = "loaded-context";
-
-export async function connect({ namespace, context, kubeconfig }: ClusterOptions): Promise<Connection> {
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  try {
-    if (kubeconfig) config.loadFromFile(kubeconfig);
-    else config.loadFromDefault();
-  } catch (cause) {
-    throw new Error(`The kubeconfig cannot be read: ${errorLine(cause)}. Check --kubeconfig or KUBECONFIG.`, { cause });
-  }
-  if (config.getCurrentContext() === MADE_UP_CONTEXT) {
-    throw new Error(
-      "There is no kubeconfig and no ServiceAccount token. Set KUBECONFIG or pass --kubeconfig, or try `scheduledjobs dev`, which needs no cluster.",
-    );
-  }
-  if (context) config.setCurrentContext(context);
-  const cluster = config.getCurrentCluster();
-  if (!cluster) {
-    const known = config.getContexts().map(({ name }) => name);
-    throw new Error(
-      `The kubeconfig has no cluster for the context "${config.getCurrentContext() ?? ""}". Pass --context with one of: ${known.join(", ") || "(it has none)"}.`,
-    );
-  }
-  return {
-    server: cluster.server.replace(/\/$/, ""),
-    namespace: namespace ?? config.getContextObject(config.getCurrentContext())?.namespace?.trim() ?? "default",
-    async options() {
-      const options: RequestOptions = {};
-      await config.applyToHTTPSOptions(options);
-      // KubeConfig's agent makes a TLS handshake for each request. Only a proxy needs it.
-      if (!cluster.proxyUrl) delete options.agent;
-      return options;
-    },
-    createAgent: () => new (cluster.server.startsWith("https:") ? HttpsAgent : HttpAgent)({ keepAlive: true }),
+/** To the cluster that kubectl would reach, as the user that kubectl would be. */
+export async function connect(options: ClusterOptions): Promise<Connection> {
+  const target = findTarget(options);
+  const { context, namespace, cluster, user } = target;
+  const server = serverOf(target);
+  const isSecure = server.protocol === "https:";
+  const trust: RequestOptions = {
+    ca: pem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
   };
+  if (trust.ca && !trust.rejectUnauthorized) {
+    throw new Error(
+      `The context ${context} has both a certificate authority and insecure-skip-tls-verify. Remove one.`,
+    );
+  }
+  // In a Pod, HTTPS_PROXY is the app's way out of the cluster, and the API server is inside it.
+  const proxy = cluster["proxy-url"] || (context === undefined ? undefined : proxyFromEnvironment(server));
+  // Through a tunnel, Node would check the certificate of an IP address against "localhost".
+  const host = trust.servername ?? server.hostname.replace(/^\[|\]$/g, "");
+  if (proxy) trust.checkServerIdentity = (_name, certificate) => checkServerIdentity(host, certificate);
+  const source = credentialSource(target);
+  const headers = impersonation(user);
+  return {
+    ...{ server: server.href.replace(/\/$/, ""), namespace, context },
+    createAgent: await agentsFor(isSecure, proxy),
+    async options() {
+      // Credentials are never sent in the clear, as to `kubectl proxy`.
+      if (!isSecure) return { headers };
+      const credentials = await source.get();
+      const { authorization, cert, key } = credentials;
+      const refused = (): void => source.refused(credentials);
+      return { ...trust, cert, key, refused, headers: { ...headers, ...(authorization && { authorization }) } };
+    },
+  };
+}
+
+/** For people: where a command acts. */
+export function describePlace({ context, namespace }: Pick<Connection, "context" | "namespace">): string {
+  return `the namespace ${namespace} of ${context === undefined ? "this Pod's cluster" : `the context ${context}`}`;
+}
+
+function serverOf({ cluster }: Target): URL {
+  const address = cluster.server.includes("://") ? cluster.server : `http://${cluster.server}`;
+  if (!/^https?:/i.test(address) || !URL.canParse(address))
+    throw new Error(`The kubeconfig's server ${cluster.server} is not a URL.`);
+  return new URL(address);
+}
+
+function impersonation(user: UserEntry): OutgoingHttpHeaders {
+  const extras = Object.entries(user["as-user-extra"] ?? {});
+  const all = {
+    "impersonate-user": user.as,
+    "impersonate-uid": user["as-uid"],
+    "impersonate-group": user["as-groups"],
+    ...Object.fromEntries(extras.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values])),
+  };
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value?.length));
+}
+
+async function agentsFor(isSecure: boolean, proxy: string | undefined): Promise<() => HttpAgent> {
+  const options = { keepAlive: true };
+  if (!proxy) return () => new (isSecure ? HttpsAgent : HttpAgent)(options);
+  if (proxy.startsWith("socks5")) {
+    const { SocksProxyAgent } = await import("socks-proxy-agent");
+    // Go has the proxy resolve names, which here takes the "h".
+    return () => new SocksProxyAgent(proxy.replace(/^socks5:/, "socks5h:"), options);
+  }
+  const { HttpsProxyAgent } = await import("https-proxy-agent");
+  return () => new HttpsProxyAgent(proxy, options);
 }
