@@ -55,7 +55,7 @@ spec:
           priority: 1
       schema:
         openAPIV3Schema:
-          description: Calls a handler in the app's own image on a schedule, and records how each run went.
+          description: Calls a handler in the app's own image, or runs a command, on a schedule, and records how each run went.
           type: object
           required:
             - spec
@@ -65,11 +65,11 @@ spec:
               type: object
               properties:
                 cron:
-                  description: Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron and interval.
+                  description: Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron, interval, at and manual.
                   type: string
                   maxLength: 512
                 interval:
-                  description: The time between occurrences, counted from creation and then from the last occurrence. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
+                  description: The time between occurrences, counted from startAt, else from creation and then from the last occurrence. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
                   anyOf:
                     - type: integer
                     - type: string
@@ -77,14 +77,48 @@ spec:
                   maxLength: 32
                   minimum: 1
                   x-kubernetes-validations:
-                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
+                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
+                at:
+                  description: Runs once, then. One that is over a minute past when it is set is recorded Missed. An ISO date or time, read in the job's zone if it has no offset.
+                  type: string
+                  maxLength: 64
+                manual:
+                  description: With true, the job has no occurrences and runs only on request.
+                  type: boolean
+                startAt:
+                  description: No occurrence is earlier. It is an interval's first. An ISO date or time, read in the job's zone if it has no offset.
+                  type: string
+                  maxLength: 64
+                endAt:
+                  description: No occurrence is later. A date takes in that whole day. An ISO date or time, read in the job's zone if it has no offset.
+                  type: string
+                  maxLength: 64
+                except:
+                  description: Days in the job's zone whose occurrences are Skipped.
+                  type: array
+                  items:
+                    description: A date such as 2027-12-25, or a range such as 2027-12-24..2027-12-31.
+                    type: string
+                    maxLength: 22
+                  maxItems: 200
+                deleteAfter:
+                  description: Deletes the resource this long after it is Completed, if its last run succeeded. Defaults to never. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  x-kubernetes-int-or-string: true
+                  maxLength: 32
+                  minimum: 0
+                  x-kubernetes-validations:
+                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
+                      message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d
                 timezone:
-                  description: The IANA zone of cron, such as America/New_York. Defaults to the scheduler's zone, else UTC.
+                  description: The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval has UTC, unless it is of whole days and names one.
                   type: string
                   maxLength: 64
                 handler:
-                  description: "The function or class to call, as ./module#export relative to the app folder. Without #, the default export."
+                  description: "The function or class to call, as ./module#export relative to the app folder. Without #, the default export. Leave it out for a job with a command."
                   type: string
                   maxLength: 512
                   x-kubernetes-validations:
@@ -95,7 +129,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 mode:
-                  description: InProcess calls the handler inside the scheduler. Job gives each attempt a Pod of its own.
+                  description: InProcess calls the handler inside the scheduler. Job gives each attempt a Pod of its own, as a job with a command always has.
                   type: string
                   enum:
                     - InProcess
@@ -113,6 +147,12 @@ spec:
                     - All
                     - None
                   default: Latest
+                overlap:
+                  description: "When an occurrence falls due during a scheduled run: Skip it, or Replace that run once it has stopped. Defaults to Skip."
+                  type: string
+                  enum:
+                    - Skip
+                    - Replace
                 startingDeadline:
                   description: An occurrence later than this is recorded Missed and not run. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
                   anyOf:
@@ -122,7 +162,7 @@ spec:
                   maxLength: 32
                   minimum: 1
                   x-kubernetes-validations:
-                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
+                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
                 timeout:
                   description: The limit for one attempt. Defaults to 1h, and to 24h in Job mode. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
@@ -133,7 +173,7 @@ spec:
                   maxLength: 32
                   minimum: 1
                   x-kubernetes-validations:
-                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
+                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
                 retry:
                   description: How a failed attempt is repeated.
@@ -153,7 +193,7 @@ spec:
                       maxLength: 32
                       minimum: 0
                       x-kubernetes-validations:
-                        - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
+                        - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
                           message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d
                 jitter:
                   description: Delays each start by up to this much, never past the next occurrence. A number of seconds, or such as 90s, 5m, 1h30m or 1d.
@@ -164,14 +204,14 @@ spec:
                   maxLength: 32
                   minimum: 0
                   x-kubernetes-validations:
-                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
+                    - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d
                 concurrency:
                   description: How many runs of different jobs may go at once. Runs of one job never overlap.
                   type: object
                   properties:
                     group:
-                      description: Jobs with the same group count together. Defaults to all jobs with this handler; a job of a schedule in code is its own group.
+                      description: Jobs with the same group count together. Defaults to all jobs with this handler or template; a job of a schedule in code is its own group.
                       type: string
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       maxLength: 63
@@ -199,7 +239,7 @@ spec:
                   type: object
                   properties:
                     resources:
-                      description: Replaces the resources that the chart gives the handler's container.
+                      description: Replaces the resources of the handler's container, or of a command's first.
                       type: object
                       properties:
                         requests:
@@ -224,8 +264,13 @@ spec:
                             x-kubernetes-int-or-string: true
                             pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                             maxLength: 32
+                    cronJob:
+                      description: "In place of a handler: a CronJob whose jobTemplate to run. It must be suspended, and annotated scheduledjobs.dev/job with this job's name."
+                      type: string
+                      maxLength: 52
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     template:
-                      description: One of the chart's jobTemplates, by name. Defaults to the chart's default template.
+                      description: "One of the chart's jobTemplates, by name: for a handler, by default the chart's own; else one that sets a command."
                       type: string
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       maxLength: 63
@@ -238,7 +283,7 @@ spec:
                       maxLength: 32
                       minimum: 1
                       x-kubernetes-validations:
-                        - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
+                        - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                           message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
                 scheduler:
                   description: Which scheduler owns this job, where a namespace has several apps.
@@ -246,14 +291,20 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   maxLength: 40
                   default: default
-              required:
-                - handler
               x-kubernetes-validations:
-                - rule: has(self.cron) != has(self.interval)
-                  message: set exactly one of cron and interval
-                - rule: "!has(self.timezone) || has(self.cron)"
-                  message: "timezone applies only to cron: remove it, or use cron instead of interval"
-                - rule: "!has(self.job) || self.mode == 'Job'"
+                - rule: "[has(self.cron), has(self.interval), has(self.at), has(self.manual) && self.manual].exists_one(given, given)"
+                  message: "set exactly one of cron, interval, at and manual: true"
+                - rule: "!has(self.timezone) || !has(self.interval) || (type(self.interval) == string && self.interval.matches('^[0-9wd]*[wd]$'))"
+                  message: "an interval takes a timezone only if it is whole days or weeks, such as 14d or 2w: remove timezone, or use cron"
+                - rule: has(self.cron) || has(self.interval) || !(has(self.startAt) || has(self.endAt) || has(self.except))
+                  message: "startAt, endAt and except apply only to cron and interval: remove them"
+                - rule: "!has(self.deleteAfter) || has(self.at) || has(self.endAt)"
+                  message: "deleteAfter applies only to a job that completes: remove it, or set at or endAt"
+                - rule: has(self.handler) || (has(self.job) && (has(self.job.cronJob) || has(self.job.template)))
+                  message: "say what to run: a handler such as ./jobs.js#sendInvoices, or for a command job.cronJob or job.template"
+                - rule: "!has(self.job) || !has(self.job.cronJob) || !(has(self.handler) || has(self.job.template))"
+                  message: "job.cronJob brings its own command and Pod: remove handler and job.template"
+                - rule: "!has(self.job) || !has(self.handler) || self.mode == 'Job'"
                   message: "job applies only in Job mode: remove it, or set mode: Job"
             status:
               description: What has happened and what comes next. Written by the scheduler, which keeps no state anywhere else.
@@ -264,14 +315,14 @@ spec:
                   type: integer
                   default: -1
                 conditions:
-                  description: Ready (valid and scheduled), Stalled and LastRunSucceeded.
+                  description: Ready (valid and scheduled), Stalled, Completed and LastRunSucceeded.
                   type: array
                   items:
                     description: One aspect of the job's health.
                     type: object
                     properties:
                       type:
-                        description: Ready, Stalled or LastRunSucceeded.
+                        description: Ready, Stalled, Completed or LastRunSucceeded.
                         type: string
                       status:
                         description: Whether the condition holds.
@@ -302,7 +353,7 @@ spec:
                   description: 'The schedule, for display: the cron expression, or such as "every 15m".'
                   type: string
                 timezone:
-                  description: The zone in force for cron.
+                  description: The job's zone, unless it is a plain interval.
                   type: string
                 nextRunAt:
                   description: When the next occurrence is due, jitter included. Absent while suspended.
@@ -395,6 +446,13 @@ spec:
                     retryOf:
                       description: The id of the run that this one replays.
                       type: string
+                    args:
+                      description: What the request gave to be merged over spec.args.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    requestedBy:
+                      description: The Kubernetes user who asked, as their client stated it.
+                      type: string
                     batchJob:
                       description: The name of the latest attempt's Job, in Job mode.
                       type: string
@@ -444,6 +502,42 @@ spec:
                     intervalSeconds:
                       description: The interval being followed.
                       type: integer
+                    at:
+                      description: The one occurrence of a job that runs once.
+                      type: string
+                      format: date-time
+                    startAt:
+                      description: The start of the schedule being followed.
+                      type: string
+                      format: date-time
+                    endAt:
+                      description: The end of the schedule being followed.
+                      type: string
+                      format: date-time
+                    except:
+                      description: The excluded dates being followed.
+                      type: array
+                      items:
+                        description: A date or a range.
+                        type: string
+                    closed:
+                      description: Past times whose exclusion an edit has lifted. Their occurrences stay excluded.
+                      type: array
+                      items:
+                        description: One such time.
+                        type: object
+                        properties:
+                          from:
+                            description: Its start.
+                            type: string
+                            format: date-time
+                          to:
+                            description: Its end.
+                            type: string
+                            format: date-time
+                        required:
+                          - from
+                          - to
                     paused:
                       description: Why occurrences are not being started.
                       type: string
@@ -470,14 +564,22 @@ spec:
                         type: string
                         format: date-time
                       cron:
-                        description: The cron expression that they follow.
+                        description: The cron expression being followed.
                         type: string
                       timezone:
-                        description: The zone that they follow.
+                        description: The zone being followed.
                         type: string
                       intervalSeconds:
-                        description: The interval that they follow.
+                        description: The interval being followed.
                         type: integer
+                      at:
+                        description: The one occurrence of a job that runs once.
+                        type: string
+                        format: date-time
+                      startAt:
+                        description: The start of the schedule being followed.
+                        type: string
+                        format: date-time
                     required:
                       - next
                       - last
@@ -548,6 +650,9 @@ spec:
                       description: When it was told to stop.
                       type: string
                       format: date-time
+                    replaced:
+                      description: "Whether it is Cancelled for a later occurrence, under overlap: Replace."
+                      type: boolean
                   required:
                     - claim
                     - startedAt
@@ -616,6 +721,7 @@ spec:
                           - Replay
                           - Backfill
                           - Cancel
+                          - Retry
                       status:
                         description: Where the request stands.
                         type: string
@@ -644,14 +750,35 @@ spec:
                         description: The run to replay.
                         type: string
                       cron:
-                        description: The cron expression that a backfill follows.
+                        description: The cron expression being followed.
                         type: string
                       timezone:
-                        description: The zone that a backfill follows.
+                        description: The zone being followed.
                         type: string
                       intervalSeconds:
-                        description: The interval that a backfill follows.
+                        description: The interval being followed.
                         type: integer
+                      at:
+                        description: The one occurrence of a job that runs once.
+                        type: string
+                        format: date-time
+                      startAt:
+                        description: The start of the schedule being followed.
+                        type: string
+                        format: date-time
+                      except:
+                        description: The excluded dates being followed.
+                        type: array
+                        items:
+                          description: A date or a range.
+                          type: string
+                      args:
+                        description: What the request gave to be merged over spec.args.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      requestedBy:
+                        description: The Kubernetes user who asked, as their client stated it.
+                        type: string
                       runId:
                         description: Its latest run; for a cancel, the run that it stopped.
                         type: string

@@ -37,7 +37,8 @@ metadata:
 rules:
   - apiGroups: [scheduledjobs.dev]
     resources: [scheduledjobs]
-    verbs: [get, list, watch]
+    # delete is for deleteAfter.
+    verbs: [get, list, watch, delete]
   - apiGroups: [scheduledjobs.dev]
     resources: [scheduledjobs/status]
     verbs: [update]
@@ -62,6 +63,9 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -54,7 +54,8 @@ export const crd = {
         additionalPrinterColumns: columns,
         schema: {
           openAPIV3Schema: {
-            description: "Calls a handler in the app's own image on a schedule, and records how each run went.",
+            description:
+              "Calls a handler in the app's own image, or runs a command, on a schedule, and records how each run went.",
             type: "object",
             required: ["spec"],
             properties: { spec: structural(specSchema), status: structural(status) },

@@ -47,4 +47,5 @@ const crdYaml = `# ${NOTICE}\n${stringify(crd, { lineWidth: 0 })}`;
 await emit("crds/scheduledjobs.yaml", crdYaml);
 await emit("charts/scheduledjobs/crds/scheduledjobs.yaml", crdYaml);
 
+await emit("deploy/cluster.yaml", `${crdYaml}---\n${readFileSync("scripts/cluster-roles.yaml", "utf8")}`);
 await emit("deploy/scheduler.yaml", `# ${NOTICE}\n${await plainManifests()}`);

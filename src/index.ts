@@ -2,6 +2,17 @@ import type { DueSummary } from "./engine/evaluation.js";
 import type { Scheduler } from "./runtime/scheduler/embedded.js";
 import type { RunDueOptions, SchedulerOptions } from "./runtime/scheduler/options.js";
 
+export { createClient, InvalidJobError, toJobName } from "./sdk/client/client.js";
+export type {
+  Client,
+  ClientOptions,
+  HistoryOptions,
+  JobDefinition,
+  JobInfo,
+  RequestProgress,
+  TriggerOptions,
+  WaitOptions,
+} from "./sdk/client/client.js";
 export { defineSchedule } from "./sdk/define/define-schedule.js";
 export { PermanentError } from "./runtime/handlers/permanent-error.js";
 
@@ -24,6 +35,7 @@ export type {
   ScheduledJob,
   ScheduledJobSpec,
   ScheduledJobStatus,
+  TakenRequest,
   Trigger,
 } from "./resource/scheduled-job.js";
 export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };

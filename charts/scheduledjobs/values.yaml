@@ -41,9 +41,17 @@ schedule: ""
 #   large:
 #     resources: { limits: { memory: 8Gi } }
 #     nodeSelector: { pool: batch }
+# One with a `command` runs that and no handler, so its image needs no Node.
+#   pg-dump:
+#     image: { repository: postgres, tag: "17" }
+#     command: [sh, -c, pg_dump shop | gzip > /backups/$SCHEDULEDJOBS_DATE.gz]
 jobTemplates: {}
 
-# The Helm hooks that `jobs` and `schedule` bring.
+client:
+  # The ServiceAccounts under which your app calls createClient: each a name, or namespace/name.
+  serviceAccounts: []
+
+# The Helm hooks that `jobs`, `schedule` and `client` bring.
 hooks:
   # Before an install or upgrade changes anything, load every handler in the new image.
   check: true

@@ -7,7 +7,8 @@ import { INTERVAL, waitingStatus } from "./statuses.js";
 /** Enough to keep the API server busy, on connections that are already open. */
 const CONCURRENCY = 16;
 
-async function forEach<T>(items: T[], work: (item: T) => Promise<unknown>): Promise<number> {
+/** Gives how long that took. */
+export async function forEach<T>(items: T[], work: (item: T) => Promise<unknown>): Promise<number> {
   const queue = items.values();
   const began = Date.now();
   await Promise.all(

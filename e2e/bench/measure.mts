@@ -4,6 +4,7 @@ import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
 import { loneJob } from "./lone-job.js";
 import { interruptedBurst, tooBigForTheHeap, tooManyForTheDatabase } from "./overload.js";
+import { manyClients, manyTenants } from "./tenants.js";
 import { withoutCluster } from "./without-cluster.js";
 
 const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
@@ -16,8 +17,10 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   overload: interruptedBurst,
   heap: tooBigForTheHeap,
   database: tooManyForTheDatabase,
+  clients: manyClients,
+  tenants: manyTenants,
 };
-const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database"];
+const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database", "clients", "tenants"];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ORDER;
 const unknown = wanted.find((name) => !PARTS[name]);

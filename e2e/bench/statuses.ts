@@ -23,7 +23,7 @@ export function decided(job: ScheduledJob, status: ScheduledJobStatus, now: numb
 }
 
 /** What the default limits keep at most: 5 runs that succeeded and 20 that failed, besides the last. */
-function pastRuns(job: ScheduledJob, dueAt: number): Run[] {
+export function pastRuns(job: ScheduledJob, dueAt: number): Run[] {
   return Array.from({ length: 26 }, (_, index) => {
     const at = dueAt - (index + 1) * INTERVAL * 1000;
     const failure = {

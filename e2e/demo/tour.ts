@@ -36,6 +36,13 @@ export async function tour(cluster: Cluster, signal: AbortSignal): Promise<void>
   await show(`kubectl -n ${NAMESPACE} annotate sj daily-metrics-snapshot ${REQUEST_ANNOTATION}=now`);
   await untilLastRunSucceeded(false, "sj/refresh-rates");
   await untilLastRunSucceeded(true, "sj/daily-metrics-snapshot sj/sync-orders sj/sales-report");
+
+  say("Adopting a shell CronJob, and running it now");
+  await show(`kubectl -n ${NAMESPACE} apply -f deploy/example/cronjob.yaml`);
+  await show(`node dist/cli/main.js adopt --all -n ${NAMESPACE}`);
+  await quietly(`kubectl -n ${NAMESPACE} wait --timeout=3m --for=condition=Ready sj/purge-media`);
+  await show(`node dist/cli/main.js trigger purge-media -n ${NAMESPACE}`);
+  await untilLastRunSucceeded(false, "sj/purge-media");
   await show(`kubectl -n ${NAMESPACE} get scheduledjobs`);
   await show(`kubectl -n ${NAMESPACE} get pods`);
 

@@ -5,9 +5,11 @@ import { join } from "node:path";
 import { releasedPackage } from "../../test/support/released.js";
 import { clusterNamed } from "../cluster/cluster.js";
 import { exec } from "../cluster/exec.js";
-import { buildImages, EXAMPLE_TAG } from "../images/build.js";
+import { buildImages, EXAMPLE_TAG, SHELL_TAG } from "../images/build.js";
 
 export const REPOSITORY = "localhost/scheduledjobs-e2e";
+
+export const NEWER_SHELL_TAG = "localhost/shell:2";
 
 export async function setup(): Promise<void> {
   // Several projects share this setup, and vitest runs it for each.
@@ -23,7 +25,12 @@ export async function setup(): Promise<void> {
     await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: releasedPackage() });
     await cp("e2e/upgrade/Dockerfile", join(context, "Dockerfile"));
     const released = { tag: `${REPOSITORY}:released`, context, buildArgs: { BASE: `${REPOSITORY}:1` } };
-    await buildImages(clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!), [...versions, released]);
+    const newerShell = {
+      tag: NEWER_SHELL_TAG,
+      context: "e2e/images/shell",
+      buildArgs: { BASE: SHELL_TAG, VERSION: "2" },
+    };
+    await buildImages(clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!), [...versions, released, newerShell]);
   } finally {
     await rm(context, { recursive: true });
   }

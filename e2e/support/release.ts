@@ -82,6 +82,7 @@ export function useRelease(
     witness,
     schedulers,
     deploy,
+    witnessUrl: () => witnessUrl,
     helm: helmHere,
     jobs: appJobsIn(namespace),
     /** The command line, as `npm pack` built it for the image. */

@@ -20,6 +20,10 @@ interface Pool {
   /** Running, or admitted and about to claim. */
   holders: Set<string>;
   throttles: Map<string, number>;
+  /** Of a group: who waits, in order of due time unless `isUnsorted`, and the highest limit that any of them had. */
+  line: Member[];
+  isUnsorted?: boolean;
+  highestLimit: number;
 }
 
 interface Member extends Demand {
@@ -35,8 +39,10 @@ const NOT_IN_LINE: Turn = { admitted: false };
 export class Admission {
   private readonly members = new Map<string, Member>();
   private readonly pools = new Map<string, Pool>();
-  private line: Member[] = [];
-  private hasChanged = false;
+  /** The groups whose line may move. Only those are looked at, since a line can be thousands long. */
+  private readonly changed = new Set<Pool>();
+  /** Those that wait on a throttle, which a change in any other group may lift. */
+  private readonly throttled = new Set<Pool>();
 
   turnOf(uid: string): Turn {
     return this.members.get(uid)?.turn ?? NOT_IN_LINE;
@@ -56,14 +62,16 @@ export class Admission {
     this.members.set(uid, member);
     if (throttle < Infinity) handlerPool?.throttles.set(uid, throttle);
     if (isRunning || turn.admitted) hold(member);
-    if (dueSince !== undefined && !turn.admitted) this.line.push(member);
-    this.hasChanged = true;
+    if (dueSince !== undefined && !turn.admitted) getInLine(member);
+    this.changed.add(member.groupPool);
   }
 
   /** Gives the jobs for which there is room now. */
   admit(): string[] {
-    if (!this.hasChanged) return [];
-    this.hasChanged = false;
+    if (this.changed.size === 0) return [];
+    const groups = [...new Set([...this.changed, ...this.throttled])];
+    this.changed.clear();
+    this.throttled.clear();
     const admitted: string[] = [];
     const full = new Set<Pool>();
     const throttles = new Map<Pool, number>();
@@ -79,29 +87,48 @@ export class Admission {
       return throttles.get(pool) ?? Infinity;
     };
 
-    this.line.sort((a, b) => (a.dueSince ?? 0) - (b.dueSince ?? 0));
-    this.line = this.line.filter((member) => {
+    const staysInLine = (member: Member): boolean => {
       const { uid, groupPool, handlerPool, limit } = member;
       if (this.members.get(uid) !== member) return false;
       const fitsGroup = hasRoom(groupPool, uid, limit);
       member.turn.throttled = fitsGroup && handlerPool && !hasRoom(handlerPool, uid, throttleOf(handlerPool));
+      if (member.turn.throttled) this.throttled.add(groupPool);
       if (!fitsGroup || member.turn.throttled) return true;
       member.turn.admitted = true;
       hold(member);
       admitted.push(uid);
       return false;
-    });
+    };
+
+    for (const group of groups.filter(({ isUnsorted }) => isUnsorted)) {
+      group.line.sort(byDueTime);
+      group.isUnsorted = false;
+    }
+    for (const group of groups.sort((a, b) => byDueTime(a.line[0], b.line[0]))) {
+      const { line, holders, highestLimit } = group;
+      let [looked, kept] = [0, 0];
+      for (; looked < line.length && !(full.has(group) && holders.size >= highestLimit); looked++) {
+        if (staysInLine(line[looked]!)) line[kept++] = line[looked]!;
+      }
+      line.splice(kept, looked - kept);
+    }
     return admitted;
   }
 
   private join(key: string): Pool {
-    const pool = this.pools.get(key) ?? { members: 0, holders: new Set(), throttles: new Map() };
+    const pool = this.pools.get(key) ?? {
+      members: 0,
+      holders: new Set(),
+      throttles: new Map(),
+      line: [],
+      highestLimit: 0,
+    };
     this.pools.set(key, pool);
     pool.members++;
     return pool;
   }
 
-  private leave({ uid, group, handler }: Member): void {
+  private leave({ uid, group, groupPool, handler }: Member): void {
     this.members.delete(uid);
     for (const key of handler === undefined ? [group] : [group, handlerKey(handler)]) {
       const pool = this.pools.get(key);
@@ -109,12 +136,23 @@ export class Admission {
       pool?.throttles.delete(uid);
       if (pool && --pool.members === 0) this.pools.delete(key);
     }
-    this.hasChanged = true;
+    this.changed.add(groupPool);
   }
 }
 
 function handlerKey(handler: string): string {
   return `in process: ${handler}`;
+}
+
+function getInLine(member: Member): void {
+  const { groupPool: group, limit } = member;
+  group.isUnsorted ||= byDueTime(group.line.at(-1) ?? member, member) > 0;
+  group.highestLimit = group.line.length > 0 ? Math.max(group.highestLimit, limit) : limit;
+  group.line.push(member);
+}
+
+function byDueTime(a: Member | undefined, b: Member | undefined): number {
+  return (a?.dueSince ?? 0) - (b?.dueSince ?? 0);
 }
 
 function hold({ uid, groupPool, handlerPool }: Member): void {

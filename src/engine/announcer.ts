@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { FailureLog } from "../lib/failure-log.js";
-import { findCondition, hasEnded, type ScheduledJob } from "../resource/scheduled-job.js";
+import { maskFields } from "../lib/mask-fields.js";
+import { findCondition, hasEnded, workOf, type ScheduledJob } from "../resource/scheduled-job.js";
 import type { Write } from "../runs/decide.js";
 import type { Listener, Recorded } from "./ports.js";
 
@@ -23,13 +24,17 @@ export class Announcer {
 
   constructor(
     private readonly ports: { log: Logger; listeners: Listener[] },
-    private readonly on: { progressed(): void; logFailure: FailureLog },
+    private readonly on: { announced(uid: string): void; logFailure: FailureLog },
   ) {
     this.unheard = new Map(ports.listeners.map((listener) => [listener, new Map<string, Recorded[]>()]));
   }
 
   get isIdle(): boolean {
     return [...this.unheard.values()].every((byJob) => byJob.size === 0);
+  }
+
+  hasAnnounced({ metadata }: ScheduledJob): boolean {
+    return [...this.unheard.values()].every((byJob) => !byJob.has(metadata.name));
   }
 
   /** Call before sending the write: the watch may show it before its answer comes. */
@@ -93,7 +98,7 @@ export class Announcer {
       }
     }
     byJob.delete(name);
-    this.on.progressed();
+    this.on.announced(first.job.metadata.uid);
   }
 }
 
@@ -105,10 +110,13 @@ function newProblem(before: ScheduledJob, after: ScheduledJob): Recorded["proble
 }
 
 function logRecorded(log: Logger, { job, runs, problem }: Recorded): void {
-  const about = { job: job.metadata.name, handler: job.spec.handler };
+  const about = { job: job.metadata.name, handler: workOf(job.spec) };
   if (problem) log.warn({ ...about, reason: problem.reason, error: problem.message }, "job is not ready");
   for (const run of runs) {
     const level = run.status === "Failed" ? "error" : run.error ? "warn" : "info";
-    log[level]({ ...about, runId: run.id, run }, hasEnded(run) ? "run ended" : `run ${run.status.toLowerCase()}`);
+    log[level](
+      { ...about, runId: run.id, run: run.args ? { ...run, args: maskFields(run.args) } : run },
+      hasEnded(run) ? "run ended" : `run ${run.status.toLowerCase()}`,
+    );
   }
 }

@@ -89,7 +89,10 @@ export class Controller {
     this.local = new LocalAttempts(ports, changed);
     this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs(), changed });
     this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
-    this.announcer = new Announcer(ports, { progressed, logFailure });
+    this.announcer = new Announcer(ports, {
+      logFailure,
+      announced: (uid) => (this.cache.get(uid)?.spec.deleteAfter === undefined ? progressed() : changed(uid)),
+    });
     this.cache = new JobCache(ports.store, {
       changed: (job) => {
         this.announcer.saw(job);
@@ -219,6 +222,8 @@ export class Controller {
     const decision = this.decide(job);
     const { write, effects = [], wakeAt, dueSince } = decision ?? {};
     if (write) this.queue.add(uid, { group, rank: URGENCIES.indexOf(write.urgency) });
+    else if (decision?.isExpired && this.announcer.hasAnnounced(job))
+      this.queue.add(uid, { group, rank: URGENCIES.indexOf("note") });
     else this.queue.withdraw(uid);
     this.queue.wakeAt(uid, wakeAt);
     this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
@@ -234,10 +239,15 @@ export class Controller {
     const job = this.cache.get(uid);
     if (!job) return;
     if (this.cache.isInvalid(uid)) return this.cache.refresh(job);
-    const write = this.decide(job)?.write;
-    if (!write) return;
+    const { write, isExpired } = this.decide(job) ?? {};
+    if (!write) return isExpired ? this.expire(job) : undefined;
     this.local.sending(job, write.status);
     await this.writer.write(job, write);
+  }
+
+  private async expire(job: ScheduledJob): Promise<void> {
+    await this.ports.store.expire(job);
+    this.cache.invalidate(job.metadata.uid);
   }
 
   /** Undefined for a job that this replica neither leads nor runs. */
@@ -272,6 +282,7 @@ export class Controller {
         leadingSince !== undefined || this.local.owns(job) ? this.observeAttempt(job, batchJobs, now) : undefined,
       occupied: this.local.isOccupied(job),
       predecessor: predecessor?.status.lastRun?.id,
+      cronJob: batch.cronJobOf?.(job),
       turn: this.admission.turnOf(uid),
     };
   }

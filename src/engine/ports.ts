@@ -1,6 +1,6 @@
 import type { Cancel } from "../lib/clock.js";
 import type { Condition, Run, ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../resource/scheduled-job.js";
-import type { BatchJob, Ended, Failure, Observation, Report } from "../runs/facts.js";
+import type { BatchJob, CronJobState, Ended, Failure, Observation, Report } from "../runs/facts.js";
 import type { Invocation } from "../runs/invocation.js";
 
 // Any call may reject. A write that rejects may still have happened, or may yet.
@@ -18,6 +18,8 @@ export interface JobStore {
   read(name: string): Promise<ScheduledJob | undefined>;
   /** Writes only if the job is still at its resourceVersion, and gives undefined if it is not. */
   writeStatus(job: ScheduledJob, status: ScheduledJobStatus): Promise<ScheduledJob | undefined>;
+  /** Likewise only if the job is still at its resourceVersion. */
+  expire(job: ScheduledJob): Promise<void>;
 }
 
 export interface Lease {
@@ -64,6 +66,8 @@ export interface BatchStore {
   watch(changed: (ownerUid?: string) => void): Cancel;
   /** Why no Pod can be made for the job, if none can. Afterwards `cached` has the Job of any deleted namesake. */
   check(job: ScheduledJob): Promise<string | undefined>;
+  /** The CronJob that the job names, as last seen. Call `check` first. */
+  cronJobOf?(job: ScheduledJob): CronJobState | undefined;
   /** The job's Jobs as last seen, which may be stale. */
   cached(ownerUid: string): BatchJob[];
   /** What a Job knows of its ScheduledJob: a `snapshotOf` it at the claim. */
@@ -76,7 +80,7 @@ export interface BatchStore {
     name: string,
     claim: number,
     invocation: Invocation,
-  ): Promise<BatchJob | { refused: string }>;
+  ): Promise<BatchJob | { refused: string; permanent?: boolean }>;
   /** Lets it start, and detaches it. This and the calls below act only on that very Job, never on a namesake. */
   release(job: BatchJob): Promise<void>;
   reattach(job: BatchJob, owner: ScheduledJob): Promise<void>;

@@ -14,7 +14,7 @@ const PLACE_IN_A_LIST = /(page|next|continuation|cursor|sync)_?token$/;
 const SECRET_VARIABLE = /password|passwd|passphrase|secret|token|credential|apikey|(^|_)(pass|key|auth|salt)(_|$)|_pwd/;
 /** Variables that only describe a secret, or a Service that is named after one. */
 const ABOUT_A_SECRET =
-  /(^|_)(public|publishable)_|_(file|path|dir|name|id|user|username|host|port|addr|sock|domain|url|uri|endpoint|type|mode|method|provider|header|prefix|issuer|audience|region|ttl|expiry|algorithm)$|_port_/;
+  /(^|_)(public|publishable|idempotency)_|_(file|path|dir|name|id|user|username|host|port|addr|sock|domain|url|uri|endpoint|type|mode|method|provider|header|prefix|issuer|audience|region|ttl|expiry|algorithm)$|_port_/;
 /** What follows "password:" in a sentence. */
 const DIAGNOSIS =
   /^(required|missing|invalid|incorrect|wrong|expired|expected|string|is|not|no|must|cannot|should|too|this|the|value|field)[.:]?$/i;
@@ -62,17 +62,31 @@ export function mask(text: string): string {
 
 /** Notes the secrets in the environment. Call it where the app may just have added some, as dotenv does. */
 export function learnSecrets(): void {
-  const values = Object.entries(process.env).flatMap(([name, value = ""]) => {
+  const found = secretsAmong(Object.entries(process.env).map(([name, value]) => ({ name, value })));
+  secretValues = [...new Set([...secretValues, ...found])].sort((a, b) => b.length - a.length);
+  scannedAt = performance.now();
+}
+
+/** For text from another process, which had these variables. */
+export function maskAlso(text: string, variables: Variable[]): string {
+  return mask(secretsAmong(variables).reduce((rest, value) => rest.replaceAll(value, MASK), text));
+}
+
+interface Variable {
+  name: string;
+  value?: string;
+}
+
+function secretsAmong(variables: Variable[]): string[] {
+  const values = variables.flatMap(({ name, value = "" }) => {
     const words = toWords(name);
     const isSecret = (SECRET_VARIABLE.test(words) && !ABOUT_A_SECRET.test(words)) || /webhook(_url)?$/.test(words);
     const urlPassword = /^[\w+]+:\/\/[^\s:/]*:([^\s/]+)@/.exec(value)?.[1];
     return [isSecret ? value.trim() : "", urlPassword ?? ""];
   });
-  const forms = values
+  return values
     .filter((value) => value.length >= LEAST_VALUE_LENGTH)
     .flatMap((value) => [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)]);
-  secretValues = [...new Set([...secretValues, ...forms])].sort((a, b) => b.length - a.length);
-  scannedAt = performance.now();
 }
 
 /** Whether a field, header or flag of this name holds a secret. `key` alone does not, nor `idempotencyKey`. */

@@ -49,7 +49,7 @@ function explainOne(error: ErrorObject): FieldProblem {
     return { path: [...path, unknown], message, ...(isAbsent && { meant }) };
   }
   if (missing !== undefined) {
-    const example = missing === "handler" ? "such as ./jobs.js#sendInvoices" : schema.properties?.[missing]?.enum?.[0];
+    const example = schema.properties?.[missing]?.enum?.[0];
     return {
       path: [...path, missing],
       message: `${[...path, missing].join(".")} is required${example ? `: ${example}` : ""}`,
@@ -73,6 +73,8 @@ function fix({ keyword, data, schema: rule, message }: ErrorObject, schema: Sche
       return `use at least ${String(rule)}`;
     case "maximum":
       return `use at most ${String(rule)}`;
+    case "maxItems":
+      return `use at most ${String(rule)} entries`;
     case "maxLength":
       return `use at most ${String(rule)} characters`;
     case "x-kubernetes-validations":

@@ -3,6 +3,7 @@ import { DAY, MINUTE } from "../time/duration.js";
 import { deadlineOf, phaseOf } from "./phase.js";
 import {
   findCondition,
+  hasEnded,
   isAdopted,
   openRequests,
   openRun,
@@ -20,7 +21,7 @@ const LONGEST_WAIT_MS = DAY;
 /** Worst first. */
 export const NEEDS_ATTENTION = ["failing", "not-ready", "overdue", "retrying", "missed", "unseen"] as const;
 
-export type HealthState = (typeof NEEDS_ATTENTION)[number] | "waiting" | "suspended" | "healthy" | "new";
+export type HealthState = (typeof NEEDS_ATTENTION)[number] | "waiting" | "suspended" | "completed" | "healthy" | "new";
 
 export interface Health {
   /** The one thing that a person should know. */
@@ -64,6 +65,7 @@ function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, 
   if (spec.suspend) return { state: "suspended" };
   const [newest] = runsOf(status);
   if (newest?.status === "Missed") return { state: "missed", problem: newest.error };
+  if (findCondition(status, "Completed")) return { state: "completed" };
   return { state: status.lastSuccess ? "healthy" : "new" };
 }
 
@@ -74,6 +76,9 @@ function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, 
 function standingFailure({ spec, status }: ScheduledJob, now: number): Health["failure"] {
   const ready = findCondition(status, "Ready");
   if (ready?.reason === "CrashBackoff") return { error: ready.message };
+  // One run that is replaced may have been slow. If each is, the job never gets its work done.
+  const [newest, former] = runsOf(status).filter((run) => hasEnded(run) && !run.through);
+  if (newest?.reason === "Replaced" && former?.reason === "Replaced") return { error: newest.error };
   const failures = runsOf(status).filter((run) => run.status === "Failed");
   if (failures.length === 0) {
     // historyLimit may have dropped the failure.

@@ -14,6 +14,7 @@ export interface Schema {
   format?: string;
   pattern?: string;
   maxLength?: number;
+  maxItems?: number;
   minimum?: number;
   maximum?: number;
   [extension: `x-kubernetes-${string}`]: unknown;

@@ -13,6 +13,10 @@ export const MAX_SCHEDULER_LENGTH = 40;
 
 export const REQUEST_ANNOTATION = `${GROUP}/request`;
 
+/** On a CronJob: the ScheduledJob that may run it. On a Job and its Pod: the one that did. */
+export const JOB_ANNOTATION = `${GROUP}/job`;
+/** Marks the ScheduledJobs that an app's client made, with the name of its set. */
+export const SET_LABEL = `${GROUP}/set`;
 /** Marks the ScheduledJobs that a schedule in code made. Their `handler` says which schedule. */
 export const DEFINED_IN_CODE_LABEL = `${GROUP}/defined-in-code`;
 

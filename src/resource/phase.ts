@@ -32,7 +32,10 @@ export function phaseOf({ attempt, lastRun: run }: ScheduledJobStatus): Phase | 
 }
 
 /** By when the phase is to be over. Past that the attempt moves on, or status says why it cannot. */
-export function deadlineOf({ name, attempt }: Phase, { startTimeoutMs }: Pick<Settings, "startTimeoutMs">): number {
+export function deadlineOf(
+  { name, attempt }: Phase,
+  { startTimeoutMs, isCommand }: Pick<Settings, "startTimeoutMs" | "isCommand">,
+): number {
   switch (name) {
     case "inProcess":
       return goneAt(attempt);
@@ -40,7 +43,8 @@ export function deadlineOf({ name, attempt }: Phase, { startTimeoutMs }: Pick<Se
     case "starting":
       return Date.parse(attempt.startedAt) + startTimeoutMs;
     case "inPod":
-      return timeoutOf(attempt) + OVERRUN_MS;
+      // A handler's Pod keeps its own timeout.
+      return timeoutOf(attempt) + (isCommand ? 0 : OVERRUN_MS);
     case "stopping":
       return Date.parse(attempt.stoppingSince ?? attempt.startedAt) + EXPLAIN_AFTER_MS;
   }

@@ -2,20 +2,28 @@ import { createHash, randomUUID } from "node:crypto";
 import { quote } from "../time/errors.js";
 
 /** What the request annotation can ask for. Any value that is not a JSON object is a Trigger. */
-export type Request =
+export type Request = { requestedBy?: string } & (
   | { action: "Trigger" }
+  /** `args` is merged over the spec's. */
+  | { action: "TriggerWith"; args: Record<string, unknown> }
+  /** A Retrying or Deferred run goes now. */
+  | { action: "Retry" }
   | { action: "Replay"; runId: string }
   /** `from` and `to` are ISO instants, both included. */
   | { action: "Backfill"; from: string; to: string }
   /** `CancelBacklog` also drops the occurrences that are due. */
-  | { action: "Cancel" | "CancelBacklog"; force?: boolean };
+  | { action: "Cancel" | "CancelBacklog"; force?: boolean }
+);
 
 export const MAX_BACKFILL_RUNS = 10_000;
 export const MAX_WAITING_REQUESTS = 100;
+/** Each run in the history may hold this much, and all must fit in one resource. */
+export const MAX_REQUEST_ARGS_BYTES = 2048;
 
 /** A new annotation value. The nonce makes the same request, asked again, a new one. */
-export function encodeRequest(request: Request, nonce: string = randomUUID()): string {
-  return JSON.stringify({ ...request, nonce });
+export function encodeRequest({ requestedBy, ...request }: Request, nonce: string = randomUUID()): string {
+  // The admission policy cannot parse JSON, and looks for the user at the very end.
+  return JSON.stringify({ ...request, nonce, requestedBy });
 }
 
 /** How `status.lastRequest` and `status.requests` refer to an annotation value, which may be of any length. */
@@ -23,11 +31,13 @@ export function requestId(annotation: string): string {
   return createHash("sha256").update(annotation).digest("hex").slice(0, 16);
 }
 
-type FieldTypes = Record<string, "string" | "boolean?">;
+type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?">;
 
 /** A new kind of request needs a new action, since the first release ignores fields that it does not know. */
 const FIELDS: Record<Request["action"], FieldTypes> = {
   Trigger: {},
+  TriggerWith: { args: "object" },
+  Retry: {},
   Replay: { runId: "string" },
   Backfill: { from: "string", to: "string" },
   Cancel: { force: "boolean?" },
@@ -47,12 +57,14 @@ export function decodeRequest(annotation: string): Request | { action: undefined
   } catch {
     return refused("it is not JSON");
   }
-  const known = Object.entries(FIELDS).find(([action]) => action === fields.action)?.[1];
-  if (!known) return refused(`its action is ${quote(fields.action)}`);
+  const own = Object.entries(FIELDS).find(([action]) => action === fields.action)?.[1];
+  if (!own) return refused(`its action is ${quote(fields.action)}`);
+  const known: FieldTypes = { ...own, requestedBy: "string?" };
   const unknown = Object.keys(fields).find((key) => !["action", "nonce", ...Object.keys(known)].includes(key));
   if (unknown !== undefined) return refused(`it has the field ${quote(unknown)}`);
   for (const [key, type] of Object.entries(known)) {
-    const fits = type === "string" ? typeof fields[key] === type : typeof (fields[key] ?? false) === "boolean";
+    const value = fields[key] ?? undefined;
+    const fits = value === undefined ? type.endsWith("?") : type.startsWith(typeof value) && !Array.isArray(value);
     if (!fits) return refused(`its ${key} is ${quote(fields[key])}`);
   }
   return fields as Request;

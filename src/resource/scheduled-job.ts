@@ -1,5 +1,5 @@
 import { API_VERSION, DEFAULT_SCHEDULER, KIND } from "./names.js";
-import type { Condition, Run, ScheduledJobSpec, ScheduledJobStatus, TakenRequest } from "./types.generated.js";
+import type { Condition, Mode, Run, ScheduledJobSpec, ScheduledJobStatus, TakenRequest } from "./types.generated.js";
 
 export type * from "./types.generated.js";
 
@@ -25,6 +25,8 @@ export interface ScheduledJob extends Manifest {
     generation: number;
     creationTimestamp: string;
     deletionTimestamp?: string;
+    /** No field of Kubernetes: the store works out when the spec was last written, if it can. */
+    editedAt?: string;
   };
   status: ScheduledJobStatus;
 }
@@ -35,6 +37,16 @@ export function toManifest(name: string, spec: ScheduledJobSpec): Manifest {
 
 export function schedulerOf(job: Manifest): string {
   return job.spec.scheduler ?? DEFAULT_SCHEDULER;
+}
+
+/** A job with no handler runs a command, in a Pod that brings its own. */
+export function modeOf({ handler, mode = "InProcess" }: ScheduledJobSpec): Mode {
+  return handler === undefined ? "Job" : mode;
+}
+
+/** What the job runs, for people. */
+export function workOf({ handler, job }: ScheduledJobSpec): string {
+  return handler ?? (job?.cronJob ? `cronjob/${job.cronJob}` : `template/${job?.template}`);
 }
 
 /** Whether a scheduler has seen this very resource. Until then its status, if it has any, came with a copy. */

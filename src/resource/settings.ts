@@ -1,11 +1,21 @@
-import { intervalCadence, type Cadence } from "../time/cadence.js";
-import { cronCadence } from "../time/cron.js";
-import { formatDuration, parseDuration } from "../time/duration.js";
+import { parseDuration, SECOND } from "../time/duration.js";
 import { quote, ScheduleError } from "../time/errors.js";
+import { parseExclusions } from "../time/exclusions.js";
+import { formatInstant, parseEnd, parseInstant } from "../time/instant.js";
+import { assertZone } from "../time/zone.js";
 import type { Schema } from "./json-schema.js";
 import { DEFINED_IN_CODE_LABEL } from "./names.js";
-import type { CatchUp, Cursor, Manifest, Mode, ScheduledJobSpec } from "./scheduled-job.js";
+import {
+  modeOf,
+  type CatchUp,
+  type Cursor,
+  type Manifest,
+  type Mode,
+  type Overlap,
+  type ScheduledJobSpec,
+} from "./scheduled-job.js";
 import { DEFAULTS, specSchema } from "./spec-schema.js";
+import { cadenceOf, type Timing } from "./timing.js";
 
 const MAX_ARGS_BYTES = 16 * 1024;
 
@@ -14,16 +24,20 @@ export const LATE_AFTER_MS = 60_000;
 
 /** Why a job is not Ready. The message names the value and the fix. */
 export interface Problem {
-  reason: "InvalidSchedule" | "InvalidHandler" | "NoPodTemplate" | "UnknownField" | "CursorAhead";
+  reason:
+    "InvalidSchedule" | "InvalidHandler" | "NoPodTemplate" | "UnknownField" | "CursorAhead" | "CronJobNotHandedOver";
   message: string;
 }
-
-/** What decides a job's occurrences: cron in a zone, or an interval. */
-export type Timing = Pick<Cursor, "cron" | "timezone" | "intervalSeconds">;
 
 /** A spec with its defaults filled in and its durations parsed. */
 export interface Settings {
   timing: Timing;
+  /** What bounds the timing, in the form that the cursor keeps. */
+  bounds: Pick<Cursor, "endAt" | "except">;
+  isManual: boolean;
+  isCommand: boolean;
+  overlap: Overlap;
+  deleteAfterMs: number;
   mode: Mode;
   suspend: boolean;
   catchUp: CatchUp;
@@ -39,7 +53,18 @@ export interface Settings {
   problem: Problem | undefined;
 }
 
+/** A job is decided several times for each version, and a stored spec never changes. */
+const known = new WeakMap<ScheduledJobSpec, { defaultTimezone: string; settings: Settings }>();
+
 export function readSettings({ spec }: { spec: ScheduledJobSpec }, defaultTimezone = "UTC"): Settings {
+  const before = known.get(spec);
+  if (before?.defaultTimezone === defaultTimezone) return before.settings;
+  const settings = parseSpec(spec, defaultTimezone);
+  known.set(spec, { defaultTimezone, settings });
+  return settings;
+}
+
+function parseSpec(spec: ScheduledJobSpec, defaultTimezone: string): Settings {
   const faults: string[] = [];
   function checked<T>(field: string, read: () => T): T | undefined {
     try {
@@ -53,16 +78,35 @@ export function readSettings({ spec }: { spec: ScheduledJobSpec }, defaultTimezo
   const duration = (field: string, value: string | number | undefined): number | undefined =>
     value === undefined ? undefined : checked(field, () => parseDuration(value));
 
-  const timing: Timing =
-    spec.cron === undefined
-      ? { intervalSeconds: (duration("interval", spec.interval) ?? 0) / 1000 }
-      : { cron: spec.cron.trim().replace(/\s+/g, " "), timezone: spec.timezone ?? defaultTimezone };
-  checked("", () => cadenceOf(timing, 0));
+  const timezone = spec.timezone ?? (spec.interval === undefined ? defaultTimezone : undefined);
+  const zone = checked("", () => (assertZone(timezone ?? "UTC"), timezone)) ?? "UTC";
+  // Occurrences fall on whole seconds.
+  const time = (field: "at" | "startAt" | "endAt"): string | undefined => {
+    const [text, parse, round] =
+      field === "endAt" ? [spec.endAt, parseEnd, Math.floor] : [spec[field], parseInstant, Math.ceil];
+    return text === undefined
+      ? undefined
+      : checked(field, () => formatInstant(round(parse(text, zone) / SECOND) * SECOND));
+  };
+  const timing: Timing = {
+    cron: spec.cron?.trim().replace(/\s+/g, " "),
+    intervalSeconds: spec.interval === undefined ? undefined : (duration("interval", spec.interval) ?? 0) / 1000,
+    ...{ timezone, at: time("at"), startAt: time("startAt") },
+  };
+  checked("", () => cadenceOf({ ...timing, timezone: timezone && zone }, 0));
+  const bounds = { endAt: time("endAt"), except: spec.except?.length ? spec.except : undefined };
+  checked("except", () => parseExclusions(spec.except, zone));
+  if (timing.startAt && bounds.endAt && bounds.endAt < timing.startAt) {
+    faults.push(`endAt ${quote(spec.endAt)} is before startAt ${quote(spec.startAt)}: swap them`);
+  }
 
-  const mode = spec.mode ?? DEFAULTS.mode;
+  const mode = modeOf(spec);
   const settings = {
-    timing,
-    mode,
+    ...{ timing, bounds, mode },
+    isManual: spec.manual === true,
+    isCommand: spec.handler === undefined,
+    overlap: spec.overlap ?? DEFAULTS.overlap,
+    deleteAfterMs: duration("deleteAfter", spec.deleteAfter) ?? Infinity,
     suspend: spec.suspend ?? DEFAULTS.suspend,
     catchUp: spec.catchUp ?? DEFAULTS.catchUp,
     startingDeadlineMs: duration("startingDeadline", spec.startingDeadline) ?? Infinity,
@@ -82,6 +126,8 @@ export function readSettings({ spec }: { spec: ScheduledJobSpec }, defaultTimezo
 /** The jobs whose runs count together against `concurrency.limit`, in words that can be shown. */
 export function groupOf({ metadata, spec }: Manifest): string {
   if (spec.concurrency?.group) return `the group ${spec.concurrency.group}`;
+  if (!spec.handler)
+    return spec.job?.cronJob ? `the CronJob ${spec.job.cronJob}` : `the template ${spec.job?.template}`;
   // Every job of a schedule has that schedule as its handler.
   return metadata.labels?.[DEFINED_IN_CODE_LABEL] ? `the job ${metadata.name}` : `the handler ${spec.handler}`;
 }
@@ -113,14 +159,4 @@ function argsProblem({ args }: ScheduledJobSpec): Problem | undefined {
     reason: "InvalidHandler",
     message: `args is ${bytes} bytes, over the limit of 16 KiB. Store the data elsewhere and pass its name.`,
   };
-}
-
-/** Undefined for an empty timing. `anchor` is any one occurrence of an interval. */
-export function cadenceOf({ cron, timezone, intervalSeconds }: Timing, anchor: number): Cadence | undefined {
-  if (cron !== undefined) return cronCadence(cron, timezone ?? "UTC");
-  return intervalSeconds ? intervalCadence(intervalSeconds * 1000, anchor) : undefined;
-}
-
-export function displayTiming({ cron, intervalSeconds }: Timing): string | undefined {
-  return cron ?? (intervalSeconds ? `every ${formatDuration(intervalSeconds * 1000)}` : undefined);
 }

@@ -8,21 +8,46 @@ interface SpecRule {
   message: string;
 }
 
+const isRecurring = ({ cron, interval }: ScheduledJobSpec): boolean => (cron ?? interval) !== undefined;
+
 /** The rules that span fields. */
 export const SPEC_RULES: SpecRule[] = [
   {
-    rule: "has(self.cron) != has(self.interval)",
-    holds: (spec) => (spec.cron === undefined) !== (spec.interval === undefined),
-    message: "set exactly one of cron and interval",
+    rule: "[has(self.cron), has(self.interval), has(self.at), has(self.manual) && self.manual].exists_one(given, given)",
+    holds: ({ cron, interval, at, manual }) =>
+      [cron, interval, at, manual || undefined].filter((given) => given !== undefined).length === 1,
+    message: "set exactly one of cron, interval, at and manual: true",
   },
   {
-    rule: "!has(self.timezone) || has(self.cron)",
-    holds: (spec) => spec.timezone === undefined || spec.cron !== undefined,
-    message: "timezone applies only to cron: remove it, or use cron instead of interval",
+    rule: "!has(self.timezone) || !has(self.interval) || (type(self.interval) == string && self.interval.matches('^[0-9wd]*[wd]$'))",
+    holds: ({ timezone, interval }) =>
+      timezone === undefined || interval === undefined || /^[\dwd]*[wd]$/.test(String(interval)),
+    message:
+      "an interval takes a timezone only if it is whole days or weeks, such as 14d or 2w: remove timezone, or use cron",
   },
   {
-    rule: "!has(self.job) || self.mode == 'Job'",
-    holds: (spec) => spec.job === undefined || spec.mode === "Job",
+    rule: "has(self.cron) || has(self.interval) || !(has(self.startAt) || has(self.endAt) || has(self.except))",
+    holds: (spec) => isRecurring(spec) || (spec.startAt ?? spec.endAt ?? spec.except) === undefined,
+    message: "startAt, endAt and except apply only to cron and interval: remove them",
+  },
+  {
+    rule: "!has(self.deleteAfter) || has(self.at) || has(self.endAt)",
+    holds: ({ deleteAfter, at, endAt }) => deleteAfter === undefined || (at ?? endAt) !== undefined,
+    message: "deleteAfter applies only to a job that completes: remove it, or set at or endAt",
+  },
+  {
+    rule: "has(self.handler) || (has(self.job) && (has(self.job.cronJob) || has(self.job.template)))",
+    holds: ({ handler, job }) => (handler ?? job?.cronJob ?? job?.template) !== undefined,
+    message: "say what to run: a handler such as ./jobs.js#sendInvoices, or for a command job.cronJob or job.template",
+  },
+  {
+    rule: "!has(self.job) || !has(self.job.cronJob) || !(has(self.handler) || has(self.job.template))",
+    holds: ({ handler, job }) => job?.cronJob === undefined || (handler ?? job.template) === undefined,
+    message: "job.cronJob brings its own command and Pod: remove handler and job.template",
+  },
+  {
+    rule: "!has(self.job) || !has(self.handler) || self.mode == 'Job'",
+    holds: ({ job, handler, mode }) => job === undefined || handler === undefined || mode === "Job",
     message: "job applies only in Job mode: remove it, or set mode: Job",
   },
 ];

@@ -1,4 +1,4 @@
-import { flag, integer, integerOrText, object, text, type Schema } from "./json-schema.js";
+import { flag, integer, integerOrText, list, object, text, type Schema } from "./json-schema.js";
 import { DEFAULT_SCHEDULER, DNS_LABEL, MAX_SCHEDULER_LENGTH } from "./names.js";
 import { SPEC_RULES } from "./spec-rules.js";
 
@@ -16,6 +16,7 @@ export const STORED_DEFAULTS = {
 /** The scheduler fills in the rest. */
 export const DEFAULTS = {
   ...STORED_DEFAULTS,
+  overlap: "Skip",
   timeout: { InProcess: "1h", Job: "24h" },
   maxAttempts: 3,
   backoff: "10s",
@@ -24,7 +25,7 @@ export const DEFAULTS = {
   concurrencyLimit: 100,
 } as const;
 
-const DURATION = "^([0-9]+|([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$";
+const DURATION = "^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$";
 const QUANTITY = "^([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
 /** Checked in CEL rather than by a pattern, so that the message can show the right form. */
@@ -42,6 +43,10 @@ function duration(description: string, leastSeconds: 0 | 1): Schema {
   });
 }
 
+function time(description: string): Schema {
+  return text(`${description} An ISO date or time, read in the job's zone if it has no offset.`, { maxLength: 64 });
+}
+
 function quantities(description: string): Schema {
   return {
     description,
@@ -54,15 +59,34 @@ export const specSchema: Schema = object(
   "When to run, and what.",
   {
     cron: text(
-      'Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron and interval.',
+      'Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron, interval, at and manual.',
       { maxLength: 512 },
     ),
-    interval: duration("The time between occurrences, counted from creation and then from the last occurrence.", 1),
-    timezone: text("The IANA zone of cron, such as America/New_York. Defaults to the scheduler's zone, else UTC.", {
-      maxLength: 64,
-    }),
+    interval: duration(
+      "The time between occurrences, counted from startAt, else from creation and then from the last occurrence.",
+      1,
+    ),
+    at: time("Runs once, then. One that is over a minute past when it is set is recorded Missed."),
+    manual: flag("With true, the job has no occurrences and runs only on request."),
+    startAt: time("No occurrence is earlier. It is an interval's first."),
+    endAt: time("No occurrence is later. A date takes in that whole day."),
+    except: list(
+      "Days in the job's zone whose occurrences are Skipped.",
+      text("A date such as 2027-12-25, or a range such as 2027-12-24..2027-12-31.", { maxLength: 22 }),
+      { maxItems: 200 },
+    ),
+    deleteAfter: duration(
+      "Deletes the resource this long after it is Completed, if its last run succeeded. Defaults to never.",
+      0,
+    ),
+    timezone: text(
+      "The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval has UTC, unless it is of whole days and names one.",
+      {
+        maxLength: 64,
+      },
+    ),
     handler: text(
-      "The function or class to call, as ./module#export relative to the app folder. Without #, the default export.",
+      "The function or class to call, as ./module#export relative to the app folder. Without #, the default export. Leave it out for a job with a command.",
       {
         maxLength: 512,
         "x-kubernetes-validations": [
@@ -79,17 +103,27 @@ export const specSchema: Schema = object(
       additionalProperties: true,
       "x-kubernetes-preserve-unknown-fields": true,
     },
-    mode: text("InProcess calls the handler inside the scheduler. Job gives each attempt a Pod of its own.", {
-      title: "Mode",
-      enum: ["InProcess", "Job"],
-      default: DEFAULTS.mode,
-    }),
+    mode: text(
+      "InProcess calls the handler inside the scheduler. Job gives each attempt a Pod of its own, as a job with a command always has.",
+      {
+        title: "Mode",
+        enum: ["InProcess", "Job"],
+        default: DEFAULTS.mode,
+      },
+    ),
     suspend: flag("Starts no occurrence while true. A run under way finishes, and requests still work.", {
       default: DEFAULTS.suspend,
     }),
     catchUp: text(
       "What runs after downtime: the Latest missed occurrence, All of them in order, or None that is over a minute late.",
       { title: "CatchUp", enum: ["Latest", "All", "None"], default: DEFAULTS.catchUp },
+    ),
+    overlap: text(
+      "When an occurrence falls due during a scheduled run: Skip it, or Replace that run once it has stopped. Defaults to Skip.",
+      {
+        title: "Overlap",
+        enum: ["Skip", "Replace"],
+      },
     ),
     startingDeadline: duration("An occurrence later than this is recorded Missed and not run.", 1),
     timeout: duration(
@@ -112,7 +146,7 @@ export const specSchema: Schema = object(
     jitter: duration("Delays each start by up to this much, never past the next occurrence.", 0),
     concurrency: object("How many runs of different jobs may go at once. Runs of one job never overlap.", {
       group: text(
-        "Jobs with the same group count together. Defaults to all jobs with this handler; a job of a schedule in code is its own group.",
+        "Jobs with the same group count together. Defaults to all jobs with this handler or template; a job of a schedule in code is its own group.",
         { pattern: DNS_LABEL.source, maxLength: 63 },
       ),
       limit: integer(
@@ -131,14 +165,21 @@ export const specSchema: Schema = object(
       }),
     }),
     job: object("The Pod of each attempt, in Job mode.", {
-      resources: object("Replaces the resources that the chart gives the handler's container.", {
+      resources: object("Replaces the resources of the handler's container, or of a command's first.", {
         requests: quantities("What the container is sure to get, by resource name."),
         limits: quantities("What the container may use at most, by resource name."),
       }),
-      template: text("One of the chart's jobTemplates, by name. Defaults to the chart's default template.", {
-        pattern: DNS_LABEL.source,
-        maxLength: 63,
-      }),
+      cronJob: text(
+        "In place of a handler: a CronJob whose jobTemplate to run. It must be suspended, and annotated scheduledjobs.dev/job with this job's name.",
+        { maxLength: 52, pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$" },
+      ),
+      template: text(
+        "One of the chart's jobTemplates, by name: for a handler, by default the chart's own; else one that sets a command.",
+        {
+          pattern: DNS_LABEL.source,
+          maxLength: 63,
+        },
+      ),
       startTimeout: duration(
         `The attempt fails if its Pod has not started by then. Defaults to ${DEFAULTS.startTimeout}.`,
         1,
@@ -152,7 +193,6 @@ export const specSchema: Schema = object(
   },
   {
     title: "ScheduledJobSpec",
-    required: ["handler"],
     "x-kubernetes-validations": SPEC_RULES.map(({ rule, message }) => ({ rule, message })),
   },
 );

@@ -5,6 +5,23 @@ const trigger = text("What asked for the run.", {
   enum: ["Schedule", "Manual", "Replay", "Backfill"],
 });
 
+const args: Schema = {
+  description: "What the request gave to be merged over spec.args.",
+  type: "object",
+  additionalProperties: true,
+  "x-kubernetes-preserve-unknown-fields": true,
+};
+const requestedBy = text("The Kubernetes user who asked, as their client stated it.");
+
+const timing = {
+  cron: text("The cron expression being followed."),
+  timezone: text("The zone being followed."),
+  intervalSeconds: integer("The interval being followed."),
+  at: instant("The one occurrence of a job that runs once."),
+  startAt: instant("The start of the schedule being followed."),
+};
+const except = list("The excluded dates being followed.", text("A date or a range."));
+
 const run = object(
   "One run with all its attempts, or one stretch of occurrences that never started.",
   {
@@ -30,6 +47,8 @@ const run = object(
     finishedAt: instant("When the run ended, or when the stretch was last added to."),
     durationMs: integer("How long the latest attempt took."),
     retryOf: text("The id of the run that this one replays."),
+    args,
+    requestedBy,
     batchJob: text("The name of the latest attempt's Job, in Job mode."),
     runner: text("The scheduler that claimed the latest attempt: its Pod, else host and pid."),
     count: integer("The occurrences in a Skipped or Missed stretch."),
@@ -41,7 +60,7 @@ const run = object(
 const condition = object(
   "One aspect of the job's health.",
   {
-    type: text("Ready, Stalled or LastRunSucceeded."),
+    type: text("Ready, Stalled, Completed or LastRunSucceeded."),
     status: text("Whether the condition holds.", { enum: ["True", "False"] }),
     reason: text("Why, in one word."),
     message: text("Why, and what to do about it."),
@@ -56,9 +75,13 @@ const cursor = object(
     uid: text("The resource that this status was written for, so that a restored copy starts afresh."),
     through: instant("Every occurrence up to this time has run or is recorded."),
     lastOccurrence: instant("The latest such occurrence, else the creation time. Intervals count from it."),
-    cron: text("The cron expression being followed."),
-    timezone: text("The zone being followed."),
-    intervalSeconds: integer("The interval being followed."),
+    ...timing,
+    endAt: instant("The end of the schedule being followed."),
+    except,
+    closed: list(
+      "Past times whose exclusion an edit has lifted. Their occurrences stay excluded.",
+      object("One such time.", { from: instant("Its start."), to: instant("Its end.") }, { required: ["from", "to"] }),
+    ),
     paused: text("Why occurrences are not being started.", { enum: ["Suspended", "InvalidSchedule"] }),
   },
   { title: "Cursor", required: ["uid", "through", "lastOccurrence"] },
@@ -69,9 +92,7 @@ const owed = object(
   {
     next: instant("The first that has not started."),
     last: instant("The last."),
-    cron: text("The cron expression that they follow."),
-    timezone: text("The zone that they follow."),
-    intervalSeconds: integer("The interval that they follow."),
+    ...timing,
   },
   { title: "Owed", required: ["next", "last"] },
 );
@@ -100,6 +121,7 @@ const attempt = object(
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
     stopping: text("Why it has been told to stop.", { enum: ["Cancelled", "TimedOut", "PodNotStarted"] }),
     stoppingSince: instant("When it was told to stop."),
+    replaced: flag("Whether it is Cancelled for a later occurrence, under overlap: Replace."),
   },
   { title: "Attempt", required: ["claim", "startedAt", "timeoutSeconds"] },
 );
@@ -108,16 +130,17 @@ const request = object(
   "A request that the leader has taken.",
   {
     id: text("A hash of the annotation's value."),
-    action: text("What was asked.", { enum: ["Trigger", "Replay", "Backfill", "Cancel"] }),
+    action: text("What was asked.", { enum: ["Trigger", "Replay", "Backfill", "Cancel", "Retry"] }),
     status: text("Where the request stands.", { enum: ["Waiting", "Running", "Done", "Cancelled", "Refused"] }),
     message: text("Why it was refused, or what a cancel did."),
     takenAt: instant("When the leader took it."),
     finishedAt: instant("When it ended."),
     next: instant("The scheduledAt of its next run: a backfill's position."),
     retryOf: text("The run to replay."),
-    cron: text("The cron expression that a backfill follows."),
-    timezone: text("The zone that a backfill follows."),
-    intervalSeconds: integer("The interval that a backfill follows."),
+    ...timing,
+    except,
+    args,
+    requestedBy,
     runId: text("Its latest run; for a cancel, the run that it stopped."),
     total: integer("How many runs it makes."),
     succeeded: integer("How many of them have succeeded."),
@@ -132,12 +155,12 @@ export const statusSchema: Schema = object(
     observedGeneration: integer("The generation that the scheduler last judged; -1 until one has seen the job.", {
       default: -1,
     }),
-    conditions: list("Ready (valid and scheduled), Stalled and LastRunSucceeded.", condition, {
+    conditions: list("Ready (valid and scheduled), Stalled, Completed and LastRunSucceeded.", condition, {
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["type"],
     }),
     schedule: text('The schedule, for display: the cron expression, or such as "every 15m".'),
-    timezone: text("The zone in force for cron."),
+    timezone: text("The job's zone, unless it is a plain interval."),
     nextRunAt: instant("When the next occurrence is due, jitter included. Absent while suspended."),
     error: text("For display: why the job is not ready or what it waits for, else the error of lastRun."),
     lastSuccess: object(

@@ -17,14 +17,22 @@ const EQUIVALENTS = new Map([
   ["resources", "job.resources"],
   ["startTimeout", "job.startTimeout"],
   ["paused", "suspend"],
+  ["cronJob", "job.cronJob"],
+  ["runAt", "at"],
+  ["startDate", "startAt"],
+  ["endDate", "endAt"],
 ]);
 
 const FROM_THE_CHART = "a job runs with the image and environment that the chart gives its scheduler";
-const NO_POD_SPEC = `name a handler, and set mode: Job for a Pod of its own; ${FROM_THE_CHART}`;
+const NO_POD_SPEC =
+  "a ScheduledJob cannot choose its Pod. Keep it in a CronJob and run scheduledjobs adopt, or name a handler and set mode: Job";
 const ATTEMPTS = "use retry.maxAttempts, which counts the first attempt too";
 
 const ADVICE = new Map([
-  ["concurrencyPolicy", "remove it, since runs of one job never overlap; catchUp: All queues them instead of skipping"],
+  [
+    "concurrencyPolicy",
+    "remove it, since runs of one job never overlap; catchUp: All queues them, and overlap: Replace stops the older",
+  ],
   ["jobTemplate", NO_POD_SPEC],
   ["template", NO_POD_SPEC],
   ["command", NO_POD_SPEC],

@@ -7,7 +7,7 @@ import { formatInstant } from "../time/instant.js";
 import { setLastRun, type Draft, type Situation } from "./draft.js";
 import { interrupted, timedOut, type Ended, type Failure, type Observation } from "./facts.js";
 import { batchJobName } from "./invocation.js";
-import { cancelRun, recordOutcome } from "./outcome.js";
+import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 
 const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 
@@ -61,17 +61,29 @@ export function advanceAttempt(draft: Draft): void {
 }
 
 /** Ends the open run as Cancelled, or where its handler may be going tells it to stop. Says whether it has ended. */
-export function cancelOpenRun(draft: Draft, reason: "Cancelled" | "Deleted", force = false): boolean {
+export function cancelOpenRun(draft: Draft, reason: CancelReason, force = false): boolean {
   const phase = phaseOf(draft.status);
   // A Job that has not been recorded is never released, so there is nothing to wait for.
   if (phase && phase.name !== "creating" && !force) {
-    if (reason === "Cancelled") tellToStop(draft, phase, reason);
+    if (reason !== "Deleted")
+      tellToStop(
+        draft,
+        { ...phase, attempt: { ...phase.attempt, replaced: reason === "Replaced" || undefined } },
+        "Cancelled",
+      );
     return false;
   }
   const run = openRun(draft.status);
   draft.status.attempt = undefined;
   if (run) cancelRun(draft, run, reason);
   return true;
+}
+
+/** An attempt that is already stopping keeps its reason. A run that waits to retry gives way as Failed, when it does. */
+export function replaceOpenRun(draft: Draft): void {
+  const { attempt, lastRun } = draft.status;
+  const hasFailed = lastRun?.status === "Retrying" && !isRepeat(lastRun);
+  if (!attempt?.stopping && !hasFailed) cancelOpenRun(draft, "Replaced");
 }
 
 /** The phase's deadline, as this leader holds the attempt to it. */
@@ -132,11 +144,17 @@ function noteRunning(draft: Draft, { run, attempt }: Phase, { report }: Observat
   return true;
 }
 
-/** The Pod keeps its own timeout. This is for one that never gets as far as the handler, or cannot end itself. */
+/** A handler's Pod keeps its own timeout. This is for a command's, and for one that cannot end itself. */
 function enforceTimeout(draft: Draft, phase: Phase, observation: Observation): void {
-  if (!isOverdue(draft, phase, observation)) return;
-  tellToStop(draft, phase, "TimedOut");
-  showTrouble(draft, phase, timedOut(phase.attempt.timeoutSeconds, false));
+  const { report, confirmedAt } = observation;
+  // A command's init containers count as its run, and the container after them may never start.
+  if (report.state === "pending" && report.cause && report.since + draft.settings.startTimeoutMs <= confirmedAt) {
+    tellToStop(draft, phase, "PodNotStarted");
+    showTrouble(draft, phase, notStarted(draft, "A container did not start", report.cause));
+  } else if (isOverdue(draft, phase, observation)) {
+    tellToStop(draft, phase, "TimedOut");
+    showTrouble(draft, phase, timedOut(phase.attempt.timeoutSeconds, false));
+  }
 }
 
 function tellToStop({ status, facts }: Draft, { attempt }: Phase, why: NonNullable<Attempt["stopping"]>): void {

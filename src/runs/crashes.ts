@@ -34,7 +34,8 @@ export function heldUntil({ status: { crashes } }: Situation): number {
 export function findCrowd(jobs: ScheduledJob[], processId: string, now: number): Crowd | undefined {
   const runs = new Map<string, number>();
   for (const { spec, status } of jobs) {
-    if (status.attempt?.process?.id === processId) runs.set(spec.handler, (runs.get(spec.handler) ?? 0) + 1);
+    if (spec.handler && status.attempt?.process?.id === processId)
+      runs.set(spec.handler, (runs.get(spec.handler) ?? 0) + 1);
   }
   const [handler = "", most = 0] = [...runs].sort((a, b) => b[1] - a[1])[0] ?? [];
   const isThrottled = jobs.some(({ spec, status }) => spec.handler === handler && throttleOf(status, now) < Infinity);

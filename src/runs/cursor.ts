@@ -2,13 +2,14 @@
 import { REQUEST_ANNOTATION } from "../resource/names.js";
 import { requestId } from "../resource/request.js";
 import { openRun, runsOf, type Cursor, type Owed } from "../resource/scheduled-job.js";
-import type { Problem, Timing } from "../resource/settings.js";
+import { LATE_AFTER_MS, type Problem } from "../resource/settings.js";
+import { isSameTiming, timingOf, type Timing } from "../resource/timing.js";
 import type { Span } from "../time/cadence.js";
 import { MINUTE, SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import type { Draft, Situation } from "./draft.js";
 import { endRun, recordStretch, type NotRunReason } from "./history.js";
-import { timetableOf, type Timetable } from "./timetable.js";
+import { exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
 
 /** Two leaders may each be a minute from the API server's clock. */
 const CLOCK_TOLERANCE_MS = 2 * MINUTE;
@@ -26,9 +27,10 @@ export function moveCursor({ status }: Draft, occurrence: number): void {
 
 /** Records the cursor's next occurrences as never to start, and moves it past them. */
 export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRunReason): void {
-  if (!span) return;
-  recordStretch(draft, span, reason, draft.status.cursor?.lastOccurrence);
-  moveCursor(draft, span.last);
+  for (const part of span ? (cursorTimetable(draft)?.split(span) ?? []) : []) {
+    recordStretch(draft, part, part.isExcluded ? "Excluded" : reason, draft.status.cursor?.lastOccurrence);
+    moveCursor(draft, part.last);
+  }
 }
 
 /** On first sight of a resource. Whatever it brought along, from a backup or a copy, is history and starts nothing. */
@@ -37,7 +39,8 @@ export function adopt(draft: Draft): void {
   const { lastRun, history, lastSuccess, conditions, claims } = draft.status;
   const request = metadata.annotations?.[REQUEST_ANNOTATION];
   const created = metadata.creationTimestamp;
-  const timing = draft.settings.problem?.reason === "InvalidSchedule" ? {} : draft.settings.timing;
+  const timing =
+    draft.settings.problem?.reason === "InvalidSchedule" ? {} : { ...draft.settings.timing, ...draft.settings.bounds };
   const paused = pauseOf(draft);
   draft.status = {
     ...{ lastRun, history, lastSuccess, conditions, claims },
@@ -46,7 +49,8 @@ export function adopt(draft: Draft): void {
     lastRequest: request ? requestId(request) : undefined,
   };
   // If it was edited before any scheduler saw it, the schedule may not be the one that it was created with.
-  if (metadata.generation > 1) resetCursor(draft);
+  if (draft.status.cursor?.at) placeOneOff(draft);
+  else if (metadata.generation > 1) resetCursor(draft);
   const run = openRun(draft.status);
   const error = "Restored from a copy made in mid-run.";
   if (run) endRun(draft, { ...run, status: "Failed", reason: "Interrupted", error });
@@ -58,13 +62,67 @@ export function applySpec(draft: Draft): void {
   const before = status.cursor;
   if (!before) return;
   const paused = pauseOf(draft);
-  const { cron, timezone, intervalSeconds } = settings.problem?.reason === "InvalidSchedule" ? before : settings.timing;
-  const timing = { cron, timezone, intervalSeconds };
-  const isEdited = !sameTiming(before, timing);
+  const isInvalid = settings.problem?.reason === "InvalidSchedule";
+  const timing = timingOf(isInvalid ? before : settings.timing);
+  const isEdited = !isSameTiming(before, timing);
+  if (!isInvalid) applyBounds(draft, before);
   if (!isEdited && before.paused === paused) return;
   if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
   if (isEdited || before.paused) resetCursor(draft);
   status.cursor = { ...before, ...status.cursor, ...timing, paused };
+  if (timing.at && timing.at !== before.at) placeOneOff(draft);
+}
+
+/** An edit of `endAt` or `except` keeps the cadence and what is owed. It reopens no time that has passed. */
+function applyBounds(draft: Draft, before: Cursor): void {
+  const { status, settings, facts } = draft;
+  const { endAt, except } = settings.bounds;
+  const owedFrom = Date.parse(status.backlog?.[0]?.next ?? before.through);
+  if (endAt === before.endAt && except?.join() === before.except?.join()) {
+    if (before.closed?.every(({ to }) => Date.parse(to) < owedFrom)) status.cursor = { ...before, closed: undefined };
+    return;
+  }
+  const hasEnded = before.endAt !== undefined && Date.parse(before.endAt) < editedAt(draft);
+  if (hasEnded && !(endAt && before.endAt && endAt <= before.endAt)) {
+    if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
+    resetCursor(draft);
+  }
+  const passed = exclusionsOf(before).filter(({ from, to }) => from <= facts.now && to >= owedFrom);
+  const closed = [...new Map(passed.map(({ from, to }) => [from, formatInstant(Math.min(to, facts.now))]))].map(
+    ([from, to]) => ({ from: formatInstant(from), to }),
+  );
+  status.cursor = { ...before, ...status.cursor, endAt, except, closed: closed.length > 0 ? closed : undefined };
+}
+
+/** A one-off runs unless it was over a minute past when it was set, however long a scheduler then took to see it. */
+function placeOneOff(draft: Draft): void {
+  const { status, facts } = draft;
+  if (!status.cursor?.at) return;
+
+  const at = Date.parse(status.cursor.at);
+  // A copy brings its history along.
+  const isOnRecord = runsOf(status).some(
+    ({ trigger, scheduledAt }) => trigger === "Schedule" && Date.parse(scheduledAt) === at,
+  );
+  status.cursor = { ...status.cursor, through: formatInstant(Math.min(isOnRecord ? Infinity : at - 1, facts.now)) };
+  if (!isOnRecord && editedAt(draft) - at > LATE_AFTER_MS)
+    recordNotRun(draft, { first: at, last: at, count: 1 }, "AlreadyPast");
+}
+
+/** Occurrences up to the last that the job's CronJob started are that one's own, and an interval goes on from it. */
+export function followCronJob(draft: Draft): void {
+  const { job, status, facts } = draft;
+  const through = facts.cronJob?.through;
+  if (through === undefined || !status.cursor || status.cursor.paused) return;
+  const isAhead = through > Date.parse(status.cursor.through);
+  if (!status.cursor.intervalSeconds) {
+    const table = isAhead ? cursorTimetable(draft) : undefined;
+    return recordNotRun(draft, table?.cadence.span(Date.parse(status.cursor.through), through), "CronJob");
+  }
+  if (isAhead) moveCursor(draft, through);
+  else if (status.cursor.lastOccurrence === job.metadata.creationTimestamp) {
+    status.cursor = { ...status.cursor, lastOccurrence: formatInstant(through) };
+  }
 }
 
 /** A leader whose clock was ahead leaves a cursor before which nothing runs. */
@@ -83,10 +141,10 @@ export function cursorAheadUntil({ status: { cursor } }: Situation): number {
 /** By nominal time: an occurrence that jitter still holds back is owed as well. */
 function owedNow(situation: Situation): Span | undefined {
   const table = cursorTimetable(situation);
-  return table?.cadence.span(table.next - 1, situation.facts.now);
+  return table && table.next < Infinity ? table.cadence.span(table.next - 1, situation.facts.now) : undefined;
 }
 
-function keepBacklog(draft: Draft, { cron, timezone, intervalSeconds }: Timing): void {
+function keepBacklog(draft: Draft, timing: Timing): void {
   const { backlog = [] } = draft.status;
   const span = owedNow(draft);
   if (!span) return;
@@ -94,9 +152,7 @@ function keepBacklog(draft: Draft, { cron, timezone, intervalSeconds }: Timing):
   const owed: Owed = {
     next: formatInstant(span.first),
     last: formatInstant(span.last),
-    cron,
-    timezone,
-    intervalSeconds,
+    ...timingOf(timing),
   };
   draft.status.backlog = [...backlog, owed];
   moveCursor(draft, span.last);
@@ -124,11 +180,12 @@ function forgetTheFuture({ status, facts }: Draft): void {
   Object.assign(status, { busy: undefined, crashes: undefined, throttle: undefined, backlog: undefined });
 }
 
+/** When the spec was last written, which may be long before a scheduler sees it. */
+function editedAt({ job: { metadata }, facts }: Situation): number {
+  return Date.parse((metadata.generation > 1 ? metadata.editedAt : metadata.creationTimestamp) ?? "") || facts.now;
+}
+
 function pauseOf({ settings }: Situation): Cursor["paused"] {
   if (settings.suspend) return "Suspended";
   return settings.problem?.reason === "InvalidSchedule" ? "InvalidSchedule" : undefined;
-}
-
-function sameTiming(a: Timing, b: Timing): boolean {
-  return a.cron === b.cron && a.timezone === b.timezone && a.intervalSeconds === b.intervalSeconds;
 }

@@ -1,5 +1,6 @@
 import { goneAt, phaseOf } from "../resource/phase.js";
 import {
+  findCondition,
   isAdopted,
   isDeleted,
   openRun,
@@ -7,24 +8,34 @@ import {
   type ScheduledJob,
   type ScheduledJobStatus,
 } from "../resource/scheduled-job.js";
-import type { Settings } from "../resource/settings.js";
+import { LATE_AFTER_MS, type Problem, type Settings } from "../resource/settings.js";
 import { SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
-import { advanceAttempt, cancelOpenRun, enforcedDeadline } from "./attempt.js";
+import { advanceAttempt, cancelOpenRun, replaceOpenRun, enforcedDeadline } from "./attempt.js";
 import { heldUntil, throttleOf } from "./crashes.js";
-import { adopt, applySpec, cursorAheadUntil, cursorProblem } from "./cursor.js";
+import { adopt, applySpec, cursorAheadUntil, cursorProblem, followCronJob } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { confirmAt, effectsOf, type Effect } from "./effects.js";
 import type { Facts } from "./facts.js";
 import { keepsPlaceUntil } from "./outcome.js";
 import { takeRequest, trimRequests } from "./requests.js";
-import { dropBacklog, dropLate, nextDueAt, skipOverlaps } from "./schedule.js";
+import {
+  dropBacklog,
+  dropLate,
+  isDueToReplace,
+  nextAfterNow,
+  nextDueAt,
+  skipExcluded,
+  skipExcludedAt,
+  skipOverlaps,
+} from "./schedule.js";
 import { claimStart, dueStart, isOpenToOccurrence } from "./start.js";
 import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
 
 /** A shorter wait for the group is not worth a write. */
 const SHOW_WAIT_AFTER_MS = SECOND;
 
+export const HANDOVER_SETTLES_MS = 6 * SECOND;
 /** Most urgent first. A `note` only says that a run waits for its group. */
 export const URGENCIES = ["cancel", "outcome", "change", "note"] as const;
 export type Urgency = (typeof URGENCIES)[number];
@@ -45,6 +56,8 @@ export interface Decision {
   wakeAt: number | undefined;
   /** Set when the job has something to start, which it claims once it is admitted: its place in line. */
   dueSince: number | undefined;
+  /** Whether `deleteAfter` has run out. */
+  isExpired: boolean;
   /** How many in-process runs of this job's handler may go at once, as far as this job knows. */
   throttle: number;
 }
@@ -65,6 +78,7 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
     effects: effectsOf({ job, settings, facts, status: job.status }),
     wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
     dueSince,
+    isExpired: leads && !isDeleted(job) && expiresAt(draft) <= facts.now,
     throttle: isInDoubt ? 0 : throttleOf(draft.status, facts.now),
   };
 }
@@ -91,7 +105,7 @@ function lead(draft: Draft): number | undefined {
   applySpec(draft);
   takeRequest(draft);
 
-  const readiness = settings.problem ?? cursorProblem(draft) ?? facts.readiness;
+  const readiness = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.readiness;
   if (readiness === "checking") return undefined;
   if (readiness === "ready") return startOrWait(draft);
   draft.status.waitingSince = undefined;
@@ -101,9 +115,14 @@ function lead(draft: Draft): number | undefined {
 
 function startOrWait(draft: Draft): number | undefined {
   const { status, facts } = draft;
+  followCronJob(draft);
+  skipExcluded(draft);
+  if (isDueToReplace(draft)) replaceOpenRun(draft);
   if (isOpenToOccurrence(draft)) dropLate(draft);
   const start = dueStart(draft);
-  const isInLine = start !== undefined && !facts.occupied && !facts.predecessor;
+  const isHeld =
+    facts.occupied || facts.predecessor || facts.cronJob?.activeJob || facts.now < handoverSettlesAt(draft);
+  const isInLine = start !== undefined && !isHeld;
   if (isInLine && facts.turn.admitted) claimStart(draft, start);
 
   const { admitted, since = facts.now } = facts.turn;
@@ -113,12 +132,43 @@ function startOrWait(draft: Draft): number | undefined {
   return isInLine ? start.dueSince : undefined;
 }
 
+function handoverProblem({ cronJob, readiness }: Facts): Problem | undefined {
+  return readiness === "ready" && cronJob?.fault
+    ? { reason: "CronJobNotHandedOver", message: cronJob.fault }
+    : undefined;
+}
+
+/** The CronJob's controller may have been about to start a Job when it was suspended, and that Job must show first. */
+function handoverSettlesAt({ status, facts }: Situation): number {
+  if (!facts.cronJob) return -Infinity;
+  const ready = findCondition(status, "Ready");
+  return (ready?.status === "True" ? Date.parse(ready.lastTransitionTime) : facts.now) + HANDOVER_SETTLES_MS;
+}
+
+/** From when `deleteAfter` lets the resource go. */
+function expiresAt({ status, settings }: Situation): number {
+  const completed = findCondition(status, "Completed");
+  if (!completed || status.lastRun?.status !== "Succeeded") return Infinity;
+  // An app that sets the same time again must find the job still there, or else find that time too far past to run.
+  const safeAt = Date.parse(status.cursor?.lastOccurrence ?? "") + 2 * LATE_AFTER_MS;
+  return Math.max(Date.parse(completed.lastTransitionTime) + settings.deleteAfterMs, safeAt);
+}
+
 /** The first of all the times at which some rule would decide otherwise. */
 function wakeTime(situation: Situation, dueSince: number | undefined): number | undefined {
   const { status, settings, facts } = situation;
   const phase = phaseOf(status);
   const run = phase ? undefined : openRun(status);
-  const times = [nextDueAt(situation), heldUntil(situation), cursorAheadUntil(situation)];
+  const times = [
+    nextDueAt(situation),
+    skipExcludedAt(situation),
+    handoverSettlesAt(situation),
+    expiresAt(situation),
+    heldUntil(situation),
+    cursorAheadUntil(situation),
+  ];
+  // While an earlier occurrence waits its turn, the next is not `nextDueAt`.
+  if (settings.overlap === "Replace") times.push(nextAfterNow(situation));
   if (status.throttle) times.push(Date.parse(status.throttle.until));
   if (run?.nextAttemptAt) times.push(Date.parse(run.nextAttemptAt));
   if (run?.status === "Deferred") times.push(keepsPlaceUntil(run) + 1);

@@ -32,7 +32,7 @@ export function setLastRun(draft: Draft, run: Run): void {
 
 export function setCondition(
   { status, facts }: Draft,
-  type: "Ready" | "Stalled" | "LastRunSucceeded",
+  type: "Ready" | "Stalled" | "Completed" | "LastRunSucceeded",
   holds: boolean,
   { reason, message }: Pick<Condition, "reason" | "message">,
 ): void {

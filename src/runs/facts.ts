@@ -93,6 +93,16 @@ export interface Turn {
   throttled?: boolean;
 }
 
+/** The CronJob that a job runs in place of. */
+export interface CronJobState {
+  /** Why the job may not run it. */
+  fault?: string;
+  /** A Job of the CronJob's own that has not finished. */
+  activeJob?: string;
+  /** The last occurrence that the CronJob started, else its creation. */
+  through?: number;
+}
+
 /** Everything that `decide` needs beyond the resource itself. */
 export interface Facts {
   now: number;
@@ -111,6 +121,7 @@ export interface Facts {
   occupied: boolean;
   /** The run of a deleted job of the same name, while that is still going. */
   predecessor: string | undefined;
+  cronJob?: CronJobState;
   turn: Turn;
 }
 

@@ -9,6 +9,9 @@ import { occurrenceId } from "./invocation.js";
 const NOT_RUN = {
   Overlap: { status: "Skipped" },
   Suspended: { status: "Skipped" },
+  Excluded: { status: "Skipped" },
+  CronJob: { status: "Skipped" },
+  AlreadyPast: { status: "Missed", error: "Its time was over a minute past when it was set." },
   Superseded: { status: "Missed", error: "A later occurrence was due first. With catchUp: All, each one would run." },
   TooLate: { status: "Missed", error: "Over a minute late, and catchUp is None." },
   StartingDeadline: { status: "Missed", error: "Later than startingDeadline." },
@@ -63,7 +66,7 @@ export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now
 
 function countForRequest({ status, facts }: Draft, run: Run): void {
   status.requests = status.requests?.map((request) => {
-    if (request.action === "Cancel" || request.runId !== run.id) return request;
+    if (request.action === "Cancel" || request.action === "Retry" || request.runId !== run.id) return request;
     const succeeded = (request.succeeded ?? 0) + (run.status === "Succeeded" ? 1 : 0);
     const failed = (request.failed ?? 0) + (run.status === "Succeeded" ? 0 : 1);
     const isDone = request.status === "Running" && succeeded + failed >= (request.total ?? 1);

@@ -6,6 +6,7 @@ import type { Ended, Outcome } from "./facts.js";
 
 /** All that is needed to call a handler for one attempt. It is plain JSON, so that it can travel to a Pod. */
 export interface Invocation {
+  /** Empty for a command. */
   handler: string;
   jobName: string;
   runId: string;
@@ -22,7 +23,7 @@ export interface Invocation {
 
 export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Invocation {
   return {
-    handler: job.spec.handler,
+    handler: job.spec.handler ?? "",
     jobName: job.metadata.name,
     runId: run.id,
     trigger: run.trigger,
@@ -32,7 +33,7 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     idempotencyKey: idempotencyKey(job, run.scheduledAt),
     attempt: run.attempts ?? 1,
     lastSuccess: job.status.lastSuccess,
-    args: job.spec.args ?? {},
+    args: { ...job.spec.args, ...run.args },
     timeoutSeconds: attempt.timeoutSeconds,
   };
 }

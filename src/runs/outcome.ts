@@ -14,6 +14,14 @@ const KEEPS_PLACE_MS = DAY;
 /** A run that is longer than the time between deploys must still come to an end. */
 const MAX_FREE_INTERRUPTIONS = 10;
 
+const WHY_CANCELLED = {
+  Cancelled: CANCELLED.error,
+  Deleted: "The ScheduledJob was deleted.",
+  Replaced: "Still going when the next occurrence was due, and overlap is Replace.",
+};
+
+export type CancelReason = keyof typeof WHY_CANCELLED;
+
 /**
  * When a Deferred run stops holding back later occurrences. Counted from the whole minute,
  * so that a daily run that began a moment late does not cost the next day's as well.
@@ -55,7 +63,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
     endRun(draft, { ...run, status: "Succeeded" }, endedAt);
   } else if (attempt.stopping === "Cancelled") {
     const earlier = phase.run.reason === "Cancelled" ? undefined : phase.run.error;
-    cancelRun(draft, { ...run, error: earlier }, "Cancelled", endedAt);
+    cancelRun(draft, { ...run, error: earlier }, attempt.replaced ? "Replaced" : "Cancelled", endedAt);
   } else if (outcome.kind === "deferred") {
     const nextAttemptAt = endedAt + outcome.deferMs;
     busyUntil(Math.max(endedAt, Math.min(nextAttemptAt, keepsPlaceUntil(run))));
@@ -75,12 +83,12 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
 }
 
 /** Ends a run that has no attempt going. What had gone wrong with it stays on record. */
-export function cancelRun(draft: Draft, run: Run, reason: "Cancelled" | "Deleted", endedAt = draft.facts.now): void {
+export function cancelRun(draft: Draft, run: Run, reason: CancelReason, endedAt = draft.facts.now): void {
   const { status } = draft;
   if (status.busy) {
     status.busy = { ...status.busy, until: formatInstant(Math.min(Date.parse(status.busy.until), endedAt)) };
   }
-  const why = reason === "Deleted" ? "The ScheduledJob was deleted." : CANCELLED.error;
+  const why = WHY_CANCELLED[reason];
   const error = run.error ? statusLine(`${why} Before that: ${run.error}`) : why;
   endRun(draft, { ...run, status: "Cancelled", reason, error }, endedAt);
 }

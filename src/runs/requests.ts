@@ -4,6 +4,7 @@ import { REQUEST_ANNOTATION } from "../resource/names.js";
 import {
   decodeRequest,
   MAX_BACKFILL_RUNS,
+  MAX_REQUEST_ARGS_BYTES,
   MAX_WAITING_REQUESTS,
   requestId,
   type Request,
@@ -18,17 +19,29 @@ import {
   type Trigger,
 } from "../resource/scheduled-job.js";
 import { ScheduleError } from "../time/errors.js";
+import { nextIncluded, splitSpan } from "../time/exclusions.js";
 import { formatInstant, parseInstant } from "../time/instant.js";
 import { cancelOpenRun } from "./attempt.js";
 import { cursorTimetable } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { occurrenceId } from "./invocation.js";
 import { dropBacklog, dropDue } from "./schedule.js";
-import { storedCadence } from "./timetable.js";
+import { exclusionsOf, storedCadence } from "./timetable.js";
 
 /** Ended requests stay long enough for whoever asked to read the answer. */
 const KEEP_ENDED_MS = 10 * 60_000;
 const MAX_ENDED = 100;
+const MAX_USER_LENGTH = 256;
+
+const RECORDED_AS: Record<Request["action"], TakenRequest["action"]> = {
+  Trigger: "Trigger",
+  TriggerWith: "Trigger",
+  Retry: "Retry",
+  Replay: "Replay",
+  Backfill: "Backfill",
+  Cancel: "Cancel",
+  CancelBacklog: "Cancel",
+};
 
 function updateRequest({ status }: Draft, request: TakenRequest, update: Partial<TakenRequest>): void {
   status.requests = status.requests?.map((each) => (each.id === request.id ? { ...each, ...update } : each));
@@ -39,13 +52,16 @@ export function takeRunOf(draft: Draft, request: TakenRequest): Omit<Run, "statu
   const scheduledAt = Date.parse(request.next ?? request.takenAt);
   const trigger: Trigger = request.action === "Replay" || request.action === "Backfill" ? request.action : "Manual";
   const id = `${occurrenceId(draft.job, scheduledAt)}-${trigger.toLowerCase()}-${(draft.status.claims ?? 0) + 1}`;
-  const following = storedCadence(request, scheduledAt)?.next(scheduledAt);
+  const cadence = storedCadence(draft.job, request, formatInstant(scheduledAt));
+  const following = cadence ? nextIncluded(cadence, exclusionsOf(request), scheduledAt) : Infinity;
   updateRequest(draft, request, {
     status: "Running",
     runId: id,
-    next: following === undefined ? undefined : formatInstant(following),
+    next: following === Infinity ? undefined : formatInstant(following),
+    args: undefined,
   });
-  return { id, trigger, scheduledAt: formatInstant(scheduledAt), retryOf: request.retryOf, catchUp: false };
+  const { retryOf, args, requestedBy } = request;
+  return { id, trigger, scheduledAt: formatInstant(scheduledAt), retryOf, args, requestedBy, catchUp: false };
 }
 
 export function trimRequests({ status, facts }: Draft): void {
@@ -73,20 +89,40 @@ export function takeRequest(draft: Draft): void {
 
   const request = decodeRequest(annotation);
   const answer = request.action ? answerTo(draft, request) : refuse(request.refusal);
-  const action = request.action === "CancelBacklog" ? "Cancel" : (request.action ?? "Trigger");
+  const action = request.action ? RECORDED_AS[request.action] : "Trigger";
+  const requestedBy = request.action && request.requestedBy?.slice(0, MAX_USER_LENGTH);
   const now = formatInstant(facts.now);
   const finishedAt = answer.status === "Waiting" ? undefined : now;
-  status.requests = [...(status.requests ?? []), { id, action, takenAt: now, finishedAt, ...answer }];
+  status.requests = [...(status.requests ?? []), { id, action, requestedBy, takenAt: now, finishedAt, ...answer }];
 }
 
 function answerTo(draft: Draft, request: Request): Answer {
   if (request.action === "Cancel" || request.action === "CancelBacklog") return cancel(draft, request);
+  if (request.action === "Retry") return retryNow(draft);
   if (openRequests(draft.status).length >= MAX_WAITING_REQUESTS) {
     return refuse(`${MAX_WAITING_REQUESTS} requests are already waiting. Ask again later, or cancel them.`);
   }
   if (request.action === "Replay") return replay(draft, request.runId);
   if (request.action === "Backfill") return backfill(draft, request);
-  return { status: "Waiting", total: 1, next: formatInstant(manualTime(draft)) };
+  const args = request.action === "TriggerWith" ? request.args : undefined;
+  const bytes = Buffer.byteLength(JSON.stringify(args ?? {}));
+  if (bytes > MAX_REQUEST_ARGS_BYTES) {
+    return refuse(
+      `These args are ${bytes} bytes, over the limit of 2 KiB for a request. Store the data elsewhere and pass its name.`,
+    );
+  }
+  return { status: "Waiting", total: 1, next: formatInstant(manualTime(draft)), args };
+}
+
+function retryNow({ status, facts }: Draft): Answer {
+  const run = openRun(status);
+  if (!run) return refuse("No run is waiting to go again. To repeat one that has ended, use replay.");
+  if (status.attempt) return refuse(`Run ${run.id} is already ${run.status}.`);
+  const now = formatInstant(facts.now);
+  status.lastRun = { ...run, nextAttemptAt: now };
+  if (status.busy)
+    status.busy = { ...status.busy, until: formatInstant(Math.min(Date.parse(status.busy.until), facts.now)) };
+  return { status: "Done", runId: run.id, message: "The run goes again now." };
 }
 
 function refuse(message: string): Answer {
@@ -110,21 +146,26 @@ function replay({ status }: Situation, runId: string): Answer {
       `${runId} stands for ${run.count} occurrences. Use backfill --from ${run.scheduledAt} --to ${run.through}.`,
     );
   }
-  return { status: "Waiting", total: 1, next: run.scheduledAt, retryOf: runId };
+  return { status: "Waiting", total: 1, next: run.scheduledAt, retryOf: runId, args: run.args };
 }
 
 function backfill(situation: Situation, { from, to }: { from: string; to: string }): Answer {
   const { settings, facts } = situation;
   const table = cursorTimetable(situation);
   if (settings.problem?.reason === "UnknownField") return refuse(settings.problem.message);
+  if (settings.isManual) return refuse("A manual job has no occurrences. Use trigger.");
   if (!table || settings.problem?.reason === "InvalidSchedule") return refuse("The schedule is invalid. Fix it first.");
   try {
     const span = table.cadence.span(parseInstant(from) - 1, Math.min(parseInstant(to), facts.now));
-    if (!span) return refuse(`The schedule has no past occurrence from ${from} to ${to}.`);
-    if (span.count > MAX_BACKFILL_RUNS) {
-      return refuse(`That is ${span.count} runs, over the limit of ${MAX_BACKFILL_RUNS}. Ask for a shorter period.`);
+    const followed = { ...settings.timing, except: settings.bounds.except };
+    const parts = splitSpan(table.cadence, exclusionsOf(followed), span).filter(({ isExcluded }) => !isExcluded);
+    const total = parts.reduce((sum, { count }) => sum + count, 0);
+    if (!parts[0])
+      return refuse(`The schedule has no past occurrence from ${from} to ${to}${span ? " that is not excluded" : ""}.`);
+    if (total > MAX_BACKFILL_RUNS) {
+      return refuse(`That is ${total} runs, over the limit of ${MAX_BACKFILL_RUNS}. Ask for a shorter period.`);
     }
-    return { status: "Waiting", total: span.count, next: formatInstant(span.first), ...settings.timing };
+    return { status: "Waiting", total, next: formatInstant(parts[0].first), ...followed };
   } catch (error) {
     if (error instanceof ScheduleError) return refuse(error.message);
     throw error;
@@ -136,7 +177,12 @@ function cancel(draft: Draft, { action, force }: { action: string; force?: boole
   const { status, facts } = draft;
   const requests = openRequests(status);
   for (const request of requests) {
-    updateRequest(draft, request, { status: "Cancelled", next: undefined, finishedAt: formatInstant(facts.now) });
+    updateRequest(draft, request, {
+      status: "Cancelled",
+      next: undefined,
+      args: undefined,
+      finishedAt: formatInstant(facts.now),
+    });
   }
   const run = openRun(status);
   const isOver = cancelOpenRun(draft, "Cancelled", force);

@@ -1,6 +1,9 @@
 // Which occurrence starts next, and which never will.
-import type { Owed, ScheduledJob } from "../resource/scheduled-job.js";
+import { openRun, type Owed, type ScheduledJob } from "../resource/scheduled-job.js";
 import { LATE_AFTER_MS, type Settings } from "../resource/settings.js";
+import { HOUR } from "../time/duration.js";
+import { excludedUntil } from "../time/exclusions.js";
+import type { Span } from "../time/cadence.js";
 import { formatInstant } from "../time/instant.js";
 import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
@@ -22,7 +25,7 @@ interface Source {
 
 function backlogSources({ job, status, settings }: Situation): Required<Source>[] {
   return (status.backlog ?? []).flatMap((owed) => {
-    const table = backlogTimetable(job, owed, settings.jitterMs);
+    const table = status.cursor && backlogTimetable(job, status.cursor, owed, settings.jitterMs);
     return table ? { table, owed } : [];
   });
 }
@@ -33,17 +36,72 @@ function activeSource(situation: Situation): Source | undefined {
   return backlogSources(situation)[0] ?? (table && { table });
 }
 
-/** When the next occurrence is due, jitter included. */
+/** When the next occurrence that is not excluded is due, jitter included. */
 export function nextDueAt(situation: Situation): number | undefined {
   const table = activeSource(situation)?.table;
-  return table?.dueAt(table.next);
+  const dueAt = table?.dueAt(table.exclusions.length > 0 ? table.nextIncluded(table.next - 1) : table.next);
+  return dueAt === Infinity ? undefined : dueAt;
+}
+
+/** When the first occurrence that is not yet due will be. */
+export function nextAfterNow(situation: Situation): number | undefined {
+  const table = cursorTimetable(situation);
+  const after = table?.dueBy(situation.facts.now)?.last;
+  return after === undefined ? table?.dueAt(table.next) : table?.dueAt(table.cadence.next(after));
+}
+
+/** Whether every occurrence that there will ever be has started or is recorded. */
+export function hasNoOccurrenceLeft(situation: Situation): boolean {
+  return !situation.status.backlog && cursorTimetable(situation)?.next === Infinity;
+}
+
+/** Records the excluded occurrences that have come, as far as nothing else is due before them. */
+export function skipExcluded(draft: Draft): void {
+  const source = activeSource(draft);
+  if (!source?.table.exclusions.length) return;
+  const { table, owed } = source;
+  const [first] = table.split(table.dueBy(draft.facts.dueBy));
+  if (!first?.isExcluded) return;
+  if (owed) {
+    recordStretch(draft, first, "Excluded");
+    shortenBacklog(draft, { table, owed }, first.last);
+  } else {
+    recordNotRun(draft, first, "Excluded");
+  }
+  skipExcluded(draft);
+}
+
+/** When to record the next occurrence, if it is excluded. At most hourly, so that a frequent job's day off is cheap. */
+export function skipExcludedAt(situation: Situation): number | undefined {
+  const table = activeSource(situation)?.table;
+  const until = table && excludedUntil(table.exclusions, table.next);
+  if (!table || until === undefined) return undefined;
+  const { last } = table.cadence.span(table.next - 1, Math.min(until, table.next + HOUR)) ?? { last: table.next };
+  return table.dueAt(last);
+}
+
+/** The occurrences that are due by `time` and not excluded, from the first to the last. */
+function runnableBy(table: Timetable, time: number): Pick<Span, "first" | "last"> | undefined {
+  const parts = table.split(table.dueBy(time)).filter(({ isExcluded }) => !isExcluded);
+  return parts[0] && { first: parts[0].first, last: parts.at(-1)!.last };
+}
+
+/** Under `overlap: Replace`: whether an occurrence that could start has fallen due since the open run began. */
+export function isDueToReplace(situation: Situation): boolean {
+  const { status, settings, facts } = situation;
+  const run = openRun(status);
+  if (settings.overlap !== "Replace" || run?.trigger !== "Schedule" || status.cursor?.paused) return false;
+  const table = cursorTimetable(situation);
+  const due = table && runnableBy(table, facts.dueBy);
+  const dueAt = table && due ? table.dueAt(due.last) : -Infinity;
+  return dueAt > Date.parse(run.startedAt ?? run.scheduledAt) && facts.now - dueAt <= settings.startingDeadlineMs;
 }
 
 /** The occurrence that is to start next, if one is due. */
 export function dueOccurrence(situation: Situation): Occurrence | undefined {
   const { settings, facts } = situation;
   const table = activeSource(situation)?.table;
-  const due = table?.dueBy(facts.dueBy);
+  const due = table && runnableBy(table, facts.dueBy);
   if (!table || !due) return undefined;
   const scheduledAt = settings.catchUp === "All" ? due.first : due.last;
   const dueAt = table.dueAt(scheduledAt);
@@ -69,9 +127,9 @@ export function dropLate(draft: Draft): void {
     return dropDue(draft, Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy), "StartingDeadline");
   }
   const table = cursorTimetable(draft);
-  const due = table?.dueBy(facts.dueBy);
+  const due = table && runnableBy(table, facts.dueBy);
   const reason = table && due && lateness(draft, table.dueAt(due.last));
-  if (reason) recordNotRun(draft, due, reason);
+  if (reason) recordNotRun(draft, table.dueBy(facts.dueBy), reason);
 }
 
 /** Records every occurrence that is due by `time` as never to start. */
@@ -91,7 +149,7 @@ export function dropBacklog(draft: Draft, dueBy: number, reason: NotRunReason): 
 
 function shortenBacklog({ status }: Draft, { table, owed }: Required<Source>, through: number): void {
   const next = table.cadence.next(through);
-  const rest = next > Date.parse(owed.last) ? [] : [{ ...owed, next: formatInstant(next) }];
+  const rest = next === Infinity ? [] : [{ ...owed, next: formatInstant(next) }];
   const backlog = status.backlog?.flatMap((each) => (each === owed ? rest : each));
   status.backlog = backlog?.length ? backlog : undefined;
 }
@@ -114,11 +172,12 @@ export function skipOverlaps(draft: Draft): void {
 
 /** Whether an occurrence that falls due during `lastRun` is skipped, and does not wait. */
 export function skipsOverlaps({ status, settings }: Situation): boolean {
-  return settings.catchUp !== "All" && status.lastRun?.trigger === "Schedule";
+  return settings.catchUp !== "All" && settings.overlap === "Skip" && status.lastRun?.trigger === "Schedule";
 }
 
 function skipBetween(draft: Draft, from: number, until: number): void {
-  if (draft.settings.catchUp === "All" || draft.status.cursor?.paused) return;
+  const { settings, status } = draft;
+  if (settings.catchUp === "All" || settings.overlap === "Replace" || status.cursor?.paused) return;
   const table = cursorTimetable(draft);
   const due = table?.dueBy(until);
   if (!table || !due || table.dueAt(due.last) <= from) return;
@@ -138,9 +197,9 @@ function readyAt({ status, facts }: Situation): number {
   return status.waitingSince ? Date.parse(status.waitingSince) : (facts.turn.since ?? facts.now);
 }
 
-/** An occurrence is promised the next turn after a requested run, so that wait is not held against it either. */
+/** An occurrence is promised the next turn after a requested run or one that it replaces, so that wait is not held against it either. */
 function timeBehindRequest({ status: { lastRun } }: Situation, dueAt: number): number {
-  if (!lastRun?.finishedAt || lastRun.trigger === "Schedule") return 0;
+  if (!lastRun?.finishedAt || (lastRun.trigger === "Schedule" && lastRun.reason !== "Replaced")) return 0;
   return Math.max(
     0,
     Date.parse(lastRun.finishedAt) - Math.max(dueAt, Date.parse(lastRun.startedAt ?? lastRun.finishedAt)),
@@ -154,7 +213,7 @@ export function isDue(job: ScheduledJob, settings: Settings, at: number): boolea
   const cursor = job.status.cursor ?? { uid, through: creationTimestamp, lastOccurrence: creationTimestamp };
   const table = timetableOf(
     job,
-    { uid, through: creationTimestamp, lastOccurrence: cursor.lastOccurrence, ...settings.timing },
+    { uid, through: creationTimestamp, lastOccurrence: cursor.lastOccurrence, ...settings.timing, ...settings.bounds },
     settings.jitterMs,
   );
   const latest = table?.dueBy(at)?.last;

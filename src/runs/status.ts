@@ -1,13 +1,15 @@
-// The parts of status that are for people. No rule reads them.
+// The parts of status that are for people. Rules read only since when a condition has held.
 import { statusLine } from "../lib/error-text.js";
+import { isBusy } from "../resource/health.js";
 import { deadlineOf, EXPLAIN_AFTER_MS, goneAt, phaseOf, type Phase } from "../resource/phase.js";
 import { findCondition } from "../resource/scheduled-job.js";
-import { displayTiming, groupOf, type Problem } from "../resource/settings.js";
+import { groupOf, type Problem } from "../resource/settings.js";
+import { displayTiming } from "../resource/timing.js";
 import { formatInstant } from "../time/instant.js";
 import { heldUntil } from "./crashes.js";
 import { setCondition, type Draft, type Situation } from "./draft.js";
 import { trimHistory } from "./history.js";
-import { nextDueAt } from "./schedule.js";
+import { hasNoOccurrenceLeft, nextDueAt } from "./schedule.js";
 
 const FORCE = "If it is surely gone, cancel --force frees the job now.";
 
@@ -15,12 +17,16 @@ const FORCE = "If it is surely gone, cancel --force frees the job now.";
 export function presentSpec(draft: Draft, problem: Problem | undefined, isDue: boolean): void {
   const { status, settings } = draft;
   status.observedGeneration = draft.job.metadata.generation;
-  status.schedule = displayTiming(settings.timing);
+  status.schedule = displayTiming(settings);
   status.timezone = settings.timing.timezone;
   setCondition(draft, "Ready", !problem, problem ?? readyBecause(draft, isDue));
   if (problem?.reason === "InvalidSchedule") setCondition(draft, "Stalled", true, problem);
   else status.conditions = status.conditions?.filter(({ type }) => type !== "Stalled");
 
+  const isOver = !problem && hasNoOccurrenceLeft(draft) && !isBusy({ ...draft.job, status });
+  if (isOver)
+    setCondition(draft, "Completed", true, { reason: "NoOccurrenceLeft", message: "The job has no occurrence left." });
+  else status.conditions = status.conditions?.filter(({ type }) => type !== "Completed");
   const dueAt = problem ? undefined : nextDueAt(draft);
   status.nextRunAt = dueAt === undefined ? undefined : formatInstant(Math.max(dueAt, heldUntil(draft)));
 }
@@ -57,6 +63,8 @@ function readyBecause(situation: Situation, isDue: boolean): { reason: string; m
 
 function startHoldup({ job, status, settings, facts }: Situation): string | undefined {
   if (facts.predecessor) return `Waiting for ${facts.predecessor}, the run of a deleted job of this name, to end.`;
+  if (facts.cronJob?.activeJob)
+    return `Waiting for ${facts.cronJob.activeJob}, a Job that the CronJob itself started, to end.`;
   if (facts.occupied) return `Waiting for the handler of an earlier run to return, in ${facts.process.name}.`;
   if (!status.waitingSince) return undefined;
   return facts.turn.throttled

@@ -1,57 +1,94 @@
 import type { Cursor, Owed, ScheduledJob } from "../resource/scheduled-job.js";
-import { cadenceOf } from "../resource/settings.js";
-import { jitterDelay, type Cadence, type Span } from "../time/cadence.js";
+import { cadenceOf, type Timing } from "../resource/timing.js";
+import { jitterDelay, within, type Cadence, type Span, type TimeRange } from "../time/cadence.js";
 import { ScheduleError } from "../time/errors.js";
+import { nextIncluded, parseExclusions, splitSpan } from "../time/exclusions.js";
 
 /** A job's occurrences, with the times at which jitter makes them due. */
 export interface Timetable {
   cadence: Cadence;
-  /** The first occurrence that has neither started nor been recorded. */
+  exclusions: TimeRange[];
+  /** The first occurrence that has neither started nor been recorded. Infinity if none is left. */
   next: number;
   dueAt(occurrence: number): number;
   /** That one and those after it, as far as they are due by `time`. */
   dueBy(time: number): Span | undefined;
+  /** The first occurrence later than `after` that is not excluded. */
+  nextIncluded(after: number): number;
+  split(span: Span | undefined): (Span & { isExcluded: boolean })[];
 }
 
 export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number): Timetable | undefined {
-  const cadence = storedCadence(cursor, Date.parse(cursor.lastOccurrence));
-  return cadence && timetable(job, cadence, { after: Date.parse(cursor.through), last: Infinity }, jitterMs);
+  const cadence = storedCadence(job, cursor, cursor.lastOccurrence);
+  return cadence && timetable(job, cursor, { cadence, after: Date.parse(cursor.through), jitterMs });
 }
 
-export function backlogTimetable(job: ScheduledJob, owed: Owed, jitterMs: number): Timetable | undefined {
-  const next = Date.parse(owed.next);
-  const cadence = storedCadence(owed, next);
-  return cadence && timetable(job, cadence, { after: next - 1, last: Date.parse(owed.last) }, jitterMs);
+/** The job's present exclusions apply to its backlog too. */
+export function backlogTimetable(
+  job: ScheduledJob,
+  cursor: Cursor,
+  owed: Owed,
+  jitterMs: number,
+): Timetable | undefined {
+  const cadence = storedCadence(job, owed, owed.next);
+  const [after, last] = [Date.parse(owed.next) - 1, Date.parse(owed.last)];
+  return cadence && timetable(job, cursor, { cadence, after, last, jitterMs });
 }
 
 function timetable(
   { metadata }: ScheduledJob,
-  cadence: Cadence,
-  { after, last }: { after: number; last: number },
-  jitterMs: number,
+  cursor: Cursor,
+  { cadence: whole, after, last, jitterMs }: { cadence: Cadence; after: number; last?: number; jitterMs: number },
 ): Timetable {
+  const cadence = within(whole, { to: last });
+  const exclusions = exclusionsOf(cursor);
   const next = cadence.next(after);
   const dueAt = (occurrence: number): number =>
-    occurrence + jitterDelay(`${metadata.namespace}/${metadata.name}`, occurrence, jitterMs, cadence);
+    occurrence === Infinity
+      ? Infinity
+      : occurrence + jitterDelay(`${metadata.namespace}/${metadata.name}`, occurrence, jitterMs, whole);
   return {
-    cadence,
-    next,
-    dueAt,
+    ...{ cadence, exclusions, next, dueAt },
     dueBy(time) {
       if (time < next) return undefined;
-      const span = cadence.span(after, Math.min(time, last));
+      const span = cadence.span(after, time);
       // Jitter never reaches the next occurrence, so only the last one can still be waiting.
       return span && dueAt(span.last) > time ? cadence.span(after, span.last - 1) : span;
     },
+    nextIncluded: (time) => nextIncluded(cadence, exclusions, time),
+    split: (span) => splitSpan(cadence, exclusions, span),
   };
 }
 
+export function exclusionsOf({
+  except,
+  timezone,
+  closed = [],
+}: Pick<Cursor, "except" | "timezone" | "closed">): TimeRange[] {
+  const lifted = closed.map(({ from, to }) => ({ from: Date.parse(from), to: Date.parse(to) }));
+  return [...(unlessUnknown(() => parseExclusions(except, timezone)) ?? []), ...lifted];
+}
+
+/**
+ * An interval counts from `occurrence`, or in a zone from the job's creation: an occurrence that daylight saving has
+ * shifted would move all that follow.
+ */
+export function storedCadence(
+  job: ScheduledJob,
+  timing: Timing & { endAt?: string },
+  occurrence: string,
+): Cadence | undefined {
+  return unlessUnknown(() =>
+    cadenceOf(timing, Date.parse(timing.timezone ? job.metadata.creationTimestamp : occurrence)),
+  );
+}
+
 /** A zone that one Node version wrote into status may be unknown to another, which must not wedge the job. */
-export const storedCadence: typeof cadenceOf = (timing, anchor) => {
+function unlessUnknown<T>(read: () => T): T | undefined {
   try {
-    return cadenceOf(timing, anchor);
+    return read();
   } catch (error) {
     if (error instanceof ScheduleError) return undefined;
     throw error;
   }
-};
+}

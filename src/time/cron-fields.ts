@@ -9,7 +9,7 @@ export interface CronFields {
   hours: number[];
   months: number[];
   /** Absent when the field is not restricted. */
-  days?: { dates: number[]; last: boolean };
+  days?: { dates: number[]; last: boolean; nearestWeekday: (number | "last")[] };
   /** Absent when the field is not restricted. Sunday is 0. */
   weekdays?: { every: number[]; inMonth: WeekdayInMonth[] };
 }
@@ -32,7 +32,7 @@ const MACROS = new Map([
 const FIELDS = {
   minute: { position: 0, label: "minute", takes: "0-59" },
   hour: { position: 1, label: "hour", takes: "0-23" },
-  dayOfMonth: { position: 2, label: "day of month", takes: "1-31 or L" },
+  dayOfMonth: { position: 2, label: "day of month", takes: "1-31, L, or such as 15W or LW" },
   month: { position: 3, label: "month", takes: "1-12 or JAN-DEC" },
   dayOfWeek: { position: 4, label: "day of week", takes: "0-7, SUN-SAT, or such as FRIL or MON#2" },
 };
@@ -41,6 +41,7 @@ type Field = keyof typeof FIELDS;
 // cron-parser is more lenient: it reads 1-2-3 as 1-2, for one.
 const ITEM = /^([*?]|(\d+|[A-Z]{3})(-(\d+|[A-Z]{3}))?)(\/\d+)?$/;
 const WEEKDAY_IN_MONTH = /^([0-7]|[A-Z]{3})(?:L|#([1-5]))$/;
+const NEAREST_WEEKDAY = /^(L|0?[1-9]|[12]\d|3[01])W$/;
 const UNRESTRICTED = /^[*?](\/1)?$/;
 
 export function parseCron(expression: string): CronFields {
@@ -57,8 +58,11 @@ export function parseCron(expression: string): CronFields {
 
   const fields: CronFields = { minutes: valuesOf("minute"), hours: valuesOf("hour"), months: valuesOf("month") };
 
-  const dates = itemsOf("dayOfMonth").filter((item) => item !== "L");
-  const days = { dates: valuesOf("dayOfMonth", dates), last: itemsOf("dayOfMonth").includes("L") };
+  const dates = itemsOf("dayOfMonth").filter((item) => item !== "L" && !NEAREST_WEEKDAY.test(item));
+  const nearestWeekday = itemsOf("dayOfMonth")
+    .filter((item) => NEAREST_WEEKDAY.test(item))
+    .map((item) => (item === "LW" ? "last" : parseInt(item, 10)));
+  const days = { dates: valuesOf("dayOfMonth", dates), last: itemsOf("dayOfMonth").includes("L"), nearestWeekday };
   if (isRestricted("dayOfMonth")) fields.days = days;
 
   const plain = itemsOf("dayOfWeek").filter((item) => !WEEKDAY_IN_MONTH.test(item));

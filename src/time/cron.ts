@@ -17,7 +17,7 @@ export function cronCadence(expression: string, timezone: string): Cadence {
   const { wall, fires, followsRealTime } = readCron(expression);
   if (!fires) {
     throw new ScheduleError(
-      `cron ${quote(expression)} never fires: none of its months has such a day. Use L for the last day of a month`,
+      `cron ${quote(expression)} never fires: none of its months has such a day. For a job that runs only on request, write manual: true in place of cron. For the last day of a month, use L`,
     );
   }
   assertZone(timezone);

@@ -11,7 +11,7 @@ const UNITS = [
   ["m", MINUTE],
   ["s", SECOND],
 ] as const;
-const DURATION = /^(?=\d)(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/;
+const DURATION = /^(?=\d)(?:(\d+)w)?(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/;
 const TEN_YEARS = 3653 * DAY;
 
 /** Milliseconds, from a number of seconds or such as "90s", "5m", "1h30m" or "1d". */
@@ -23,7 +23,10 @@ export function parseDuration(value: string | number): number {
       `${quote(value)} is not a duration: use a whole number of seconds, or such as 90s, 5m, 1h30m or 1d`,
     );
   }
-  const ms = UNITS.reduce((sum, [, size], index) => sum + Number(amounts[index + 1] ?? 0) * size, 0);
+  const ms = [["w", 7 * DAY] as const, ...UNITS].reduce(
+    (sum, [, size], index) => sum + Number(amounts[index + 1] ?? 0) * size,
+    0,
+  );
   if (ms > TEN_YEARS) {
     throw new ScheduleError(
       `${quote(value)} is longer than 10 years: use a shorter duration (a bare number is seconds)`,

@@ -1,5 +1,5 @@
 import { DateTime } from "luxon";
-import { DAY } from "./duration.js";
+import { DAY, SECOND } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
 import { assertZone, zonePeriods } from "./zone.js";
 
@@ -27,17 +27,33 @@ export function parseInstant(text: string, timezone?: string): number {
   }
 
   assertZone(timezone);
-  const offsetAt = (instant: number): number => zonePeriods(timezone)(instant).offset;
-  const candidates = [...new Set([time - offsetAt(time - DAY), time - offsetAt(time + DAY)])];
-  const real = candidates.filter((instant) => instant + offsetAt(instant) === time);
+  const { candidates, real, likeliest } = instantsOf(time, timezone);
   // A date means the start of that day, even where the clock changes at midnight.
   const isDate = !text.includes(":");
-  const instant = real.length === 1 || isDate ? (real[0] ?? candidates[0]) : undefined;
-  if (instant !== undefined) return instant;
+  if (real.length === 1 || isDate) return likeliest;
   const fault = real.length === 0 ? "does not exist" : "happens twice";
   throw new ScheduleError(
     `${quote(text)} ${fault} in ${timezone}, where the clock changes then: write ${candidates.map(formatInstant).join(" or ")}`,
   );
+}
+
+/** Like `parseInstant`, for the end of a period: a date takes in that whole day. */
+export function parseEnd(text: string, timezone: string): number {
+  const start = parseInstant(text, timezone);
+  if (text.includes(":")) return start;
+  return instantsOf(Date.parse(`${text}T00:00:00Z`) + DAY, timezone).likeliest - SECOND;
+}
+
+/** When a zone's clock shows a time, given as if in UTC. `real` has none in a gap, and two in a repeated hour. */
+export function instantsOf(
+  wall: number,
+  timezone: string,
+): { candidates: number[]; real: number[]; likeliest: number } {
+  const offsetAt = (instant: number): number => zonePeriods(timezone)(instant).offset;
+  const asBefore = wall - offsetAt(wall - DAY);
+  const candidates = [...new Set([asBefore, wall - offsetAt(wall + DAY)])];
+  const real = candidates.filter((instant) => instant + offsetAt(instant) === wall);
+  return { candidates, real, likeliest: real[0] ?? asBefore };
 }
 
 /** As a clock in the zone shows it, such as "Sun 2027-03-14 03:30 -04:00". */

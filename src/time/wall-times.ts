@@ -44,6 +44,7 @@ export class WallTimes {
     const endsMonthWithin = (count: number): boolean =>
       new Date(day + count * DAY).getUTCMonth() !== date.getUTCMonth();
     if (days?.dates.includes(date.getUTCDate()) || (days?.last && endsMonthWithin(1))) return true;
+    if (days?.nearestWeekday.some((wanted) => weekdayNearest(wanted, date) === date.getUTCDate())) return true;
     if (!weekdays) return false;
     return (
       weekdays.every.includes(date.getUTCDay()) ||
@@ -67,6 +68,19 @@ export class WallTimes {
     const { hours, minutes } = this.fields;
     return (hours[Math.floor(index / minutes.length)] ?? 0) * HOUR + (minutes[index % minutes.length] ?? 0) * MINUTE;
   }
+}
+
+/** The date of the Monday to Friday that is nearest to `wanted`, within the month of `inMonth`. */
+function weekdayNearest(wanted: number | "last", inMonth: Date): number | undefined {
+  const dayOf = (date: number, monthsOn = 0): Date =>
+    new Date(Date.UTC(inMonth.getUTCFullYear(), inMonth.getUTCMonth() + monthsOn, date));
+  const length = dayOf(0, 1).getUTCDate();
+  const date = wanted === "last" ? length : wanted;
+  if (date > length) return undefined;
+  const weekday = dayOf(date).getUTCDay();
+  if (weekday === 6) return date === 1 ? 3 : date - 1;
+  if (weekday === 0) return date === length ? date - 2 : date + 1;
+  return date;
 }
 
 export function join(earlier: Span | undefined, later: Span): Span {

@@ -1,14 +1,38 @@
 import cronstrue from "cronstrue";
 import { parseCron, type CronFields } from "./cron-fields.js";
 import { formatDuration, parseDuration } from "./duration.js";
+import { formatInZone, parseInstant } from "./instant.js";
+
+interface Schedule {
+  cron?: string;
+  interval?: string | number;
+  at?: string;
+  timezone?: string;
+  startAt?: string;
+  endAt?: string;
+  except?: string[];
+}
+
+const EXCLUSIONS_SHOWN = 3;
 
 /** Such as "At 09:00, Monday through Friday (Europe/London)" or "Every 15m". */
-export function scheduleInWords(
-  { cron, interval = 0, timezone }: { cron?: string; interval?: string | number; timezone?: string },
-  defaultTimezone = "UTC",
-): string {
-  if (cron === undefined) return `Every ${formatDuration(parseDuration(interval))}`;
-  return `${cronInWords(cron)} (${timezone ?? defaultTimezone})`;
+export function scheduleInWords(schedule: Schedule, defaultTimezone = "UTC"): string {
+  const { cron, interval, at, startAt, endAt, except = [] } = schedule;
+  if ((cron ?? interval ?? at) === undefined) return "Only on request";
+  const timezone = schedule.timezone ?? (interval === undefined ? defaultTimezone : "UTC");
+  const time = (text: string): string =>
+    text.includes(":") ? formatInZone(parseInstant(text, timezone), timezone).replace(/ \S+$/, "") : text;
+  const more = except.length > EXCLUSIONS_SHOWN ? ` and ${except.length - EXCLUSIONS_SHOWN} more` : "";
+  const clauses = [
+    cron !== undefined && cronInWords(cron),
+    interval !== undefined && `Every ${formatDuration(parseDuration(interval))}`,
+    at !== undefined && `Once, on ${time(at)}`,
+    startAt && `from ${time(startAt)}`,
+    endAt && `until ${time(endAt)}`,
+    except.length > 0 && `except ${except.slice(0, EXCLUSIONS_SHOWN).join(", ").replaceAll("..", " to ")}${more}`,
+  ].filter(Boolean);
+  const needsNoZone = interval !== undefined && !schedule.timezone && clauses.length === 1;
+  return clauses.join(", ") + (needsNoZone ? "" : ` (${timezone})`);
 }
 
 /**
@@ -44,6 +68,7 @@ function dayClauses({ days, weekdays }: CronFields): string[] {
   const patterns = [
     days?.dates.length ? `${asRanges(days.dates)} * *` : "",
     days?.last ? "L * *" : "",
+    ...(days?.nearestWeekday ?? []).map((date) => `${date === "last" ? "L" : date}W * *`),
     weekdays?.every.length ? `* * ${asRanges(weekdays.every.map((day) => day || 7).sort())}` : "",
     ...(weekdays?.inMonth ?? []).map(({ weekday, nth }) => `* * ${weekday}${nth === "last" ? "L" : `#${nth}`}`),
   ];

@@ -27,6 +27,8 @@ beforeEach(async () => {
   app = appFolder({ kubeconfig: deployerConfig });
 });
 
+const PLACE = /^In the namespace apply-\w+ of the context \S+:\n$/;
+
 function apply(body, { file = "schedule.js", args = [] } = {}) {
   app.write(file, scheduleModule(body));
   return app.run(["apply", file, "--kubeconfig", "kubeconfig", "-n", namespace.name, ...args]);
@@ -34,7 +36,7 @@ function apply(body, { file = "schedule.js", args = [] } = {}) {
 const prune = (body, { file = "schedule.js", args = [] } = {}) => apply(body, { file, args: ["--prune", ...args] });
 
 it("a deploy creates, updates and prunes, and keeps the status of jobs that stay", async () => {
-  expect(await apply(daily("a", "b", "c"))).toMatchObject({ code: 0, stderr: "" });
+  expect(await apply(daily("a", "b", "c"))).toMatchObject({ code: 0, stderr: expect.stringMatching(PLACE) });
   await api.patch(path("b", "status"), { status: { claims: 7 } });
 
   const next = `${daily("a", "d")} schedule.call(work).name("b").every("5m");`;
@@ -55,7 +57,7 @@ it("an option that is removed from the code is removed from the resource", async
   const options = `.mode("Job").job({ resources: { limits: { cpu: 1 } } }).retry({ maxAttempts: 1 })
     .args({ a: { b: 1 } }).timezone("Europe/Paris").catchUp("All").suspend()`;
   expect((await apply(`schedule.call(work).name("a").daily()${options}`)).code).toBe(0);
-  expect((await apply(daily("a"))).stderr).toBe("");
+  expect((await apply(daily("a"))).stderr).toMatch(PLACE);
   expect((await api.get(path("a"))).spec).toEqual((await api.get(path("plain"))).spec);
 });
 

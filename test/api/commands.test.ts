@@ -199,7 +199,13 @@ describe("with a scheduler", () => {
     expect(await plugin("suspend", "digest")).toBe("scheduledjob/digest suspended\n");
     await jobs.reaches("digest", { observedGeneration: 2 });
     expect((await sj("list")).stdout).toMatch(/^NAME +SCHEDULE .*\n[^]*digest +every 365d +- +True +- +- +suspended/);
-    expect(await json("resume digest")).toEqual({ job: "digest", suspended: false, changed: true });
+    expect(await json("resume digest")).toEqual({
+      context: expect.any(String),
+      namespace: namespace.name,
+      job: "digest",
+      suspended: false,
+      changed: true,
+    });
     await jobs.reaches("digest", { observedGeneration: 3 });
     expect(await json("list")).toContainEqual(
       expect.objectContaining({ name: "digest", ready: true, suspended: false, nextRunAt: expect.any(String) }),

@@ -41,7 +41,14 @@ beforeAll(async () => {
 }, 400_000);
 
 it.each(["tarball", "git"])("from a %s, it runs work and carries its chart and CRD", async (source) => {
-  for (const file of ["charts/scheduledjobs/Chart.yaml", "charts/scheduledjobs/crds", "crds/scheduledjobs.yaml"]) {
+  for (const file of [
+    "charts/scheduledjobs/Chart.yaml",
+    "charts/scheduledjobs/crds",
+    "crds/scheduledjobs.yaml",
+    "deploy/cluster.yaml",
+    "deploy/operator-policy.yaml",
+    "deploy/Dockerfile",
+  ]) {
     expect(existsSync(join(folder(source), "node_modules/scheduledjobs", file)), file).toBe(true);
   }
   await jobs.create(source, { interval: 1, handler: "./readme/jobs.js#snapshotMetrics", scheduler: source });
@@ -140,7 +147,7 @@ describe("in the app", () => {
     const script = `const cjs = require("scheduledjobs"); require("scheduledjobs/testing");
       import("scheduledjobs").then((esm) => console.log(Object.keys(cjs).filter((name) => esm[name] === cjs[name]).sort().join()))`;
     expect(await node("--input-type=commonjs", "-e", script)).toBe(
-      "PermanentError,defineSchedule,runDue,startScheduler\n",
+      "InvalidJobError,PermanentError,createClient,defineSchedule,runDue,startScheduler,toJobName\n",
     );
   });
 

@@ -76,8 +76,8 @@ it("run-due starts what was due once, waits for it, and refuses the future", asy
 });
 
 it.for([
-  [["--kubeconfig", "absent.yaml"], /kubeconfig cannot be read.*absent\.yaml/],
-  [["--context", "absent"], /no cluster for the context "absent"\. Pass --context with one of: \w/],
+  [["--kubeconfig", "absent.yaml"], /kubeconfig \S+absent\.yaml cannot be read/],
+  [["--context", "absent"], /no context "absent"\. Pass --context with one of: \w/],
   [["--timezone", "Europe/Londn"], /Europe\/Londn.*Europe\/London/],
   [["--import", "./absent.js"], /--import \.\/absent\.js is neither a file nor a package/],
   [["--app", "absent"], /app folder .*absent does not exist/],

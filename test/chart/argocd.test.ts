@@ -51,6 +51,14 @@ test.for([
   ["is running", {}, takes("10m"), "61m", /^Healthy/],
   ["has failed", {}, fail, "61m", /^Healthy: The last run did not succeed: Error: boom$/],
   ["is suspended", { suspend: true }, undefined, "61m", /^Healthy: .*suspend/],
+  [
+    "is a one-off that has run",
+    { cron: undefined, at: "2027-07-05T15:10:00Z" },
+    undefined,
+    "1h",
+    /^Healthy: .*no occurrence left/,
+  ],
+  ["runs only on request", { cron: undefined, manual: true }, undefined, "1h", /^Healthy/],
   ["can never fire", { cron: "0 0 30 2 *" }, undefined, "1s", /^Degraded: .*0 0 30 2 \*/],
   ["has no scheduler", { scheduler: "billing" }, undefined, "1h", /^Progressing: .*scheduler billing/],
 ])("Argo CD's health of a job that %s", async ([, spec, handler, duration, expected]) => {

@@ -11,7 +11,7 @@ test("jobs become ScheduledJobs of this scheduler, and the check reads exactly t
   const checked = parseAllDocuments(named("ConfigMap", "-check").data["jobs.yaml"]).map((each) => each.toJS());
   expect(checked).toEqual(ofKind("ScheduledJob"));
   expect(hookPod("check").spec.containers[0].args.join(" ")).toBe(
-    "check --crd /etc/scheduledjobs/jobs.yaml --timezone Europe/London --app .",
+    "check --crd --scheduler billing --release shop /etc/scheduledjobs/jobs.yaml --timezone Europe/London --app .",
   );
 });
 
@@ -35,10 +35,10 @@ test("where nothing can be looked up, the hooks have the app's identity, which A
   expect(named("Job", "-check").metadata.annotations["argocd.argoproj.io/hook"]).toBe("Sync");
 });
 
-test("only the apply hook's own ServiceAccount may change ScheduledJobs", async () => {
+test("only the apply hook's own ServiceAccount may create or edit ScheduledJobs", async () => {
   const { named, hookPod } = await render({ schedule: "./schedule.js", app: "/srv/app" });
   const verbs = (role: string) => named("Role", role).rules.find((rule) => rule.resources[0] === "scheduledjobs").verbs;
-  expect(verbs("scheduledjobs")).toEqual(["get", "list", "watch"]);
+  expect(verbs("scheduledjobs")).toEqual(["get", "list", "watch", "delete"]);
   expect(verbs("-apply")).toEqual(["get", "list", "create", "patch", "delete"]);
   expect(named("RoleBinding", "-apply").subjects).toMatchObject([{ name: "shop-scheduledjobs-apply" }]);
   expect(named("Secret", "-apply").metadata.annotations).toMatchObject({
@@ -60,4 +60,16 @@ test("the longest release name leaves the hooks valid and distinct names", async
 test("hooks.check: false leaves only the apply hook", async () => {
   const { ofKind } = await render({ jobs, schedule: "./schedule.js", hooks: { check: false } });
   expect(ofKind("Job").map((job) => job.metadata.name)).toEqual(["shop-scheduledjobs-apply"]);
+});
+
+test("client.serviceAccounts grants the client's rights, and brings the check", async () => {
+  const { named, hookPod } = await render({ client: { serviceAccounts: ["web", "other/api"] } });
+  expect(named("RoleBinding", "-client").subjects).toMatchObject([
+    { name: "web", namespace: "store" },
+    { name: "api", namespace: "other" },
+  ]);
+  expect(hookPod("check").spec.containers[0].args.join(" ")).toBe(
+    "check --crd --scheduler default --release shop --app .",
+  );
+  await expect(render({ jobs: [{ ...jobs[0], deleteAfter: "1d" }] })).rejects.toThrow("would create it again");
 });

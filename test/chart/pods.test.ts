@@ -171,3 +171,10 @@ test("podSecurityContext is merged with its defaults, of which false removes the
   });
   expect(await securityOf(null)).toBeUndefined();
 });
+
+test("a jobTemplate with a command runs that, and none of this package", async () => {
+  const template = { image: { repository: "postgres", tag: "17" }, command: ["sh", "-c"], args: ["pg_dump $(DB)"] };
+  const { jobPod } = await render({ import: "./boot.js", useEntrypoint: true, jobTemplates: { "pg-dump": template } });
+  expect(jobPod("pg-dump").spec.containers).toMatchObject([{ ...template, name: "command", image: "postgres:17" }]);
+  await expect(render({ jobTemplates: { default: template } })).rejects.toThrow("runs handlers");
+});

@@ -5,10 +5,10 @@ import type { Link } from "./link.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
 
-const TEMPLATE = {
-  metadata: { name: "default", uid: "template", resourceVersion: "1", labels: { [TEMPLATE_LABEL]: "default" } },
-  template: { spec: { containers: [{ name: HANDLER_CONTAINER }] } },
-};
+const TEMPLATES = Object.entries({ default: HANDLER_CONTAINER, command: "command" }).map(([name, container]) => ({
+  metadata: { name, uid: name, resourceVersion: "1", labels: { [TEMPLATE_LABEL]: name } },
+  template: { spec: { containers: [{ name: container }] } },
+}));
 
 /** The part of the API server that the real Job store talks to, as one replica reaches it. */
 export function batchApi(world: World, cluster: BatchCluster, process: Process, link: Link): Api {
@@ -67,7 +67,7 @@ export function batchApi(world: World, cluster: BatchCluster, process: Process, 
     watch({ resource }, watcher, failed) {
       const isTemplates = resource === "podtemplates";
       const source = isTemplates
-        ? (each) => (each.replaced([TEMPLATE]), () => {})
+        ? (each) => (each.replaced(TEMPLATES), () => {})
         : (each) => cluster[resource].watch(each);
       const isRefused = () => {
         const refused = world.hasLasting(

@@ -1,7 +1,7 @@
+import { JOB_ANNOTATION } from "../../src/resource/names.js";
 import {
   CLAIM_ANNOTATION,
   NOT_RELEASED,
-  OWNER_ANNOTATION,
   OWNER_LABEL,
   RELEASED_ANNOTATION,
 } from "../../src/adapters/kube/batch-manifest.js";
@@ -118,7 +118,7 @@ export class BatchCluster {
   }
 
   private ownerOf({ metadata }: Job) {
-    const owner = this.world.store.get(metadata.annotations![OWNER_ANNOTATION]!);
+    const owner = this.world.store.get(metadata.annotations![JOB_ANNOTATION]!);
     return owner?.metadata.uid === metadata.labels![OWNER_LABEL] ? owner : undefined;
   }
 
@@ -129,10 +129,9 @@ export class BatchCluster {
     const uid = `pod-${this.jobPods.size + 1}-of-${jobUid}`;
     const labels = { ...metadata.labels, [JOB_UID_LABEL]: jobUid };
     const creationTimestamp = toSecond(this.world.now);
-    this.pods.put({ metadata: { ...metadata, name: uid, uid, labels, creationTimestamp }, spec: { containers: [] } });
-    const invocation = JSON.parse(spec.containers[0].env.at(-1).value);
+    this.pods.put({ metadata: { ...metadata, name: uid, uid, labels, creationTimestamp }, spec });
     const ended = (end: PodEnd): void => this.conclude(jobUid, end);
-    this.jobPods.set(uid, new JobPod(this.world, this.pods, uid, { invocation, ended }));
+    this.jobPods.set(uid, new JobPod(this.world, this.pods, uid, { container: spec.containers[0], ended }));
   }
 
   private podsOf(jobUid: string): JobPod[] {

@@ -140,6 +140,7 @@ export class Fleet {
     return {
       watch: (watcher) => link.watch("ScheduledJobs", (each) => store.watch(each), watcher),
       read: (name) => link.call("read", "read", () => store.read(name)),
+      expire: (job) => link.call("write", "expire", () => store.expire(job)),
       writeStatus: (job, status) =>
         link.call("write", "status write", () => {
           const current = store.get(job.metadata.name);

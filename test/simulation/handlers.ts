@@ -60,6 +60,24 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
   });
 }
 
+/** A script that answers SIGTERM with exit code 0, if it answers it at all. */
+export function runCommand(world: World, process: Process, env, exited: (code: number) => void) {
+  const aborter = new AbortController();
+  const runId = env.SCHEDULEDJOBS_RUN_ID;
+  const context = {
+    ...{ runId, attempt: Number(env.SCHEDULEDJOBS_ATTEMPT), args: JSON.parse(env.SCHEDULEDJOBS_ARGS) },
+    trigger: Object.keys(REQUESTED).find((each) => runId.includes(each.toLowerCase())) ?? "Schedule",
+    scheduledAt: new Date(env.SCHEDULEDJOBS_SCHEDULED_AT),
+    signal: aborter.signal,
+  };
+  world.note("delivery of a command", process.name);
+  handle(world, process, context as JobContext<Args>).then(
+    () => (aborter.signal.aborted && world.note("command exited with 0 when stopped", process.name), exited(0)),
+    () => exited(1),
+  );
+  return { abort: () => aborter.abort(new Error("SIGTERM")) };
+}
+
 function handle(world: World, process: Process, context: JobContext<Args>): Promise<unknown> {
   const { random } = world;
   const { name } = process;
@@ -79,7 +97,7 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
     durationMs = args.timeoutMs + random.spread(500, 120_000);
   let outcome: Delivery["outcome"] = "succeeded";
   if (world.strikes("handler fails", 0.35, name)) outcome = "failed";
-  else if (world.strikes("handler defers", 0.3, name)) outcome = "deferred";
+  else if (context.defer && world.strikes("handler defers", 0.3, name)) outcome = "deferred";
 
   if (++process.handlersGoing > HEAP_IN_RUNS && world.hasLasting("many runs exhaust the heap", name)) process.die(true);
 

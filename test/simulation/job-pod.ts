@@ -1,10 +1,9 @@
-import type { ContainerStatus, Pod, Termination } from "../../src/adapters/kube/objects.js";
+import type { Container, ContainerStatus, Pod, Termination } from "../../src/adapters/kube/objects.js";
 import type { LocalAttempt } from "../../src/engine/ports.js";
-import { HANDLER_CONTAINER } from "../../src/resource/names.js";
 import { encodeResult, type Invocation } from "../../src/runs/invocation.js";
 import { formatInstant } from "../../src/time/instant.js";
 import type { Collection } from "./batch-cluster.js";
-import { runnerIn } from "./handlers.js";
+import { runCommand, runnerIn } from "./handlers.js";
 import { Process } from "./process.js";
 import type { World } from "./world.js";
 
@@ -20,7 +19,7 @@ export function toSecond(time: number): string {
 /** One attempt's Pod, and the kubelet that runs it and reports on it, a little late. */
 export class JobPod {
   private readonly process: Process;
-  private attempt: LocalAttempt | undefined;
+  private attempt: Pick<LocalAttempt, "abort"> | undefined;
   private startedAt = "";
   private exit: Termination | undefined;
   private isDeleted = false;
@@ -31,11 +30,11 @@ export class JobPod {
     private readonly world: World,
     private readonly pods: Collection<Pod>,
     private readonly uid: string,
-    private readonly job: { invocation: Invocation; ended(end: PodEnd): void },
+    private readonly job: { container: Container; ended(end: PodEnd): void },
   ) {
     this.process = new Process(world, uid, () => this.exited({ exitCode: 137 }));
     if (world.strikes("Job Pod never starts", 0.15, uid)) return;
-    pods.update(uid, { spec: { containers: [], nodeName: "node" } });
+    pods.update(uid, { spec: { ...pods.items.get(uid)!.spec, nodeName: "node" } });
     this.process.after(world.random.spread(100, 3000), () => this.start());
   }
 
@@ -47,6 +46,7 @@ export class JobPod {
   stop(): void {
     const pod = this.pods.items.get(this.uid);
     if (!pod || pod.spec.activeDeadlineSeconds === 1) return;
+    this.noteStop();
     this.pods.update(this.uid, { spec: { ...pod.spec, activeDeadlineSeconds: 1 } });
     this.onNode(() => {
       if (this.attempt) return this.terminate();
@@ -60,8 +60,9 @@ export class JobPod {
     const { world, process } = this;
     if (this.isDeleted) return;
     this.isDeleted = true;
+    this.noteStop();
     const graceEndsAt = world.now + GRACE_MS;
-    const deletion = { deletionTimestamp: toSecond(graceEndsAt) };
+    const deletion = { deletionTimestamp: toSecond(graceEndsAt), deletionGracePeriodSeconds: GRACE_MS / 1000 };
     this.pods.update(this.uid, {}, deletion);
     world.timeline.after(GRACE_MS, () => process.isPartitioned && process.lose("removed"));
     if (!this.exit) this.job.ended(this.failure);
@@ -70,6 +71,11 @@ export class JobPod {
       process.isDead = true;
       this.report();
     });
+  }
+
+  private noteStop(): void {
+    const deliveries = this.world.ledger.jobs.flatMap((job) => job.deliveries);
+    for (const each of deliveries) if (each.process === this.uid) each.wasToldToStop = true;
   }
 
   private drain(): void {
@@ -107,17 +113,26 @@ export class JobPod {
 
   private start(): void {
     const { world, process } = this;
-    const delivering = (): void => world.note("delivery in a Job", process.name);
-    const runner = runnerIn(world, process, { hasOwnPod: true, isSupervised: true, delivering });
+    const env = Object.fromEntries(this.job.container.env!.map(({ name, value }) => [name, value]));
     this.startedAt = toSecond(world.now);
-    const attempt = (this.attempt = runner.start(this.job.invocation, () => {
-      const report = attempt.report();
-      if (report.state !== "ended") return;
-      this.exited({ exitCode: report.outcome.kind === "succeeded" ? 0 : 1, message: encodeResult(report) });
-    }));
+    this.attempt = env.SCHEDULEDJOBS_ARGS
+      ? runCommand(world, process, env, (exitCode) => this.exited({ exitCode }))
+      : this.runHandler(JSON.parse(env.SCHEDULEDJOBS_ATTEMPT));
     this.isReady = world.hasClockSteps || !world.strikes("Job Pod never ready", 0.5, this.uid);
     this.onNode(() => this.report());
     world.timeline.after(world.random.spread(1, 2000), () => this.isRunning && this.suffer());
+  }
+
+  private runHandler(invocation: Invocation): LocalAttempt {
+    const { world, process } = this;
+    const delivering = (): void => world.note("delivery in a Job", process.name);
+    const runner = runnerIn(world, process, { hasOwnPod: true, isSupervised: true, delivering });
+    const attempt = runner.start(invocation, () => {
+      const report = attempt.report();
+      if (report.state !== "ended") return;
+      this.exited({ exitCode: report.outcome.kind === "succeeded" ? 0 : 1, message: encodeResult(report) });
+    });
+    return attempt;
   }
 
   private suffer(): void {
@@ -149,7 +164,9 @@ export class JobPod {
       const state: ContainerStatus["state"] = exit ? { terminated: exit } : { running: { startedAt: this.startedAt } };
       const phase = exit ? (exit.exitCode === 0 ? "Succeeded" : "Failed") : "Running";
       const conditions = this.conditions();
-      pods.update(uid, { status: { phase, conditions, containerStatuses: [{ name: HANDLER_CONTAINER, state }] } });
+      pods.update(uid, {
+        status: { phase, conditions, containerStatuses: [{ name: this.job.container.name, state }] },
+      });
     }
     if (this.isRunning) return;
     if (this.isDeleted) {

@@ -79,7 +79,7 @@ function* statesOf({ metadata, spec, status }: ScheduledJob, now: number): Gener
     const hasRequest = !run && openRequests(status).length > 0;
     if (dueAt <= now) yield state(`is due since ${formatInstant(dueAt)} after claim ${claims}`, saysWhy || isHeldBack);
     if (hasRequest) yield state(`has a request waiting after claim ${claims}`, saysWhy || isHeldBack);
-    if (dueAt > now + LONGEST_GAP_MS) yield state("is put off", saysWhy || isHeldBack);
+    if (dueAt > now + LONGEST_GAP_MS && !spec.except) yield state("is put off", saysWhy || isHeldBack);
     return;
   }
   const isExplained = saysWhy || run?.error !== undefined;

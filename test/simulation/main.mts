@@ -1,13 +1,10 @@
-import { fork } from "node:child_process";
-import { once } from "node:events";
 import { availableParallelism } from "node:os";
-import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { HAPPENINGS } from "./happenings.js";
-import { addSummary, emptySummary, simulate, type Summary } from "./simulate.js";
+import { simulate, type Summary } from "./simulate.js";
+import { simulateInWorkers } from "./workers.js";
 import { SAFETY_RULES, type Options } from "./world.js";
 
-const SEEDS_PER_TASK = 500;
 const FAILURES_SHOWN = 20;
 
 function count(text: string): number {
@@ -32,27 +29,10 @@ function showFailures(failures: Summary["failures"]): void {
 }
 
 async function simulateAll(): Promise<Summary> {
-  const total = emptySummary();
-  let next = first;
-  async function work(): Promise<void> {
-    const worker = fork(fileURLToPath(new URL("worker.ts", import.meta.url)), {
-      // Worlds die young, and each worker is to keep to one core.
-      execArgv: [...process.execArgv, "--min-semi-space-size=32", "--single-threaded-gc"],
-    });
-    worker.on("exit", (code, signal) => {
-      if (code !== 0) throw new Error(`A worker ended with ${signal ?? code}.`);
-    });
-    while (next < first + seeds) {
-      worker.send({ first: next, count: Math.min(SEEDS_PER_TASK, first + seeds - next), without, released });
-      next += SEEDS_PER_TASK;
-      const [summary] = await once(worker, "message");
-      if (total.failures.length < FAILURES_SHOWN) showFailures(summary.failures);
-      addSummary(total, summary);
-      if (total.seeds % 10_000 === 0) console.error(`${total.seeds} seeds, ${total.failures.length} failed`);
-    }
-    worker.disconnect();
-  }
-  await Promise.all(Array.from({ length: workers }, work));
+  const total = await simulateInWorkers({ first, seeds, workers, without, released }, (part, soFar) => {
+    if (soFar.failures.length - part.failures.length < FAILURES_SHOWN) showFailures(part.failures);
+    if (soFar.seeds % 10_000 === 0) console.error(`${soFar.seeds} seeds, ${soFar.failures.length} failed`);
+  });
   for (const what of HAPPENINGS) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
   return total;
 }

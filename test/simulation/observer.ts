@@ -1,5 +1,5 @@
 import { Ajv } from "ajv";
-import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
+import { findCondition, type ScheduledJob } from "../../src/resource/scheduled-job.js";
 import { statusSchema } from "../../src/resource/status-schema.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import type { Args } from "./handlers.js";
@@ -31,6 +31,7 @@ export function observe(world: World, cluster: BatchCluster): void {
       if (before?.status.attempt && before.status.attempt.claim !== job.status.attempt?.claim) countEnd(world, job);
       if (before?.status.cursor && (job.status.claims ?? 0) > (before.status.claims ?? 0)) checkLimit(world, job);
       if (job.status.backlog) world.noteOnce("backlog kept");
+      if (findCondition(job.status, "Completed")) world.noteOnce("job completed");
       if (job.status.waitingSince) world.noteOnce("waited for its group");
       if (job.status.error?.includes("a deleted job")) world.noteOnce("waited for a deleted job");
     },
@@ -45,11 +46,15 @@ export function observe(world: World, cluster: BatchCluster): void {
 /** With any of these, a leader may not know of a claim, or two replicas may both believe that they lead. */
 const BLINDING = /pause|partition|outage|call lost|write (delayed|committed)|watch|Lease deleted|status is wiped/;
 
-/** All jobs of a world have one handler, and so one group. */
+/** A world has one handler and one command, and so two groups. */
 function checkLimit(world: World, { metadata, spec }: ScheduledJob): void {
   const limit = spec.concurrency?.limit;
   if (!limit || Object.keys(world.counts).some((what) => BLINDING.test(what))) return;
-  const others = world.store.list().filter((job) => job.metadata.uid !== metadata.uid && job.status.attempt).length;
+  const others = world.store
+    .list()
+    .filter(
+      (job) => job.metadata.uid !== metadata.uid && job.spec.handler === spec.handler && job.status.attempt,
+    ).length;
   if (others > 0) world.noteOnce("group limit checked");
   if (others >= limit) world.violate("a group keeps its limit", `${metadata.name} started beside ${others} others`);
 }

@@ -6,7 +6,7 @@ import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
 import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { Liveness } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
-import { BROKEN_SCHEDULE, User } from "./user.js";
+import { BROKEN_SCHEDULE, UNBOUNDED, User } from "./user.js";
 import { World, type Options } from "./world.js";
 
 /** Longer than the longest fault, timeout and crash backoff that a world can hold, one after another. */
@@ -39,7 +39,11 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const startsLate = random.chance(0.1);
   const lasting = random.chance(0.05) ? random.pick(LASTING_FAULTS) : undefined;
   const isCrowded = lasting === "overload" || lasting === "many runs exhaust the heap";
-  const user = new User(world, isLong || startsLate, needsJobMode(lasting) ? { mode: "Job" } : {});
+  const user = new User(
+    world,
+    isLong || startsLate,
+    needsJobMode(lasting) || options.without === "suspended-create" ? { mode: "Job" } : {},
+  );
   observe(world, cluster);
   const jobs = isCrowded ? random.between(8, 16) : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
   for (let index = 0; index < jobs; index++) user.create(String.fromCharCode(97 + index));
@@ -99,7 +103,9 @@ function calm(world: World, fleet: Fleet, user: User): void {
   world.faults.clear();
   for (const { process } of fleet.alive) process.setSkew(0);
   for (const job of world.store.list()) {
-    user.edit(job, { suspend: false, ...(job.spec.cron === BROKEN_SCHEDULE.cron && user.schedule()) });
+    const { cron, at, manual } = job.spec;
+    const needsSchedule = cron === BROKEN_SCHEDULE.cron || at || manual;
+    user.edit(job, { suspend: false, ...UNBOUNDED, ...(needsSchedule && user.recurring()) });
   }
 }
 

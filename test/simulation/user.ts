@@ -2,11 +2,20 @@ import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
 import { encodeRequest, requestId, type Request } from "../../src/resource/request.js";
 import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/resource/scheduled-job.js";
 import type { Args } from "./handlers.js";
+import { toSecond } from "./job-pod.js";
 import type { World } from "./world.js";
 
 type Spec = Partial<ScheduledJobSpec>;
 
-export const BROKEN_SCHEDULE: Spec = { cron: "61 * * * *", interval: undefined };
+export const UNBOUNDED: Spec = { endAt: undefined, except: undefined };
+const NO_SCHEDULE: Spec = {
+  cron: undefined,
+  interval: undefined,
+  at: undefined,
+  manual: undefined,
+  startAt: undefined,
+};
+export const BROKEN_SCHEDULE: Spec = { ...NO_SCHEDULE, cron: "61 * * * *" };
 
 /** Whoever writes the ScheduledJobs and asks for runs. */
 export class User {
@@ -29,14 +38,16 @@ export class User {
     const { random, ledger, store } = this.world;
     const timeout = random.pick([4, 12, 40]);
     const args: Args = { ledger: ledger.jobs.length, timeoutMs: timeout * 1000 };
+    const isCommand = this.chanceOfNew(0.15);
     const manifest = toManifest(name, {
-      handler: "./jobs.js",
+      handler: isCommand ? undefined : "./jobs.js",
       args,
       timeout,
-      job: { startTimeout: random.pick([5, 20]) },
+      job: { startTimeout: random.pick([5, 20]), template: isCommand ? "command" : undefined },
       // The ledger learns of stretches from status, and one write can add several.
       historyLimit: { succeeded: random.pick([2, 3]), failed: random.pick([4, 5]) },
       concurrency: this.concurrency,
+      ...this.bounds(),
       ...this.schedule(),
       ...this.policies(),
     });
@@ -68,17 +79,42 @@ export class User {
   }
 
   schedule(): Spec {
+    if (this.chanceOfNew(0.05)) return { ...NO_SCHEDULE, ...UNBOUNDED, at: this.soon() };
+    if (this.chanceOfNew(0.02)) return { ...NO_SCHEDULE, ...UNBOUNDED, manual: true };
+    return this.chanceOfNew(0.1) ? { ...this.recurring(), endAt: undefined, startAt: this.soon() } : this.recurring();
+  }
+
+  recurring(): Spec {
     const { random } = this.world;
     if (random.chance(this.isSlow ? 0.4 : 0.03)) {
-      return { cron: this.isSlow ? random.pick(["* * * * *", "*/2 * * * *"]) : "* * * * *", interval: undefined };
+      return { ...NO_SCHEDULE, cron: this.isSlow ? random.pick(["* * * * *", "*/2 * * * *"]) : "* * * * *" };
     }
-    return { cron: undefined, interval: random.pick(this.isSlow ? [15, 40, 90] : [6, 9, 14]) };
+    return { ...NO_SCHEDULE, interval: random.pick(this.isSlow ? [15, 40, 90] : [6, 9, 14]) };
+  }
+
+  bounds(): Spec {
+    const { random } = this.world;
+    return {
+      // Later than any startAt that has been set.
+      endAt: this.chanceOfNew(0.15) ? this.soon(20_000) : undefined,
+      except: this.chanceOfNew(0.15) ? [random.pick(["2027-01-05", "2027-01-06..2027-01-07"])] : undefined,
+    };
+  }
+
+  private soon(leastMs = 0): string {
+    return toSecond(this.world.now + leastMs + this.world.random.between(1000, 20_000));
+  }
+
+  /** For what the first release would not know. */
+  private chanceOfNew(probability: number): boolean {
+    return this.world.random.chance(probability) && !this.world.options.released;
   }
 
   policies(): Spec {
     const { random } = this.world;
     return {
       mode: random.chance(0.35) ? "Job" : "InProcess",
+      overlap: this.chanceOfNew(0.15) ? "Replace" : undefined,
       catchUp: random.pick(["Latest", "All", "None"] as const),
       jitter: random.pick([undefined, undefined, 3, 30]),
       startingDeadline: random.pick([undefined, undefined, undefined, 5, 30]),

@@ -22,7 +22,8 @@ export interface Options {
 export const INJECTED = new Error("injected");
 
 const OVERLOADED_WRITE_MS = 400;
-const EPOCH = Date.parse("2027-01-05T07:00:00Z");
+/** Just before midnight, so that an excluded date begins or ends in most worlds. */
+const EPOCH = Date.parse("2027-01-05T23:59:00Z");
 
 /** What all parts of one simulation share. */
 export class World {
@@ -53,6 +54,8 @@ export class World {
     this.store = new MemoryJobStore({ now: () => this.now });
     const share = random.pick([0.15, 0.35, 0.6]);
     this.faults = new Set(FAULTS.filter(() => random.chance(share)));
+    // What that rule guards against takes several faults at once, which few worlds would have.
+    if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
     this.engine = options.released ? releasedEngine() : CURRENT;

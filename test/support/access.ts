@@ -10,14 +10,14 @@ import { startLink } from "./link.js";
 const folder = mkdtempSync(join(tmpdir(), "scheduledjobs-access-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-/** The path of a kubeconfig for a new ServiceAccount that has only these RBAC rules. */
-export async function accountWith(namespace: Namespace, name: string, rules) {
+/** The path of a kubeconfig for a new ServiceAccount that has only these RBAC rules, or a ClusterRole that includes them. */
+export async function accountWith(namespace: Namespace, name: string, rules, clusterRole?: string) {
   const metadata = { name };
   await api.create(namespace.path("serviceaccounts"), { metadata });
-  await api.create(namespace.path("roles"), { metadata, rules });
+  if (!clusterRole) await api.create(namespace.path("roles"), { metadata, rules });
   await api.create(namespace.path("rolebindings"), {
     metadata,
-    roleRef: { kind: "Role", name },
+    roleRef: clusterRole ? { kind: "ClusterRole", name: clusterRole } : { kind: "Role", name },
     subjects: [{ kind: "ServiceAccount", name }],
   });
   const { token } = (await api.create(namespace.path("serviceaccounts", name, "token"), { spec: {} })).status;

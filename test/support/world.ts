@@ -68,6 +68,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
       watch: (watcher) => port.watch(watcher),
       cached: (uid) => port.cached(uid),
       ownerOf: (job) => port.ownerOf(job),
+      cronJobOf: (job) => port.cronJobOf?.(job),
       ...Object.fromEntries(
         methods.map((method) => [
           method,
@@ -83,7 +84,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     });
     const runner = runnerOn(name, ownClock);
     const ports = {
-      store: reach(store, "store", ["read", "writeStatus"]),
+      store: reach(store, "store", ["read", "writeStatus", "expire"]),
       leases: reach(leases, "leases", ["read", "write"]),
       batch: reach(batch, "batch", ["check", "read", "create", "release", "reattach", "stop", "remove"]),
       runner: {

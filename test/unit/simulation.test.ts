@@ -2,7 +2,8 @@ import { describe, expect, it } from "vitest";
 import { HAPPENINGS } from "../simulation/happenings.js";
 import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
-import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
+import { runWorld, simulate } from "../simulation/simulate.js";
+import { simulateInWorkers } from "../simulation/workers.js";
 import { createWorld, takes } from "../support/world.js";
 
 const SEEDS = 2000;
@@ -11,7 +12,7 @@ const ON_A_LOADED_MACHINE_MS = 300_000;
 it(
   "the guarantees hold on a fixed set of seeds, in which every fault and every state comes up",
   async () => {
-    const { failures, counts } = await simulateSeeds(1, SEEDS);
+    const { failures, counts } = await simulateInWorkers({ first: 1, seeds: SEEDS, workers: 2 });
     expect(failures).toEqual([]);
     expect(HAPPENINGS.filter((what) => !counts[what])).toEqual([]);
   },
@@ -39,7 +40,7 @@ it.each([
   'without the rule %s, a seed breaks "%s"',
   async (without, expected) => {
     const broken = new Set();
-    for (let seed = 1; seed <= 5 * SEEDS && !broken.has(expected); seed++) {
+    for (let seed = 1; seed <= SEEDS && !broken.has(expected); seed++) {
       const [failure] = (await simulate(seed, { without })).failures;
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }

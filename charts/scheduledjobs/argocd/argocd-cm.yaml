@@ -31,4 +31,4 @@ data:
     if ready.reason == "Scheduled" and lastRun ~= nil and lastRun.status == "False" then
       return { status = "Healthy", message = "The last run did not succeed: " .. lastRun.message }
     end
-    return { status = "Healthy", message = ready.message }
+    return { status = "Healthy", message = (conditions.Completed or ready).message }

@@ -4,6 +4,7 @@
 {{- range .Values.jobs }}
 {{- if has .name $seen }}{{ fail (printf "jobs has two entries named %q" .name) }}{{ end }}
 {{- $seen = append $seen .name }}
+{{- if hasKey . "deleteAfter" }}{{ fail (printf "job %q has deleteAfter, but each upgrade would create it again: remove that field" .name) }}{{ end }}
 {{- if ne (.scheduler | default $.Values.scheduler) $.Values.scheduler }}
 {{- fail (printf "job %q names the scheduler %q, but this release is %q: remove its scheduler field" .name .scheduler $.Values.scheduler) }}
 {{- end }}

@@ -36,7 +36,7 @@
 {{- toJson . | replace "$" "$$" -}}
 {{- end }}
 
-{{/* Takes values, name, args and optionally env: the container that runs the scheduledjobs command in the app's image. */}}
+{{/* Takes values, name, args and optionally env: the container that runs the scheduledjobs command, or else what `own` says. */}}
 {{- define "scheduledjobs.container" -}}
 {{- $values := .values -}}
 {{- $installed := list "node" (printf "%s/node_modules/scheduledjobs/dist/cli/main.js" $values.app | clean) -}}
@@ -45,7 +45,9 @@
 name: {{ .name }}
 image: {{ include "scheduledjobs.image" $values.image | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
-{{- if $values.useEntrypoint }}
+{{- if .own }}
+{{ toYaml .own }}
+{{- else if $values.useEntrypoint }}
 args: {{ include "scheduledjobs.literalList" (concat ($values.command | default $installed) $args) }}
 {{- else }}
 command: {{ include "scheduledjobs.literalList" ($values.command | default $installed) }}

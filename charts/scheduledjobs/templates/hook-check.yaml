@@ -1,7 +1,7 @@
 {{- include "scheduledjobs.fillSecurityContext" . -}}
-{{- if and .Values.hooks.check (or .Values.jobs .Values.schedule) -}}
+{{- if and .Values.hooks.check (or .Values.jobs .Values.schedule (.Values.client).serviceAccounts) -}}
 {{- $values := deepCopy .Values -}}
-{{- $args := list "check" "--crd" -}}
+{{- $args := list "check" "--crd" "--scheduler" $values.scheduler "--release" .Release.Name -}}
 {{- if $values.jobs }}
 {{- $name := printf "%s-check" (include "scheduledjobs.fullname" .) }}
 {{- $args = append $args "/etc/scheduledjobs/jobs.yaml" }}

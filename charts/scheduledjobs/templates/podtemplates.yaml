@@ -11,7 +11,9 @@ Helm would refuse the second anyway; this says why.
 
 {{- range $name, $overrides := merge (dict "default" dict) (.Values.jobTemplates | default dict) }}
 {{- $values := deepCopy $.Values }}
-{{- range $key, $value := $overrides }}
+{{- $own := pick $overrides "command" "args" }}
+{{- if and $own (eq $name "default") }}{{ fail "jobTemplates.default runs handlers: give the template with a command another name" }}{{ end }}
+{{- range $key, $value := omit $overrides "command" "args" }}
 {{- if has $key (list "image" "podLabels" "podAnnotations" "podSecurityContext" "securityContext") }}
 {{- $value = mergeOverwrite (get $values $key | default dict) $value }}
 {{- end }}
@@ -41,5 +43,5 @@ template:
     automountServiceAccountToken: false
     {{- include "scheduledjobs.podSpec" $values | nindent 4 }}
     containers:
-      - {{ include "scheduledjobs.container" (dict "values" $values "name" "handler" "args" $args) | indent 8 | trim }}
+      - {{ include "scheduledjobs.container" (dict "values" $values "name" (ternary "handler" "command" (empty $own)) "args" $args "own" $own) | indent 8 | trim }}
 {{- end }}

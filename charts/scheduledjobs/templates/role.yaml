@@ -7,7 +7,8 @@ metadata:
 rules:
   - apiGroups: [scheduledjobs.dev]
     resources: [scheduledjobs]
-    verbs: [get, list, watch]
+    # delete is for deleteAfter.
+    verbs: [get, list, watch, delete]
   - apiGroups: [scheduledjobs.dev]
     resources: [scheduledjobs/status]
     verbs: [update]
@@ -32,6 +33,9 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
 ---
 {{ include "scheduledjobs.roleBinding" (list . $name (include "scheduledjobs.serviceAccountName" .)) }}
 {{- end }}

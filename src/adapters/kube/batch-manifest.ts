@@ -1,16 +1,17 @@
-import { API_VERSION, ATTEMPT_VARIABLE, GROUP, HANDLER_CONTAINER, KIND } from "../../resource/names.js";
+import { API_VERSION, ATTEMPT_VARIABLE, GROUP, HANDLER_CONTAINER, JOB_ANNOTATION, KIND } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { readSettings } from "../../resource/settings.js";
 import { snapshotOf, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
-import { formatInstant } from "../../time/instant.js";
-import type { Container, PodTemplate } from "./objects.js";
+import { dateInZone, formatInstant } from "../../time/instant.js";
+import type { Container, PodSpec, StoredCronJob } from "./objects.js";
 
 /** On both the Job and its Pod. Names can be too long for a label, so they go in annotations. */
 export const OWNER_LABEL = `${GROUP}/job-uid`;
-export const OWNER_ANNOTATION = `${GROUP}/job`;
 export const RUN_ANNOTATION = `${GROUP}/run-id`;
 export const CLAIM_ANNOTATION = `${GROUP}/claim`;
 
+/** On the Job and the Pod of a command. It holds the rules by which an exit code is not worth a retry. */
+export const COMMAND_ANNOTATION = `${GROUP}/command`;
 /** On the Job: when it was unsuspended. Whoever suspends it again later cannot get its Pod started a second time. */
 export const RELEASED_ANNOTATION = `${GROUP}/released-at`;
 export const NOT_RELEASED = "never";
@@ -26,34 +27,36 @@ const DETACHED_TTL_SECONDS = 30 * 24 * 3600;
 /** Kubernetes' own limit is only for when no scheduler is there to keep the real ones. */
 const BACKSTOP_SECONDS = 600;
 
+/** By these, Argo CD, Flux, kapp and kubectl would take the Job for a part of their app that is to be pruned. */
+const TRACKING =
+  /^(app\.kubernetes\.io\/instance$|(argocd\.argoproj\.io|\w+\.toolkit\.fluxcd\.io|kapp\.k14s\.io|applyset\.kubernetes\.io)\/)/;
+
+export type JobTemplate = StoredCronJob["spec"]["jobTemplate"];
+
 export function batchManifest(
   job: ScheduledJob,
-  { template }: PodTemplate,
+  { metadata: own, spec: { template, podFailurePolicy } }: JobTemplate,
   { name, claim, invocation }: { name: string; claim: number; invocation: Invocation },
 ): object {
-  const { uid } = job.metadata;
-  const labels = { [OWNER_LABEL]: uid };
+  const { isCommand, startTimeoutMs } = readSettings(job);
+  const exitRules = podFailurePolicy?.rules.flatMap(({ action, onExitCodes }) =>
+    onExitCodes ? { action, ...onExitCodes } : [],
+  );
+  const labels = { [OWNER_LABEL]: job.metadata.uid };
   const annotations = {
-    [OWNER_ANNOTATION]: job.metadata.name,
+    [JOB_ANNOTATION]: job.metadata.name,
     [RUN_ANNOTATION]: invocation.runId,
     [CLAIM_ANNOTATION]: String(claim),
+    ...(isCommand && { [COMMAND_ANNOTATION]: JSON.stringify(exitRules ?? []) }),
   };
-  const handler = (container: Container): object => ({
-    ...container,
-    // Kubernetes would replace $(NAME) in args with the app's variable of that name, a Secret's included.
-    env: [
-      ...(container.env ?? []),
-      { name: ATTEMPT_VARIABLE, value: JSON.stringify(invocation).replaceAll("$", "\\u0024") },
-    ],
-    resources: job.spec.job?.resources ?? container.resources,
-    terminationMessagePath: TERMINATION_LOG,
-    terminationMessagePolicy: "File",
-  });
+  const untracked = (map: Record<string, string> = {}): object =>
+    Object.fromEntries(Object.entries(map).filter(([key]) => !TRACKING.test(key)));
   return {
     metadata: {
       name,
-      labels,
+      labels: { ...untracked(own?.labels), ...labels },
       annotations: {
+        ...untracked(own?.annotations),
         ...annotations,
         [RELEASED_ANNOTATION]: NOT_RELEASED,
         [SNAPSHOT_ANNOTATION]: JSON.stringify(snapshotOf(job)),
@@ -64,17 +67,13 @@ export function batchManifest(
     spec: {
       suspend: true,
       backoffLimit: 0,
-      podReplacementPolicy: "Failed",
-      // It fails either way, but this leaves a drain on record after the Pod has gone.
-      podFailurePolicy: {
-        rules: [{ action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }],
-      },
-      activeDeadlineSeconds: readSettings(job).startTimeoutMs / 1000 + invocation.timeoutSeconds + BACKSTOP_SECONDS,
+      ...(isCommand ? FAILS_WHEN_DELETED : RECORDS_A_DRAIN),
+      activeDeadlineSeconds: startTimeoutMs / 1000 + invocation.timeoutSeconds + BACKSTOP_SECONDS,
       template: {
         metadata: {
           labels: { ...template.metadata?.labels, ...labels },
           annotations: {
-            "kubectl.kubernetes.io/default-container": HANDLER_CONTAINER,
+            ...(!isCommand && { "kubectl.kubernetes.io/default-container": HANDLER_CONTAINER }),
             ...template.metadata?.annotations,
             ...annotations,
           },
@@ -82,11 +81,62 @@ export function batchManifest(
         spec: {
           ...template.spec,
           restartPolicy: "Never",
-          containers: template.spec.containers.map((each) => (each.name === HANDLER_CONTAINER ? handler(each) : each)),
+          ...(isCommand ? forCommand : forHandler)(template.spec, job, invocation),
         },
       },
     },
   };
+}
+
+/** The Job fails either way, but this leaves a drain on record after the Pod has gone. */
+const RECORDS_A_DRAIN = {
+  podReplacementPolicy: "Failed",
+  podFailurePolicy: { rules: [{ action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }] },
+};
+
+/** A script may answer SIGTERM with exit code 0. Its Job must not count as complete for that once the Pod has gone. */
+const FAILS_WHEN_DELETED = { podReplacementPolicy: "TerminatingOrFailed" };
+
+function forHandler({ containers }: PodSpec, job: ScheduledJob, invocation: Invocation): Partial<PodSpec> {
+  const handler = (container: Container): Container => ({
+    ...container,
+    env: [...(container.env ?? []), literal(ATTEMPT_VARIABLE, JSON.stringify(invocation))],
+    resources: job.spec.job?.resources ?? container.resources,
+    ...{ terminationMessagePath: TERMINATION_LOG, terminationMessagePolicy: "File" },
+  });
+  return { containers: containers.map((each) => (each.name === HANDLER_CONTAINER ? handler(each) : each)) };
+}
+
+function forCommand(
+  { containers, initContainers }: PodSpec,
+  job: ScheduledJob,
+  invocation: Invocation,
+): Partial<PodSpec> {
+  const variables = Object.entries({
+    JOB: invocation.jobName,
+    SCHEDULED_AT: invocation.scheduledAt,
+    DATE: dateInZone(Date.parse(invocation.scheduledAt), invocation.timezone),
+    RUN_ID: invocation.runId,
+    ATTEMPT: String(invocation.attempt),
+    IDEMPOTENCY_KEY: invocation.idempotencyKey,
+    ARGS: JSON.stringify(invocation.args),
+  }).map(([name, value]) => literal(`SCHEDULEDJOBS_${name}`, value));
+  const prepare = (container: Container, resources = container.resources): Container => ({
+    ...container,
+    // First, so that the container's own variables can refer to them.
+    env: [...variables, ...(container.env ?? [])],
+    // The kubelet then hands over the last lines, for which the scheduler would otherwise need to read logs.
+    ...{ resources, terminationMessagePolicy: "FallbackToLogsOnError" },
+  });
+  return {
+    containers: containers.map((each, index) => prepare(each, index === 0 ? job.spec.job?.resources : undefined)),
+    initContainers: initContainers?.map((each) => prepare(each)),
+  };
+}
+
+/** Kubernetes would replace $(NAME) in a value with the variable of that name, a Secret's included. */
+function literal(name: string, value: string): { name: string; value: string } {
+  return { name, value: value.replaceAll("$", () => "$$") };
 }
 
 /** A JSON patch, which applies only to that very Job and only once. */

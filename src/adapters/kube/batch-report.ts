@@ -3,11 +3,13 @@ import type { BatchJob, Ended, Failure, Report } from "../../runs/facts.js";
 import { decodeResult } from "../../runs/invocation.js";
 import {
   CLAIM_ANNOTATION,
+  COMMAND_ANNOTATION,
   DETACHED_LABEL,
   NOT_RELEASED,
   RELEASED_ANNOTATION,
   RUN_ANNOTATION,
 } from "./batch-manifest.js";
+import { commandFailure, isDisturbedBy, stepsOf } from "./command-pod.js";
 import {
   conditionOf,
   describeExit,
@@ -84,12 +86,43 @@ function isStopping({ metadata, spec }: Pod): boolean {
 
 /** The Job's own verdict is not used while there is a Pod: it comes while the handler may still be running. */
 function podReport(remains: Remains, pod: Pod, since: number, now: number): Report {
+  if (pod.metadata.annotations?.[COMMAND_ANNOTATION]) return commandPodReport(remains, pod, since, now);
   const { running, terminated } = handlerOf(pod)?.state ?? {};
   if (terminated) return exitReport(remains, pod, terminated);
   if (hasFinished(pod) || isPastDeletionGrace(pod, now)) return unexplained(remains, pod);
   if (!running) return { state: "pending", since, cause: waitingCause(pod) };
   // A node that stops reporting leaves its containers "running", but its Pods are marked not ready.
   return { state: "running", since: Date.parse(running.startedAt), seenAlive: conditionOf(pod, "Ready") !== undefined };
+}
+
+function commandPodReport(remains: Remains, pod: Pod, since: number, now: number): Report {
+  const steps = stepsOf(pod);
+  const started = steps.flatMap(({ state }) => timeOf((state?.running ?? state?.terminated)?.startedAt) ?? []);
+  const finished = steps.flatMap(({ state }) => timeOf(state?.terminated?.finishedAt) ?? []);
+  const isOver = hasFinished(pod) || !hasLiveContainer(pod);
+  if (isOver || isPastDeletionGrace(pod, now)) {
+    const times = isOver &&
+      started.length > 0 &&
+      finished.length > 0 && { startedAt: Math.min(...started), endedAt: Math.max(...finished) };
+    return { ...times, ...commandEnd(remains, pod, times ? times.endedAt : Infinity) };
+  }
+  const cause = steps.some(({ state }) => state?.running) ? undefined : waitingCause(pod);
+  if (cause || started.length === 0) return { state: "pending", since: Math.max(since, ...finished), cause };
+  // A Pod is not ready while its init containers run, and the kubelet gives a reason. For a lost node there is none.
+  const seenAlive = conditionOf(pod, "Ready") !== undefined || Boolean(conditionOf(pod, "Ready", "False")?.reason);
+  return { state: "running", since: Math.min(...started), seenAlive };
+}
+
+/** Exit code 0 proves nothing once a stop has begun, since a script may trap SIGTERM. */
+function commandEnd(remains: Remains, pod: Pod, endedAt: number): Ended {
+  if (isDisturbedBy(pod, endedAt) || remains.suspendedJob) {
+    return disruptionOf(remains, pod) ?? failed("Interrupted", "The Pod was told to stop.");
+  }
+  if (pod.status?.reason === "DeadlineExceeded")
+    return failed("TimedOut", "The Pod passed its own activeDeadlineSeconds.");
+  const failure = commandFailure(pod);
+  if (failure) return { state: "ended", outcome: failure };
+  return hasLiveContainer(pod) ? unexplained(remains, pod) : { state: "ended", outcome: { kind: "succeeded" } };
 }
 
 function podlessReport(
@@ -99,7 +132,7 @@ function podlessReport(
   const { job, lostPod } = remains;
   const last = lostPod && podReport(remains, lostPod, since, now);
   if (last?.state === "ended") return last;
-  // Only a handler that succeeded exits with 0.
+  // Only a handler that succeeded exits with 0, and a command's Job fails if its Pod is deleted.
   if (conditionOf(job, "Complete")) return { state: "ended", outcome: { kind: "succeeded" } };
   if (lostPod) return unexplained(remains, lostPod);
   if (remains.suspendedJob) return disrupted(SUSPENDED_AGAIN);
@@ -115,8 +148,8 @@ function podlessReport(
 function exitReport(remains: Remains, pod: Pod, exit: Termination): Ended {
   const result = decodeResult(exit.message);
   if (result && !(result.outcome.kind === "failed" && result.outcome.reason === "Interrupted")) return result;
-  const time = (text: string | null | undefined): number | undefined => Date.parse(text ?? "") || undefined;
-  const times = result ?? { startedAt: time(exit.startedAt), endedAt: time(exit.finishedAt) };
+
+  const times = result ?? { startedAt: timeOf(exit.startedAt), endedAt: timeOf(exit.finishedAt) };
   return { ...times, state: "ended", outcome: exitFailure(remains, pod, exit, result).outcome };
 }
 
@@ -166,6 +199,10 @@ function waitingCause(pod: Pod): string | undefined {
       .map(({ state }) => state?.waiting)
       .find((waiting) => waiting?.reason && !STARTING.includes(waiting.reason));
   return cause && [cause.reason, cause.message].filter(Boolean).join(": ");
+}
+
+function timeOf(text: string | null | undefined): number | undefined {
+  return Date.parse(text ?? "") || undefined;
 }
 
 function failed(reason: Failure["reason"], error: string): Ended {

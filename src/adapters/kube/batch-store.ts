@@ -4,7 +4,7 @@ import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
 import { SCHEDULER_LABEL } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
-import type { BatchJob } from "../../runs/facts.js";
+import type { BatchJob, CronJobState } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
 import {
   batchManifest,
@@ -14,6 +14,7 @@ import {
   reattachPatch,
   RELEASED_ANNOTATION,
   releasePatch,
+  type JobTemplate,
   SNAPSHOT_ANNOTATION,
 } from "./batch-manifest.js";
 import { isSuspendedAgain, JOB_UID_LABEL, toBatchJob } from "./batch-report.js";
@@ -21,6 +22,7 @@ import { hasCode, ignoring } from "./client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "./client/api.js";
 import { listAll, slim } from "./client/watch.js";
 import { Collection } from "./collection.js";
+import { CronJobs } from "./cron-jobs.js";
 import { hasFinished, type Job, type Pod, type PodTemplate } from "./objects.js";
 import { findTemplate, withServiceAccount } from "./pod-templates.js";
 
@@ -31,6 +33,7 @@ export class KubeBatchStore implements BatchStore {
   private readonly templates: Collection<PodTemplate>;
   private readonly jobs: Collection<Job>;
   private readonly pods: Collection<Pod>;
+  private readonly cronJobs: CronJobs;
   /** Both by the UID of the Job. Only a Pod's last version says why it went, and a suspension may be over at once. */
   private readonly lostPods = new Map<string, Pod>();
   private readonly suspendedJobs = new Map<string, Job>();
@@ -56,6 +59,7 @@ export class KubeBatchStore implements BatchStore {
     };
     const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
     this.templates = new Collection(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
+    this.cronJobs = new CronJobs(api, { changed: (uid) => this.changed?.(uid), failed });
     this.jobs = new Collection<Job>(
       api,
       { resource: "jobs", labelSelector: OWNER_LABEL },
@@ -85,21 +89,27 @@ export class KubeBatchStore implements BatchStore {
     this.changed = changed;
     // Also with no job in Job mode: the last one may have been deleted, and have left its Job running.
     this.jobs.open();
-    return () => [this.templates, this.jobs, this.pods].forEach((each) => each.stop());
+    return () => [this.templates, this.jobs, this.pods, this.cronJobs].forEach((each) => each.stop());
   }
 
   async check(job: ScheduledJob): Promise<string | undefined> {
     this.isInUse = true;
+    const cronJob = job.spec.job?.cronJob;
     try {
-      await Promise.all([this.templates.listed(), this.jobs.listed()]);
+      await Promise.all([cronJob ? this.cronJobs.follow(job, cronJob) : this.templates.listed(), this.jobs.listed()]);
       const hasRun = Date.parse(job.status.lastRun?.startedAt ?? "") > Date.parse(job.metadata.creationTimestamp);
       if (!hasRun) await this.listDetached();
     } catch (error) {
       if (hasCode(error, 403)) return `Job mode needs the permissions of the chart's Role: ${error.message}`;
-      return `Job mode cannot list PodTemplates or Jobs: ${error instanceof Error ? error.message : errorLine(error)}`;
+      return `Job mode cannot list ${cronJob ? "CronJobs" : "PodTemplates"} or Jobs: ${error instanceof Error ? error.message : errorLine(error)}`;
     }
-    const template = findTemplate(this.templates.all(), job);
+    const template = cronJob ? undefined : findTemplate(this.templates.all(), job);
     return typeof template === "string" ? template : undefined;
+  }
+
+  cronJobOf(job: ScheduledJob): CronJobState | undefined {
+    const name = job.spec.job?.cronJob;
+    return name ? this.cronJobs.stateOf(job, name) : undefined;
   }
 
   cached(ownerUid: string): BatchJob[] {
@@ -138,10 +148,11 @@ export class KubeBatchStore implements BatchStore {
     invocation: Invocation,
   ): ReturnType<BatchStore["create"]> {
     this.isInUse = true;
-    await this.templates.listed();
-    const template = findTemplate(this.templates.all(), job);
-    if (typeof template === "string") return { refused: template };
-    const body = batchManifest(job, withServiceAccount(template, this.serviceAccount), { name, claim, invocation });
+    const cronJob = job.spec.job?.cronJob;
+    const template = await (cronJob ? this.cronJobs.templateOf(job, cronJob) : this.chartTemplateOf(job));
+    // A CronJob that is going again runs this occurrence itself, so a retry could double it.
+    if (typeof template === "string") return { refused: template, permanent: cronJob !== undefined };
+    const body = batchManifest(job, template, { name, claim, invocation });
     let created: Job;
     try {
       created =
@@ -175,7 +186,8 @@ export class KubeBatchStore implements BatchStore {
     // A Pod's status lags, so one that has a node may be running although it does not say so.
     const started = isStuck ? [] : (await this.podsOf(job.uid)).filter((pod) => pod.spec.nodeName);
     if (started.length === 0) return this.remove(job);
-    for (const { metadata } of started) {
+    // A command whose Pod carries this mark does not count as a success, so one that has finished must not get it.
+    for (const { metadata } of started.filter((pod) => !hasFinished(pod))) {
       // Unlike deleting it, a deadline that has passed ends the Pod and leaves its logs.
       const body = { metadata: { uid: metadata.uid }, spec: { activeDeadlineSeconds: 1 } };
       await this.api
@@ -203,6 +215,14 @@ export class KubeBatchStore implements BatchStore {
       for (const job of items) this.jobs.answered(job);
     };
     return (this.nextListing ??= this.listingDetached = this.listingDetached.then(list, list));
+  }
+
+  private async chartTemplateOf(job: ScheduledJob): Promise<JobTemplate | string> {
+    await this.templates.listed();
+    const found = findTemplate(this.templates.all(), job);
+    return typeof found === "string"
+      ? found
+      : { spec: { template: withServiceAccount(found, this.serviceAccount).template } };
   }
 
   private async readJob(name: string, uid: string): Promise<Job | undefined> {

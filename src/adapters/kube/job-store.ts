@@ -23,5 +23,9 @@ export function kubeJobStore(api: Api, logFailure: FailureLog): JobStore {
           body: { apiVersion: API_VERSION, kind: KIND, metadata: { name, uid, resourceVersion }, status },
         })
         .then(slim, ignoring(404, 409)),
+    async expire({ metadata: { name, uid, resourceVersion } }) {
+      const body = { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" };
+      await api.send("DELETE", api.path(PLURAL, name), { body }).catch(ignoring(404, 409));
+    },
   };
 }

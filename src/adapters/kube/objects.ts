@@ -1,11 +1,14 @@
 // The fields of built-in objects that are read here, as JSON has them: the client's own types make times into Dates.
 
+import type { CronJob } from "../../resource/cron-job.js";
+
 export interface Metadata {
   name: string;
   uid: string;
   resourceVersion: string;
   creationTimestamp: string;
   deletionTimestamp?: string;
+  deletionGracePeriodSeconds?: number;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   ownerReferences?: { kind: string; name: string; uid: string }[];
@@ -16,6 +19,7 @@ export interface KubeCondition {
   status: string;
   reason?: string;
   message?: string;
+  lastTransitionTime?: string;
 }
 
 export interface Termination {
@@ -40,10 +44,13 @@ export interface Container {
   name: string;
   env?: { name: string; value?: string }[];
   resources?: unknown;
+  /** "Always" on an init container that is a sidecar. */
+  restartPolicy?: string;
 }
 
 export interface PodSpec {
   containers: Container[];
+  initContainers?: Container[];
   serviceAccountName?: string;
   nodeName?: string;
   activeDeadlineSeconds?: number;
@@ -72,6 +79,8 @@ export interface Job {
   spec?: { suspend?: boolean };
   status?: { conditions?: KubeCondition[] };
 }
+
+export type StoredCronJob = CronJob<PodSpec> & { metadata: Metadata };
 
 export function conditionOf(object: Pod | Job | undefined, type: string, status = "True"): KubeCondition | undefined {
   return object?.status?.conditions?.find((each) => each.type === type && each.status === status);

@@ -11,8 +11,11 @@ export function findTemplate(all: PodTemplate[], job: ScheduledJob): PodTemplate
       ? `The scheduler ${schedulerOf(job)} has no PodTemplate. Install the chart, which makes one, or use mode: InProcess.`
       : `There is no job template ${wanted}. Add it to the chart's jobTemplates, or use one of: ${all.map(nameOf).sort().join(", ")}.`;
   }
-  if (template.template.spec.containers.some(({ name }) => name === HANDLER_CONTAINER)) return template;
-  return `The PodTemplate ${template.metadata.name} needs a container named ${HANDLER_CONTAINER}.`;
+  const isForHandlers = template.template.spec.containers.some(({ name }) => name === HANDLER_CONTAINER);
+  if (isForHandlers === (job.spec.handler !== undefined)) return template;
+  return isForHandlers
+    ? `The job template ${wanted} runs handlers. Name one in spec.handler, or give the template a command.`
+    : `The job template ${wanted} has a command of its own. Remove spec.handler, or give the template a container named ${HANDLER_CONTAINER}.`;
 }
 
 /** kustomize renames a ServiceAccount in every kind of resource that names it, except in a PodTemplate. */

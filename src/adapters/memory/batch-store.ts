@@ -37,8 +37,8 @@ export class MemoryBatchStore implements BatchStore {
     return () => this.watchers.delete(changed);
   }
 
-  check(): Promise<undefined> {
-    return Promise.resolve(undefined);
+  check({ spec }: ScheduledJob): Promise<string | undefined> {
+    return Promise.resolve(spec.handler === undefined ? "A job with a command runs only on a cluster." : undefined);
   }
 
   cached(ownerUid: string): BatchJob[] {

@@ -80,10 +80,18 @@ export class MemoryJobStore implements JobStore {
     return Promise.resolve(before && isCurrent ? this.store({ ...before, status }) : undefined);
   }
 
+  expire({ metadata: { name, resourceVersion } }: ScheduledJob): Promise<void> {
+    if (this.jobs.get(name)?.metadata.resourceVersion === resourceVersion) this.delete(name);
+    return Promise.resolve();
+  }
+
   private edit(before: ScheduledJob, spec: ScheduledJobSpec, added: Record<string, string> | undefined): ScheduledJob {
-    const generation = before.metadata.generation + (isDeepStrictEqual(spec, before.spec) ? 0 : 1);
+    const edited = !isDeepStrictEqual(spec, before.spec) && {
+      generation: before.metadata.generation + 1,
+      editedAt: formatInstant(this.clock.now()),
+    };
     const annotations = added && { annotations: { ...before.metadata.annotations, ...added } };
-    const after = { ...before, spec, metadata: { ...before.metadata, generation, ...annotations } };
+    const after = { ...before, spec, metadata: { ...before.metadata, ...edited, ...annotations } };
     return isDeepStrictEqual(after, before) ? before : this.store(after);
   }
 

@@ -179,8 +179,8 @@ export class BatchAttempts {
       attempt.claim,
       invocationOf(job, run, attempt),
     );
-    if ("refused" in created) return failed("PodNotStarted", `The Job could not be created: ${created.refused}`);
-    return { state: "held", uid: created.uid };
+    if (!("refused" in created)) return { state: "held", uid: created.uid };
+    return failed("PodNotStarted", `The Job could not be created: ${created.refused}`, created.permanent);
   }
 
   private async read({ run, attempt }: Phase, askedAt: number): Promise<Calls["read"]> {
@@ -195,6 +195,6 @@ function isSameCall(a: BatchEffect, b: BatchEffect): boolean {
   return a.kind === b.kind && target(a) === target(b);
 }
 
-function failed(reason: Failure["reason"], error: string): Report {
-  return { state: "ended", outcome: { kind: "failed", reason, error } };
+function failed(reason: Failure["reason"], error: string, permanent?: boolean): Report {
+  return { state: "ended", outcome: { kind: "failed", reason, error, permanent } };
 }

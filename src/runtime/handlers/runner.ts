@@ -14,7 +14,7 @@ export function handlerRunner(ports: AttemptPorts): Runner {
   const logged = new WeakSet<LoadError>();
   return {
     start: (invocation, changed) => new HandlerAttempt(ports, invocation, changed),
-    async check({ spec: { handler }, metadata: { name } }) {
+    async check({ spec: { handler = "" }, metadata: { name } }) {
       const { load, supervisor, log } = ports;
       // A module's own timers and sockets outlive its loading, and must not take the other jobs down.
       const module: Owner = {

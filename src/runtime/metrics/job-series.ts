@@ -1,5 +1,7 @@
 import { lastMissedAt, type Health } from "../../resource/health.js";
 import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
+import { LATE_AFTER_MS } from "../../resource/settings.js";
+import { HOUR } from "../../time/duration.js";
 import type { Tally } from "./tallies.js";
 
 export interface JobView {
@@ -64,6 +66,12 @@ const GAUGES: JobGauge[] = [
       seconds(status.lastRun?.durationMs ?? status.history?.find((run) => run.durationMs !== undefined)?.durationMs),
   },
 ];
+
+/** Whether any of the chart's alerts could fire for the job. Only then does one of a set have series of its own. */
+export function mayAlert({ job, health }: JobView, now: number): boolean {
+  const isMissed = now - (lastMissedAt(job.status.history ?? []) ?? -Infinity) < HOUR;
+  return health.state === "not-ready" || health.failure !== undefined || health.overdueMs > LATE_AFTER_MS || isMissed;
+}
 
 const OUTCOMES = ["Succeeded", "Failed", "Cancelled"] as const;
 

@@ -4,8 +4,9 @@ import type { Listener } from "../../engine/ports.js";
 import type { Replica } from "../../engine/replica.js";
 import type { Clock } from "../../lib/clock.js";
 import { healthOf } from "../../resource/health.js";
-import { isDeleted } from "../../resource/scheduled-job.js";
-import { jobCounters, jobGauges } from "./job-series.js";
+import { SET_LABEL } from "../../resource/names.js";
+import { hasEnded, isDeleted } from "../../resource/scheduled-job.js";
+import { jobCounters, jobGauges, mayAlert } from "./job-series.js";
 import { Tallies } from "./tallies.js";
 import { Timings } from "./timings.js";
 
@@ -33,13 +34,22 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  private readonly setRuns = new Counter({
+    name: "scheduledjobs_set_runs_total",
+    help: "Runs of a set's jobs that ended, and occurrences that were Skipped or Missed.",
+    labelNames: ["set", "outcome"],
+    registers: [this.registry],
+  });
+
   readonly apiFailed = ({ code }: ApiError): void => {
     if (!ROUTINE_CODES.includes(code)) this.apiErrors.inc({ code: CODE_NAMES[code] ?? code });
   };
 
   readonly recorded: Listener = ({ job, runs }) => {
     for (const run of runs) {
-      this.tallies.add(job, run);
+      const set = job.metadata.labels?.[SET_LABEL];
+      if (!set) this.tallies.add(job, run);
+      else if (hasEnded(run)) this.setRuns.inc({ set, outcome: run.status }, run.count ?? 1);
       this.timings.observe(job, run);
     }
   };
@@ -63,7 +73,8 @@ export class Metrics {
       const views = replica
         .jobs()
         .filter((job) => !isDeleted(job))
-        .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }));
+        .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }))
+        .filter((view) => !view.job.metadata.labels?.[SET_LABEL] || mayAlert(view, now));
       this.leader.set(Number(isLeading));
       // Only the leader speaks for the jobs: a follower may be cut off, and would report the past.
       const ofJobs = jobGauges(isLeading ? views : [], labels) + jobCounters(views, labels);

@@ -1,9 +1,11 @@
-import { findCondition, hasEnded, runsOf, schedulerOf, type Run } from "../../resource/scheduled-job.js";
+import { findCondition, hasEnded, openRequests, runsOf, schedulerOf, type Run } from "../../resource/scheduled-job.js";
 import { formatDuration } from "../../time/duration.js";
 import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.js";
 import type { Answer } from "./submit.js";
 
 const HEARTBEAT_POLL_MS = 5000;
+/** A request that is far down the line need not look often. */
+const WAIT_A_PLACE_MS = 200;
 /** How long each kind of standstill is waited out. A rollout can cause any of them for a while. */
 export const STANDSTILL_MS = { outage: 300_000, noLeader: 60_000, notReady: 30_000 };
 
@@ -15,10 +17,6 @@ export interface Progress extends Answer {
 /** The request's latest run, while the history has it. */
 export function runOf({ job, request }: Answer): Run | undefined {
   return runsOf(job.status).find(({ id }) => id === request.runId);
-}
-
-export function hasSucceeded({ request }: Answer): boolean {
-  return request.status === "Done" && !request.failed;
 }
 
 /** Reports on a request until it has ended, and its last run with it. Rejects rather than wait for good. */
@@ -36,7 +34,12 @@ export async function awaitEnd(waiting: Waiting, taken: Answer, report: (now: Pr
     report(current);
     const run = runOf(current);
     if (current.request.finishedAt && (!run || hasEnded(run))) return { job: current.job, request: current.request };
-    await pause();
+    await pause(
+      Math.max(
+        0,
+        openRequests(current.job.status).findIndex(({ id }) => id === taken.request.id),
+      ) * WAIT_A_PLACE_MS,
+    );
     if (signal?.aborted) throw giveUp("Stopped waiting.");
 
     current = await look(waiting, current);

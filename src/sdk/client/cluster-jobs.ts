@@ -4,13 +4,17 @@ import { JSON_PATCH, MERGE_PATCH, type Api } from "../../adapters/kube/client/ap
 import { listAll, slim } from "../../adapters/kube/client/watch.js";
 import type { Metadata } from "../../adapters/kube/objects.js";
 import { nameFault } from "../../resource/metadata-rules.js";
-import { leaseName, PLURAL, REQUEST_ANNOTATION } from "../../resource/names.js";
+import { leaseName, PLURAL, REQUEST_ANNOTATION, SET_LABEL } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { requestOf, type Jobs } from "./jobs.js";
 
+/** So that a CRD that is too old is an error, and no field is dropped in silence. */
+const STRICT = { fieldValidation: "Strict" };
 const ANNOTATION_PATH = `/metadata/annotations/${REQUEST_ANNOTATION.replace("/", "~1")}`;
 
-export function clusterJobs(api: Api): Jobs {
+/** `labelSelector` narrows what is listed and watched. */
+export function clusterJobs(api: Api, labelSelector?: string): Jobs {
+  let user: string | undefined;
   // A "name" such as .. would be a path to something else.
   const read: Jobs["read"] = async (name) =>
     nameFault(name) ? undefined : api.send<ScheduledJob>("GET", api.path(PLURAL, name)).then(slim, ignoring(404));
@@ -19,8 +23,52 @@ export function clusterJobs(api: Api): Jobs {
     namespace: api.namespace,
     context: api.context,
     read,
-    list: async () => (await listAll<ScheduledJob>(api, { resource: PLURAL })).items,
-    watch: (watcher, failed) => api.watch({ resource: PLURAL }, watcher, failed),
+    inNamespace: (namespace) => clusterJobs(api.inNamespace(namespace)),
+    list: async (set) =>
+      (
+        await listAll<ScheduledJob>(api, {
+          resource: PLURAL,
+          labelSelector: set ? `${SET_LABEL}=${set}` : labelSelector,
+        })
+      ).items,
+    watch: (watcher, failed) => api.watch({ resource: PLURAL, labelSelector }, watcher, failed),
+    create: (body) =>
+      api.send<ScheduledJob>("POST", api.path(PLURAL), { body, query: STRICT }).then(slim, ignoring(409)),
+    close: () => api.close(),
+
+    async replaceSpec({ metadata: { name, uid, generation } }, spec) {
+      // Not guarded by resourceVersion, which each run changes.
+      const body = [
+        test("/metadata/uid", uid),
+        test("/metadata/generation", generation),
+        { op: "replace", path: "/spec", value: spec },
+      ];
+      try {
+        return slim(
+          await api.send<ScheduledJob>("PATCH", api.path(PLURAL, name), {
+            contentType: JSON_PATCH,
+            body,
+            query: STRICT,
+          }),
+        );
+      } catch (error) {
+        if (!hasCode(error, 404, 409, 422)) throw error;
+        const current = (await read(name))?.metadata;
+        if (error.code === 422 && current?.uid === uid && current.generation === generation) throw error;
+        return undefined;
+      }
+    },
+
+    async delete({ metadata: { name, uid } }) {
+      const body = { preconditions: { uid }, propagationPolicy: "Background" };
+      await api.send("DELETE", api.path(PLURAL, name), { body }).catch(ignoring(404, 409));
+    },
+
+    async user() {
+      const path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+      const ask = (): Promise<{ status: { userInfo: { username?: string } } }> => api.send("POST", path, { body: {} });
+      return (user ??= (await ask().catch(ignoring(403, 404)))?.status.userInfo.username);
+    },
 
     async swapRequest(seen, annotation) {
       const { name } = seen.metadata;
@@ -55,7 +103,6 @@ export function clusterJobs(api: Api): Jobs {
  * read and write, so a cancel that was guarded by that would never land. Testing for null passes on an absent field.
  */
 function swapPatch(seen: ScheduledJob, annotation: string | undefined): object[] {
-  const test = (path: string, value: string | undefined): object => ({ op: "test", path, value: value ?? null });
   const guards = [test("/metadata/uid", seen.metadata.uid), test("/status/lastRequest", seen.status.lastRequest)];
   if (!seen.metadata.annotations) {
     const path = "/metadata/annotations";
@@ -63,4 +110,8 @@ function swapPatch(seen: ScheduledJob, annotation: string | undefined): object[]
   }
   const change = annotation === undefined ? { op: "remove" } : { op: "add", value: annotation };
   return [...guards, test(ANNOTATION_PATH, requestOf(seen)), { ...change, path: ANNOTATION_PATH }];
+}
+
+function test(path: string, value: string | number | undefined): object {
+  return { op: "test", path, value: value ?? null };
 }

@@ -1,4 +1,9 @@
-import { CLAIM_ANNOTATION, OWNER_LABEL, RUN_ANNOTATION } from "../../adapters/kube/batch-manifest.js";
+import {
+  CLAIM_ANNOTATION,
+  COMMAND_ANNOTATION,
+  OWNER_LABEL,
+  RUN_ANNOTATION,
+} from "../../adapters/kube/batch-manifest.js";
 import { ignoring } from "../../adapters/kube/client/api-error.js";
 import type { Api } from "../../adapters/kube/client/api.js";
 import { listAll } from "../../adapters/kube/client/watch.js";
@@ -8,7 +13,15 @@ import { HANDLER_CONTAINER } from "../../resource/names.js";
 import type { Run, ScheduledJob } from "../../resource/scheduled-job.js";
 import { parseRecord } from "./log-line.js";
 import { scanPodLog } from "./pod-log.js";
-import { LogTail, neverStarted, ONLY_CONTEXT_LOG, toLine, type ReadLog, type RunLog } from "./run-log.js";
+import {
+  LogTail,
+  neverStarted,
+  ONLY_CONTEXT_LOG,
+  toLine,
+  type ReadLog,
+  type ReadPositions,
+  type RunLog,
+} from "./run-log.js";
 
 /** A handler's stray error, or the record of its end, can be logged well after the run has ended. */
 const AFTERMATH_MS = 120_000;
@@ -18,25 +31,30 @@ const NAMES_THE_APP = /^app(\.kubernetes\.io\/(name|instance))?$/;
 const DIFFERS_BY_POD = /(kubernetes|k8s)\.io\/|hash$|version$/;
 
 export function clusterLogs(api: Api): ReadLog {
-  return async (job, run) => neverStarted(run) ?? (run.batchJob ? fromJobs(api, job, run) : fromSchedulers(api, run));
+  return async (job, run, positions) =>
+    neverStarted(run) ?? (run.batchJob ? fromJobs(api, job, run, positions) : fromSchedulers(api, run, positions));
 }
 
 /** Each attempt had a Pod to itself, so all of that Pod's output is the run's. */
-async function fromJobs(api: Api, job: ScheduledJob, run: Run): Promise<RunLog> {
+async function fromJobs(api: Api, job: ScheduledJob, run: Run, positions?: ReadPositions): Promise<RunLog> {
   const claim = ({ metadata }: Pod): number => Number(metadata.annotations?.[CLAIM_ANNOTATION]);
   const pods = (await podsWith(api, { [OWNER_LABEL]: job.metadata.uid }))
     .filter(({ metadata }) => metadata.annotations?.[RUN_ANNOTATION] === run.id)
     .sort((a, b) => claim(a) - claim(b));
-  const tail = new LogTail();
+  const tail = new LogTail(positions !== undefined);
   const notes: string[] = [];
-  for (const { metadata } of pods) {
-    const trouble = await scanPodLog(api, { pod: metadata.name, container: HANDLER_CONTAINER }, (time, text) => {
-      const record = parseRecord(text);
-      tail.add({ ...(record ? toLine(record, time) : { time, text }), source: metadata.name });
-    });
-    if (trouble) notes.push(trouble);
+  for (const pod of pods) {
+    const { name } = pod.metadata;
+    const containers = containersOf(pod);
+    for (const container of containers) {
+      const source = containers.length > 1 ? `${name}/${container}` : name;
+      const trouble = await scanPodLog(api, { pod: name, container, positions }, (time, text) => {
+        const record = container === HANDLER_CONTAINER ? parseRecord(text) : undefined;
+        tail.add({ ...(record ? toLine(record, time) : { time, text }), source });
+      });
+      if (trouble) notes.push(trouble);
+    }
   }
-
   const isStarting = run.status === "Claimed" || run.status === "Queued";
   const gone = (run.attempts ?? 1) - pods.length - (isStarting ? 1 : 0);
   if (isStarting) notes.push("The attempt's Pod has not started yet.");
@@ -48,7 +66,7 @@ async function fromJobs(api: Api, job: ScheduledJob, run: Run): Promise<RunLog> 
 }
 
 /** A scheduler's log is shared by all its jobs, so only the lines that carry the run's id are kept. */
-async function fromSchedulers(api: Api, run: Run): Promise<RunLog> {
+async function fromSchedulers(api: Api, run: Run, positions?: ReadPositions): Promise<RunLog> {
   const { runner = "" } = run;
   if (nameFault(runner)) {
     return { lines: [], notes: [`It ran outside a Pod, in the process ${runner}. Its log is that process's output.`] };
@@ -58,7 +76,7 @@ async function fromSchedulers(api: Api, run: Run): Promise<RunLog> {
 
   const since = Date.parse(run.startedAt ?? run.scheduledAt) - 1000;
   const until = run.finishedAt ? Date.parse(run.finishedAt) + AFTERMATH_MS : undefined;
-  const tail = new LogTail();
+  const tail = new LogTail(positions !== undefined);
   const notes: string[] = [];
   let firstSeen = Infinity;
   // Status names only the latest attempt's runner. An earlier one may have been another replica.
@@ -71,22 +89,34 @@ async function fromSchedulers(api: Api, run: Run): Promise<RunLog> {
     const { lastState } = pod.status?.containerStatuses?.find(({ name }) => name === container) ?? {};
     const hasRestarted = Date.parse(lastState?.terminated?.finishedAt ?? "") >= since - 1000;
     for (const previous of hasRestarted ? [true, false] : [false]) {
-      const trouble = await scanPodLog(api, { pod: source, container, previous, since, until }, (time, text) => {
-        const record = text.includes(run.id) ? parseRecord(text) : undefined;
-        if (record?.runId !== run.id) return;
-        firstSeen = Math.min(firstSeen, Number(record.attempt ?? (record.run as Run | undefined)?.attempts ?? 1));
-        tail.add({ ...toLine(record, time), source });
-      });
+      const trouble = await scanPodLog(
+        api,
+        { pod: source, container, previous, since, until, positions },
+        (time, text) => {
+          const record = text.includes(run.id) ? parseRecord(text) : undefined;
+          if (record?.runId !== run.id) return;
+          firstSeen = Math.min(firstSeen, Number(record.attempt ?? (record.run as Run | undefined)?.attempts ?? 1));
+          tail.add({ ...toLine(record, time), source });
+        },
+      );
       if (trouble && pod === latest) notes.push(trouble);
     }
   }
 
+  if (positions?.size) firstSeen = 1;
   if (firstSeen === Infinity) {
     const gone = `The log of Pod ${runner} has no line of this run. It may have been rotated, or lost in a restart.`;
     return { lines: [], notes: notes.length > 0 ? notes : [gone] };
   }
   if (firstSeen > 1) notes.push(`The log of the attempts before attempt ${firstSeen} is gone.`);
   return tail.toLog([...notes, `${ONLY_CONTEXT_LOG}: see \`kubectl logs -n ${api.namespace} ${runner}\`.`]);
+}
+
+/** For a command: every container that has started, init containers too. */
+function containersOf({ metadata, status }: Pod): string[] {
+  if (!metadata.annotations?.[COMMAND_ANNOTATION]) return [HANDLER_CONTAINER];
+  const all = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return all.filter(({ state }) => state?.running ?? state?.terminated).map(({ name }) => name);
 }
 
 function schedulerContainer({ spec: { containers } }: Pod): string {

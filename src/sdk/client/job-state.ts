@@ -1,14 +1,17 @@
 import { nearMiss } from "../../lib/near-miss.js";
 import { healthOf, type HealthState } from "../../resource/health.js";
-import { hasEnded, runsOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
-import { displayTiming, readSettings } from "../../resource/settings.js";
+import { hasEnded, runsOf, workOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { readSettings } from "../../resource/settings.js";
+import { displayTiming } from "../../resource/timing.js";
 import { quote } from "../../time/errors.js";
 
 /** A job at a glance: what `list -o json` prints. */
 export interface JobSummary {
   name: string;
+  namespace: string;
   schedule: string | undefined;
   timezone: string | undefined;
+  /** For a command, such as cronjob/backup. */
   handler: string;
   mode: string;
   suspended: boolean;
@@ -27,12 +30,14 @@ export function summarise(job: ScheduledJob, now: number): JobSummary {
   const { metadata, spec, status } = job;
   const { state, problem, isReady } = healthOf(job, now);
   const isJudged = status.observedGeneration === metadata.generation && state !== "unseen";
-  const { timing, mode, suspend } = readSettings(job, status.timezone);
+  const settings = readSettings(job, status.timezone);
+  const { timing, mode, suspend } = settings;
   return {
     name: metadata.name,
-    schedule: displayTiming(timing),
+    namespace: metadata.namespace,
+    schedule: displayTiming(settings),
     timezone: timing.timezone,
-    handler: spec.handler,
+    handler: workOf(spec),
     mode,
     suspended: suspend,
     ready: isJudged ? isReady : null,

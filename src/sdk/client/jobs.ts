@@ -2,22 +2,34 @@ import type { Watcher } from "../../engine/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import { nearMiss } from "../../lib/near-miss.js";
 import { REQUEST_ANNOTATION } from "../../resource/names.js";
-import type { ScheduledJob } from "../../resource/scheduled-job.js";
+import type { Manifest, ScheduledJob, ScheduledJobSpec } from "../../resource/scheduled-job.js";
 import { quote } from "../../time/errors.js";
 
 /** What a user can do to the jobs of one namespace. A write that rejects may still have happened. */
 export interface Jobs {
+  /** Empty for all namespaces, in which case only `list` and `watch` work. */
   namespace: string;
   /** The kubeconfig's, if one is in use. */
   context?: string;
-  list(): Promise<ScheduledJob[]>;
+  inNamespace(namespace: string): Jobs;
+  /** With `set`, only those that a client made in that set. */
+  list(set?: string): Promise<ScheduledJob[]>;
   read(name: string): Promise<ScheduledJob | undefined>;
   watch(watcher: Watcher<ScheduledJob>, failed: (error: unknown) => void): Cancel;
+  /** Undefined if the name is taken. */
+  create(manifest: Manifest): Promise<ScheduledJob | undefined>;
+  /** Undefined if the job has been edited or deleted since it was seen. */
+  replaceSpec(seen: ScheduledJob, spec: ScheduledJobSpec): Promise<ScheduledJob | undefined>;
+  /** Only that very job, and no namesake. */
+  delete(seen: ScheduledJob): Promise<void>;
   /** Sets or removes the request annotation, and says whether it did: only if `hasSameRequest` still holds. */
   swapRequest(seen: ScheduledJob, annotation: string | undefined): Promise<boolean>;
   setSuspended(name: string, suspend: boolean): Promise<void>;
   /** A value that keeps changing while that scheduler has a leader. Undefined where the user cannot know. */
   heartbeat(scheduler: string): Promise<string | undefined>;
+  /** The user's name, where there is one to be had. */
+  user(): Promise<string | undefined>;
+  close(): void;
 }
 
 export function requestOf(job: ScheduledJob): string | undefined {

@@ -1,11 +1,23 @@
 import type { MemoryJobStore } from "../../adapters/memory/job-store.js";
-import { REQUEST_ANNOTATION } from "../../resource/names.js";
+import { DEFAULT_SCHEDULER, REQUEST_ANNOTATION, SET_LABEL } from "../../resource/names.js";
+import { toManifest, type Manifest, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { hasSameRequest, type Jobs } from "./jobs.js";
 
 export function memoryJobs(store: MemoryJobStore): Jobs {
+  // There is one scheduler here, whichever a job names.
+  const apply = ({ spec, ...manifest }: Manifest): ScheduledJob =>
+    store.apply({ ...manifest, spec: { ...spec, scheduler: DEFAULT_SCHEDULER } });
+  const isSame = ({ metadata }: ScheduledJob): boolean => store.get(metadata.name)?.metadata.uid === metadata.uid;
   return {
     namespace: "default",
-    list: () => Promise.resolve(store.list()),
+    inNamespace: () => memoryJobs(store),
+    list: (set) => Promise.resolve(store.list().filter(({ metadata }) => !set || metadata.labels?.[SET_LABEL] === set)),
+    create: (manifest) => Promise.resolve(store.get(manifest.metadata.name) ? undefined : apply(manifest)),
+    replaceSpec: (seen, spec) =>
+      Promise.resolve(isSame(seen) ? apply(toManifest(seen.metadata.name, spec)) : undefined),
+    delete: (seen) => Promise.resolve(isSame(seen) ? store.delete(seen.metadata.name) : undefined),
+    user: () => Promise.resolve(undefined),
+    close() {},
     read: (name) => store.read(name),
     watch: (watcher) => store.watch(watcher),
     swapRequest(seen, annotation = "") {

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { hasCode } from "../../adapters/kube/client/api-error.js";
 import type { Api } from "../../adapters/kube/client/api.js";
 import { formatInstant } from "../../time/instant.js";
+import type { ReadPositions } from "./run-log.js";
 
 /** Over three times what a kubelet keeps by default. */
 const MAX_SCANNED_BYTES = 32 * 1024 * 1024;
@@ -13,14 +14,19 @@ export interface PodLogQuery {
   previous?: boolean;
   since?: number;
   until?: number;
+  positions?: ReadPositions;
 }
 
 /** Hands over each line of a container's log. Gives the reason if some or all of it could not be had. */
 export async function scanPodLog(
   api: Api,
-  { pod, container, previous, since, until = Infinity }: PodLogQuery,
+  { pod, container, previous, since, until = Infinity, positions }: PodLogQuery,
   take: (time: string, line: string) => void,
 ): Promise<string | undefined> {
+  const key = `${pod}/${container}`;
+  const known = positions?.get(key) ?? { stamp: "", lines: 0 };
+  let position = { stamp: "", lines: 0 };
+  if (known.stamp) since = Date.parse(known.stamp);
   const sinceTime = since === undefined ? undefined : formatInstant(Math.floor(since / 1000) * 1000);
   const query = { container, previous, sinceTime, timestamps: true, limitBytes: MAX_SCANNED_BYTES };
   const response = await api.open("GET", api.path("pods", pod, "log"), { query }).catch((error: unknown) => {
@@ -39,6 +45,10 @@ export async function scanPodLog(
       bytes += Buffer.byteLength(line) + 1;
       if (stamp) since = Date.parse(stamp);
       if (since! > until) return undefined;
+      // The kubelet's timestamps all have nine decimals, so they sort as text.
+      position = stamp && stamp > position.stamp ? { stamp, lines: 1 } : { ...position, lines: position.lines + 1 };
+      if (position.stamp < known.stamp || (position.stamp === known.stamp && position.lines <= known.lines)) continue;
+      positions?.set(key, position);
       // A carriage return, as progress bars print, starts a line that has no timestamp of its own.
       take(new Date(since!).toISOString(), stamp ? text : line);
     }

@@ -13,19 +13,22 @@ export interface Waiting {
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 1000;
+/** Well under the time after which a client takes silence to mean that there is no scheduler. */
+const LONGEST_BACKOFF_MS = 8000;
 
 /**
- * Gives a function that waits between two looks. It waits longer as time goes on and as the API server slows down,
- * so that many waiting clients do not keep the scheduler from the very writes that they wait for.
+ * Gives a function that waits between two looks. It waits longer as time goes on, as the API server slows down, and by
+ * `backoffMs`, so that many waiting clients do not keep the scheduler from the very writes that they wait for.
  */
-export function pacer(clock: Clock): () => Promise<void> {
+export function pacer(clock: Clock): (backoffMs?: number) => Promise<void> {
   const began = clock.monotonic();
   let woke = began;
-  return async () => {
+  return async (backoffMs = 0) => {
     const now = clock.monotonic();
-    const delayMs = Math.min(FIRST_POLL_MS + (now - began) / 4, LONGEST_POLL_MS) + Math.min(2 * (now - woke), 2000);
+    const leastMs = Math.min(FIRST_POLL_MS + (now - began) / 4, LONGEST_POLL_MS);
+    const delayMs = leastMs + Math.min(backoffMs + 2 * (now - woke), LONGEST_BACKOFF_MS);
     // Clients that look in step would all write at once, and all but one in vain.
-    await new Promise<void>((resolve) => clock.after(delayMs * (1 - Math.random() / 2), resolve));
+    await new Promise<void>((resolve) => clock.after(delayMs * (1 - Math.random() * 0.75), resolve));
     woke = clock.monotonic();
   };
 }

@@ -17,7 +17,11 @@ export interface RunLog {
   notes: string[];
 }
 
-export type ReadLog = (job: ScheduledJob, run: Run) => Promise<RunLog>;
+/** By container: the timestamp of the last line that was read, and how many lines had that very one. */
+export type ReadPositions = Map<string, { stamp: string; lines: number }>;
+
+/** With `positions`, it gives only what is new since the last call with them, and all of that. */
+export type ReadLog = (job: ScheduledJob, run: Run, positions?: ReadPositions) => Promise<RunLog>;
 
 export const ONLY_CONTEXT_LOG =
   "In process, only lines written with context.log carry the run's id. Output of console.log is not shown";
@@ -42,13 +46,15 @@ export class LogTail {
   private dropped = 0;
   characters = 0;
 
+  constructor(private readonly keepsAll = false) {}
+
   add(line: RunLog["lines"][number]): void {
     // Line by line, so that a long message does not cost the stack that follows it.
     const rows = line.text.replace(COLOUR_CODES, "").split("\n").map(cutLine);
     const text = cutMiddle(rows.join("\n"), MAX_CHARACTERS / 2);
     this.lines.push({ ...line, text });
     this.characters += text.length;
-    while (this.lines.length > MAX_LINES || this.characters > MAX_CHARACTERS) {
+    while (!this.keepsAll && (this.lines.length > MAX_LINES || this.characters > MAX_CHARACTERS)) {
       this.characters -= this.lines.shift()?.text.length ?? 0;
       this.dropped++;
     }

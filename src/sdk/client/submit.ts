@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { backoffMs } from "../../lib/clock.js";
 import { encodeRequest, requestId, type Request } from "../../resource/request.js";
 import {
   findCondition,
@@ -12,6 +14,8 @@ import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.j
 
 /** Well over a failover. It counts from the last request that the scheduler took, so a long line is no silence. */
 export const ANSWER_MS = 20_000;
+const FIRST_BACKOFF_MS = 250;
+const QUICK_READ_MS = 250;
 /** After a pause this long, such as a laptop's sleep, the answer may have come and gone from status. */
 const OUT_OF_TOUCH_MS = 5 * 60_000;
 
@@ -29,20 +33,25 @@ export async function submit(
   waiting: Waiting,
   name: string,
   ask: Request | ((job: ScheduledJob) => Request),
+  nonce: string = randomUUID(),
 ): Promise<Answer> {
   const { jobs, clock, signal } = waiting;
-  const pause = pacer(clock);
+  let pause = pacer(clock);
   const silence = stopwatch(clock);
   const isCancel = typeof ask !== "function" && (ask.action === "Cancel" || ask.action === "CancelBacklog");
+  const requestedBy = await jobs.user();
+  let readAt = clock.monotonic();
   let job = await findJob(jobs, name);
   const isGivingUp = (): boolean => signal?.aborted === true || silence(job.status.lastRequest) >= ANSWER_MS;
   let annotation: string | undefined;
   let sentAt = Infinity;
   let outage: Error | undefined;
 
-  for (; ; await pause()) {
+  /** How often another client's request has been in the way. */
+  let losses = 0;
+  for (let isFirst = true; ; isFirst = false, await pause(losses && backoffMs(losses, FIRST_BACKOFF_MS, Infinity))) {
     try {
-      job = await reread(waiting, job);
+      if (!isFirst) [readAt, job] = [clock.monotonic(), await reread(waiting, job)];
       outage = undefined;
       const id = annotation && requestId(annotation);
       const request = job.status.requests?.find((each) => each.id === id);
@@ -63,11 +72,19 @@ export async function submit(
       if (!isCancel && job.status.observedGeneration !== job.metadata.generation) continue;
       if (!isCancel) assertReady(job);
       // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
-      if (!isAdopted(job) || hasUntakenRequest(job)) continue;
+      if (!isAdopted(job)) continue;
+      // A slow read is the one sign of a crowd that comes before joining it.
+      const isCrowded = !isCancel && Math.random() * (clock.monotonic() - readAt) > QUICK_READ_MS * (losses + 1);
+      if (hasUntakenRequest(job) || isCrowded) {
+        // A cancel must not wait behind a crowd.
+        if (!isCancel) losses++;
+        continue;
+      }
       // The same value each time, so that sending it again after a lost answer cannot make a second request.
-      annotation ??= encodeRequest(typeof ask === "function" ? ask(job) : ask);
+      annotation ??= encodeRequest({ ...(typeof ask === "function" ? ask(job) : ask), requestedBy }, nonce);
       sentAt = clock.now();
-      await jobs.swapRequest(job, annotation);
+      if (await jobs.swapRequest(job, annotation)) [losses, pause] = [0, pacer(clock)];
+      else if (!isCancel) losses++;
     } catch (error) {
       if (!isTransient(error, outage !== undefined)) throw error;
       outage = error;

@@ -4,7 +4,7 @@ import type { Handler, HandlerClass, HandlerFunction, HandlerObject } from "../.
 import { toHandler } from "../../runtime/handlers/to-handler.js";
 import { toSchedule, type DefinedJob, type Schedule } from "../../runtime/handlers/schedule.js";
 import { quote, ScheduleError } from "../../time/errors.js";
-import { checkedName, JobBuilder, type Definition } from "./job-builder.js";
+import { cadenceIn, checkedName, JobBuilder, type Definition } from "./job-builder.js";
 
 export type HandlerFactory = () => HandlerObject<never> | Promise<HandlerObject<never>>;
 
@@ -72,9 +72,9 @@ function finish({ definition, handler }: Entry, index: number): DefinedJob {
   const name = definition.name ?? (handler.kind === "class" ? nameOfClass(handler.Class) : undefined);
   if (name === undefined) throw new ScheduleError(`job ${index + 1} of the schedule has no name: add .name("...")`);
   const spec = structuredClone(definition.spec);
-  if (spec.cron === undefined && spec.interval === undefined) {
+  if (cadenceIn(spec) === undefined) {
     throw new ScheduleError(
-      `job ${quote(name)} has no cadence: add .cron(), .every(), .hourly(), .daily() or .dailyAt()`,
+      `job ${quote(name)} has no cadence: add .cron(), .every(), .hourly(), .daily(), .dailyAt(), .at() or .manual()`,
     );
   }
   const broken = SPEC_RULES.find((rule) => !rule.holds({ ...spec, handler: "" }));

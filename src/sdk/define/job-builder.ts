@@ -1,10 +1,12 @@
 import { nameFault } from "../../resource/metadata-rules.js";
-import type { CatchUp, Mode } from "../../resource/scheduled-job.js";
+import type { CatchUp, Mode, Overlap } from "../../resource/scheduled-job.js";
 import type { Duration } from "../../runtime/handlers/context.js";
 import type { DefinedJob } from "../../runtime/handlers/schedule.js";
 import { cronCadence } from "../../time/cron.js";
 import { parseDuration } from "../../time/duration.js";
 import { quote, ScheduleError } from "../../time/errors.js";
+import { parseExclusions } from "../../time/exclusions.js";
+import { formatInstant, toTime } from "../../time/instant.js";
 import { assertZone } from "../../time/zone.js";
 
 type Spec = DefinedJob["spec"];
@@ -34,7 +36,7 @@ export class JobBuilder {
     return this.#setCadence({ cron: expression });
   }
 
-  /** At this interval, counted from the job's creation. */
+  /** At this interval, counted from `startAt` or else from the job's creation. */
   every(interval: Duration): this {
     return this.#setCadence({ interval: duration("interval", interval) });
   }
@@ -62,7 +64,44 @@ export class JobBuilder {
     return this.cron(`${Number(minute)} ${Number(hour)} * * *`);
   }
 
-  /** An IANA name, such as "Europe/London". Not for `every`. */
+  /** Once. Text with no offset is read in the job's zone. */
+  at(time: Date | string): this {
+    return this.#setCadence({ at: timeText("at", time) });
+  }
+
+  /** Only on request. */
+  manual(): this {
+    return this.#setCadence({ manual: true });
+  }
+
+  startAt(time: Date | string): this {
+    return this.#set({ startAt: timeText("startAt", time) });
+  }
+
+  /** Included. A date takes in that whole day. */
+  endAt(time: Date | string): this {
+    return this.#set({ endAt: timeText("endAt", time) });
+  }
+
+  /** Dates such as "2027-12-25", and ranges such as "2027-12-24..2027-12-31". */
+  except(...dates: (string | string[])[]): this {
+    const except = [...(this.#definition.spec.except ?? []), ...dates.flat().map((date) => text("except", date))];
+    parseExclusions(except);
+    return this.#set({ except });
+  }
+
+  /** Always throws. It is for jobs that a client makes. */
+  deleteAfter(...none: never[]): never {
+    throw new ScheduleError(
+      `deleteAfter(${quote(none[0])}) cannot be in a schedule, since each deploy would create it again`,
+    );
+  }
+
+  overlap(policy: Overlap): this {
+    return this.#set({ overlap: oneOf("overlap", policy, ["Skip", "Replace"]) });
+  }
+
+  /** An IANA name, such as "Europe/London". With `every`, only for whole days or weeks. */
   timezone(timezone: string): this {
     assertZone(text("timezone", timezone));
     return this.#set({ timezone });
@@ -119,7 +158,7 @@ export class JobBuilder {
   }
 
   /** The Pod of each attempt, in Job mode. */
-  job(job: NonNullable<Spec["job"]>): this {
+  job(job: Omit<NonNullable<Spec["job"]>, "cronJob">): this {
     const { startTimeout } = options("job", job, ["resources", "template", "startTimeout"]);
     if (startTimeout !== undefined) duration("startTimeout", startTimeout);
     return this.#set({ job: { ...this.#definition.spec.job, ...job } });
@@ -130,7 +169,7 @@ export class JobBuilder {
   }
 
   #setCadence(cadence: Spec): this {
-    const earlier = this.#definition.spec.cron ?? this.#definition.spec.interval;
+    const earlier = cadenceIn(this.#definition.spec);
     if (earlier === undefined) return this.#set(cadence);
     throw new ScheduleError(
       `this job already runs on ${quote(earlier)}: keep one cadence, or define a second job under another name`,
@@ -141,6 +180,15 @@ export class JobBuilder {
     Object.assign(this.#definition.spec, fields);
     return this;
   }
+}
+
+export function cadenceIn({ cron, interval, at, manual }: Spec): Duration | undefined {
+  return cron ?? interval ?? at ?? (manual ? "request" : undefined);
+}
+
+function timeText(option: string, time: Date | string): string {
+  const instant = toTime(time instanceof Date ? time : text(option, time), "UTC");
+  return typeof time === "string" ? time : formatInstant(instant);
 }
 
 export function checkedName(name: unknown): string {

@@ -10,6 +10,7 @@ import { isSchedule, type Schedule } from "../../runtime/handlers/schedule.js";
 export type TestJobs = Schedule | readonly Manifest[];
 
 export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]; load: Loader } {
+  const loadFile = appLoader(resolve(app));
   if (isSchedule(jobs)) {
     const labels = { [DEFINED_IN_CODE_LABEL]: "true" };
     // Not loaded from its file, so that the test's mocks apply to its handlers.
@@ -17,13 +18,16 @@ export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]
       manifests: jobs.jobs.map(({ name, spec }) =>
         validated({ ...toManifest(name, { ...spec, handler: "./schedule" }), metadata: { name, labels } }),
       ),
-      load: (reference, jobName) => Promise.resolve(toHandler(jobs, reference, jobName)),
+      load: (reference, jobName) =>
+        reference === "./schedule"
+          ? Promise.resolve(toHandler(jobs, reference, jobName))
+          : loadFile(reference, jobName),
     };
   }
   if (!Array.isArray(jobs)) {
     throw new TypeError("createTestScheduler takes a schedule from defineSchedule, or an array of manifests.");
   }
-  return { manifests: jobs.map(validated), load: appLoader(resolve(app)) };
+  return { manifests: jobs.map(validated), load: loadFile };
 }
 
 /** Refuses what the API server would. */

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { pino, type Logger } from "pino";
 import { MemoryJobStore } from "../../adapters/memory/job-store.js";
 import { memoryPorts } from "../../adapters/memory/ports.js";
@@ -14,9 +15,16 @@ import { handlerRunner, onRunListeners } from "../../runtime/handlers/runner.js"
 import { parseDuration } from "../../time/duration.js";
 import { toTime } from "../../time/instant.js";
 import { assertZone } from "../../time/zone.js";
+import type { Clock } from "../../lib/clock.js";
+import type { Client } from "../client/client.js";
+import { JobsClient } from "../client/jobs-client.js";
+import type { Jobs } from "../client/jobs.js";
+import { memoryJobs } from "../client/memory-jobs.js";
 import { readTestJobs, type TestJobs } from "./test-jobs.js";
 
 export interface TestSchedulerOptions extends Pick<Hooks, "resolve" | "onRun"> {
+  /** The set of `scheduler.client`. */
+  set?: string;
   /** When the jobs are created. Defaults to just before the first `runDue`, else to the real time. */
   now?: Date | string;
   /** The zone of cron jobs that name none. Defaults to UTC. */
@@ -37,6 +45,9 @@ export class TestScheduler {
   private readonly runs = new Map<string, JobRun>();
   private created = false;
   private upSince: number | undefined;
+  private isAdvancing = false;
+  /** What `createClient` gives an app, on these jobs. With `wait`, virtual time passes until the run has ended. */
+  readonly client: Client;
 
   constructor(
     jobs: TestJobs,
@@ -57,6 +68,9 @@ export class TestScheduler {
       log,
       listeners: [record, ...onRunListeners(options, { log, clock })],
     });
+    const jobsInStore = memoryJobs(this.store);
+    const read: Jobs["read"] = (name) => (this.createJobs(), jobsInStore.read(name));
+    this.client = new JobsClient({ ...jobsInStore, read }, this.clientClock(), { set: options.set });
     if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
   }
 
@@ -92,7 +106,11 @@ export class TestScheduler {
       await controller.until(() => controller.isIdle && this.ports.batch.isIdle);
       this.assertReady();
     };
-    await this.clock.advance(durationMs, settle).finally(() => controller.stop());
+    this.isAdvancing = true;
+    await this.clock.advance(durationMs, settle).finally(() => {
+      this.isAdvancing = false;
+      controller.stop();
+    });
   }
 
   /** Lets time pass with no scheduler running. The next `advance` catches up. */
@@ -116,13 +134,15 @@ export class TestScheduler {
 
   /** Every run so far, of one job or of all, newest first. */
   history(name?: string): JobRun[] {
-    if (name !== undefined) this.status(name);
-    return [...this.runs.values()].filter(({ jobName }) => name === undefined || jobName === name).reverse();
+    const runs = [...this.runs.values()].filter(({ jobName }) => name === undefined || jobName === name).reverse();
+    // The runs of a job that has been deleted stay.
+    if (name !== undefined && runs.length === 0) this.status(name);
+    return runs;
   }
 
   /** As `kubectl get` would show it. */
   status(name: string): ScheduledJobStatus {
-    const names = this.manifests.map(({ metadata }) => metadata.name);
+    const names = [...new Set([...this.manifests, ...this.store.list()].map(({ metadata }) => metadata.name))];
     if (!names.includes(name)) throw new Error(`There is no job ${name}. The jobs are: ${names.join(", ")}.`);
     return structuredClone(this.store.get(name)?.status ?? { observedGeneration: -1 });
   }
@@ -135,6 +155,23 @@ export class TestScheduler {
     await this.advance(0);
     const answer = this.status(name).requests?.find(({ id }) => id === requestId(annotation));
     if (answer?.status === "Refused") throw new Error(answer.message);
+  }
+
+  /** While the client waits, the scheduler works. Time moves only if there is nothing else to wait for. */
+  private clientClock(): Clock {
+    const { clock, store } = this;
+    const work = async (): Promise<void> => {
+      // A handler is calling, so the scheduler is at work already.
+      if (this.isAdvancing) return setImmediate();
+      const before = store.list();
+      await this.advance(0);
+      if (store.list().every((job, index) => job === before[index])) await this.advance(1);
+    };
+    const after: Clock["after"] = (_delayMs, callback) => {
+      work().then(callback, callback);
+      return () => {};
+    };
+    return { now: () => clock.now(), monotonic: () => clock.monotonic(), at: clock.at.bind(clock), after };
   }
 
   private createJobs(at: number = Math.floor(Date.now() / 1000) * 1000): void {

@@ -1,8 +1,11 @@
 import { Api } from "../../adapters/kube/client/api.js";
 import { connect, type ClusterOptions } from "../../adapters/kube/client/connection.js";
 import { crdFault } from "../../adapters/kube/crd-check.js";
-import { cadenceOf, readSettings } from "../../resource/settings.js";
-import { upcoming } from "../../time/cadence.js";
+import { DEFINED_IN_CODE_LABEL } from "../../resource/names.js";
+import { clusterJobs } from "../../sdk/client/cluster-jobs.js";
+import { findCondition, schedulerOf, workOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { readSettings } from "../../resource/settings.js";
+import { comingTimes } from "../../resource/timing.js";
 import { quartzWarning } from "../../time/cron-dialects.js";
 import { SECOND } from "../../time/duration.js";
 import { formatInstant } from "../../time/instant.js";
@@ -16,6 +19,7 @@ import { note } from "./terminal.js";
 
 export interface CheckOptions extends InspectOptions, ClusterOptions {
   crd?: boolean;
+  release?: string;
   timezone: string;
   output?: "json";
 }
@@ -33,8 +37,10 @@ interface CheckedJob {
 
 export async function check(files: string[], options: CheckOptions): Promise<void> {
   assertZone(options.timezone);
+  if (files.length === 0 && !options.scheduler) throw new Error("name the files to check, such as: check jobs.yaml");
   if (options.crd) await checkCrd(options);
-  const { jobs, problems, exit } = await inspectApp(files, { ...options, loadHandlers: true });
+  const deployed = options.scheduler ? await deployedJobs(options) : [];
+  const { jobs, problems, exit } = await inspectApp(files, { ...options, loadHandlers: true, deployed });
   const checked = jobs.map((job) => describe(job, options.timezone));
   const warnings = jobs.flatMap((job) => warningsOf(job, options.timezone));
   const ok = problems.length === 0;
@@ -47,8 +53,14 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
 }
 
 function warningsOf({ manifest, source }: SourcedJob, defaultTimezone: string): FileProblem[] {
-  const { cron, timezone } = readSettings(manifest, defaultTimezone).timing;
-  const messages = [cron && quartzWarning(cron), timezone && zoneWarning(timezone)];
+  const { timing, bounds, isManual } = readSettings(manifest, defaultTimezone);
+  const { cron, timezone } = timing;
+  const isOver = !isManual && comingTimes({ ...timing, ...bounds }, Date.now(), 1).length === 0;
+  const messages = [
+    isOver && "it has no time left to run at",
+    cron && quartzWarning(cron),
+    timezone && zoneWarning(timezone),
+  ];
   return messages.flatMap((message) => (message ? { ...source, job: manifest.metadata.name, message } : []));
 }
 
@@ -60,18 +72,36 @@ async function checkCrd(options: ClusterOptions): Promise<void> {
   if (fault) throw new Error(fault);
 }
 
+/** The jobs that run today and that this deploy does not replace, such as those that the app's client made. */
+async function deployedJobs(options: CheckOptions): Promise<ScheduledJob[]> {
+  const all = await connect(options)
+    .then((connection) => clusterJobs(new Api(connection)).list())
+    .catch((error: Error) =>
+      note(`warning: the handlers of the cluster's jobs could not be checked. ${error.message}`),
+    );
+  return (all ?? []).filter((job) => {
+    const { labels = {}, annotations = {} } = job.metadata;
+    const releases = [annotations["meta.helm.sh/release-name"], labels["app.kubernetes.io/instance"]];
+    const isOfRelease = labels[DEFINED_IN_CODE_LABEL] ?? (options.release && releases.includes(options.release));
+    const willRun =
+      findCondition(job.status, "Ready")?.status === "True" &&
+      !job.spec.suspend &&
+      !findCondition(job.status, "Completed");
+    return schedulerOf(job) === options.scheduler && willRun && !isOfRelease;
+  });
+}
+
 function describe({ manifest, source }: SourcedJob, timezone: string): CheckedJob {
-  const { timing, mode, suspend } = readSettings(manifest, timezone);
+  const { timing, bounds, mode, suspend } = readSettings(manifest, timezone);
   const now = Math.floor(Date.now() / SECOND) * SECOND;
-  const cadence = cadenceOf(timing, now);
   return {
     name: manifest.metadata.name,
     ...source,
     schedule: scheduleInWords(manifest.spec, timezone),
-    handler: manifest.spec.handler,
+    handler: workOf(manifest.spec),
     mode,
     suspended: suspend,
-    next: cadence ? upcoming(cadence, now, 3).map(formatInstant) : [],
+    next: comingTimes({ ...timing, ...bounds }, now, 3).map(formatInstant),
   };
 }
 
@@ -79,7 +109,7 @@ function toText(job: CheckedJob): string {
   return `${job.name} (${formatSource(job)})
   schedule  ${job.schedule}${job.suspended ? ", suspended" : ""}
   handler   ${job.handler} (${job.mode})
-  next      ${job.next.join("  ")}
+  next      ${job.next.join("  ") || "none"}
 
 `;
 }

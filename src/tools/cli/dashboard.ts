@@ -1,22 +1,23 @@
 import { once } from "node:events";
-import { Api } from "../../adapters/kube/client/api.js";
-import { connect, describePlace } from "../../adapters/kube/client/connection.js";
-import { clusterJobs } from "../../sdk/client/cluster-jobs.js";
+import { describePlace } from "../../adapters/kube/client/connection.js";
 import { clusterLogs } from "../../sdk/client/cluster-logs.js";
 import { serveDashboard } from "../dashboard/server.js";
-import type { JobCommandOptions } from "./open-jobs.js";
+import type { ReadLog } from "../../sdk/client/run-log.js";
+import { openJobs, type JobCommandOptions } from "./open-jobs.js";
 import { note, printJson } from "./terminal.js";
 
 export type DashboardOptions = JobCommandOptions & { port: number; anyPort: boolean };
 
 export async function dashboard(options: DashboardOptions): Promise<void> {
-  const connection = await connect(options);
-  const api = new Api(connection);
-  const jobs = clusterJobs(api);
+  const { jobs, api } = await openJobs(options);
   // A cluster that cannot be read is an error now, not an empty page.
   await jobs.list();
-  const place = { name: jobs.namespace, detail: connection.context ?? new URL(connection.server).host };
-  const served = await serveDashboard({ jobs, readLog: clusterLogs(api), place }, options);
+  const place = {
+    name: jobs.namespace || "All namespaces",
+    detail: [api.context, options.selector].filter(Boolean).join(" · "),
+  };
+  const readLog: ReadLog = (job, run) => clusterLogs(api.inNamespace(job.metadata.namespace))(job, run);
+  const served = await serveDashboard({ jobs, readLog, place }, options);
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
   if (options.output) printJson({ url: served.url });
   else {

@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { basename, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { systemClock } from "../../lib/system-clock.js";
+import { DEV_VARIABLE } from "../../sdk/client/dev-jobs.js";
+import { serveClients } from "../dev/client-server.js";
 import { memoryJobs } from "../../sdk/client/memory-jobs.js";
 import { assertZone } from "../../time/zone.js";
 import { serveDashboard } from "../dashboard/server.js";
@@ -28,6 +30,9 @@ export async function dev({ port, anyPort, ...options }: DevCommandOptions): Pro
   const warnings = (): string[] => (sessions.isAlive ? workspace.problems : [DOWN]);
   const { url } = await serveDashboard({ jobs, readLog: workspace.logs.read, place, warnings }, { port, anyPort });
   say(`Dashboard: ${url}`);
+  // Handlers inherit it.
+  process.env[DEV_VARIABLE] = await serveClients(jobs);
+  say(`For your app's createClient: ${DEV_VARIABLE}=${process.env[DEV_VARIABLE]}`);
 
   let turns = Promise.resolve();
   let exitCode = 0;

@@ -27,9 +27,11 @@ export function addFileCommands(program: Command): void {
 
   withCluster(withApp(program.command("check")))
     .description("Validate ScheduledJobs, load their handlers, and print when each runs")
-    .argument("<file...>", "YAML or JSON manifests, a folder of them, - for standard input, or a schedule module")
+    .argument("[file...]", "YAML or JSON manifests, a folder of them, - for standard input, or a schedule module")
     .option("--timezone <zone>", "the scheduler's zone, for jobs that name none", "UTC")
     .option("--crd", "also fail if the cluster's CRD is too old for this version of the package")
+    .option("--scheduler <name>", "also load the handlers of this scheduler's jobs in the cluster")
+    .option("--release <name>", "with --scheduler: leave out the jobs of this Helm release")
     .addOption(outputOption())
     .action(async (files: string[], options: CheckOptions) => (await import("./check.js")).check(files, options));
 

@@ -1,21 +1,19 @@
-import { Api } from "../../adapters/kube/client/api.js";
-import { connect } from "../../adapters/kube/client/connection.js";
-import { runsOf, type Run } from "../../resource/scheduled-job.js";
-import { clusterJobs } from "../../sdk/client/cluster-jobs.js";
-import { clusterLogs } from "../../sdk/client/cluster-logs.js";
-import { durationOf, findRun, summarise, timeOf, type JobSummary } from "../../sdk/client/job-state.js";
-import { findJob } from "../../sdk/client/jobs.js";
+import type { Run } from "../../resource/scheduled-job.js";
+import { durationOf, summarise, timeOf, type JobSummary } from "../../sdk/client/job-state.js";
+import { historyOf } from "../../sdk/client/jobs-client.js";
+import { findJob, type Jobs } from "../../sdk/client/jobs.js";
 import { openJobs, type JobCommandOptions } from "./open-jobs.js";
-import { age, elapsed, note, printable, printJson, printTable } from "./terminal.js";
+import { age, elapsed, note, printJson, printTable } from "./terminal.js";
 
 export async function list(options: JobCommandOptions): Promise<void> {
-  const jobs = await openJobs(options);
+  const { jobs } = await openJobs(options);
   const now = Date.now();
   const summaries = (await jobs.list()).map((job) => summarise(job, now));
   if (options.output) return printJson(summaries);
-  if (summaries.length === 0) return note(`No ScheduledJobs found in the namespace ${jobs.namespace}.`);
+  if (summaries.length === 0) return note(`No ScheduledJobs found in ${placeOf(jobs)}.`);
 
   printTable(summaries, {
+    ...(options.allNamespaces && { NAMESPACE: ({ namespace }) => namespace }),
     NAME: ({ name }) => name,
     SCHEDULE: ({ schedule }) => schedule,
     TIMEZONE: ({ timezone }) => timezone ?? "-",
@@ -29,6 +27,10 @@ export async function list(options: JobCommandOptions): Promise<void> {
   });
 }
 
+function placeOf({ namespace }: Jobs): string {
+  return namespace ? `the namespace ${namespace}` : "any namespace";
+}
+
 function nextRun({ suspended, nextRunAt }: JobSummary, now: number): string {
   if (suspended) return "suspended";
   if (!nextRunAt) return "-";
@@ -39,18 +41,22 @@ function nextRun({ suspended, nextRunAt }: JobSummary, now: number): string {
 export type HistoryOptions = JobCommandOptions & { limit: number; status?: Run["status"][] };
 
 export async function history(name: string | undefined, options: HistoryOptions): Promise<void> {
-  const jobs = await openJobs(options);
-  const found = (name === undefined ? await jobs.list() : [await findJob(jobs, name)])
-    .flatMap((job) => runsOf(job.status).map((run) => ({ job, run })))
-    .filter(({ run }) => options.status?.includes(run.status) ?? true)
-    .sort((a, b) => timeOf(b.run) - timeOf(a.run));
+  const { jobs } = await openJobs(options);
+  const isOne = name !== undefined && !options.allNamespaces && !options.selector;
+  const chosen = isOne
+    ? [await findJob(jobs, name)]
+    : (await jobs.list()).filter(({ metadata }) => metadata.name === (name ?? metadata.name));
+  const found = historyOf(chosen, options);
   const rows = found.slice(0, options.limit);
-  if (options.output) return printJson(rows.map(({ job, run }) => ({ job: job.metadata.name, ...run })));
-  if (rows.length === 0)
-    return note(`No ${options.status ? "such " : ""}runs found in the namespace ${jobs.namespace}.`);
+  if (options.output)
+    return printJson(
+      rows.map(({ job, run }) => ({ job: job.metadata.name, namespace: job.metadata.namespace, ...run })),
+    );
+  if (rows.length === 0) return note(`No ${options.status ? "such " : ""}runs found in ${placeOf(jobs)}.`);
 
   const now = Date.now();
   printTable(rows, {
+    ...(options.allNamespaces && { NAMESPACE: ({ job }) => job.metadata.namespace }),
     ...(name === undefined && { JOB: ({ job }) => job.metadata.name }),
     RUN: ({ run }) => run.id,
     TRIGGER: ({ run }) => run.trigger,
@@ -63,24 +69,8 @@ export async function history(name: string | undefined, options: HistoryOptions)
       return duration === undefined ? "-" : elapsed(duration);
     },
     AGE: ({ run }) => age(now - timeOf(run)),
+    ...(rows.some(({ run }) => run.requestedBy) && { BY: ({ run }) => run.requestedBy ?? "-" }),
     ERROR: ({ run }) => run.error ?? run.reason,
   });
   if (found.length > rows.length) note(`${found.length - rows.length} more: raise --limit to see them.`);
-}
-
-export async function logs(name: string, runId: string | undefined, options: JobCommandOptions): Promise<void> {
-  const api = new Api(await connect(options));
-  const job = await findJob(clusterJobs(api), name);
-  const run = findRun(job, runId);
-  const { lines, notes } = await clusterLogs(api)(job, run);
-  if (lines.length === 0) throw new Error(`There is no log of ${run.id}. ${notes.join(" ") || "It is still empty."}`);
-  if (options.output) return printJson({ job: name, runId: run.id, lines, notes });
-
-  let source: string | undefined;
-  for (const line of lines) {
-    if (line.source !== source) note(`==> ${run.id} in Pod ${(source = line.source)}`);
-    const text = `${line.time} ${(line.level?.toUpperCase() ?? "").padEnd(5)} ${line.text}`;
-    console.log(text.split("\n").map(printable).join("\n    "));
-  }
-  for (const each of notes) note(`note: ${each}`);
 }

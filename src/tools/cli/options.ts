@@ -9,6 +9,13 @@ export function withCluster(command: Command): Command {
     .option("--kubeconfig <file>", "the kubeconfig file");
 }
 
+/** kubectl's flags. They give `JobSelection`. */
+export function withSelection(command: Command): Command {
+  return command
+    .option("-A, --all-namespaces", "the jobs of all namespaces")
+    .option("-l, --selector <labels>", "only jobs with these labels, such as team=billing");
+}
+
 export interface AppOptions {
   app: string;
   import?: string[];

@@ -1,13 +1,11 @@
 import type { Run } from "../../resource/scheduled-job.js";
-import { runOf, type Progress } from "../../sdk/client/await-end.js";
+import type { RequestProgress } from "../../sdk/client/client.js";
 import { elapsed } from "./terminal.js";
 
 /** One line on where a request stands. It changes only when there is news. */
-export function describeProgress(progress: Progress): string {
-  const { request, outage } = progress;
+export function describeProgress({ request, run, outage }: RequestProgress): string {
   if (outage) return "The API server is not answering; still waiting.";
   const { succeeded = 0, failed = 0, total = 1 } = request;
-  const run = runOf(progress);
   if (request.action === "Backfill") {
     const trouble = run?.error ? `; ${run.id} ${describeRun(run)}` : "";
     return `${succeeded + failed}/${total} done${failed ? `, ${failed} failed` : ""}${trouble}`;

@@ -1,11 +1,20 @@
-import { InvalidArgumentError, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import type { Run } from "../../resource/scheduled-job.js";
 import { statusSchema } from "../../resource/status-schema.js";
 import type { DashboardOptions } from "./dashboard.js";
+import type { AdoptOptions } from "./adopt.js";
 import type { HistoryOptions } from "./inspect.js";
+import type { LogsOptions } from "./logs.js";
 import type { JobCommandOptions } from "./open-jobs.js";
-import { dashboardPortOption, hasDefaultPort, outputOption, withCluster } from "./options.js";
-import type { BackfillOptions, CancelOptions, RequestOptions } from "./requests.js";
+import {
+  dashboardPortOption,
+  hasDefaultPort,
+  outputOption,
+  schedulerOption,
+  withCluster,
+  withSelection,
+} from "./options.js";
+import type { BackfillOptions, CancelOptions, RequestOptions, TriggerOptions } from "./requests.js";
 import { printable } from "./terminal.js";
 
 const RUN_STATUSES = statusSchema.properties?.lastRun?.properties?.status?.enum as Run["status"][];
@@ -17,11 +26,11 @@ export function addRequestCommands(program: Command): void {
   const command = (name: string, description: string): Command =>
     withCluster(program.command(name).description(description)).addOption(outputOption());
 
-  command("list", "List the jobs of a namespace").action(
+  withSelection(command("list", "List the jobs of a namespace")).action(
     guarded(async (options: JobCommandOptions) => (await import("./inspect.js")).list(options)),
   );
 
-  command("history", "List runs, newest first")
+  withSelection(command("history", "List runs, newest first"))
     .argument("[name]", "the ScheduledJob (default: all)")
     .option("--limit <n>", "how many to print", parseLimit, 25)
     .option("--status <list>", "only runs with one of these statuses, such as failed,missed", parseStatuses)
@@ -34,17 +43,19 @@ export function addRequestCommands(program: Command): void {
   command("logs", "Print the log of a run, while Kubernetes has it")
     .argument(...NAME)
     .argument("[run-id]", "a run in its history (default: the latest)")
+    .addOption(new Option("-f, --follow", "go on printing until the run has ended").conflicts("output"))
     .action(
-      guarded(async (name: string, runId: string | undefined, options: JobCommandOptions) =>
-        (await import("./inspect.js")).logs(name, runId, options),
+      guarded(async (name: string, runId: string | undefined, options: LogsOptions) =>
+        (await import("./logs.js")).logs(name, runId, options),
       ),
     );
 
   command("trigger", "Run a job now")
     .argument(...NAME)
+    .option("--args <json>", "a JSON object to merge over spec.args, for this run alone", parseArgs)
     .option(...WAIT)
     .action(
-      guarded(async (name: string, options: RequestOptions) => (await import("./requests.js")).trigger(name, options)),
+      guarded(async (name: string, options: TriggerOptions) => (await import("./requests.js")).trigger(name, options)),
     );
 
   command("replay", "Run the occurrence of an earlier run again")
@@ -68,6 +79,12 @@ export function addRequestCommands(program: Command): void {
       ),
     );
 
+  command("retry", "Make a run that waits to retry, or is deferred, go now")
+    .argument(...NAME)
+    .action(
+      guarded(async (name: string, options: JobCommandOptions) => (await import("./requests.js")).retry(name, options)),
+    );
+
   command("cancel", "Stop a job's run, and drop its waiting requests")
     .argument(...NAME)
     .option("--backlog", "also drop the occurrences that are due and have not started, as Missed")
@@ -89,7 +106,23 @@ export function addRequestCommands(program: Command): void {
       );
   }
 
-  command("dashboard", "Serve a web page of the jobs on this machine, acting with your credentials")
+  command("adopt", "Move CronJobs over to ScheduledJobs, or back")
+    .argument("[name...]", "CronJobs of the namespace")
+    .option("--all", "every CronJob of the namespace")
+    .addOption(
+      new Option("-f, --filename <file>", "print the manifests for the CronJobs in a file, with no cluster").conflicts(
+        "undo",
+      ),
+    )
+    .option("--undo", "hand them back, and delete their ScheduledJobs")
+    .option("--dry-run", "say what would happen, and change nothing")
+    .option("--timezone <zone>", "the controller manager's zone, for CronJobs that name none (default: UTC)")
+    .addOption(schedulerOption())
+    .action(
+      guarded(async (names: string[], options: AdoptOptions) => (await import("./adopt.js")).adopt(names, options)),
+    );
+
+  withSelection(command("dashboard", "Serve a web page of the jobs on this machine, acting with your credentials"))
     .addOption(dashboardPortOption())
     .action(
       guarded(async (options: Omit<DashboardOptions, "anyPort">, self: Command) =>
@@ -102,6 +135,15 @@ export function addRequestCommands(program: Command): void {
 function guarded<Args extends unknown[]>(action: (...args: Args) => Promise<void>): (...args: Args) => Promise<void> {
   return (...args) =>
     action(...args).catch((cause: Error) => Promise.reject(new Error(printable(cause.message), { cause })));
+}
+
+function parseArgs(value: string): object {
+  try {
+    if (value.trimStart().startsWith("{")) return JSON.parse(value) as object;
+  } catch {
+    // The same advice serves.
+  }
+  throw new InvalidArgumentError(`Give a JSON object in single quotes, such as '{"customer": 42}'.`);
 }
 
 function parseLimit(value: string): number {

@@ -1,46 +1,48 @@
-import { systemClock } from "../../lib/system-clock.js";
-import { awaitEnd, hasSucceeded, runOf, type Progress } from "../../sdk/client/await-end.js";
+import type { TakenRequest } from "../../resource/scheduled-job.js";
 import { backfillRange } from "../../sdk/client/backfill-range.js";
-import { findRun } from "../../sdk/client/job-state.js";
-import { findJob, type Jobs } from "../../sdk/client/jobs.js";
-import type { Waiting } from "../../sdk/client/polling.js";
-import { submit, type Answer } from "../../sdk/client/submit.js";
+import type { RequestProgress, WaitOptions } from "../../sdk/client/client.js";
+import type { JobsClient } from "../../sdk/client/jobs-client.js";
 import { counted } from "../manifests/problem.js";
-import { openJobsToChange, type JobCommandOptions } from "./open-jobs.js";
+import { openClient, type JobCommandOptions } from "./open-jobs.js";
 import { describeProgress } from "./progress.js";
 import { note, printable, printJson } from "./terminal.js";
 
 export type RequestOptions = JobCommandOptions & { wait?: boolean };
 
-/** What trigger, replay, backfill and cancel have in common: ask, say what was answered, and perhaps wait. */
-export async function request(
+/** What the requests have in common: ask, say what was answered, and perhaps show progress until the end. */
+async function request(
   name: string,
-  ask: Parameters<typeof submit>[2],
   options: RequestOptions,
-  describe: (answer: Answer) => string,
+  ask: (client: JobsClient, how: WaitOptions) => Promise<unknown>,
+  describe: (taken: RequestProgress) => string,
 ): Promise<void> {
   const say = options.output ? note : (text: string): void => console.log(printable(text));
-  const waiting: Waiting = { jobs: await openJobsToChange(options), clock: systemClock(), signal: interruption() };
-  let answer = await submit(waiting, name, ask);
-  if (!options.output || options.wait) say(`scheduledjob/${name} ${describe(answer)}`);
-
-  if (options.wait) {
-    let said: string | undefined;
-    answer = await awaitEnd(waiting, answer, (progress: Progress) => {
-      const line = describeProgress(progress);
-      if (line !== said) say((said = line));
-    });
-    const { action, status, succeeded = 0, failed = 0, total = 1 } = answer.request;
-    if (action === "Backfill") {
-      const rest = status === "Cancelled" ? `, ${total - succeeded - failed} cancelled` : "";
-      say(`${counted(total, "run")}: ${succeeded} succeeded, ${failed} failed${rest}`);
-    }
-    if (!hasSucceeded(answer)) process.exitCode = 1;
+  const client = await openClient(options);
+  let latest: RequestProgress | undefined;
+  let said: string | undefined;
+  function onProgress(progress: RequestProgress): void {
+    if (!latest && (!options.output || options.wait)) say(`scheduledjob/${name} ${describe(progress)}`);
+    latest = progress;
+    const line = describeProgress(progress);
+    if (options.wait && line !== said) say((said = line));
   }
-  if (options.output) printJson({ ...placeOf(waiting.jobs), job: name, request: answer.request, run: runOf(answer) });
+  await ask(client, { wait: options.wait, signal: interruption(), onProgress }).catch((error: unknown) => {
+    // A request that was cancelled before it started has been reported as that.
+    if (latest?.request.status !== "Cancelled") throw error;
+  });
+  if (!latest) return;
+  const { request, run } = latest;
+  if (options.wait && request.action === "Backfill") say(tally(request));
+  if (options.wait && (request.status !== "Done" || request.failed)) process.exitCode = 1;
+  if (options.output) printJson({ ...placeOf(client), job: name, request, run });
 }
 
-function placeOf({ context, namespace }: Jobs): object {
+function tally({ status, succeeded = 0, failed = 0, total = 1 }: TakenRequest): string {
+  const rest = status === "Cancelled" ? `, ${total - succeeded - failed} cancelled` : "";
+  return `${counted(total, "run")}: ${succeeded} succeeded, ${failed} failed${rest}`;
+}
+
+function placeOf({ jobs: { context, namespace } }: JobsClient): object {
   return { context, namespace };
 }
 
@@ -51,59 +53,68 @@ function interruption(): AbortSignal {
   return interrupted.signal;
 }
 
-/** Such as "as billing-20270105t070000-manual-4", or why it has not started. */
-export function whereItStands({ job, request }: Answer): string {
-  const { lastRun } = job.status;
+function whereItStands({ request, waitsFor }: RequestProgress): string {
   if (request.runId) return `run ${request.runId}`;
-  return lastRun && !lastRun.finishedAt ? `it waits for run ${lastRun.id}` : "it waits its turn";
+  return waitsFor ? `it waits for run ${waitsFor}` : "it waits its turn";
 }
 
-export function trigger(name: string, options: RequestOptions): Promise<void> {
-  return request(name, { action: "Trigger" }, options, (answer) => `triggered: ${whereItStands(answer)}`);
+export type TriggerOptions = RequestOptions & { args?: Record<string, unknown> };
+
+export function trigger(name: string, options: TriggerOptions): Promise<void> {
+  return request(
+    name,
+    options,
+    (client, how) => client.trigger(name, { ...how, args: options.args }),
+    (taken) => `triggered: ${whereItStands(taken)}`,
+  );
 }
 
 export function replay(name: string, runId: string, options: RequestOptions): Promise<void> {
   return request(
     name,
-    (job) => ({ action: "Replay", runId: findRun(job, runId).id }),
     options,
-    (answer) => `replaying ${runId}: ${whereItStands(answer)}`,
+    (client, how) => client.replay(name, runId, how),
+    (taken) => `replaying ${runId}: ${whereItStands(taken)}`,
   );
 }
 
 export type BackfillOptions = RequestOptions & { from: string; to: string };
 
 export function backfill(name: string, options: BackfillOptions): Promise<void> {
-  let period = "";
+  const { from, to } = options;
   return request(
     name,
-    ({ status }) => {
-      const range = backfillRange(options.from, options.to, status.timezone ?? "UTC");
-      period = `from ${range.from} to ${range.to}`;
-      return range;
-    },
     options,
-    (answer) => `backfilling ${counted(answer.request.total ?? 0, "run")} ${period}`,
+    (client, how) => client.backfill(name, { ...how, from, to }),
+    ({ request: { total = 0, timezone } }) => {
+      const range = backfillRange(from, to, timezone ?? "UTC");
+      return `backfilling ${counted(total, "run")} from ${range.from} to ${range.to}`;
+    },
   );
 }
 
 export type CancelOptions = JobCommandOptions & { force?: boolean; backlog?: boolean };
 
 export function cancel(name: string, options: CancelOptions): Promise<void> {
-  const action = options.backlog ? "CancelBacklog" : "Cancel";
-  return request(name, { action, force: options.force }, options, ({ request: { runId, message } }) =>
-    runId ? `run ${runId}: ${message}` : `idle: ${message}`,
-  );
+  const { force, backlog } = options;
+  return request(name, options, (client, how) => client.cancel(name, { ...how, force, backlog }), describeAnswer);
+}
+
+export function retry(name: string, options: JobCommandOptions): Promise<void> {
+  return request(name, options, (client, how) => client.retry(name, how), describeAnswer);
+}
+
+function describeAnswer({ request: { runId, message } }: RequestProgress): string {
+  return runId ? `run ${runId}: ${message}` : `idle: ${message}`;
 }
 
 export async function setSuspended(name: string, suspended: boolean, options: JobCommandOptions): Promise<void> {
-  const jobs = await openJobsToChange(options);
-  const { spec, status } = await findJob(jobs, name);
-  const changed = (spec.suspend ?? false) !== suspended;
-  if (changed) await jobs.setSuspended(name, suspended);
-  if (options.output) return printJson({ ...placeOf(jobs), job: name, suspended, changed });
+  const client = await openClient(options);
+  const changed = await (suspended ? client.suspend(name) : client.resume(name));
+  if (options.output) return printJson({ ...placeOf(client), job: name, suspended, changed });
 
   const [done, already] = suspended ? ["suspended", "is already suspended"] : ["resumed", "is not suspended"];
-  const running = suspended && status.attempt ? `; run ${status.lastRun?.id} goes on unless you cancel it` : "";
+  const run = suspended ? (await client.get(name))?.lastRun : undefined;
+  const running = run && !run.finishedAt ? `; run ${run.id} goes on unless you cancel it` : "";
   console.log(`scheduledjob/${name} ${changed ? done : already}${running}`);
 }

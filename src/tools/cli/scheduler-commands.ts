@@ -40,7 +40,7 @@ export function addSchedulerCommands(program: Command): void {
 
   withApp(program.command("dev"))
     .description("Run jobs on this machine, with no cluster, and reload on change")
-    .argument("<file...>", "YAML or JSON manifests, a folder of them, - for standard input, or a schedule module")
+    .argument("[file...]", "YAML or JSON manifests, a folder of them, - for standard input, or a schedule module")
     .addOption(timezoneOption())
     .addOption(dashboardPortOption())
     .action(async (files: string[], options: Omit<DevCommandOptions, "files" | "anyPort">, self: Command) =>

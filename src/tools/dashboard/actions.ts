@@ -1,31 +1,24 @@
-import type { Request } from "../../resource/request.js";
-import { findJob } from "../../sdk/client/jobs.js";
-import type { Waiting } from "../../sdk/client/polling.js";
-import { submit } from "../../sdk/client/submit.js";
+import type { JobsClient } from "../../sdk/client/jobs-client.js";
 import type { Action, ActionResult } from "./views.js";
 
-type Perform = (waiting: Waiting, name: string, query: URLSearchParams) => Promise<ActionResult>;
+type Perform = (
+  client: JobsClient,
+  name: string,
+  call: { query: URLSearchParams; signal: AbortSignal },
+) => Promise<ActionResult>;
 
 /** What the page's buttons do. */
 export const ACTIONS: Record<Action, Perform> = {
-  trigger: (waiting, name) => start(waiting, name, { action: "Trigger" }, `A run of ${name}`),
-  replay: (waiting, name, query) =>
-    start(waiting, name, { action: "Replay", runId: query.get("run") ?? "" }, `The replay of ${name}`),
-  async cancel(waiting, name, query) {
-    const { request } = await submit(waiting, name, { action: "Cancel", force: query.has("force") });
-    return { message: request.message ?? "" };
-  },
-  suspend: (waiting, name) => setSuspended(waiting, name, true),
-  resume: (waiting, name) => setSuspended(waiting, name, false),
+  trigger: async (client, name, { signal }) => started(`A run of ${name}`, await client.trigger(name, { signal })),
+  replay: async (client, name, { query, signal }) =>
+    started(`The replay of ${name}`, await client.replay(name, query.get("run") ?? "", { signal })),
+  cancel: async (client, name, { query, signal }) => ({
+    message: (await client.cancel(name, { force: query.has("force"), signal })).message ?? "",
+  }),
+  suspend: (client, name) => client.suspend(name).then(() => ({ message: `${name} is suspended.` })),
+  resume: (client, name) => client.resume(name).then(() => ({ message: `${name} is resumed.` })),
 };
 
-async function start(waiting: Waiting, name: string, ask: Request, subject: string): Promise<ActionResult> {
-  const { runId } = (await submit(waiting, name, ask)).request;
-  return { message: `${subject} ${runId ? "has started" : "is waiting its turn"}.`, runId };
-}
-
-async function setSuspended({ jobs }: Waiting, name: string, suspend: boolean): Promise<ActionResult> {
-  await findJob(jobs, name);
-  await jobs.setSuspended(name, suspend);
-  return { message: `${name} is ${suspend ? "suspended" : "resumed"}.` };
+function started(subject: string, run: { id: string } | undefined): ActionResult {
+  return { message: `${subject} ${run ? "has started" : "is waiting its turn"}.`, runId: run?.id };
 }

@@ -12,7 +12,7 @@ const NO_LEADER_MS = 14_000;
 export class LiveJobs {
   /** Resolves once there is a first list, or a first failure to report. */
   readonly loaded: Promise<void>;
-  private readonly jobs = new WatchCache<ScheduledJob>({ groupOf: ({ metadata }) => metadata.name });
+  private readonly jobs = new WatchCache<ScheduledJob>({ groupOf: (job) => this.idOf(job) });
   private failure: string | undefined;
   private readonly schedulers = new Map<string, { silence: ReturnType<typeof stopwatch>; isSilent: boolean }>();
   private heartbeatsDue = 0;
@@ -47,14 +47,21 @@ export class LiveJobs {
     return this.jobs.all();
   }
 
-  get(name: string): ScheduledJob | undefined {
-    return this.jobs.group(name)[0];
+  /** How the page names a job: with its namespace, where there are several. */
+  idOf({ metadata }: ScheduledJob): string {
+    return this.source.namespace ? metadata.name : `${metadata.namespace}/${metadata.name}`;
+  }
+
+  get(id: string): ScheduledJob | undefined {
+    return this.jobs.group(id)[0];
   }
 
   /** Leaders are checked on only while somebody is looking. */
   warnings(): string[] {
     if (this.failure) return [this.failure];
-    const inUse = [...new Set(this.all().map(schedulerOf))];
+    const inUse = [
+      ...new Set(this.all().map((job) => this.idOf({ ...job, metadata: { ...job.metadata, name: schedulerOf(job) } }))),
+    ];
     if (this.clock.monotonic() >= this.heartbeatsDue) void this.checkLeaders(inUse);
     return inUse
       .filter((name) => this.schedulers.get(name)?.isSilent)
@@ -68,10 +75,18 @@ export class LiveJobs {
   private async checkLeaders(names: string[]): Promise<void> {
     this.heartbeatsDue = Infinity;
     for (const name of names) {
-      const heartbeat = await this.source.heartbeat(name);
+      const place = locate(this.source, name);
+      const heartbeat = await place.jobs.heartbeat(place.name);
       const silence = this.schedulers.get(name)?.silence ?? stopwatch(this.clock);
       this.schedulers.set(name, { silence, isSilent: silence(heartbeat) >= NO_LEADER_MS && heartbeat !== undefined });
     }
     this.heartbeatsDue = this.clock.monotonic() + HEARTBEAT_POLL_MS;
   }
+}
+
+/** The namespace and the name that an id stands for. */
+export function locate(source: Jobs, id: string): { jobs: Jobs; name: string } {
+  if (source.namespace) return { jobs: source, name: id };
+  const [namespace = "", name = ""] = id.split("/");
+  return { jobs: source.inNamespace(namespace), name };
 }

@@ -1,5 +1,5 @@
 import { healthOf, isBusy, NEEDS_ATTENTION, type HealthState } from "../../resource/health.js";
-import { openRequests, runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { openRequests, runsOf, workOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { groupOf, readSettings } from "../../resource/settings.js";
 import { durationOf, summarise } from "../../sdk/client/job-state.js";
 import { formatDuration } from "../../time/duration.js";
@@ -11,7 +11,9 @@ import type { Filter, Frame, JobDetail, JobRow, Overview } from "./views.js";
 /** The page gets one screenful or two, so its cost does not grow with the number of jobs. */
 const PAGE_SIZE = 50;
 
-export type Setting = Pick<Frame, "place" | "now" | "warnings">;
+export type Setting = Pick<Frame, "place" | "now" | "warnings"> & { idOf?(this: void, job: ScheduledJob): string };
+
+const nameOf = ({ metadata }: ScheduledJob): string => metadata.name;
 
 const FILTERS: Record<Filter, (entry: { job: ScheduledJob; state: HealthState }) => boolean> = {
   all: () => true,
@@ -21,13 +23,13 @@ const FILTERS: Record<Filter, (entry: { job: ScheduledJob; state: HealthState })
 };
 
 export function overview(jobs: ScheduledJob[], query: URLSearchParams, setting: Setting): Overview {
-  const { now } = setting;
-  const byName = jobs.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+  const { now, idOf = nameOf } = setting;
+  const byName = jobs.toSorted((a, b) => (idOf(a) < idOf(b) ? -1 : 1));
   const words = (query.get("q") ?? "").toLowerCase().split(/\s+/);
   const found = byName
     .map((job) => ({ job, ...healthOf(job, now) }))
     .filter(({ job, problem = "" }) => {
-      const text = `${job.metadata.name} ${job.spec.handler} ${problem}`.toLowerCase();
+      const text = `${idOf(job)} ${workOf(job.spec)} ${problem}`.toLowerCase();
       return words.every((word) => text.includes(word));
     });
   const filters = Object.entries(FILTERS);
@@ -47,7 +49,7 @@ export function overview(jobs: ScheduledJob[], query: URLSearchParams, setting: 
     matching: matching.length,
     page,
     pageSize: PAGE_SIZE,
-    rows: matching.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(({ job }) => rowOf(job, frame)),
+    rows: matching.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(({ job }) => rowOf(job, frame, setting)),
   };
 }
 
@@ -57,7 +59,7 @@ export function detail(job: ScheduledJob, query: URLSearchParams, setting: Setti
   const concurrency = `${concurrencyLimit} at once for ${groupOf(job)}`;
   return {
     ...frame,
-    job: rowOf(job, frame),
+    job: rowOf(job, frame, setting),
     lastSuccessAt: job.status.lastSuccess?.finishedAt,
     policy: { timeout: formatDuration(timeoutMs), maxAttempts, catchUp, concurrency },
     runs: runsOf(job.status).map((run) => ({ ...run, durationMs: durationOf(run, job, frame.now) })),
@@ -70,17 +72,17 @@ function frameOf(setting: Setting, query: URLSearchParams, sample: ScheduledJob[
   return { ...setting, reach, reaches: REACHES };
 }
 
-function rowOf(job: ScheduledJob, { now, reach }: Frame): JobRow {
+function rowOf(job: ScheduledJob, { now, reach }: Frame, { idOf = nameOf }: Setting): JobRow {
   const failedRunId = healthOf(job, now).failure?.runId;
   const timeline = timelineOf(job, now, reach);
-  return { ...summarise(job, now), words: inWords(job), failedRunId, busy: isBusy(job), timeline };
+  return { ...summarise(job, now), name: idOf(job), words: inWords(job), failedRunId, busy: isBusy(job), timeline };
 }
 
 function inWords({ spec, status }: ScheduledJob): string {
   try {
     return scheduleInWords(spec, status.timezone);
   } catch (error) {
-    if (error instanceof ScheduleError) return String(spec.cron ?? spec.interval);
+    if (error instanceof ScheduleError) return String(spec.cron ?? spec.interval ?? spec.at);
     throw error;
   }
 }

@@ -5,13 +5,14 @@ import type { AddressInfo } from "node:net";
 import type { Clock } from "../../lib/clock.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { findRun } from "../../sdk/client/job-state.js";
+import { JobsClient } from "../../sdk/client/jobs-client.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
 import type { ReadLog } from "../../sdk/client/run-log.js";
 import { quote } from "../../time/errors.js";
 import { ACTIONS } from "./actions.js";
 import { loadAssets, type Asset } from "./assets.js";
 import { assertOwnOrigin, assertToken, Refusal, SECURITY_HEADERS } from "./guard.js";
-import { LiveJobs } from "./live-jobs.js";
+import { LiveJobs, locate } from "./live-jobs.js";
 import { detail, overview, type Setting } from "./present.js";
 import type { Action, Frame } from "./views.js";
 
@@ -47,17 +48,20 @@ export async function serveDashboard(
   const answering = new Set<Promise<void>>();
 
   async function callApi(method: string | undefined, { pathname, searchParams: query }: URL): Promise<unknown> {
-    // A job's name never needs escaping.
-    const [, , collection, name, verb = "", ...excess] = pathname.split("/");
+    const [, , collection, name, verb = "", ...excess] = pathname.split("/").map(decodeURIComponent);
     if (collection !== "jobs" || excess.length > 0) throw new Refusal(404, "There is nothing here.");
     if (method === "POST" && name && Object.hasOwn(ACTIONS, verb)) {
-      return ACTIONS[verb as Action]({ jobs, clock, signal: closing.signal }, name, query);
+      const target = locate(jobs, name);
+      return ACTIONS[verb as Action](new JobsClient(target.jobs, clock), target.name, {
+        query,
+        signal: closing.signal,
+      });
     }
     if (method !== "GET" || !["", "log"].includes(verb)) throw new Refusal(405, "That cannot be done here.");
 
     await live.loaded;
     const warnings = [...live.warnings(), ...(source.warnings?.() ?? [])];
-    const setting: Setting = { place: source.place, now: clock.now(), warnings };
+    const setting: Setting = { place: source.place, now: clock.now(), warnings, idOf: (job) => live.idOf(job) };
     if (!name) return overview(live.all(), query, setting);
     const job = live.get(name);
     if (!job) throw new Refusal(404, `There is no job ${quote(name)}. It may have been deleted.`);

@@ -23,15 +23,14 @@ export function timelineOf(job: ScheduledJob, now: number, reach: number): Timel
 function comingRuns(job: ScheduledJob, now: number, reach: number): Omit<Timeline, "past"> {
   const table = job.status.nextRunAt && !job.spec.suspend && timetable(job);
   if (!table) return { coming: [], dense: false };
-  const { cadence } = table;
   const coming: number[] = [];
   let dense = false;
   // An occurrence whose time has passed may still be waiting out its jitter.
-  let time = table.dueAt(table.next) > now ? table.next : cadence.next(now);
+  let time = table.nextIncluded(table.dueAt(table.next) > now ? table.next - 1 : now);
   while (time <= now + reach) {
     coming.push(table.dueAt(time));
-    const following = cadence.next(time + Math.floor(reach / RESOLUTION));
-    dense ||= following !== cadence.next(time);
+    const following = table.nextIncluded(time + Math.floor(reach / RESOLUTION));
+    dense ||= following !== table.nextIncluded(time);
     time = following;
   }
   return { coming, dense };
@@ -41,7 +40,7 @@ function comingRuns(job: ScheduledJob, now: number, reach: number): Omit<Timelin
 export function fittingReach(jobs: ScheduledJob[]): number {
   const periods = jobs
     .map(timetable)
-    .flatMap((table) => (table ? [table.cadence.next(table.next) - table.next] : []))
+    .flatMap((table) => (table && table.next < Infinity ? [table.cadence.next(table.next) - table.next] : []))
     .sort((a, b) => a - b);
   const typical = periods[Math.floor(periods.length / 2)] ?? DAY;
   return REACHES.find((reach) => reach >= typical) ?? 7 * DAY;

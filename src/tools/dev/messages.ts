@@ -18,6 +18,7 @@ export type FromSession =
   | { kind: "loaded"; jobs: SourcedJob[]; problems: FileProblem[] }
   | { kind: "read"; id: number; name: string }
   | { kind: "writeStatus"; id: number; job: ScheduledJob; status: ScheduledJobStatus }
+  | { kind: "expire"; id: number; job: ScheduledJob }
   | { kind: "log"; record: LogRecord };
 
 export type ToSession =

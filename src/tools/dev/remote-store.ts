@@ -25,6 +25,7 @@ export function remoteStore(loaded: FromSession & { kind: "loaded" }): JobStore 
   return {
     read: (name) => ask((id) => ({ kind: "read", id, name })),
     writeStatus: (job, status) => ask((id) => ({ kind: "writeStatus", id, job, status })),
+    expire: async (job) => void (await ask((id) => ({ kind: "expire", id, job }))),
     watch(watcher) {
       const hear = (message: ToSession): void => {
         if (message.kind === "jobs") watcher.replaced(message.jobs);

@@ -40,6 +40,8 @@ export class Sessions extends EventEmitter<{ loaded: []; died: [] }> {
       else if (message.kind === "writeStatus") {
         const { id, job, status } = message;
         void store.writeStatus(job, status).then((stored) => this.send({ kind: "answer", id, job: stored }));
+      } else if (message.kind === "expire") {
+        void store.expire(message.job).then(() => this.send({ kind: "answer", id: message.id, job: undefined }));
       } else if (message.kind === "loaded") {
         workspace.load(
           message.jobs.map(({ manifest }) => manifest),

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { MemoryJobStore } from "../../adapters/memory/job-store.js";
 import type { Clock } from "../../lib/clock.js";
-import { DEFAULT_SCHEDULER } from "../../resource/names.js";
-import type { Manifest } from "../../resource/scheduled-job.js";
+import { DEFAULT_SCHEDULER, SET_LABEL } from "../../resource/names.js";
+import { workOf, type Manifest } from "../../resource/scheduled-job.js";
 import { MemoryLogs } from "../../sdk/client/memory-logs.js";
 import { scheduleInWords } from "../../time/words.js";
 import { formatProblem, type FileProblem } from "../manifests/problem.js";
@@ -31,6 +31,7 @@ export class Workspace {
 
     const names = new Set(manifests.map(({ metadata }) => metadata.name));
     for (const { metadata } of this.store.list()) {
+      if (metadata.labels?.[SET_LABEL]) continue;
       // A file that cannot be read may still hold any job.
       if (names.has(metadata.name) || problems.some(({ job = metadata.name }) => job === metadata.name)) continue;
       this.store.delete(metadata.name);
@@ -46,7 +47,12 @@ export class Workspace {
       void this.store.writeStatus(job, { ...job.status, observedGeneration: -1 });
       const { spec } = job;
       if (isDeepStrictEqual(spec, before?.spec)) continue;
-      const remarks = [spec.suspend && "suspended", spec.mode === "Job" && "Job mode, run in this process here"];
+      const remarks = [
+        spec.suspend && "suspended",
+        spec.handler === undefined
+          ? `${workOf(spec)} is a command, which runs only on a cluster`
+          : spec.mode === "Job" && "Job mode, run in this process here",
+      ];
       say([scheduleInWords(spec, this.timezone), ...remarks].filter(Boolean).join("; "), { job: name.padEnd(width) });
     }
   }

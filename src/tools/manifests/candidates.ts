@@ -14,6 +14,7 @@ export interface Candidate {
 export interface Found {
   candidates: Candidate[];
   problems: FileProblem[];
+  hasCronJob?: boolean;
 }
 
 /** The ScheduledJobs among the documents and Lists of a text. */
@@ -31,10 +32,11 @@ export function candidatesIn(text: string, file: string): Found {
       lineOf: (path: string[]) => document.lineOf([...at, ...path]),
     }));
   });
-  return { candidates, problems: faults.map((fault) => ({ file, ...fault })) };
+  const hasCronJob = documents.some(({ value }) => flatten(value, []).some((item) => item.value.kind === "CronJob"));
+  return { candidates, hasCronJob, problems: faults.map((fault) => ({ file, ...fault })) };
 }
 
-function flatten(value: unknown, at: string[]): { value: Record<string, unknown>; at: string[] }[] {
+export function flatten(value: unknown, at: string[]): { value: Record<string, unknown>; at: string[] }[] {
   if (Array.isArray(value)) return value.flatMap((item, index) => flatten(item, [...at, String(index)]));
   if (!isRecord(value)) return [];
   return Array.isArray(value.items) ? flatten(value.items, [...at, "items"]) : [{ value, at }];

@@ -26,6 +26,7 @@ export async function findJobs(files: string[], options: FindOptions): Promise<F
   const all: Found = { candidates: [], problems: [] };
   const seen = new Set<string>();
   let hasSchedule = false;
+  let withCronJob: string | undefined;
 
   async function read(path: string, isInFolder: boolean): Promise<void> {
     if (seen.has(resolve(path))) return;
@@ -41,8 +42,12 @@ export async function findJobs(files: string[], options: FindOptions): Promise<F
       } else {
         const text = await readText(path);
         // A folder also holds files, such as a tsconfig.json with comments, whose syntax is no concern of ours.
-        if (isInFolder && !/scheduledjob|handler/i.test(text)) return;
-        const { candidates, problems } = candidatesIn(text, file);
+        if (isInFolder && !/scheduledjob|handler/i.test(text)) {
+          if (/\bkind\W+CronJob\b/.test(text)) withCronJob ??= path;
+          return;
+        }
+        const { candidates, problems, hasCronJob } = candidatesIn(text, file);
+        if (hasCronJob) withCronJob ??= path;
         all.candidates = all.candidates.concat(candidates);
         all.problems = all.problems.concat(problems);
       }
@@ -54,10 +59,12 @@ export async function findJobs(files: string[], options: FindOptions): Promise<F
 
   for (const file of files) await read(file, false);
   // An empty schedule is how an app removes its last job.
-  if (all.candidates.length + all.problems.length === 0 && !hasSchedule) {
+  if (all.candidates.length + all.problems.length === 0 && !hasSchedule && files.length > 0) {
     all.problems.push({
       file: files.map((file) => (file === STDIN ? "stdin" : file)).join(", "),
-      message: `no ScheduledJob found: a manifest has apiVersion: ${API_VERSION} and kind: ${KIND}, and a schedule module is named by its own path`,
+      message: withCronJob
+        ? `no ScheduledJob found, but a CronJob. To get its ScheduledJob: scheduledjobs adopt -f ${withCronJob}`
+        : `no ScheduledJob found: a manifest has apiVersion: ${API_VERSION} and kind: ${KIND}, and a schedule module is named by its own path`,
     });
   }
   return all;

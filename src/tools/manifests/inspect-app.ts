@@ -1,4 +1,6 @@
 import { resolve } from "node:path";
+import type { ScheduledJob } from "../../resource/scheduled-job.js";
+import { loadHandler } from "../../runtime/handlers/load.js";
 import { boot, type Hooks } from "../../runtime/handlers/boot.js";
 import { containApp, type Containment } from "./contain-app.js";
 import { messageOf } from "../../lib/error-text.js";
@@ -8,6 +10,8 @@ import { readJobs, type ReadOptions, type SourcedJob } from "./read-jobs.js";
 
 export interface InspectOptions extends Omit<ReadOptions, "guard"> {
   import?: string[];
+  /** Jobs of a cluster, whose handlers must still load. */
+  deployed?: ScheduledJob[];
 }
 
 export interface Inspection {
@@ -29,6 +33,16 @@ export async function inspectApp(files: string[], options: InspectOptions): Prom
   // Without its loader or set-up, the app's code would only fail in misleading ways.
   if (!hooks) return { jobs: [], problems, exit };
   const read = await readJobs(files, { ...options, app, guard });
+  for (const handler of new Set(options.deployed?.flatMap(({ spec }) => spec.handler ?? []))) {
+    const [{ metadata }, ...others] = options.deployed!.filter(({ spec }) => spec.handler === handler) as [
+      ScheduledJob,
+      ...ScheduledJob[],
+    ];
+    const more = others.length > 0 ? ` and ${others.length} more` : "";
+    await guard(() => loadHandler(app, handler, metadata.name)).catch(
+      report(`the cluster's job ${metadata.name}${more}`),
+    );
+  }
   await guard(async () => await hooks.teardown?.()).catch(report("teardown"));
   strays.forEach(report(options.app));
   return { jobs: read.jobs, problems: [...read.problems, ...problems], exit };

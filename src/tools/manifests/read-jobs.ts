@@ -4,7 +4,7 @@ import { isRecord, withoutNulls, type FieldProblem } from "../../resource/valida
 import { loadHandler } from "../../runtime/handlers/load.js";
 import { messageOf } from "../../lib/error-text.js";
 import { findJobs, type FindOptions } from "./find-jobs.js";
-import { judge } from "./judge.js";
+import { judge } from "../../resource/judge.js";
 import { formatSource, type FileProblem, type Source } from "./problem.js";
 
 export interface ReadOptions extends FindOptions {

@@ -81,6 +81,8 @@ function* checkRedeliveries(job: JobLedger, ledger: Ledger): Generator<string> {
     if (!before || before.outcome === "failed" || before.outcome === "deferred") continue;
     if ((before.endedAt ?? 0) >= timeoutOf(before, job) - ledger.clockErrorMs) continue;
     const { startedAt } = delivery;
+    // A command's exit code counts for nothing once it has been told to stop.
+    if (!job.specs.at(-1)!.handler && before.wasToldToStop) continue;
     const died = (lossOf(before, ledger, "died")?.at ?? Infinity) <= startedAt;
     if (died || [before, delivery].some((each) => isWrittenOff(each, startedAt, job, ledger, "unseen"))) continue;
     yield `${describe(before)} neither failed nor died, yet ${describe(delivery)} followed`;
@@ -149,6 +151,11 @@ function* checkRecords(job: JobLedger, ledger: Ledger): Generator<string> {
     if (run.reason === "Overlap" && wasFreeAt(Date.parse(run.through ?? ""), job, ledger)) {
       yield `${run.id} is Skipped through ${run.through} for an overlap, when no run was going`;
     }
+    const isExcluded = (time = ""): boolean => job.exclusions.some(({ dates }) => isAmong(dates, Date.parse(time)));
+    if (run.reason === "Excluded" && !(isExcluded(run.scheduledAt) && isExcluded(run.through)))
+      yield `${run.id} was never excluded`;
+    if (run.reason === "Replaced" && !job.specs.some(({ overlap }) => overlap))
+      yield `${run.id} is Replaced without overlap: Replace`;
     if (run.status !== "Succeeded") continue;
     if (!deliveries.some(({ runId, outcome }) => runId === run.id && outcome === "succeeded")) {
       yield `${run.id} is Succeeded, but no handler succeeded`;
@@ -178,7 +185,18 @@ function* checkEarlyStarts(job: JobLedger, { clockErrorMs }: Ledger): Generator<
         yield `${describe(delivery)} fell due while the job was suspended`;
       }
     }
+    for (const { dates, seenAt = Infinity, until = Infinity } of job.exclusions) {
+      if (isAmong(dates, scheduledAt) && seenAt + clockErrorMs < scheduledAt && scheduledAt < until - clockErrorMs) {
+        yield `${describe(delivery)} fell due on an excluded date`;
+      }
+    }
   }
+}
+
+/** `dates` is one date or one range, in UTC. */
+function isAmong(dates: string, time: number): boolean {
+  const day = formatInstant(time).slice(0, 10);
+  return dates !== "" && dates.slice(0, 10) <= day && day <= dates.slice(-10);
 }
 
 function* checkRequests(job: JobLedger): Generator<string> {

@@ -35,6 +35,8 @@ export interface Delivery {
   outcome?: "succeeded" | "failed" | "deferred";
   /** Its signal said that the scheduler was shutting down. */
   wasShutDown?: boolean;
+  /** Its Pod was stopped or deleted before the outcome was read. */
+  wasToldToStop?: boolean;
 }
 
 /** Something that befell a process, written by whoever did it. */
@@ -59,7 +61,10 @@ export interface Period {
 }
 
 export interface SchedulePeriod extends Period {
-  kind: "cron" | "interval";
+  kind: "cron" | "interval" | "at" | "manual";
+  /** No occurrence lies outside these. For a one-off, both are its time. */
+  first: number;
+  last: number;
   /** Undefined for a cron other than every minute or every nth, which is taken to be invalid. */
   everyMs: number | undefined;
 }
@@ -83,6 +88,7 @@ export interface JobLedger {
   specs: ScheduledJobSpec[];
   schedules: SchedulePeriod[];
   suspensions: Period[];
+  exclusions: (Period & { dates: string })[];
   /** The latest form of every run and stretch that status ever showed. */
   records: Map<string, Run>;
   /** By claim number: when each one's timeout passes. */
@@ -102,6 +108,7 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     specs: [],
     schedules: [],
     suspensions: [],
+    exclusions: [],
     records: new Map(),
     claims: new Map(),
     backlog: [],
@@ -124,23 +131,38 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
   }
 }
 
-function noteSpec({ specs, schedules, suspensions, createdAt }: JobLedger, job: ScheduledJob, at: number): void {
+function noteSpec(
+  { specs, schedules, suspensions, exclusions, createdAt }: JobLedger,
+  job: ScheduledJob,
+  at: number,
+): void {
   const { spec, status } = job;
   const { generation } = job.metadata;
   specs[generation - 1] = spec;
-  const kind = spec.cron ? "cron" : "interval";
+  const kind = (["cron", "interval", "at", "manual"] as const).find((field) => spec[field])!;
+  const first = Date.parse(spec.at ?? spec.startAt ?? "") || -Infinity;
+  const last = Date.parse(spec.at ?? spec.endAt ?? "") || Infinity;
   const minutes = spec.cron ? /^\*(?:\/(\d+))? \* \* \* \*$/.exec(spec.cron) : undefined;
-  const everyMs = spec.cron ? (minutes ? Number(minutes[1] ?? 1) * 60_000 : undefined) : parseDuration(spec.interval!);
+  const everyMs = spec.cron
+    ? minutes
+      ? Number(minutes[1] ?? 1) * 60_000
+      : undefined
+    : spec.interval && parseDuration(spec.interval);
   const schedule = schedules.at(-1);
-  if (schedule?.kind !== kind || schedule.everyMs !== everyMs) {
+  if (schedule?.kind !== kind || schedule.everyMs !== everyMs || schedule.first !== first || schedule.last !== last) {
     if (schedule) schedule.until = at;
-    schedules.push({ generation, from: at, kind, everyMs });
+    schedules.push({ generation, from: at, kind, everyMs, first, last });
+  }
+  const dates = spec.except?.join() ?? "";
+  if (exclusions.at(-1)?.dates !== dates) {
+    if (exclusions[0]) exclusions.at(-1)!.until = at;
+    exclusions.push({ generation, from: at, dates });
   }
   const suspension = suspensions.findLast(({ until }) => until === undefined);
   if (spec.suspend && !suspension) suspensions.push({ generation, from: at });
   if (!spec.suspend && suspension) suspension.until = at;
 
-  for (const period of [schedules.at(-1), suspensions.at(-1)]) {
+  for (const period of [schedules.at(-1), suspensions.at(-1), exclusions.at(-1)]) {
     if (!period || period.until !== undefined || (status.observedGeneration ?? -1) < period.generation) continue;
     // A job counts from its creation, unless it was edited before any scheduler saw what it was created with.
     period.seenAt ??= status.observedGeneration === 1 ? createdAt : at;

@@ -18,28 +18,36 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   const accounts = accountsOf(job);
   for (const [index, account] of accounts.entries()) {
     const next = accounts[index + 1];
-    if (next && next.first <= account.last) yield `${next.what} is also counted in ${account.what}`;
+    // A one-off that was set in downtime may lie among what the schedule before it still owed.
+    const isOneOff = job.schedules.some(
+      ({ kind, first }) => kind === "at" && [account.first, next?.first].includes(first),
+    );
+    if (next && next.first <= account.last && !isOneOff) yield `${next.what} is also counted in ${account.what}`;
   }
   const latest = accounts.at(-1)?.last ?? 0;
-  for (const { kind, everyMs, seenAt, until = Infinity } of job.schedules) {
+  for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;
     const from = seenAt === job.createdAt ? seenAt : seenAt + clockErrorMs;
     const to = Math.min(until - clockErrorMs - 1, latest);
     const within = accounts.filter(({ first }) => from < first && first <= to);
-    if (everyMs === undefined) {
-      for (const { what } of within) if (what.startsWith("run")) yield `${what} has no valid schedule`;
-      continue;
+    for (const { what, first } of within) {
+      if (first < bounds.first || first > bounds.last) yield `${what} lies outside the schedule`;
+      else if (!everyMs && kind !== "at" && what.startsWith("run")) yield `${what} has no valid schedule`;
     }
+    const isOwed = kind === "at" && from < bounds.first && bounds.first <= to;
+    if (isOwed && !accounts.some(({ first, last }) => first <= bounds.first && bounds.first <= last))
+      yield `${job.name} lost ${formatInstant(bounds.first)}`;
+    if (everyMs === undefined) continue;
     const previous = accounts.findLast(({ first }) => first <= from)?.last ?? job.createdAt;
-    const anchor = kind === "cron" ? 0 : previous;
-    let expected = anchor + (Math.floor((Math.max(from, previous) - anchor) / everyMs) + 1) * everyMs;
+    const anchor = kind === "cron" ? 0 : bounds.first > -Infinity ? bounds.first : previous;
+    let expected = anchor + (Math.floor((Math.max(from, previous, bounds.first - 1) - anchor) / everyMs) + 1) * everyMs;
     for (const { first, last, count, what } of within) {
       if (first > expected) yield `${job.name} lost ${formatInstant(expected)}, before ${what}`;
       if (first < expected) yield `${what} is not on the schedule`;
       if (last <= to && last !== first + (count - 1) * everyMs) yield `${what} counts ${count} wrongly`;
       expected = last + everyMs;
     }
-    if (expected <= to) yield `${job.name} lost ${formatInstant(expected)}`;
+    if (expected <= Math.min(to, bounds.last)) yield `${job.name} lost ${formatInstant(expected)}`;
   }
 }
 

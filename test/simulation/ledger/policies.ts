@@ -51,7 +51,7 @@ export function* checkPolicies(job: JobLedger, ledger: Ledger): Generator<string
     const cadence = intervalCadence(everyMs, scheduledAt);
     const dueAt = scheduledAt + jitterDelay(`${job.namespace}/${job.name}`, scheduledAt, jitterMs, cadence);
     if (startedAt + clockErrorMs < dueAt) yield `${runId} began before ${formatInstant(dueAt)}, its time with jitter`;
-    if (catchUp === undefined || catchUp === "All" || wasForced) continue;
+    if (catchUp === undefined || catchUp === "All" || wasForced || specs.some(({ overlap }) => overlap)) continue;
     const busy = scheduled.find(
       (other) =>
         isUndisturbed(other) && other.startedAt + clockErrorMs < dueAt && dueAt < other.endedAt - clockErrorMs - 1000,

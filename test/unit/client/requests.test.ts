@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, it } from "vitest";
-import { awaitEnd, hasSucceeded, STANDSTILL_MS } from "../../../src/sdk/client/await-end.js";
+import { awaitEnd, STANDSTILL_MS } from "../../../src/sdk/client/await-end.js";
 import { requestOf } from "../../../src/sdk/client/jobs.js";
 import { ANSWER_MS, submit } from "../../../src/sdk/client/submit.js";
 import { ApiError } from "../../../src/adapters/kube/client/api-error.js";
@@ -131,6 +131,8 @@ describe("a request", () => {
     await expect(ask("reprot")).rejects.toThrow('Did you mean "report"?');
   });
 });
+
+const hasSucceeded = ({ request }) => request.status === "Done" && !request.failed;
 
 describe("waiting for the outcome", () => {
   async function outcome(name, meanwhile = () => {}, overrides = {}) {

@@ -74,10 +74,21 @@ describe("the builder", () => {
       historyLimit: { succeeded: 0, failed: 3 },
       job: { template: "large", startTimeout: "5m", resources: { limits: { memory: "2Gi" } } },
       scheduler: "shop",
+      overlap: "Replace",
+      startAt: "2027-01-01",
+      endAt: "2027-12-31",
+      except: ["2027-12-25"],
     };
-    expect([...Object.keys(spec), "interval", "handler"].sort()).toEqual(Object.keys(specSchema.properties).sort());
+    expect([...Object.keys(spec), "interval", "at", "manual", "handler", "deleteAfter"].sort()).toEqual(
+      Object.keys(specSchema.properties).sort(),
+    );
     expect(specOf((job) => Object.entries(spec).forEach(([option, value]) => job[option](value)))).toEqual(spec);
     expect(specOf((job) => job.interval(90))).toEqual({ interval: 90 });
+    expect([specOf((job) => job.at(new Date(1e12))), specOf((job) => job.manual())]).toEqual([
+      { at: "2001-09-09T01:46:40Z" },
+      { manual: true },
+    ]);
+    expect(() => specOf((job) => job.at("2027-01-01").deleteAfter("1d"))).toThrow("would create it again");
   });
 
   it.each([
@@ -92,7 +103,7 @@ describe("the builder", () => {
     [(job) => job.every(0), "use at least 1s"],
     [(job) => job, 'job "a" has no cadence'],
     [(job) => job.daily().every("5m"), "keep one cadence"],
-    [(job) => job.every("5m").timezone("UTC"), "timezone applies only to cron"],
+    [(job) => job.every("5m").timezone("UTC"), "only if it is whole days or weeks"],
     [(job) => job.daily().job({ template: "large" }), "only in Job mode"],
     [(job) => job.catchUp("all"), '"Latest", "All", "None"'],
     [(job) => job.retry(3), "retry takes { maxAttempts, backoff }, not 3"],

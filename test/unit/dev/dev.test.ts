@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { createClient } from "../../../src/index.js";
+import { toManifest } from "../../../src/resource/scheduled-job.js";
 import { jobYaml, scheduleModule } from "../manifests/app-folder.js";
 import { startDev } from "./running-dev.js";
 
@@ -126,4 +128,32 @@ it("moves off a default port that is busy, but not off one that was asked for", 
   const refused = startDev(files, ["jobs.yaml"], { port: ["--port", String(onOther.address().port)] });
   await refused.prints(/error: Port \d+ is in use/);
   expect(await refused.exited).toBe(1);
+});
+
+it("lists a command job, and says that it runs only on a cluster", async () => {
+  const command = JSON.stringify(toManifest("purge", { cron: "@daily", job: { cronJob: "purge" } }));
+  const dev = await devWith("", command);
+  expect(dev.output()).toContain("cronjob/purge is a command, which runs only on a cluster");
+});
+
+it("serves an app's client, whose jobs outlast a reload", async () => {
+  const dev = startDev({ "jobs.js": handlers('log.info("first")') }, []);
+  const [, url] = await dev.prints(/SCHEDULEDJOBS_DEV_URL=(\S+)\n/);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("SCHEDULEDJOBS_DEV_URL", url);
+  const jobs = createClient({ set: "digests", scheduler: "shop" });
+  const spec = { manual: true, handler: "./jobs.js#run" };
+  expect([(await jobs.upsert("digest", spec)).changed, (await jobs.upsert("digest", spec)).changed]).toEqual([
+    true,
+    false,
+  ]);
+  expect(await jobs.trigger("digest", { wait: true })).toMatchObject({ status: "Succeeded" });
+  dev.write("jobs.js", handlers('log.info("second")'));
+  await dev.prints(/reloading/);
+  await jobs.trigger("digest", { wait: true });
+  await dev.prints(/second/);
+  expect(await jobs.history("digest")).toHaveLength(2);
+
+  vi.stubEnv("SCHEDULEDJOBS_DEV_URL", `${url}x`);
+  await expect(createClient().list()).rejects.toThrow("Each start prints a new");
 });

@@ -278,10 +278,10 @@ describe("onRun", () => {
 
 describe("a scheduler never guesses", () => {
   it.each([
-    [{ except: ["2027-01-04"] }, "spec.except"],
+    [{ unless: ["2027-01-04"] }, "spec.unless"],
     [{ retry: { forever: true } }, "spec.retry.forever"],
     [{ catchUp: "Some" }, 'spec.catchUp: "Some"'],
-    [{ interval: undefined, at: "2027-01-04T15:02:30Z" }, "spec.at"],
+    [{ interval: undefined, sunrise: true }, "spec.sunrise"],
   ])("at %j, and leaves the cursor to a version that knows it", async (unknown, named) => {
     const world = soloWorld({ interval: "1m" });
     await world.pass(70);
@@ -302,7 +302,8 @@ describe("a scheduler never guesses", () => {
     ['{"action":"Trigger","args":{"customer":42}}', /the field "args"/],
     ['{"action":"Cancel","force":"yes"}', /its force is "yes"/],
     ['{"action":"Replay"}', /its runId is undefined/],
-    ['{"action":"Retry"}', /its action is "Retry"/],
+    ['{"action":"Skip"}', /its action is "Skip"/],
+    ['{"action":"TriggerWith","args":[1]}', /its args is/],
     ['{"action":"toString"}', /its action is "toString"/],
   ])("at the request %s", async (annotation, message) => {
     const world = soloWorld({ cron: "@yearly" });

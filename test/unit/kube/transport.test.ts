@@ -120,7 +120,7 @@ it("gives the real error for PodTemplates that cannot be listed, and is ready on
   });
   const store = new KubeBatchStore(api, "default", () => {});
   onTestFinished(store.watch(() => {}));
-  const job = { metadata: {}, spec: {}, status: {} };
+  const job = { metadata: {}, spec: { handler: "./a.js" }, status: {} };
   expect(await store.check(job)).toBe("Job mode cannot list PodTemplates or Jobs: etcdserver: leader changed");
   isDown = false;
   await vi.waitFor(async () => expect(await store.check(job)).toBeUndefined(), { timeout: 30_000 });

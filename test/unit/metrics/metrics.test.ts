@@ -1,6 +1,7 @@
 import { register } from "prom-client";
 import { expect, test } from "vitest";
 import { ApiError, NO_CRD } from "../../../src/adapters/kube/client/api-error.js";
+import { toManifest } from "../../../src/resource/scheduled-job.js";
 import { Tallies } from "../../../src/runtime/metrics/tallies.js";
 import { createWorld, fail, takes } from "../../support/world.js";
 import { samplesOf, startScraped, valuesOf } from "./scraped.js";
@@ -140,3 +141,37 @@ test("the app's own registry is left alone, and every series names its scheduler
   }
   expect(register.getMetricsAsArray()).toEqual([]);
 });
+
+test("a job of a set has series of its own only while an alert could fire for it", async () => {
+  const world = createWorld();
+  Object.assign(world.handlers, { "./ok.js": () => {}, "./fail.js": () => world.calls.length < 4 && fail() });
+  const specs = {
+    well: { interval: "1h" },
+    done: { at: "2027-01-04T15:01:00Z" },
+    ill: { interval: "1h", handler: "./fail.js" },
+  };
+  for (const [name, spec] of Object.entries(specs)) {
+    const manifest = toManifest(name, { handler: "./ok.js", retry: { maxAttempts: 1 }, ...spec });
+    world.store.apply({ ...manifest, metadata: { name, labels: { "scheduledjobs.dev/set": "digests" } } });
+  }
+  const replica = startScraped(world);
+  const named = async () => new Set((await replica.scrape()).match(/(?<=scheduledjob=")\w+/g));
+  await world.pass("61m");
+  expect(await named()).toEqual(new Set(["ill"]));
+  expect(await replica.scrape()).toMatch(/set_runs_total{set="digests",outcome="Succeeded".*} 2/);
+  await world.pass("1h");
+  expect(await named()).toEqual(new Set());
+});
+
+test.for([{ at: "2027-01-04T15:01:00Z" }, { manual: true }, { interval: "1h", except: ["2027-01-04..2027-01-20"] }])(
+  "%j is ready, and never overdue",
+  async (spec) => {
+    const { world, replica } = start(spec);
+    await world.pass("3d");
+    expect(await read(replica)).toMatchObject({
+      "job_ready{job}": 1,
+      "job_overdue_seconds{job}": 0,
+      "job_failing{job}": 0,
+    });
+  },
+);

@@ -18,7 +18,7 @@ describe("a duration", () => {
     expect(parseDuration(value)).toBe(seconds * 1000);
   });
 
-  it.each(["", "5 m", "5M", "500ms", "1.5h", "30m1h", "1w", "m", -1, 1.5, NaN])(
+  it.each(["", "5 m", "5M", "500ms", "1.5h", "30m1h", "1d1w", "m", -1, 1.5, NaN])(
     "%j is refused with examples",
     (value) => {
       expect(() => parseDuration(value)).toThrow(/is not a duration: .*1h30m/);

@@ -14,6 +14,8 @@ const GROUPS = {
   [PLURAL]: `/apis/${API_VERSION}`,
   leases: "/apis/coordination.k8s.io/v1",
   jobs: "/apis/batch/v1",
+  cronjobs: "/apis/batch/v1",
+  secrets: "/api/v1",
   pods: "/api/v1",
   podtemplates: "/api/v1",
   events: "/api/v1",
@@ -61,11 +63,20 @@ export class Api {
     return this.serverClock.offset + performance.now();
   }
 
+  /** The same connections, for another namespace. With none, paths reach all namespaces. */
+  inNamespace(namespace: string): Api {
+    return Object.assign(Object.create(this) as Api, { namespace });
+  }
+
   /** The same server, over connections of its own. */
   separate(timeoutMs: number): Api {
     const api = new Api(this.connection, { ...this.options, timeoutMs });
     api.serverClock = this.serverClock;
     return api;
+  }
+
+  close(): void {
+    this.agent.destroy();
   }
 
   watch<T>(selection: Selection, watcher: Watcher<T>, failed: (error: unknown) => void): Cancel {
@@ -74,7 +85,8 @@ export class Api {
 
   /** Such as `path("pods")` or `path("scheduledjobs", name, "status")`. */
   path(resource: Resource, ...rest: string[]): string {
-    return [GROUPS[resource], "namespaces", ...[this.namespace, resource, ...rest].map(encodeURIComponent)].join("/");
+    const scope = this.namespace ? ["namespaces", this.namespace] : [];
+    return [GROUPS[resource], ...[...scope, resource, ...rest].map(encodeURIComponent)].join("/");
   }
 
   async send<T>(method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE", path: string, call: Call = {}): Promise<T> {

@@ -57,7 +57,7 @@ export async function connect(options: ClusterOptions): Promise<Connection> {
 
 /** For people: where a command acts. */
 export function describePlace({ context, namespace }: Pick<Connection, "context" | "namespace">): string {
-  return `the namespace ${namespace} of ${context === undefined ? "this Pod's cluster" : `the context ${context}`}`;
+  return `${namespace ? `the namespace ${namespace}` : "all namespaces"} of ${context === undefined ? "this Pod's cluster" : `the context ${context}`}`;
 }
 
 function serverOf({ cluster }: Target): URL {

@@ -19,16 +19,25 @@ export interface Selection {
 }
 
 interface Stored {
-  metadata: { resourceVersion: string; continue?: string; managedFields?: unknown };
+  metadata: {
+    resourceVersion: string;
+    continue?: string;
+    generation?: number;
+    editedAt?: string;
+    managedFields?: { time?: string; fieldsV1?: Record<string, unknown> }[];
+  };
 }
 
 type WatchEvent =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: Stored }
   | { type: "ERROR"; object: { code: number; message: string } };
 
-/** Managed fields are about as big as all the rest, and nothing here reads them. */
+/** Managed fields are about as big as all the rest. Only the time of the latest edit is kept of them. */
 export function slim<T>(object: T): T {
-  delete (object as Stored).metadata.managedFields;
+  const { metadata } = object as Stored;
+  const edits = metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]).map(({ time }) => time);
+  if (edits?.length && (metadata.generation ?? 1) > 1) metadata.editedAt = edits.sort().at(-1);
+  delete metadata.managedFields;
   return object;
 }
 

@@ -12,6 +12,7 @@ export const HEALTH: Record<HealthState, [label: string, tone: Tone]> = {
   missed: ["Missed", "warn"],
   unseen: ["Not seen", "warn"],
   suspended: ["Suspended", "quiet"],
+  completed: ["Completed", "good"],
   healthy: ["Healthy", "good"],
   new: ["Scheduled", "quiet"],
 };

@@ -1,16 +1,17 @@
-import type { Manifest, ScheduledJobSpec } from "../../resource/scheduled-job.js";
-import { readSettings } from "../../resource/settings.js";
-import { isRecord, validateManifest, type FieldProblem } from "../../resource/validate.js";
+import type { Manifest } from "./scheduled-job.js";
+import { readSettings } from "./settings.js";
+import { isRecord, validateManifest, type FieldProblem } from "./validate.js";
 
 /** What the API server would refuse, and what the scheduler would then show as Ready=False, short of loading the handler. */
 export function judge(manifest: Record<string, unknown>, timezone: string): FieldProblem[] {
   const problems = validateManifest(manifest);
   const fields = isRecord(manifest.spec) ? Object.entries(manifest.spec) : [];
+  const own = isRecord(manifest.spec) ? manifest.spec.timezone : undefined;
+  const zone = typeof own === "string" && !readSettings({ spec: { timezone: own } }).problem ? own : timezone;
   // A field at a time, so that each problem has its own line and none hides another.
   for (const [field, value] of fields) {
     if (problems.some(({ path }) => path[0] === "spec" && path[1] === field)) continue;
-    const spec = { ...(field === "timezone" && { cron: "@daily" }), [field]: value } as ScheduledJobSpec;
-    const { problem } = readSettings({ spec }, timezone);
+    const { problem } = readSettings({ spec: { [field]: value } }, field === "timezone" ? timezone : zone);
     if (problem) problems.push({ path: ["spec", field], message: problem.message });
   }
   if (problems.length > 0) return problems;

@@ -1,0 +1,53 @@
+// What decides a job's occurrences. A change of any of it is an edit of the schedule.
+import { dayCadence, intervalCadence, onceCadence, within, type Cadence } from "../time/cadence.js";
+import { cronCadence } from "../time/cron.js";
+import { DAY, formatDuration, SECOND } from "../time/duration.js";
+import { nextIncluded, parseExclusions } from "../time/exclusions.js";
+import { assertZone } from "../time/zone.js";
+import type { Cursor } from "./scheduled-job.js";
+
+const FIELDS = ["cron", "timezone", "intervalSeconds", "at", "startAt"] as const;
+
+export type Timing = Pick<Cursor, (typeof FIELDS)[number]>;
+
+/** With each field named, so that it replaces all of another. */
+export function timingOf({ cron, timezone, intervalSeconds, at, startAt }: Timing): Timing {
+  return { cron, timezone, intervalSeconds, at, startAt };
+}
+
+export function isSameTiming(a: Timing, b: Timing): boolean {
+  return FIELDS.every((field) => a[field] === b[field]);
+}
+
+/** Undefined for a timing with no occurrences. `anchor` is any one occurrence of an interval that has no start. */
+export function cadenceOf(timing: Timing & { endAt?: string }, anchor: number): Cadence | undefined {
+  const { cron, timezone, intervalSeconds, at, startAt, endAt } = timing;
+  const [from, to] = [startAt, endAt].map((time) => (time ? Date.parse(time) : undefined));
+  if (at) return onceCadence(Date.parse(at));
+  if (cron !== undefined) return within(cronCadence(cron, timezone ?? "UTC"), { from, to });
+  if (!intervalSeconds) return undefined;
+  const intervalMs = intervalSeconds * SECOND;
+  if (!timezone) return within(intervalCadence(intervalMs, from ?? anchor), { from, to });
+  assertZone(timezone);
+  return within(dayCadence(Math.ceil(intervalMs / DAY), from ?? anchor, timezone), { from, to });
+}
+
+/** When a job that is created at `now` would run next, up to `count` times. */
+export function comingTimes(timing: Timing & Pick<Cursor, "endAt" | "except">, now: number, count: number): number[] {
+  const cadence = cadenceOf(timing, now);
+  const exclusions = parseExclusions(timing.except, timing.timezone);
+  const times: number[] = [];
+  while (cadence && times.length < count) {
+    const next = nextIncluded(cadence, exclusions, times.at(-1) ?? now);
+    if (next === Infinity) break;
+    times.push(next);
+  }
+  return times;
+}
+
+export function displayTiming({ timing, isManual }: { timing: Timing; isManual: boolean }): string | undefined {
+  const { cron, intervalSeconds, at } = timing;
+  if (isManual) return "manual";
+  if (at) return `at ${at}`;
+  return cron ?? (intervalSeconds ? `every ${formatDuration(intervalSeconds * SECOND)}` : undefined);
+}

@@ -1,0 +1,69 @@
+// The jobs that an app makes at run time.
+import { isDeepStrictEqual } from "node:util";
+import { judge } from "../../resource/judge.js";
+import { labelValueFault } from "../../resource/metadata-rules.js";
+import { SET_LABEL } from "../../resource/names.js";
+import { toManifest, type Manifest, type ScheduledJob } from "../../resource/scheduled-job.js";
+import { STORED_DEFAULTS } from "../../resource/spec-schema.js";
+import { withoutNulls } from "../../resource/validate.js";
+import { InvalidJobError, type ClientOptions, type JobDefinition } from "./client.js";
+import type { Jobs } from "./jobs.js";
+
+export class JobSet {
+  private readonly name: string;
+
+  constructor(
+    private readonly jobs: Jobs,
+    private readonly options: Pick<ClientOptions, "set" | "scheduler">,
+  ) {
+    this.name = options.set || "default";
+    const fault = labelValueFault(this.name);
+    if (fault) throw new Error(`set: ${fault}`);
+  }
+
+  list(): Promise<ScheduledJob[]> {
+    return this.jobs.list(this.name);
+  }
+
+  async upsert(name: string, definition: JobDefinition): Promise<{ job: ScheduledJob; changed: boolean }> {
+    const manifest = this.validated(name, definition);
+    // It goes round again only when another writer has just won.
+    for (;;) {
+      const before = await this.readOwn(name);
+      // Saving a settings page must not undo an operator's suspension.
+      const spec = { ...STORED_DEFAULTS, suspend: before?.spec.suspend ?? false, ...manifest.spec };
+      if (before && isDeepStrictEqual(before.spec, spec)) return { job: before, changed: false };
+      const job = await (before ? this.jobs.replaceSpec(before, spec) : this.jobs.create(manifest));
+      if (job) return { job, changed: true };
+    }
+  }
+
+  async remove(name: string): Promise<boolean> {
+    const job = await this.readOwn(name);
+    if (job) await this.jobs.delete(job);
+    return job !== undefined;
+  }
+
+  private async readOwn(name: string): Promise<ScheduledJob | undefined> {
+    const job = await this.jobs.read(name);
+    const set = job?.metadata.labels?.[SET_LABEL];
+    if (!job || set === this.name) return job;
+    const origin = set ? `belongs to the set ${set}` : "comes from a manifest or a schedule";
+    throw new Error(`The job ${name} ${origin}, and this client touches only the set ${this.name}.`);
+  }
+
+  private validated(name: string, definition: JobDefinition): Manifest {
+    const badDate = Object.entries({ ...definition }).find(
+      ([, value]) => value instanceof Date && Number.isNaN(value.getTime()),
+    );
+    if (badDate) throw new InvalidJobError(badDate[0], `${badDate[0]} is an invalid Date`);
+    const spec = JSON.parse(JSON.stringify({ scheduler: this.options.scheduler, ...definition })) as Manifest["spec"];
+    const metadata = { name, labels: { [SET_LABEL]: this.name } };
+    const manifest = withoutNulls({ ...toManifest(name, spec), metadata }) as Manifest;
+    const [problem] = judge({ ...manifest }, "UTC");
+    if (!problem) return manifest;
+    const field = problem.path.slice(1).join(".");
+    const message = problem.message.replace(/^(spec|metadata)(\.|: )/, "");
+    throw new InvalidJobError(field, message.startsWith(problem.path[1] ?? "") ? message : `${field}: ${message}`);
+  }
+}

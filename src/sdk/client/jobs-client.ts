@@ -1,0 +1,167 @@
+import type { Clock } from "../../lib/clock.js";
+import type { Request } from "../../resource/request.js";
+import { openRun, runsOf, type Run, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
+import { isRecord } from "../../resource/validate.js";
+import type { JobRun } from "../../runtime/handlers/boot.js";
+import { formatInstant, toTime } from "../../time/instant.js";
+import { awaitEnd, runOf, type Progress } from "./await-end.js";
+import { backfillRange } from "./backfill-range.js";
+import type {
+  Client,
+  ClientOptions,
+  HistoryOptions,
+  JobDefinition,
+  JobInfo,
+  TriggerOptions,
+  WaitOptions,
+} from "./client.js";
+import { JobSet } from "./job-set.js";
+import { findRun, summarise, timeOf } from "./job-state.js";
+import { findJob, type Jobs } from "./jobs.js";
+import { submit, type Answer } from "./submit.js";
+
+type Options<Method extends "backfill" | "cancel"> = NonNullable<Parameters<Client[Method]>[1]>;
+
+/** The one implementation behind `createClient`, the commands, the dashboard's buttons and the testing kit. */
+export class JobsClient implements Client {
+  private readonly set: JobSet;
+  /** By job: the last request of this client that is still to be taken. Its own requests need not race each other. */
+  private readonly lines = new Map<string, Promise<unknown>>();
+
+  constructor(
+    readonly jobs: Jobs,
+    private readonly clock: Clock,
+    options: Pick<ClientOptions, "set" | "scheduler"> = {},
+  ) {
+    this.set = new JobSet(jobs, options);
+  }
+
+  async upsert(name: string, spec: JobDefinition): Promise<JobInfo & { changed: boolean }> {
+    const { job, changed } = await this.set.upsert(name, spec);
+    return { ...this.info(job), changed };
+  }
+
+  remove(name: string): Promise<boolean> {
+    return this.set.remove(name);
+  }
+
+  async get(name: string): Promise<JobInfo | undefined> {
+    const job = await this.jobs.read(name);
+    return job && this.info(job);
+  }
+
+  async list(): Promise<JobInfo[]> {
+    return (await this.set.list()).map((job) => this.info(job));
+  }
+
+  async history(name: string, options: HistoryOptions = {}): Promise<JobRun[]> {
+    const found = historyOf([await findJob(this.jobs, name)], options).slice(0, options.limit);
+    return found.map(({ run }) => ({ ...structuredClone(run), jobName: name }));
+  }
+
+  trigger(name: string, options: TriggerOptions & { wait: true }): Promise<JobRun>;
+  trigger(name: string, options?: TriggerOptions): Promise<JobRun | undefined>;
+  async trigger(name: string, { args, ...options }: TriggerOptions = {}): Promise<JobRun | undefined> {
+    if (args !== undefined && !isRecord(args)) throw new TypeError("args must be an object, such as { customer: 42 }");
+    return resultOf(
+      await this.request(name, args ? { action: "TriggerWith", args } : { action: "Trigger" }, options),
+      options,
+    );
+  }
+
+  replay(name: string, runId: string, options: WaitOptions & { wait: true }): Promise<JobRun>;
+  replay(name: string, runId: string, options?: WaitOptions): Promise<JobRun | undefined>;
+  async replay(name: string, runId: string, options: WaitOptions = {}): Promise<JobRun | undefined> {
+    return resultOf(
+      await this.request(name, (job) => ({ action: "Replay", runId: findRun(job, runId).id }), options),
+      options,
+    );
+  }
+
+  async backfill(name: string, { from, to, ...options }: Options<"backfill">): Promise<TakenRequest> {
+    const text = (time: Date | string): string => (typeof time === "string" ? time : formatInstant(toTime(time)));
+    const ask = ({ status }: ScheduledJob): Request => backfillRange(text(from), text(to), status.timezone ?? "UTC");
+    return (await this.request(name, ask, options)).request;
+  }
+
+  async cancel(name: string, { force, backlog, ...options }: Options<"cancel"> = {}): Promise<TakenRequest> {
+    return (await this.request(name, { action: backlog ? "CancelBacklog" : "Cancel", force }, options)).request;
+  }
+
+  async retry(name: string, options: WaitOptions = {}): Promise<TakenRequest> {
+    return (await this.request(name, { action: "Retry" }, options)).request;
+  }
+
+  suspend(name: string): Promise<boolean> {
+    return this.setSuspended(name, true);
+  }
+
+  resume(name: string): Promise<boolean> {
+    return this.setSuspended(name, false);
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve(this.jobs.close());
+  }
+
+  private async setSuspended(name: string, suspend: boolean): Promise<boolean> {
+    const changed = ((await findJob(this.jobs, name)).spec.suspend ?? false) !== suspend;
+    if (changed) await this.jobs.setSuspended(name, suspend);
+    return changed;
+  }
+
+  private async request(
+    name: string,
+    ask: Parameters<typeof submit>[2],
+    { wait, signal, onProgress }: WaitOptions,
+  ): Promise<Answer> {
+    const waiting = { jobs: this.jobs, clock: this.clock, signal };
+    const report = (progress: Progress): void => {
+      const { job, request, outage } = progress;
+      const waitsFor = request.runId ? undefined : openRun(job.status)?.id;
+      onProgress?.({ request, run: runOf(progress), waitsFor, outage });
+    };
+    const place = (): Promise<Answer> => submit(waiting, name, ask);
+    const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
+    const answer = await (isCancel ? place() : this.inTurn(name, place));
+    if (wait) return awaitEnd(waiting, answer, report);
+    report(answer);
+    return answer;
+  }
+
+  private inTurn(name: string, place: () => Promise<Answer>): Promise<Answer> {
+    const turn = (this.lines.get(name) ?? Promise.resolve()).then(place, place);
+    this.lines.set(name, turn);
+    return turn.finally(() => this.lines.get(name) === turn && this.lines.delete(name));
+  }
+
+  /** A copy, since under `dev` and in tests the job is the stored one itself. */
+  private info(job: ScheduledJob): JobInfo {
+    return structuredClone({ ...summarise(job, this.clock.now()), spec: job.spec });
+  }
+}
+
+/** The runs of these jobs, newest first. */
+export function historyOf(jobs: ScheduledJob[], { status }: HistoryOptions): { job: ScheduledJob; run: Run }[] {
+  return jobs
+    .flatMap((job) => runsOf(job.status).map((run) => ({ job, run })))
+    .filter(({ run }) => status?.includes(run.status) ?? true)
+    .sort((a, b) => timeOf(b.run) - timeOf(a.run));
+}
+
+function resultOf(answer: Answer, { wait }: WaitOptions): JobRun | undefined {
+  const { job, request } = answer;
+  const jobName = job.metadata.name;
+  const run = runOf(answer);
+  if (run || !wait) return run && { ...structuredClone(run), jobName };
+  if (!request.runId) throw new Error("The request was cancelled before its run started.");
+  // A small historyLimit can drop the run before it is seen to end.
+  const trigger = request.action === "Replay" ? "Replay" : "Manual";
+  return {
+    id: request.runId,
+    jobName,
+    trigger,
+    scheduledAt: request.takenAt,
+    status: request.succeeded ? "Succeeded" : "Failed",
+  };
+}

@@ -1,0 +1,67 @@
+import { Api } from "../../adapters/kube/client/api.js";
+import { connect, describePlace } from "../../adapters/kube/client/connection.js";
+import { listAll } from "../../adapters/kube/client/watch.js";
+import type { StoredCronJob } from "../../adapters/kube/objects.js";
+import { messageOf } from "../../lib/error-text.js";
+import { assertZone } from "../../time/zone.js";
+import { convertText } from "../adopt/from-file.js";
+import { adopt as adoptOne, undo, type Moved } from "../adopt/move.js";
+import type { TranslateOptions } from "../adopt/translate.js";
+import { isFolder, manifestsUnder, readText, STDIN } from "../manifests/inputs.js";
+import { formatProblem } from "../manifests/problem.js";
+import { toYaml } from "../manifests/yaml.js";
+import type { JobCommandOptions } from "./open-jobs.js";
+import { note, printable, printJson } from "./terminal.js";
+
+export interface AdoptOptions extends JobCommandOptions, TranslateOptions {
+  all?: boolean;
+  undo?: boolean;
+  dryRun?: boolean;
+  filename?: string;
+}
+
+export async function adopt(given: string[], options: AdoptOptions): Promise<void> {
+  if (options.timezone) assertZone(options.timezone);
+  if ([given.length > 0, options.all, options.filename].filter(Boolean).length !== 1) {
+    throw new Error("give one of: the names of CronJobs, --all, or -f FILE");
+  }
+  if (options.filename) return adoptFile(options.filename, options);
+
+  const api = new Api(await connect(options));
+  note(`In ${describePlace(api)}${options.dryRun ? ", changing nothing" : ""}:`);
+  const names = options.all
+    ? (await listAll<StoredCronJob>(api, { resource: "cronjobs" })).items.map(({ metadata }) => metadata.name)
+    : given.map((name) => name.replace(/^(cronjobs?|cj)(\.batch)?\//, ""));
+  if (names.length === 0) note("There are no CronJobs.");
+
+  const results = [];
+  for (const name of names) {
+    const waiting = (what: string): void => note(`cronjob/${name}: waiting for ${what}`);
+    const moved: Omit<Moved, "result"> & { result: Moved["result"] | "refused" } = await (
+      options.undo ? undo : adoptOne
+    )(api, name, { ...options, waiting }).catch((error: unknown) => ({ result: "refused", notes: [messageOf(error)] }));
+    if (moved.result === "refused" || moved.result === "waiting") process.exitCode = 1;
+    if (!options.output) console.log([`cronjob/${name} ${moved.result}`, ...moved.notes].map(printable).join("\n  "));
+    results.push({ name, ...moved });
+  }
+  if (options.output) printJson(results);
+}
+
+async function adoptFile(path: string, options: AdoptOptions): Promise<void> {
+  const all = [];
+  for (const file of (await isFolder(path)) ? await manifestsUnder(path) : [path]) {
+    const text = await readText(file).catch((cause: unknown) =>
+      Promise.reject(new Error(`${file} ${messageOf(cause)}`, { cause })),
+    );
+    if (file === path || text.includes("CronJob"))
+      all.push(convertText(text, file === STDIN ? "stdin" : file, options));
+  }
+  const items = all.flatMap((each) => each.items);
+  const problems = all.flatMap((each) => each.problems);
+  if (items.length + problems.length === 0) throw new Error(`${path} has no CronJob`);
+  if (options.output) printJson({ apiVersion: "v1", kind: "List", items });
+  else process.stdout.write(items.map(toYaml).join("---\n"));
+  for (const each of all.flatMap(({ notes }) => notes)) note(`note: ${formatProblem(each)}`);
+  for (const each of problems) note(`error: ${formatProblem(each)}`);
+  if (problems.length > 0) process.exitCode = 1;
+}

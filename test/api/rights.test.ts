@@ -1,0 +1,144 @@
+// What deploy/cluster.yaml and deploy/operator-policy.yaml let each kind of user do.
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { exec } from "../../e2e/cluster/exec.js";
+import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
+import { accountWith } from "../support/access.js";
+import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
+import { Api } from "../../src/adapters/kube/client/api.js";
+import { connect } from "../../src/adapters/kube/client/connection.js";
+import { CLI, ownScheduler } from "../support/scheduler.js";
+
+const namespace = useNamespace("rights");
+const other = useNamespace("rights-other");
+const cleanups = [];
+const jobs = ownScheduler(namespace, (cleanup) => cleanups.push(cleanup));
+const boundTo = (role, verb, resource = "scheduledjobs", group = "scheduledjobs.dev") =>
+  accountWith(namespace, role, [{ apiGroups: [group], resources: [resource], verbs: [verb] }], role);
+const cli = (config, line) =>
+  exec(process.execPath, [CLI, ...line.split(" "), "-n", namespace.name, "--kubeconfig", config]);
+
+beforeAll(async () => {
+  jobs.start();
+  await jobs.create("billing", "ok", { args: { all: true } });
+});
+afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
+
+it("a user bound only to admin installs and upgrades the chart, under both Helms", async () => {
+  const config = await boundTo("admin", "create", "podtemplates", "");
+  const values = {
+    replicas: 0,
+    client: { serviceAccounts: ["web"] },
+    hooks: { check: false },
+    jobs: [{ name: "own", manual: true, handler: "./a.js" }],
+  };
+  for (const [helm, tag] of [
+    ["helm", "1"],
+    ["helm3", "2"],
+    ["helm", "3"],
+  ]) {
+    const flags = ["--skip-crds", "-n", namespace.name, "--kubeconfig", config, "--values", "-"];
+    await exec(helm, ["upgrade", "--install", "shop", "charts/scheduledjobs", ...flags], {
+      input: JSON.stringify({ ...values, image: { repository: "shop", tag } }),
+    });
+    expect(
+      (await api.get(namespace.path("podtemplates", "scheduledjobs-default"))).template.spec.containers[0].image,
+    ).toBe(`shop:${tag}`);
+  }
+});
+
+it("one bound to view lists jobs and changes none, and one bound to edit cannot write status", async () => {
+  const [viewer, editor] = [await boundTo("view", "list"), await boundTo("edit", "patch")];
+  expect(await cli(viewer, "list")).toMatch(/^billing /m);
+  await expect(cli(viewer, "suspend billing")).rejects.toThrow("forbidden");
+  expect(await cli(editor, "resume billing")).toContain("is not suspended");
+  const asEditor = new Api(await connect({ kubeconfig: editor, namespace: namespace.name }));
+  await expect(
+    asEditor.send("PUT", asEditor.path("scheduledjobs", "billing", "status"), { body: await jobs.get("billing") }),
+  ).rejects.toThrow("forbidden");
+  await expect(asEditor.send("GET", asEditor.path("podtemplates"))).rejects.toThrow("forbidden");
+});
+
+it("list and history take -A and -l, and there is --version", async () => {
+  const labels = { suite: namespace.name };
+  await api.patch(namespace.path("scheduledjobs", "billing"), { metadata: { labels } });
+  await api.create(other.path("scheduledjobs"), {
+    ...(await jobs.get("billing")),
+    metadata: { name: "billing", labels },
+  });
+  await cli(kubeconfig, "trigger billing --wait");
+  const rows = (await cli(kubeconfig, `list -A -l suite=${namespace.name}`)).trim().split("\n");
+  expect(rows.map((row) => row.split(/ +/, 2).join()).sort()).toEqual(
+    ["NAMESPACE,NAME", `${namespace.name},billing`, `${other.name},billing`].sort(),
+  );
+  expect(await cli(kubeconfig, `history -A -l suite=${namespace.name}`)).toMatch(
+    new RegExp(`^${namespace.name} +billing .*Succeeded`, "m"),
+  );
+  expect(await exec(process.execPath, [CLI, "--version"])).toBe(
+    `${JSON.parse(readFileSync("package.json", "utf8")).version}\n`,
+  );
+});
+
+describe("under the policy, an operator", () => {
+  const user = () => `system:serviceaccount:${namespace.name}:scheduledjobs-operator`;
+  let config, patch;
+  const ask = (request) => patch({ metadata: { annotations: { [REQUEST_ANNOTATION]: request } } });
+
+  beforeAll(async () => {
+    const items = parseAllDocuments(readFileSync("deploy/operator-policy.yaml", "utf8")).map((each) => each.toJS());
+    // Only here, since other tests run meanwhile.
+    items[2].spec.matchResources = {
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace.name } },
+    };
+    const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
+    await kubectl(["apply", "-f", "-"], { input });
+    cleanups.push(() => kubectl(["delete", "-f", "-"], { input }));
+    config = await boundTo("scheduledjobs-operator", "patch");
+    const operator = new Api(await connect({ kubeconfig: config, namespace: namespace.name }));
+    const call = { contentType: "application/merge-patch+json", query: { dryRun: "All" } };
+    patch = (body) => operator.send("PATCH", operator.path("scheduledjobs", "billing"), { ...call, body });
+    await eventually(() => expect(patch({ spec: { timeout: 5 } })).rejects.toThrow("but not change it"));
+  });
+
+  it("triggers, replays, cancels, suspends and resumes, under their own name", async () => {
+    const { run } = JSON.parse(await cli(config, "trigger billing --wait -o json"));
+    expect(run).toMatchObject({ status: "Succeeded", requestedBy: user() });
+    for (const line of [
+      `replay billing ${run.id} --wait`,
+      "cancel billing --force",
+      "suspend billing",
+      "resume billing",
+    ]) {
+      expect(await cli(config, line)).toContain("scheduledjob/billing");
+    }
+    await expect(ask("now")).resolves.toBeDefined();
+  });
+
+  it.for([
+    { spec: { handler: "./jobs.mjs#fail" } },
+    { spec: { args: null } },
+    { spec: { args: { all: false }, suspend: true } },
+    { metadata: { labels: { suite: null } } },
+    { metadata: { annotations: { note: "x" } } },
+    { metadata: { finalizers: ["example.com/hold"] } },
+  ])("cannot make the change %j", (change) => expect(patch(change)).rejects.toThrow("but not change it"));
+
+  it("cannot pass args or another's name, however it is written", async () => {
+    await expect(cli(config, 'trigger billing --args {"all":false}')).rejects.toThrow("not with arguments");
+    await expect(ask(`{"action":"Trigger\\u0057ith","args":{},"requestedBy":"${user()}"}`)).rejects.toThrow(
+      "not with arguments",
+    );
+    for (const fields of ['"requestedBy":"ann"', `"requestedBy":"${user()}","requestedBy":"ann"`]) {
+      await expect(ask(`{"action":"Trigger",${fields}}`)).rejects.toThrow("your own user name");
+    }
+  });
+
+  it("leaves an editor free, but for forging a name", async () => {
+    expect(await cli(kubeconfig, 'trigger billing --args {"all":false} --wait')).toContain("Succeeded");
+    await jobs.edit("billing", { timeout: 5 });
+    await expect(jobs.request("billing", '{"action":"Trigger","requested\\u0042y":"ann"}')).rejects.toThrow(
+      "your own user name",
+    );
+  });
+});

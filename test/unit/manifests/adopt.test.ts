@@ -1,0 +1,132 @@
+import { resolve } from "node:path";
+import { describe, expect, it } from "vitest";
+import { parseAllDocuments, stringify } from "yaml";
+import { exec } from "../../../e2e/cluster/exec.js";
+import { batchManifest } from "../../../src/adapters/kube/batch-manifest.js";
+import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
+import { convertText } from "../../../src/tools/adopt/from-file.js";
+
+const POD = { containers: [{ name: "main", image: "ruby:3" }], restartPolicy: "Never" };
+const cronJob = (spec = {}, jobSpec = {}) => ({
+  ...{ apiVersion: "batch/v1", kind: "CronJob", metadata: { name: "purge" } },
+  spec: { schedule: "0 3 * * *", jobTemplate: { spec: { template: { spec: POD }, ...jobSpec } }, ...spec },
+});
+const convert = (...args) => convertText(stringify(cronJob(...args)), "a.yaml", {});
+const cli = (input, ...args) => exec(process.execPath, [resolve("dist/cli/main.js"), ...args], { input });
+
+describe("adopt -f", () => {
+  it.each([
+    [
+      {},
+      {},
+      { cron: "0 3 * * *", timezone: "UTC", retry: { maxAttempts: 7 }, job: { cronJob: "purge" } },
+      /UTC is taken/,
+    ],
+    [{ schedule: "CRON_TZ=Asia/Tokyo @daily" }, {}, { cron: "@daily", timezone: "Asia/Tokyo" }, /daylight saving/],
+    [{ timeZone: "Europe/Paris", suspend: true }, {}, { timezone: "Europe/Paris", suspend: true }, /no longer overlap/],
+    [{ schedule: "@every 1.5h30s" }, {}, { interval: "1h30m30s" }, /stopped after 24h/],
+    [{ schedule: "0 0 31 2 *" }, {}, { manual: true }, /only on request/],
+    [
+      { concurrencyPolicy: "Replace", startingDeadlineSeconds: 200 },
+      {},
+      { overlap: "Replace", startingDeadline: "3m20s" },
+      /waits until/,
+    ],
+    [
+      { concurrencyPolicy: "Forbid" },
+      { backoffLimit: 1, activeDeadlineSeconds: 600 },
+      { timeout: "10m", retry: { maxAttempts: 2 } },
+      /each attempt/,
+    ],
+  ])("carries over %j %j", (spec, jobSpec, expected, difference) => {
+    const { items, notes, problems } = convert(spec, jobSpec);
+    const handedOver = cronJob({ ...spec, suspend: true }, jobSpec);
+    handedOver.metadata.annotations = { "scheduledjobs.dev/job": "purge" };
+    expect([items[0], problems]).toEqual([handedOver, []]);
+    expect(items[1].spec).toMatchObject(expected);
+    expect(notes.map(({ message }) => message).join("\n")).toMatch(difference);
+  });
+
+  it.each([
+    [{}, { parallelism: 4, completions: 4 }, "parallelism: 4 and completions: 4"],
+    [{}, { completionMode: "Indexed" }, "completionMode: Indexed"],
+    [{ schedule: "0 0 3 * * *" }, {}, 'write cron: "0 3 * * *"'],
+    [{ schedule: "@every soon" }, {}, "is not a duration"],
+    [{ timeZone: "Local" }, {}, "not an IANA time zone"],
+    [{ jobTemplate: null }, {}, "spec.jobTemplate.spec.template.spec is missing"],
+    [{ suspend: "true" }, {}, "spec.suspend must be a boolean"],
+    [{ concurrencyPolicy: "forbid" }, {}, "must be Allow, Forbid or Replace"],
+  ])("refuses %j %j by name", (spec, jobSpec, cause) => {
+    expect(convert(spec, jobSpec)).toMatchObject({
+      items: [],
+      problems: [{ line: 1, job: "purge", message: expect.stringContaining(cause) }],
+    });
+  });
+
+  it("is what check offers for a CronJob, prints what check accepts, and will not go over its own output", async () => {
+    const input = stringify(cronJob());
+    await expect(cli(input, "check", "-")).rejects.toThrow("scheduledjobs adopt -f -");
+    const output = await cli(input, "adopt", "-f", "-");
+    expect(parseAllDocuments(output).map((each) => each.get("kind"))).toEqual(["CronJob", "ScheduledJob"]);
+    expect(await cli(output, "check", "-")).toContain("cronjob/purge (Job)");
+    await expect(cli(output, "adopt", "-f", "-")).rejects.toThrow("already handed over");
+  });
+});
+
+describe("a command's Job", () => {
+  const job = { metadata: { name: "purge", uid: "u" }, spec: { job: { cronJob: "purge" } }, status: {} };
+  const invocation = {
+    ...{ jobName: "purge", runId: "r", attempt: 1, idempotencyKey: "k", timeoutSeconds: 60 },
+    scheduledAt: "2027-01-04T20:00:00Z",
+    timezone: "Asia/Tokyo",
+    args: {},
+  };
+  const labels = { team: "a", "app.kubernetes.io/instance": "shop", "kustomize.toolkit.fluxcd.io/name": "apps" };
+  const podFailurePolicy = { rules: [{ action: "FailJob", onExitCodes: { operator: "In", values: [42] } }] };
+  const env = [{ name: "API_KEY", value: "literal-key" }];
+  const template = {
+    metadata: { labels },
+    spec: { ...POD, restartPolicy: "OnFailure", containers: [{ name: "main", env }] },
+  };
+  const made = batchManifest(
+    job,
+    { metadata: { labels }, spec: { template, podFailurePolicy, ttlSecondsAfterFinished: 0, backoffLimit: 6 } },
+    { name: "j", claim: 1, invocation },
+  );
+
+  it("keeps the template's labels but for those that would have it pruned, and none of its retries", () => {
+    expect(Object.keys(made.metadata.labels)).toEqual(["team", "scheduledjobs.dev/job-uid"]);
+    expect(made.spec).toMatchObject({
+      backoffLimit: 0,
+      template: { metadata: { labels }, spec: { restartPolicy: "Never" } },
+    });
+    expect([made.spec.ttlSecondsAfterFinished, made.spec.podFailurePolicy]).toEqual([undefined, undefined]);
+  });
+
+  function outcomeOf(exit, metadata = {}) {
+    const terminated = { startedAt: "2027-01-04T20:00:00Z", finishedAt: "2027-01-04T20:00:10Z", ...exit };
+    const status = { containerStatuses: [{ name: "main", state: { terminated } }] };
+    const pod = { ...made.spec.template, metadata: { ...made.spec.template.metadata, ...metadata }, status };
+    return toBatchJob({ job: made, pod }, 0).report.outcome;
+  }
+
+  it("succeeds only if it exited with 0 before any deletion began", () => {
+    const deleted = (seconds) => ({ deletionTimestamp: "2027-01-04T20:00:35Z", deletionGracePeriodSeconds: seconds });
+    expect([{}, deleted(0), deleted(30)].map((metadata) => outcomeOf({ exitCode: 0 }, metadata).kind)).toEqual([
+      "succeeded",
+      "succeeded",
+      "failed",
+    ]);
+  });
+
+  it("fails with its last lines, masked, and for good where podFailurePolicy says so", () => {
+    expect(
+      outcomeOf({ exitCode: 42, message: "one\ntwo\nkey literal-key\n\nPGPASSWORD=x1y2z3 failed\n" }),
+    ).toMatchObject({
+      error: "The command exited with code 42: two | key *** | PGPASSWORD=*** failed",
+      permanent: true,
+    });
+    const cut = outcomeOf({ exitCode: 1, message: `rest-of-a-secret ${"x".repeat(2030)}` });
+    expect([cut.permanent, cut.error.includes("secret")]).toEqual([false, false]);
+  });
+});
