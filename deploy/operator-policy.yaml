@@ -51,7 +51,7 @@ spec:
       reason: Forbidden
     # JSON cannot be parsed here, and an escape such as \u0061 could hide a word.
     - expression: >-
-        !(variables.newRequest.contains('"TriggerWith"') || variables.newRequest.contains('\\u')) || variables.mayEdit
+        !(variables.newRequest.contains('"args"') || variables.newRequest.contains('\\u')) || variables.mayEdit
       message: You may trigger this job, but not with arguments.
       reason: Forbidden
     # Of a key that is given twice the last counts, so the request has to end with the real user.

@@ -57,6 +57,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  # A handler in a Job's Pod shows its progress in its log.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   - apiGroups: [""]
     resources: [podtemplates]
     verbs: [list, watch]

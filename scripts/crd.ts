@@ -12,16 +12,19 @@ function structural(schema: Schema): unknown {
   );
 }
 
-/** Entries have the shape of lastRun, which is validated. Validating them all again would slow every write. */
-const history: Schema = {
-  ...statusSchema.properties?.history,
-  items: {
-    description: "One run, or one stretch. See lastRun.",
-    type: "object",
-    "x-kubernetes-preserve-unknown-fields": true,
+/** These hold runs, which were validated as lastRun. Validating them all again would slow every write. */
+const unvalidated = (field: string, description: string): Schema => ({
+  ...statusSchema.properties?.[field],
+  items: { description, type: "object", "x-kubernetes-preserve-unknown-fields": true },
+});
+const status: Schema = {
+  ...statusSchema,
+  properties: {
+    ...statusSchema.properties,
+    history: unvalidated("history", "One run, or one stretch. See lastRun."),
+    outbox: unvalidated("outbox", "A run, and under unheardBy the listeners that have yet to hear of it."),
   },
 };
-const status: Schema = { ...statusSchema, properties: { ...statusSchema.properties, history } };
 
 const columns = [
   { name: "Schedule", type: "string", jsonPath: ".status.schedule" },

@@ -7,6 +7,7 @@ export type {
   Client,
   ClientOptions,
   HistoryOptions,
+  HistoryRun,
   JobDefinition,
   JobInfo,
   RequestProgress,
@@ -27,6 +28,7 @@ export type {
   HandlerFunction,
   HandlerObject,
   JobContext,
+  Skip,
 } from "./runtime/handlers/context.js";
 export type {
   Manifest,

@@ -47,6 +47,13 @@ schedule: ""
 #     command: [sh, -c, pg_dump shop | gzip > /backups/$SCHEDULEDJOBS_DATE.gz]
 jobTemplates: {}
 
+# Keeps every run that ends in PostgreSQL. Only the scheduler's Pods get the URL.
+archive:
+  # A Secret, and the key in it that holds the database's URL. Empty is no archive.
+  secretName: ""
+  secretKey: url
+  retention: 400d
+
 client:
   # The ServiceAccounts under which your app calls createClient: each a name, or namespace/name.
   serviceAccounts: []

@@ -24,17 +24,13 @@ export class Announcer {
 
   constructor(
     private readonly ports: { log: Logger; listeners: Listener[] },
-    private readonly on: { announced(uid: string): void; logFailure: FailureLog },
+    private readonly on: { recorded(recorded: Recorded): void; progressed(): void; logFailure: FailureLog },
   ) {
     this.unheard = new Map(ports.listeners.map((listener) => [listener, new Map<string, Recorded[]>()]));
   }
 
   get isIdle(): boolean {
     return [...this.unheard.values()].every((byJob) => byJob.size === 0);
-  }
-
-  hasAnnounced({ metadata }: ScheduledJob): boolean {
-    return [...this.unheard.values()].every((byJob) => !byJob.has(metadata.name));
   }
 
   /** Call before sending the write: the watch may show it before its answer comes. */
@@ -65,6 +61,7 @@ export class Announcer {
   announce(recorded: Recorded): void {
     const { name } = recorded.job.metadata;
     logRecorded(this.ports.log, recorded);
+    this.on.recorded(recorded);
     for (const [listener, byJob] of this.unheard) {
       const backlog = byJob.get(name);
       if (!backlog) {
@@ -72,15 +69,6 @@ export class Announcer {
       } else if (backlog.push(recorded) > MAX_UNHEARD) {
         backlog.splice(1, 1);
         this.on.logFailure("a listener is too slow; dropping its oldest call", `${MAX_UNHEARD} wait`, { job: name });
-      }
-    }
-  }
-
-  /** For a process that is about to end. */
-  logUnheard(): void {
-    for (const { job, runs } of [...this.unheard.values()].flatMap((byJob) => [...byJob.values()].flat())) {
-      for (const { id, status } of runs) {
-        this.ports.log.warn({ job: job.metadata.name, runId: id, status }, "stopping before a listener has finished");
       }
     }
   }
@@ -98,7 +86,7 @@ export class Announcer {
       }
     }
     byJob.delete(name);
-    this.on.announced(first.job.metadata.uid);
+    this.on.progressed();
   }
 }
 

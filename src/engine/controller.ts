@@ -21,8 +21,10 @@ import { BatchAttempts } from "./batch/batch-attempts.js";
 import { clockError } from "./clock-check.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
 import { RemoteAttempts } from "./in-process/remote-attempts.js";
+import { Courier } from "./courier.js";
+import { PodProgress } from "./batch/pod-progress.js";
 import { JobCache } from "./job-cache.js";
-import type { BatchStore, JobStore, Listener, Runner, ServerTime, Witness } from "./ports.js";
+import type { BatchStore, DurableListener, JobStore, Listener, Runner, ServerTime, Witness } from "./ports.js";
 import { Queue } from "./queue.js";
 import { Readiness } from "./readiness.js";
 import { StatusWriter } from "./status-writer.js";
@@ -43,6 +45,7 @@ export interface ControllerPorts {
   log: Logger;
   process: SchedulerProcess;
   listeners: Listener[];
+  durableListeners?: DurableListener[];
 }
 
 /** What this replica is to work on. It saves wasted effort only: guarded writes are what keep runs apart. */
@@ -69,7 +72,9 @@ export class Controller {
   private readonly local: LocalAttempts;
   private readonly remote: RemoteAttempts;
   private readonly batch: BatchAttempts;
+  private readonly progress: PodProgress;
   private readonly announcer: Announcer;
+  private readonly courier: Courier;
   private readonly writer: StatusWriter;
   private readonly logFailure: FailureLog;
   /** The UIDs of the jobs of which something has changed since they were last reconciled. */
@@ -89,10 +94,9 @@ export class Controller {
     this.local = new LocalAttempts(ports, changed);
     this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs(), changed });
     this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
-    this.announcer = new Announcer(ports, {
-      logFailure,
-      announced: (uid) => (this.cache.get(uid)?.spec.deleteAfter === undefined ? progressed() : changed(uid)),
-    });
+    this.progress = new PodProgress(ports, { changed, logFailure });
+    this.courier = new Courier(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
+    this.announcer = new Announcer(ports, { recorded: (each) => this.courier.recorded(each), progressed, logFailure });
     this.cache = new JobCache(ports.store, {
       changed: (job) => {
         this.announcer.saw(job);
@@ -130,14 +134,14 @@ export class Controller {
     return this.queue.size;
   }
 
-  /** Whether the listeners have heard all that was recorded. */
+  /** Whether the listeners have had their calls, and what they heard is stored. */
   get isAnnounced(): boolean {
-    return this.announcer.isIdle;
+    return this.announcer.isIdle && this.courier.isIdle && this.dirty.size + this.pendingWrites === 0;
   }
 
   /** Whether no attempt of this process is going or unrecorded, and all that was recorded has been announced. */
   get isDrained(): boolean {
-    return this.dirty.size + this.pendingWrites === 0 && this.local.isIdle && this.isAnnounced;
+    return this.local.isIdle && this.isAnnounced;
   }
 
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
@@ -170,8 +174,7 @@ export class Controller {
   stop(): void {
     this.state = "stopped";
     for (const cancel of this.watches) cancel();
-    for (const part of [this.queue, this.readiness, this.remote, this.batch]) part.stop();
-    this.announcer.logUnheard();
+    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.courier]) part.stop();
   }
 
   /** Jobs are watched only from now on, so that one whose ScheduledJob is not in the cache means something. */
@@ -217,13 +220,15 @@ export class Controller {
     const group = groupOf(job);
     if (this.cache.isInvalid(uid)) return this.queue.add(uid, { group, rank: URGENCIES.indexOf("change") });
     this.local.dropRecorded(job);
+    const leads = this.leadingSince(job) !== undefined;
+    this.courier.follow(job, leads);
+    this.progress.follow(job, leads);
     if (this.cache.isTombstone(uid) && !this.isStillNeeded(job)) return this.forget(job);
 
     const decision = this.decide(job);
     const { write, effects = [], wakeAt, dueSince } = decision ?? {};
     if (write) this.queue.add(uid, { group, rank: URGENCIES.indexOf(write.urgency) });
-    else if (decision?.isExpired && this.announcer.hasAnnounced(job))
-      this.queue.add(uid, { group, rank: URGENCIES.indexOf("note") });
+    else if (decision?.isExpired) this.queue.add(uid, { group, rank: URGENCIES.indexOf("note") });
     else this.queue.withdraw(uid);
     this.queue.wakeAt(uid, wakeAt);
     this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
@@ -255,7 +260,7 @@ export class Controller {
     // Followers check too, so that the handlers are loaded by the time that they lead.
     if (this.isOurs(job) && !isDeleted(job)) this.readiness.require(job);
     const leadingSince = this.leadingSince(job);
-    if (leadingSince === undefined && !this.local.owns(job) && !this.local.isOccupied(job)) return undefined;
+    if (leadingSince === undefined && !this.hasPartIn(job)) return undefined;
     const decision = decide(job, readSettings(job, this.ownership.timezoneOf(job)), this.observe(job, leadingSince));
     if (decision.write || leadingSince === undefined || !this.cache.isWiped(job.metadata.uid)) return decision;
     return { ...decision, write: { status: job.status, changes: [], urgency: "outcome" } };
@@ -283,6 +288,7 @@ export class Controller {
       occupied: this.local.isOccupied(job),
       predecessor: predecessor?.status.lastRun?.id,
       cronJob: batch.cronJobOf?.(job),
+      hearing: this.courier.hearingOf(job),
       turn: this.admission.turnOf(uid),
     };
   }
@@ -295,6 +301,8 @@ export class Controller {
     const { ageMs, ...found } = runner
       ? this.remote.observe(runner, phase.run)
       : this.batch.observe(job, phase, batchJobs);
+    const progress = this.progress.of(job);
+    if (progress && found.report.state === "running") found.report = { ...found.report, notes: { progress } };
     return { ...found, confirmedAt: now - Math.round(ageMs) };
   }
 
@@ -333,7 +341,7 @@ export class Controller {
   /** Whether this replica may yet have to see a deleted job's run to its end. Another process sees to its own. */
   private isStillNeeded(tombstone: ScheduledJob): boolean {
     const { metadata, status } = tombstone;
-    if (this.local.owns(tombstone) || this.local.isOccupied(tombstone)) return true;
+    if (this.hasPartIn(tombstone)) return true;
     if (!this.isOurs(tombstone) || !isAdopted(tombstone)) return false;
     if (this.ports.batch.cached(metadata.uid).some(({ detached }) => detached)) return true;
     return this.leadingSince(tombstone) !== undefined && openRun(status) !== undefined && !status.attempt?.process;
@@ -344,7 +352,8 @@ export class Controller {
     this.cache.forget(tombstone);
     this.admission.update(uid, undefined, 0);
     this.batch.perform(tombstone, []);
-    for (const part of [this.queue, this.readiness, this.local, this.batch, this.announcer]) part.forget(uid);
+    for (const part of [this.queue, this.readiness, this.local, this.batch, this.progress, this.announcer])
+      part.forget(uid);
     this.wakeNamesake(tombstone);
   }
 
@@ -352,6 +361,11 @@ export class Controller {
     for (const job of this.cache.named(metadata.name)) {
       if (job.metadata.uid !== metadata.uid) this.markDirty(job.metadata.uid);
     }
+  }
+
+  /** Whether this very process has something of the job to finish, whoever leads. */
+  private hasPartIn(job: ScheduledJob): boolean {
+    return this.local.owns(job) || this.local.isOccupied(job) || this.courier.isBusyWith(job);
   }
 
   private isOurs(job: ScheduledJob): boolean {

@@ -1,5 +1,13 @@
 import type { Cancel } from "../lib/clock.js";
-import type { Condition, Run, ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../resource/scheduled-job.js";
+import type {
+  Condition,
+  GivenSpec,
+  Progress,
+  Run,
+  ScheduledJob,
+  ScheduledJobStatus,
+  SchedulerProcess,
+} from "../resource/scheduled-job.js";
 import type { BatchJob, CronJobState, Ended, Failure, Observation, Report } from "../runs/facts.js";
 import type { Invocation } from "../runs/invocation.js";
 
@@ -74,6 +82,8 @@ export interface BatchStore {
   ownerOf(job: BatchJob): ScheduledJob | undefined;
   /** Never stale. Undefined when neither that Job nor its Pod is left. */
   read(name: string, uid: string): Promise<BatchJob | undefined>;
+  /** What the log of a running handler's Pod last said of its progress. */
+  progressOf?(ownerUid: string, jobUid: string): Promise<Progress | undefined>;
   /** Creates the attempt's Job suspended, or finds it if it exists. */
   create(
     job: ScheduledJob,
@@ -101,6 +111,23 @@ export interface Recorded {
 
 /** Hears of every write that this replica made. Its calls for one job wait for each other, and hold up no run. */
 export type Listener = (recorded: Recorded) => unknown;
+
+/** A change of a run, for a listener outside the scheduler. */
+export interface Notice {
+  job: ScheduledJob;
+  run: Run;
+  /** What the run was given, for a listener that `needsSpec`. */
+  spec?: GivenSpec;
+}
+
+/** Hears of every run that ends at least once, in order for each job. A call that rejects is made again. */
+export interface DurableListener {
+  name: string;
+  /** Also of changes short of an end, at most once. */
+  hearsChanges?: boolean;
+  needsSpec?: boolean;
+  hear(notice: Notice): Promise<unknown>;
+}
 
 /** The API server's wall clock, to within a second or two. */
 export type ServerTime = () => number;

@@ -16,6 +16,7 @@ import { LATE_AFTER_MS, readSettings } from "./settings.js";
 
 /** Long enough for the alert to fire and be delivered. */
 const OVERTAKEN_FAILURE_MS = 15 * MINUTE;
+const UNHEARD_AFTER_MS = 10 * MINUTE;
 const LONGEST_WAIT_MS = DAY;
 
 /** Worst first. */
@@ -33,12 +34,15 @@ export interface Health {
   failure: { error: string | undefined; runId?: string } | undefined;
   /** For how long the job should have moved on. */
   overdueMs: number;
+  /** For how long a run has waited for onRun or the archive, once that is longer than an acknowledgement can take. */
+  unheardMs?: number;
 }
 
 export function healthOf(job: ScheduledJob, now: number): Health {
   const isReady = findCondition(job.status, "Ready")?.status === "True";
   const facts = { isReady, failure: standingFailure(job, now), overdueMs: isReady ? overdueMs(job, now) : 0 };
-  return { ...facts, ...stateOf(job, facts) };
+  const waitedMs = now - Date.parse(job.status.outbox?.[0]?.run.finishedAt ?? "");
+  return { ...facts, ...stateOf(job, facts), unheardMs: waitedMs > UNHEARD_AFTER_MS ? waitedMs : undefined };
 }
 
 /** Whether a run has not ended, or a request waits. */

@@ -31,6 +31,9 @@ export const SAME_ACCOUNT_ANNOTATION = `${GROUP}/same-service-account`;
 export const HANDLER_CONTAINER = "handler";
 export const ATTEMPT_VARIABLE = "SCHEDULEDJOBS_ATTEMPT";
 
+/** Holds the URL of the PostgreSQL database that keeps every run. */
+export const ARCHIVE_VARIABLE = "SCHEDULEDJOBS_ARCHIVE_URL";
+
 export function leaseName(scheduler: string): string {
   return `scheduledjobs-${scheduler}`;
 }

@@ -9,6 +9,8 @@ export type Request = { requestedBy?: string } & (
   /** A Retrying or Deferred run goes now. */
   | { action: "Retry" }
   | { action: "Replay"; runId: string }
+  /** Of a run that only the archive still has. The scheduler never reads that, so the client says what the run was. */
+  | { action: "ReplayArchived"; runId: string; scheduledAt: string; args?: Record<string, unknown> }
   /** `from` and `to` are ISO instants, both included. */
   | { action: "Backfill"; from: string; to: string }
   /** `CancelBacklog` also drops the occurrences that are due. */
@@ -31,13 +33,14 @@ export function requestId(annotation: string): string {
   return createHash("sha256").update(annotation).digest("hex").slice(0, 16);
 }
 
-type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?">;
+type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?" | "object?">;
 
 /** A new kind of request needs a new action, since the first release ignores fields that it does not know. */
 const FIELDS: Record<Request["action"], FieldTypes> = {
   Trigger: {},
   TriggerWith: { args: "object" },
   Retry: {},
+  ReplayArchived: { runId: "string", scheduledAt: "string", args: "object?" },
   Replay: { runId: "string" },
   Backfill: { from: "string", to: "string" },
   Cancel: { force: "boolean?" },

@@ -155,10 +155,13 @@ export const specSchema: Schema = object(
       ),
     }),
     historyLimit: object("How many earlier runs status.history keeps.", {
-      succeeded: integer(`Succeeded and Skipped entries. Defaults to ${DEFAULTS.historyLimit.succeeded}.`, {
-        minimum: 0,
-        maximum: 100,
-      }),
+      succeeded: integer(
+        `Succeeded entries, and as many Skipped ones. Defaults to ${DEFAULTS.historyLimit.succeeded}.`,
+        {
+          minimum: 0,
+          maximum: 100,
+        },
+      ),
       failed: integer(`Failed, Cancelled and Missed entries. Defaults to ${DEFAULTS.historyLimit.failed}.`, {
         minimum: 0,
         maximum: 100,

@@ -49,6 +49,18 @@ const run = object(
     retryOf: text("The id of the run that this one replays."),
     args,
     requestedBy,
+    progress: object(
+      "What the handler last said of itself, while the run is open.",
+      {
+        text: text("In words."),
+        done: integer("How much is done."),
+        total: integer("Out of how much."),
+      },
+      { title: "Progress", required: ["text"] },
+    ),
+    summary: text("Once the run has ended: the last text of its progress, or why it was declined."),
+    checkpoint: text("While the run is open: JSON from which its next attempt resumes."),
+    generation: integer("With an archive: the generation of the spec that the latest attempt was given."),
     batchJob: text("The name of the latest attempt's Job, in Job mode."),
     runner: text("The scheduler that claimed the latest attempt: its Pod, else host and pid."),
     count: integer("The occurrences in a Skipped or Missed stretch."),
@@ -165,7 +177,11 @@ export const statusSchema: Schema = object(
     error: text("For display: why the job is not ready or what it waits for, else the error of lastRun."),
     lastSuccess: object(
       "The greatest scheduledAt that succeeded.",
-      { scheduledAt: instant("Its occurrence."), finishedAt: instant("When it ended.") },
+      {
+        scheduledAt: instant("Its occurrence."),
+        finishedAt: instant("When it ended."),
+        checkpoint: text("Its last checkpoint, as JSON."),
+      },
       { title: "LastSuccess", required: ["scheduledAt", "finishedAt"] },
     ),
     lastRun: run,
@@ -195,6 +211,31 @@ export const statusSchema: Schema = object(
       "Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.",
       { limit: integer("How many of them may go at once."), until: instant("When that ends.") },
       { required: ["limit", "until"] },
+    ),
+    outbox: list(
+      "Runs that have ended, oldest first, until onRun and the archive have heard of them.",
+      object(
+        "One such run.",
+        { run, unheardBy: list("Who has yet to hear.", text("A listener's name.")) },
+        { title: "OutboxEntry", required: ["run", "unheardBy"] },
+      ),
+    ),
+    specs: list(
+      "For the archive: what the open run and those in the outbox were given, whatever has been edited since.",
+      object(
+        "One generation of the spec.",
+        {
+          generation: integer("Its number."),
+          handler: text("Its handler, or its command's template."),
+          args: { ...args, description: "Its args." },
+        },
+        { title: "GivenSpec", required: ["generation", "handler"] },
+      ),
+    ),
+    dropped: object(
+      "Set once the outbox has overflowed.",
+      { count: integer("How many runs it has dropped."), lastAt: instant("When it last did.") },
+      { required: ["count", "lastAt"] },
     ),
     lastRequest: text("The id of the last request annotation that the leader has dealt with."),
     requests: list("Requests that are waiting, under way or just ended, oldest first.", request),

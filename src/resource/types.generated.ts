@@ -117,7 +117,7 @@ export interface ScheduledJobSpec {
    */
   historyLimit?: {
     /**
-     * Succeeded and Skipped entries. Defaults to 5.
+     * Succeeded entries, and as many Skipped ones. Defaults to 5.
      */
     succeeded?: number;
     /**
@@ -278,6 +278,27 @@ export interface ScheduledJobStatus {
     until: string;
   };
   /**
+   * Runs that have ended, oldest first, until onRun and the archive have heard of them.
+   */
+  outbox?: OutboxEntry[];
+  /**
+   * For the archive: what the open run and those in the outbox were given, whatever has been edited since.
+   */
+  specs?: GivenSpec[];
+  /**
+   * Set once the outbox has overflowed.
+   */
+  dropped?: {
+    /**
+     * How many runs it has dropped.
+     */
+    count: number;
+    /**
+     * When it last did.
+     */
+    lastAt: string;
+  };
+  /**
    * The id of the last request annotation that the leader has dealt with.
    */
   lastRequest?: string;
@@ -323,6 +344,10 @@ export interface LastSuccess {
    * When it ended.
    */
   finishedAt: string;
+  /**
+   * Its last checkpoint, as JSON.
+   */
+  checkpoint?: string;
 }
 /**
  * One run with all its attempts, or one stretch of occurrences that never started.
@@ -392,6 +417,19 @@ export interface Run {
    * The Kubernetes user who asked, as their client stated it.
    */
   requestedBy?: string;
+  progress?: Progress;
+  /**
+   * Once the run has ended: the last text of its progress, or why it was declined.
+   */
+  summary?: string;
+  /**
+   * While the run is open: JSON from which its next attempt resumes.
+   */
+  checkpoint?: string;
+  /**
+   * With an archive: the generation of the spec that the latest attempt was given.
+   */
+  generation?: number;
   /**
    * The name of the latest attempt's Job, in Job mode.
    */
@@ -408,6 +446,23 @@ export interface Run {
    * The last occurrence of a stretch.
    */
   through?: string;
+}
+/**
+ * What the handler last said of itself, while the run is open.
+ */
+export interface Progress {
+  /**
+   * In words.
+   */
+  text: string;
+  /**
+   * How much is done.
+   */
+  done?: number;
+  /**
+   * Out of how much.
+   */
+  total?: number;
 }
 /**
  * How far the schedule has been accounted for. A new leader goes on from here.
@@ -574,6 +629,37 @@ export interface SchedulerProcess {
    * Its container in that Pod.
    */
   container?: string;
+}
+/**
+ * One such run.
+ */
+export interface OutboxEntry {
+  run: Run;
+  /**
+   * Who has yet to hear.
+   *
+   * Items: A listener's name.
+   */
+  unheardBy: string[];
+}
+/**
+ * One generation of the spec.
+ */
+export interface GivenSpec {
+  /**
+   * Its number.
+   */
+  generation: number;
+  /**
+   * Its handler, or its command's template.
+   */
+  handler: string;
+  /**
+   * Its args.
+   */
+  args?: {
+    [k: string]: unknown;
+  };
 }
 /**
  * A request that the leader has taken.

@@ -25,6 +25,7 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
     ...run,
     status: inProcess ? "Running" : "Claimed",
     runner: facts.process.name,
+    generation: facts.hearing?.needsSpec ? draft.job.metadata.generation : undefined,
     batchJob: inProcess ? undefined : batchJobName(draft.job, run.id, status.claims),
     ...{
       error: undefined,
@@ -38,8 +39,11 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
 
 /** Brings status up to what is known of the attempt under way, and holds it to the deadline of its phase. */
 export function advanceAttempt(draft: Draft): void {
-  const phase = phaseOf(draft.status);
   const { observation } = draft.facts;
+  const notes = observation && "notes" in observation.report && observation.report.notes;
+  // No change of the run that anyone is told of, since it may come every other second.
+  if (notes && draft.status.lastRun) draft.status.lastRun = { ...draft.status.lastRun, ...notes };
+  const phase = phaseOf(draft.status);
   if (!phase || !observation) return;
   if (observation.report.state === "ended") return endAttempt(draft, phase, observation.report);
   if (isGone(phase, observation)) return endAttempt(draft, phase, { state: "ended", outcome: unseen(phase) });

@@ -17,6 +17,7 @@ import { adopt, applySpec, cursorAheadUntil, cursorProblem, followCronJob } from
 import type { Draft, Situation } from "./draft.js";
 import { confirmAt, effectsOf, type Effect } from "./effects.js";
 import type { Facts } from "./facts.js";
+import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { keepsPlaceUntil } from "./outcome.js";
 import { takeRequest, trimRequests } from "./requests.js";
 import {
@@ -36,7 +37,7 @@ import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
 const SHOW_WAIT_AFTER_MS = SECOND;
 
 export const HANDOVER_SETTLES_MS = 6 * SECOND;
-/** Most urgent first. A `note` only says that a run waits for its group. */
+/** Most urgent first. A `note` only says that a run waits for its group, or that a listener has heard. */
 export const URGENCIES = ["cancel", "outcome", "change", "note"] as const;
 export type Urgency = (typeof URGENCIES)[number];
 
@@ -69,12 +70,13 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
   advanceAttempt(draft);
   const dueSince = leads ? lead(draft) : undefined;
   if (leads || facts.observation) presentRuns(draft);
+  const isWorthWriting = !storesAlike(draft.status, job.status) || acknowledgeAt(draft) <= facts.now;
 
   // Until it is known whether an attempt's process has crashed, more of the same could crash this one.
   const { observation } = facts;
   const isInDoubt = job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
   return {
-    write: storesAlike(draft.status, job.status) ? undefined : toWrite(draft),
+    write: isWorthWriting ? toWrite(draft) : undefined,
     effects: effectsOf({ job, settings, facts, status: job.status }),
     wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
     dueSince,
@@ -148,7 +150,8 @@ function handoverSettlesAt({ status, facts }: Situation): number {
 /** From when `deleteAfter` lets the resource go. */
 function expiresAt({ status, settings }: Situation): number {
   const completed = findCondition(status, "Completed");
-  if (!completed || status.lastRun?.status !== "Succeeded") return Infinity;
+  const wentWell = status.lastRun?.status === "Succeeded" || status.lastRun?.reason === "Declined";
+  if (!completed || !wentWell || status.outbox) return Infinity;
   // An app that sets the same time again must find the job still there, or else find that time too far past to run.
   const safeAt = Date.parse(status.cursor?.lastOccurrence ?? "") + 2 * LATE_AFTER_MS;
   return Math.max(Date.parse(completed.lastTransitionTime) + settings.deleteAfterMs, safeAt);
@@ -164,6 +167,7 @@ function wakeTime(situation: Situation, dueSince: number | undefined): number | 
     skipExcludedAt(situation),
     handoverSettlesAt(situation),
     expiresAt(situation),
+    acknowledgeAt(situation),
     heldUntil(situation),
     cursorAheadUntil(situation),
   ];
@@ -187,6 +191,7 @@ function toWrite(draft: Draft): Write {
   const { job, status, facts } = draft;
   // What has run out goes only along with another change, so that an idle job costs no write.
   trimRequests(draft);
+  updateOutbox(draft);
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
 
   // Runs that are already in the stored history are most of a status, so they are shared and not copied.
@@ -202,7 +207,7 @@ function urgencyOf({ job: { status: before }, status: after, changes }: Draft): 
   if (tookRequest && after.requests?.at(-1)?.action === "Cancel") return "cancel";
   if (before.attempt && !after.attempt) return before.attempt.stopping === "Cancelled" ? "cancel" : "outcome";
   const isNews = changes.length > 0 || tookRequest || after.observedGeneration !== before.observedGeneration;
-  return after.waitingSince && !isNews ? "note" : "change";
+  return (after.waitingSince ?? before.outbox) && !isNews ? "note" : "change";
 }
 
 /** Drops undefined fields, as the API server would. */

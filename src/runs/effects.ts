@@ -81,7 +81,7 @@ function cleanUp({ job, status, facts }: Situation): BatchEffect[] {
     if (isDeleted(job)) return !detached;
     const run = runs.find(({ id }) => id === runId);
     if (!run || !released || suspendedAgain) return false;
-    return room[run.status === "Succeeded" && run.batchJob === name ? "succeeded" : "failed"]-- > 0;
+    return room[["Succeeded", "Skipped"].includes(run.status) && run.batchJob === name ? "succeeded" : "failed"]-- > 0;
   };
   return finished.flatMap((batchJob): BatchEffect[] => {
     if (batchJob.deleting) return [];

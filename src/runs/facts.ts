@@ -1,5 +1,5 @@
 // What `decide` is told of the world.
-import type { SchedulerProcess } from "../resource/scheduled-job.js";
+import type { Run, SchedulerProcess } from "../resource/scheduled-job.js";
 import type { Problem } from "../resource/settings.js";
 import { formatDuration } from "../time/duration.js";
 
@@ -26,9 +26,13 @@ export interface Crowd {
 export type Outcome =
   | { kind: "succeeded" }
   | { kind: "deferred"; deferMs: number }
+  | { kind: "skipped"; why: string }
   /** Its runner knows that it never called the handler. */
   | { kind: "unstarted" }
   | Failure;
+
+/** What a handler has said of itself so far. */
+export type Notes = Pick<Run, "checkpoint" | "progress">;
 
 /** Where the attempt in `status.attempt` has got to. */
 export type Report =
@@ -43,7 +47,7 @@ export type Report =
   /** Its Job is free to go, but the handler's container has not started. */
   | { state: "pending"; since: number; cause?: string }
   /** `trouble`: it has already failed, but the handler has not let go. */
-  | { state: "running"; since: number; seenAlive: boolean; trouble?: Failure }
+  | { state: "running"; since: number; seenAlive: boolean; trouble?: Failure; notes?: Notes }
   | Ended;
 
 export interface Ended {
@@ -52,6 +56,7 @@ export interface Ended {
   startedAt?: number;
   /** Absent when nobody saw it end. */
   endedAt?: number;
+  notes?: Notes;
 }
 
 export interface Observation {
@@ -103,6 +108,17 @@ export interface CronJobState {
   through?: number;
 }
 
+/** This replica's listeners that must hear of every run that ends. */
+export interface Hearing {
+  listeners: string[];
+  /** Whether one of them needs what a run was given. */
+  needsSpec: boolean;
+  /** Whether that listener has heard of that run, although the outbox does not say so yet. */
+  hasHeard(listener: string, run: Run): boolean;
+  /** Since when any of them has. */
+  heardSince: number | undefined;
+}
+
 /** Everything that `decide` needs beyond the resource itself. */
 export interface Facts {
   now: number;
@@ -122,6 +138,7 @@ export interface Facts {
   /** The run of a deleted job of the same name, while that is still going. */
   predecessor: string | undefined;
   cronJob?: CronJobState;
+  hearing?: Hearing;
   turn: Turn;
 }
 

@@ -53,32 +53,34 @@ export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now
   const { status } = draft;
   const finishedAt = formatInstant(endedAt);
   const succeeded = run.status === "Succeeded";
-  setLastRun(draft, { ...run, finishedAt, nextAttemptAt: undefined, repeatAttempt: undefined });
+  const { checkpoint, progress, ...kept } = run;
+  const summary = progress?.text || undefined;
+  setLastRun(draft, { ...kept, summary, finishedAt, nextAttemptAt: undefined, repeatAttempt: undefined });
+  countForRequest(draft, run);
+  if (run.status === "Skipped") return;
   if (succeeded && !(status.lastSuccess && Date.parse(status.lastSuccess.scheduledAt) > Date.parse(run.scheduledAt))) {
-    status.lastSuccess = { scheduledAt: run.scheduledAt, finishedAt };
+    status.lastSuccess = { scheduledAt: run.scheduledAt, finishedAt, checkpoint };
   }
   setCondition(draft, "LastRunSucceeded", succeeded, {
     reason: run.status === "Cancelled" ? run.status : (run.reason ?? run.status),
     message: run.error ?? "The last run succeeded.",
   });
-  countForRequest(draft, run);
 }
 
 function countForRequest({ status, facts }: Draft, run: Run): void {
   status.requests = status.requests?.map((request) => {
     if (request.action === "Cancel" || request.action === "Retry" || request.runId !== run.id) return request;
-    const succeeded = (request.succeeded ?? 0) + (run.status === "Succeeded" ? 1 : 0);
-    const failed = (request.failed ?? 0) + (run.status === "Succeeded" ? 0 : 1);
+    const wentWell = run.status === "Succeeded" || run.status === "Skipped";
+    const succeeded = (request.succeeded ?? 0) + Number(wentWell);
+    const failed = (request.failed ?? 0) + Number(!wentWell);
     const isDone = request.status === "Running" && succeeded + failed >= (request.total ?? 1);
     const done = { status: "Done", next: undefined, finishedAt: formatInstant(facts.now) } as const;
     return { ...request, succeeded, failed, ...(isDone && done) };
   });
 }
 
-/** Good and bad news have separate limits, so that a busy job cannot push out its one failure. */
+/** Each kind of news has its own room, so that a busy job cannot push out its one failure, nor skips its one success. */
 export function trimHistory(history: Run[], limit: Settings["historyLimit"]): Run[] {
-  const room = { ...limit };
-  return history.filter(
-    (run) => room[run.status === "Succeeded" || run.status === "Skipped" ? "succeeded" : "failed"]-- > 0,
-  );
+  const room = { Succeeded: limit.succeeded, Skipped: limit.succeeded, other: limit.failed };
+  return history.filter(({ status }) => room[status === "Succeeded" || status === "Skipped" ? status : "other"]-- > 0);
 }

@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { DEFINED_IN_CODE_LABEL } from "../resource/names.js";
 import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../resource/scheduled-job.js";
 import { formatInstant } from "../time/instant.js";
-import type { Ended, Outcome } from "./facts.js";
 
 /** All that is needed to call a handler for one attempt. It is plain JSON, so that it can travel to a Pod. */
 export interface Invocation {
@@ -17,6 +16,8 @@ export interface Invocation {
   idempotencyKey: string;
   attempt: number;
   lastSuccess: LastSuccess | undefined;
+  /** JSON. */
+  checkpoint: string | undefined;
   args: Record<string, unknown>;
   timeoutSeconds: number;
 }
@@ -33,6 +34,7 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     idempotencyKey: idempotencyKey(job, run.scheduledAt),
     attempt: run.attempts ?? 1,
     lastSuccess: job.status.lastSuccess,
+    checkpoint: run.checkpoint,
     args: { ...job.spec.args, ...run.args },
     timeoutSeconds: attempt.timeoutSeconds,
   };
@@ -69,37 +71,4 @@ export function batchJobName({ metadata }: ScheduledJob, runId: string, claim: n
   const suffix = `-${claim}-${createHash("sha256").update(`${metadata.uid}/${runId}`).digest("hex").slice(0, 10)}`;
   const stem = metadata.name.replaceAll(".", "-").slice(0, MAX_JOB_NAME - suffix.length);
   return stem.replace(/-+$/, "") + suffix;
-}
-
-/** How an attempt's Pod tells the scheduler its outcome: as its termination message, which needs no API token. */
-export const TERMINATION_LOG = "/dev/termination-log";
-
-export function encodeResult({ outcome, startedAt, endedAt }: Ended): string {
-  return JSON.stringify({ outcome, startedAt, endedAt });
-}
-
-/** Undefined for anything else, such as the log's last lines after a crash. The handler could have written it. */
-export function decodeResult(message: string | undefined): Ended | undefined {
-  let parsed: { outcome?: Record<string, unknown>; startedAt?: unknown; endedAt?: unknown } | null;
-  try {
-    parsed = JSON.parse(message ?? "") as typeof parsed;
-  } catch {
-    return undefined;
-  }
-  const { outcome: fields = {}, startedAt, endedAt } = parsed ?? {};
-  const outcome = toOutcome(Object(fields) as Record<string, unknown>);
-  return outcome && isTime(startedAt) && isTime(endedAt) ? { state: "ended", outcome, startedAt, endedAt } : undefined;
-}
-
-function toOutcome({ kind, deferMs, reason, error, permanent }: Record<string, unknown>): Outcome | undefined {
-  if (kind === "succeeded") return { kind };
-  if (kind === "deferred" && isTime(deferMs)) return { kind, deferMs };
-  const isKnown = reason === "HandlerError" || reason === "TimedOut" || reason === "Interrupted";
-  if (kind === "failed" && isKnown && typeof error === "string")
-    return { kind, reason, error, permanent: permanent === true };
-  return undefined;
-}
-
-function isTime(value: unknown): value is number {
-  return typeof value === "number" && Number.isInteger(value) && value >= 0 && value < 1e13;
 }

@@ -61,6 +61,8 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
 
   if (outcome.kind === "succeeded") {
     endRun(draft, { ...run, status: "Succeeded" }, endedAt);
+  } else if (outcome.kind === "skipped") {
+    endRun(draft, { ...run, status: "Skipped", reason: "Declined", progress: { text: outcome.why } }, endedAt);
   } else if (attempt.stopping === "Cancelled") {
     const earlier = phase.run.reason === "Cancelled" ? undefined : phase.run.error;
     cancelRun(draft, { ...run, error: earlier }, attempt.replaced ? "Replaced" : "Cancelled", endedAt);

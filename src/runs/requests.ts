@@ -31,13 +31,14 @@ import { exclusionsOf, storedCadence } from "./timetable.js";
 /** Ended requests stay long enough for whoever asked to read the answer. */
 const KEEP_ENDED_MS = 10 * 60_000;
 const MAX_ENDED = 100;
-const MAX_USER_LENGTH = 256;
+const MAX_NAME_LENGTH = 300;
 
 const RECORDED_AS: Record<Request["action"], TakenRequest["action"]> = {
   Trigger: "Trigger",
   TriggerWith: "Trigger",
   Retry: "Retry",
   Replay: "Replay",
+  ReplayArchived: "Replay",
   Backfill: "Backfill",
   Cancel: "Cancel",
   CancelBacklog: "Cancel",
@@ -90,7 +91,7 @@ export function takeRequest(draft: Draft): void {
   const request = decodeRequest(annotation);
   const answer = request.action ? answerTo(draft, request) : refuse(request.refusal);
   const action = request.action ? RECORDED_AS[request.action] : "Trigger";
-  const requestedBy = request.action && request.requestedBy?.slice(0, MAX_USER_LENGTH);
+  const requestedBy = request.action && request.requestedBy?.slice(0, MAX_NAME_LENGTH);
   const now = formatInstant(facts.now);
   const finishedAt = answer.status === "Waiting" ? undefined : now;
   status.requests = [...(status.requests ?? []), { id, action, requestedBy, takenAt: now, finishedAt, ...answer }];
@@ -104,14 +105,25 @@ function answerTo(draft: Draft, request: Request): Answer {
   }
   if (request.action === "Replay") return replay(draft, request.runId);
   if (request.action === "Backfill") return backfill(draft, request);
-  const args = request.action === "TriggerWith" ? request.args : undefined;
+  const args = "args" in request ? (request.args ?? undefined) : undefined;
   const bytes = Buffer.byteLength(JSON.stringify(args ?? {}));
   if (bytes > MAX_REQUEST_ARGS_BYTES) {
     return refuse(
       `These args are ${bytes} bytes, over the limit of 2 KiB for a request. Store the data elsewhere and pass its name.`,
     );
   }
-  return { status: "Waiting", total: 1, next: formatInstant(manualTime(draft)), args };
+  if (request.action !== "ReplayArchived")
+    return { status: "Waiting", total: 1, next: formatInstant(manualTime(draft)), args };
+  const scheduledAt = Date.parse(request.scheduledAt);
+  if (!(scheduledAt >= 0 && scheduledAt <= draft.facts.now))
+    return refuse(`${request.scheduledAt} is not a past time.`);
+  return {
+    status: "Waiting",
+    total: 1,
+    next: formatInstant(scheduledAt),
+    retryOf: request.runId.slice(0, MAX_NAME_LENGTH),
+    args,
+  };
 }
 
 function retryNow({ status, facts }: Draft): Answer {

@@ -146,7 +146,7 @@ describe("with a scheduler", () => {
     const { run } = await json(`replay rates ${original.id} --wait`);
     expect(run).toMatchObject({ status: "Succeeded", retryOf: original.id, scheduledAt: original.scheduledAt });
     expect(await json("history --status failed,cancelled")).toEqual([original]);
-    expect(await json("history rates --limit 1")).toEqual([{ job: "rates", ...run }]);
+    expect(await json("history rates --limit 1")).toEqual([{ job: "rates", namespace: namespace.name, ...run }]);
 
     const { stdout } = await sj("history rates");
     expect(stdout).toMatch(

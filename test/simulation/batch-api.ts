@@ -54,6 +54,7 @@ export function batchApi(world: World, cluster: BatchCluster, process: Process, 
   const api = {
     path: (...parts) => parts.join("/"),
     serverTime: () => world.now,
+    open: async () => undefined,
 
     async send(method, path, call = {}) {
       const parts = path.split("/");

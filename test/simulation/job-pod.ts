@@ -1,6 +1,7 @@
 import type { Container, ContainerStatus, Pod, Termination } from "../../src/adapters/kube/objects.js";
 import type { LocalAttempt } from "../../src/engine/ports.js";
-import { encodeResult, type Invocation } from "../../src/runs/invocation.js";
+import type { Invocation } from "../../src/runs/invocation.js";
+import { encodeResult } from "../../src/runs/termination-message.js";
 import { formatInstant } from "../../src/time/instant.js";
 import type { Collection } from "./batch-cluster.js";
 import { runCommand, runnerIn } from "./handlers.js";

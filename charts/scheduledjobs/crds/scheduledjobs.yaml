@@ -225,7 +225,7 @@ spec:
                   type: object
                   properties:
                     succeeded:
-                      description: Succeeded and Skipped entries. Defaults to 5.
+                      description: Succeeded entries, and as many Skipped ones. Defaults to 5.
                       type: integer
                       minimum: 0
                       maximum: 100
@@ -374,6 +374,9 @@ spec:
                       description: When it ended.
                       type: string
                       format: date-time
+                    checkpoint:
+                      description: Its last checkpoint, as JSON.
+                      type: string
                   required:
                     - scheduledAt
                     - finishedAt
@@ -453,6 +456,30 @@ spec:
                     requestedBy:
                       description: The Kubernetes user who asked, as their client stated it.
                       type: string
+                    progress:
+                      description: What the handler last said of itself, while the run is open.
+                      type: object
+                      properties:
+                        text:
+                          description: In words.
+                          type: string
+                        done:
+                          description: How much is done.
+                          type: integer
+                        total:
+                          description: Out of how much.
+                          type: integer
+                      required:
+                        - text
+                    summary:
+                      description: "Once the run has ended: the last text of its progress, or why it was declined."
+                      type: string
+                    checkpoint:
+                      description: "While the run is open: JSON from which its next attempt resumes."
+                      type: string
+                    generation:
+                      description: "With an archive: the generation of the spec that the latest attempt was given."
+                      type: integer
                     batchJob:
                       description: The name of the latest attempt's Job, in Job mode.
                       type: string
@@ -700,6 +727,47 @@ spec:
                   required:
                     - limit
                     - until
+                outbox:
+                  description: Runs that have ended, oldest first, until onRun and the archive have heard of them.
+                  type: array
+                  items:
+                    description: A run, and under unheardBy the listeners that have yet to hear of it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                specs:
+                  description: "For the archive: what the open run and those in the outbox were given, whatever has been edited since."
+                  type: array
+                  items:
+                    description: One generation of the spec.
+                    type: object
+                    properties:
+                      generation:
+                        description: Its number.
+                        type: integer
+                      handler:
+                        description: Its handler, or its command's template.
+                        type: string
+                      args:
+                        description: Its args.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                      - generation
+                      - handler
+                dropped:
+                  description: Set once the outbox has overflowed.
+                  type: object
+                  properties:
+                    count:
+                      description: How many runs it has dropped.
+                      type: integer
+                    lastAt:
+                      description: When it last did.
+                      type: string
+                      format: date-time
+                  required:
+                    - count
+                    - lastAt
                 lastRequest:
                   description: The id of the last request annotation that the leader has dealt with.
                   type: string

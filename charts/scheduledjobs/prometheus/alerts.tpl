@@ -57,6 +57,19 @@ groups:
             `kubectl get scheduledjob {{ $job }} -n {{ $namespace }}` names the fault. Fix the spec, or deploy an image
             that has the handler.
 
+      - alert: ScheduledJobRunsUnheard
+        expr: |-
+          {{ include "scheduledjobs.jobGauge" (list . "unheard_seconds") }} > 0
+          or
+          time() - {{ include "scheduledjobs.jobGauge" (list . "last_dropped_timestamp_seconds") }} < 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: Runs of ScheduledJob {{ $namespace }}/{{ $job }} are not reaching onRun or the archive.
+          description: >-
+            The scheduler's log has the error. The job goes on, and up to 100 ended runs wait in its status.outbox.
+            status.dropped counts those beyond that, which only the scheduler's log still has.
+
       # Not from `up`: a replica that a handler blocks answers no scrape, and that is fine while another leads.
       - alert: ScheduledJobsNoLeader
         expr: |-

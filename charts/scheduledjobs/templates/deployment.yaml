@@ -7,6 +7,11 @@
 {{- $env := list
   (dict "name" "POD_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")))
   (dict "name" "SCHEDULEDJOBS_CONTAINER" "value" "scheduler") -}}
+{{- if ($values.archive).secretName -}}
+{{- $secret := dict "name" $values.archive.secretName "key" ($values.archive.secretKey | default "url") -}}
+{{- $env = append $env (dict "name" "SCHEDULEDJOBS_ARCHIVE_URL" "valueFrom" (dict "secretKeyRef" $secret)) -}}
+{{- $env = append $env (dict "name" "SCHEDULEDJOBS_ARCHIVE_RETENTION" "value" $values.archive.retention) -}}
+{{- end -}}
 {{- /* A run on a dead node is retried only once its Pod is evicted, which by default takes 300 s. */ -}}
 {{- $tolerations := $values.tolerations | default list -}}
 {{- $tolerated := list -}}

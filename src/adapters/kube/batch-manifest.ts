@@ -1,7 +1,16 @@
-import { API_VERSION, ATTEMPT_VARIABLE, GROUP, HANDLER_CONTAINER, JOB_ANNOTATION, KIND } from "../../resource/names.js";
+import {
+  API_VERSION,
+  ARCHIVE_VARIABLE,
+  ATTEMPT_VARIABLE,
+  GROUP,
+  HANDLER_CONTAINER,
+  JOB_ANNOTATION,
+  KIND,
+} from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { readSettings } from "../../resource/settings.js";
-import { snapshotOf, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
+import { snapshotOf, type Invocation } from "../../runs/invocation.js";
+import { TERMINATION_LOG } from "../../runs/termination-message.js";
 import { dateInZone, formatInstant } from "../../time/instant.js";
 import type { Container, PodSpec, StoredCronJob } from "./objects.js";
 
@@ -100,7 +109,7 @@ const FAILS_WHEN_DELETED = { podReplacementPolicy: "TerminatingOrFailed" };
 function forHandler({ containers }: PodSpec, job: ScheduledJob, invocation: Invocation): Partial<PodSpec> {
   const handler = (container: Container): Container => ({
     ...container,
-    env: [...(container.env ?? []), literal(ATTEMPT_VARIABLE, JSON.stringify(invocation))],
+    env: [...withoutArchive(container), literal(ATTEMPT_VARIABLE, JSON.stringify(invocation))],
     resources: job.spec.job?.resources ?? container.resources,
     ...{ terminationMessagePath: TERMINATION_LOG, terminationMessagePolicy: "File" },
   });
@@ -124,7 +133,7 @@ function forCommand(
   const prepare = (container: Container, resources = container.resources): Container => ({
     ...container,
     // First, so that the container's own variables can refer to them.
-    env: [...variables, ...(container.env ?? [])],
+    env: [...variables, ...withoutArchive(container)],
     // The kubelet then hands over the last lines, for which the scheduler would otherwise need to read logs.
     ...{ resources, terminationMessagePolicy: "FallbackToLogsOnError" },
   });
@@ -132,6 +141,11 @@ function forCommand(
     containers: containers.map((each, index) => prepare(each, index === 0 ? job.spec.job?.resources : undefined)),
     initContainers: initContainers?.map((each) => prepare(each)),
   };
+}
+
+/** It may have come with the variables that the scheduler and its Jobs share. */
+function withoutArchive({ env = [] }: Container): NonNullable<Container["env"]> {
+  return env.filter(({ name }) => name !== ARCHIVE_VARIABLE);
 }
 
 /** Kubernetes would replace $(NAME) in a value with the variable of that name, a Secret's included. */

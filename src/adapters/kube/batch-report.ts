@@ -1,6 +1,6 @@
 import { HANDLER_CONTAINER } from "../../resource/names.js";
 import type { BatchJob, Ended, Failure, Report } from "../../runs/facts.js";
-import { decodeResult } from "../../runs/invocation.js";
+import { decodeResult } from "../../runs/termination-message.js";
 import {
   CLAIM_ANNOTATION,
   COMMAND_ANNOTATION,
@@ -146,11 +146,12 @@ function podlessReport(
 }
 
 function exitReport(remains: Remains, pod: Pod, exit: Termination): Ended {
-  const result = decodeResult(exit.message);
-  if (result && !(result.outcome.kind === "failed" && result.outcome.reason === "Interrupted")) return result;
+  const { ended: result, notes } = decodeResult(exit.message);
+  if (result && !(result.outcome.kind === "failed" && result.outcome.reason === "Interrupted"))
+    return { ...result, notes };
 
   const times = result ?? { startedAt: timeOf(exit.startedAt), endedAt: timeOf(exit.finishedAt) };
-  return { ...times, state: "ended", outcome: exitFailure(remains, pod, exit, result).outcome };
+  return { ...times, notes, state: "ended", outcome: exitFailure(remains, pod, exit, result).outcome };
 }
 
 function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ended | undefined): Ended {

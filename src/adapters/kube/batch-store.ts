@@ -1,9 +1,11 @@
+import { text } from "node:stream/consumers";
 import type { BatchStore } from "../../engine/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
-import { SCHEDULER_LABEL } from "../../resource/names.js";
-import type { ScheduledJob } from "../../resource/scheduled-job.js";
+import { HANDLER_CONTAINER, SCHEDULER_LABEL } from "../../resource/names.js";
+import { progressIn } from "../../runs/termination-message.js";
+import type { Progress, ScheduledJob } from "../../resource/scheduled-job.js";
 import type { BatchJob, CronJobState } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
 import {
@@ -27,6 +29,8 @@ import { hasFinished, type Job, type Pod, type PodTemplate } from "./objects.js"
 import { findTemplate, withServiceAccount } from "./pod-templates.js";
 
 const MAX_REMEMBERED = 200;
+const PROGRESS_TAIL_LINES = 1000;
+const PROGRESS_TAIL_BYTES = 1024 * 1024;
 
 /** Attempts as Jobs. */
 export class KubeBatchStore implements BatchStore {
@@ -139,6 +143,17 @@ export class KubeBatchStore implements BatchStore {
     const batchJob = this.combine(uid, job, pods);
     if (batchJob?.report.state !== "pending" || batchJob.report.cause) return batchJob;
     return { ...batchJob, report: { ...batchJob.report, cause: await this.lastWarning(pods[0]?.metadata.uid ?? uid) } };
+  }
+
+  async progressOf(ownerUid: string, jobUid: string): Promise<Progress | undefined> {
+    const pod = this.pods.group(ownerUid).find((each) => jobUidOf(each) === jobUid);
+    const query = { container: HANDLER_CONTAINER, tailLines: PROGRESS_TAIL_LINES, limitBytes: PROGRESS_TAIL_BYTES };
+    const log =
+      pod &&
+      (await this.api
+        .open("GET", this.api.path("pods", pod.metadata.name, "log"), { query })
+        .catch(ignoring(400, 404)));
+    return log && progressIn(await text(log));
   }
 
   async create(

@@ -7,7 +7,7 @@ import { MemoryLeaseStore } from "./lease-store.js";
 /** The ports of a scheduler that is alone with its store, so that any other runner that status names is gone. */
 export function memoryPorts(
   store: JobStore,
-  given: Pick<ControllerPorts, "runner" | "listeners" | "clock" | "log">,
+  given: Pick<ControllerPorts, "runner" | "listeners" | "durableListeners" | "clock" | "log">,
 ): ControllerPorts & { leases: LeaseStore; batch: MemoryBatchStore } {
   const startedAt = formatInstant(given.clock.now());
   return {

@@ -3,13 +3,14 @@ import type { LocalAttempt } from "../../engine/ports.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { OVERRUN_MS } from "../../resource/phase.js";
-import { timedOut, type Ended, type Failure, type Outcome } from "../../runs/facts.js";
+import { timedOut, type Ended, type Failure, type Notes, type Outcome } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
+import { PROGRESS_MESSAGE } from "../../runs/termination-message.js";
 import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
 import type { Hooks } from "./boot.js";
 import type { Containment, Stray, Suspect } from "./containment.js";
-import type { Deferral } from "./context.js";
-import { createContext, invoke } from "./invoke.js";
+import { Notebook } from "./notebook.js";
+import { createContext, invoke, runAround } from "./invoke.js";
 import type { Loader } from "./load.js";
 import { isPermanent } from "./permanent-error.js";
 import { runLogger } from "./run-logger.js";
@@ -35,6 +36,8 @@ export interface AttemptPorts {
   meter?: BlockMeter;
   /** True in a Job's Pod. */
   hasOwnPod?: boolean;
+  /** In a Job's Pod: called at once with each checkpoint, since the Pod may be killed in the next instant. */
+  keepNotes?(this: void, notes: Notes): void;
 }
 
 /** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
@@ -45,6 +48,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   private readonly beganAt: number;
   private readonly ownTime: OwnTime | undefined;
   private readonly log: Logger;
+  private readonly notebook: Notebook;
   private readonly aborter = new AbortController();
   private readonly cleanups: Cancel[] = [];
   /** Until it settles. */
@@ -65,6 +69,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.startedAt = clock.now();
     this.beganAt = clock.monotonic();
     this.log = ports.log.child({ job: invocation.jobName, runId: invocation.runId, attempt: invocation.attempt });
+    this.notebook = new Notebook(clock, { shown: (notes) => this.shown(notes), checkpointed: ports.keepNotes });
     const { timeoutSeconds } = invocation;
     this.ownTime = ports.meter?.open(invocation.runId, timeoutSeconds * 1000 + OVERRUN_MS);
     const time = this.ownTime ?? clock;
@@ -75,12 +80,22 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   }
 
   report(): ReturnType<LocalAttempt["report"]> {
-    return this.ended ?? { state: "running", since: this.startedAt, seenAlive: true, trouble: this.trouble };
+    return (
+      this.ended ?? {
+        state: "running",
+        since: this.startedAt,
+        seenAlive: true,
+        trouble: this.trouble,
+        notes: this.notebook.shown,
+      }
+    );
   }
 
   abort(why: Failure): void {
     if (this.ended || this.verdict) return;
     this.verdict = why;
+    // Only where the process is about to end. A handler that ignores a timeout may go on checkpointing for long.
+    if (why.reason === "Interrupted") this.notebook.hurry();
     const show = (): void => {
       this.trouble = why;
       this.changed();
@@ -116,10 +131,10 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   }
 
   private async run(): Promise<void> {
-    const deferrals = new Set<unknown>();
+    const choices = new Map<unknown, Outcome>();
     let result: unknown;
     try {
-      const call = (): Promise<unknown> => this.contain(() => this.call(deferrals));
+      const call = (): Promise<unknown> => this.contain(() => this.call(choices));
       result = await (this.ownTime ? this.ownTime.run(call) : call());
     } catch (error) {
       const isShutdown = this.verdict?.kind === "failed" && this.verdict.blameless;
@@ -130,13 +145,14 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     if (this.verdict && !toldToStop) return this.end(this.verdict);
     if (this.exitCode)
       return this.end(this.verdict ?? this.failure(`The handler set process.exitCode to ${this.exitCode}.`));
-    // To defer is how a handler says that it has stopped at a safe place.
-    if (deferrals.has(result)) return this.end({ kind: "deferred", deferMs: (result as Deferral).deferMs });
+    // To defer or to skip is how a handler says that it has stopped at a safe place.
+    const chosen = choices.get(result);
+    if (chosen) return this.end(chosen);
     // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
     this.end(this.verdict && this.tookSignal ? this.verdict : { kind: "succeeded" });
   }
 
-  private call(deferrals: Set<unknown>): Promise<unknown> {
+  private call(choices: Map<unknown, Outcome>): Promise<unknown> {
     const { invocation, ports } = this;
     const signal = (): AbortSignal => {
       this.tookSignal = true;
@@ -145,11 +161,29 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
       this.aborter.signal.throwIfAborted();
       this.wasCalled = true;
-      return invoke(handler, createContext(invocation, { log: runLogger(this.log), signal, deferrals }), ports.hooks);
+      const checkpoint = (value: unknown): Promise<void> => this.checkpoint(value);
+      const progress = this.notebook.progress.bind(this.notebook);
+      const context = createContext(invocation, { log: runLogger(this.log), signal, choices, checkpoint, progress });
+      const run = (): Promise<unknown> => invoke(handler, context, ports.hooks);
+      return ports.hooks.around ? runAround(ports.hooks.around, context, run) : run();
     });
     if (!ports.supervisor) return promise;
     this.handlerPromise = new WeakRef(promise);
     return promise.finally(() => (this.handlerPromise = undefined));
+  }
+
+  /** A handler with no eye on its signal would otherwise work on until the process ends, past what is stored. */
+  private async checkpoint(value: unknown): Promise<void> {
+    await this.notebook.checkpoint(value);
+    const isShuttingDown = this.verdict?.kind === "failed" && this.verdict.blameless;
+    if (isShuttingDown && !this.tookSignal) this.aborter.signal.throwIfAborted();
+  }
+
+  private shown(notes: Notes): void {
+    if (!this.ports.hasOwnPod) return this.changed();
+    this.ports.keepNotes?.(notes);
+    // The scheduler reads this line, whatever level the app logs at.
+    if (notes.progress) this.log.child({}, { level: "info" }).info({ progress: notes.progress }, PROGRESS_MESSAGE);
   }
 
   private contain<T>(work: () => Promise<T>): Promise<T> {
@@ -173,10 +207,11 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   private end(outcome: Outcome): void {
     if (this.ended) return;
     for (const cleanup of this.cleanups) cleanup();
+    this.notebook.close();
     this.ownTime?.close();
     this.ports.supervisor?.containment.ended(this);
     const endedAt = this.startedAt + Math.round(this.ports.clock.monotonic() - this.beganAt);
-    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt };
+    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt, notes: this.notebook.latest };
     this.changed();
   }
 }

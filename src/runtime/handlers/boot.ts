@@ -3,7 +3,8 @@ import Module, { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { messageOf } from "../../lib/error-text.js";
 import type { Run } from "../../resource/scheduled-job.js";
-import type { HandlerClass } from "./context.js";
+import type { HandlerClass, JobContext } from "./context.js";
+import { runAround } from "./invoke.js";
 import { importExports, loadFailure } from "./load.js";
 import type { Exports } from "./to-handler.js";
 
@@ -16,13 +17,15 @@ export interface JobRun extends Run {
 export interface Hooks {
   /** Builds a handler class, such as through the app's dependency injection. */
   resolve?(this: void, Class: HandlerClass): unknown;
-  /** Awaited after every recorded change of a run. If it throws, that is logged and changes nothing. */
+  /** Wraps every attempt, in both modes. `run` calls the handler, and rejects with its real error. */
+  around?(this: void, context: JobContext, run: () => Promise<unknown>): unknown;
+  /** Hears of every run that ends at least once, so it is called again if it throws; and of other changes at most once. */
   onRun?(this: void, run: JobRun): unknown;
   /** Awaited after the last handler has ended. */
   teardown?(this: void): unknown;
 }
 
-/** Imports files of the app, or packages such as a TypeScript loader, in order. A later one's hook replaces an earlier one's. */
+/** Imports files of the app, or packages such as a TypeScript loader, in order. A later one's hook replaces an earlier one's, but its `around` goes inside. */
 export async function boot(appDir: string, imports: string | string[] = []): Promise<Hooks> {
   const hooks: Hooks = {};
   for (const specifier of [imports].flat()) {
@@ -34,15 +37,23 @@ export async function boot(appDir: string, imports: string | string[] = []): Pro
     });
     // A loader such as tsx exports Node's own `resolve` hook, which builds no handlers.
     if (typeof exports.load === "function" && typeof exports.initialize === "function") continue;
-    for (const name of ["resolve", "onRun", "teardown"] as const) {
+    for (const name of ["resolve", "around", "onRun", "teardown"] as const) {
       const hook = exports[name];
       if (hook === undefined) continue;
       if (typeof hook !== "function")
         throw new Error(`--import ${specifier} exports ${name}, which must be a function.`);
-      hooks[name] = hook as () => unknown;
+      const { around: outer } = hooks;
+      hooks[name] = name === "around" && outer ? nest(outer, hook as Around) : (hook as () => unknown);
     }
   }
   return hooks;
+}
+
+type Around = NonNullable<Hooks["around"]>;
+
+function nest(outer: Around, inner: Around): () => unknown {
+  const both: Around = (context, run) => outer(context, () => runAround(inner, context, run));
+  return both as () => unknown;
 }
 
 /** Takes all that `node --import` would take in the app's folder, and also a path as `require` would take it. */

@@ -9,6 +9,11 @@ export interface Deferral {
   readonly deferMs: number;
 }
 
+/** What `context.skip` gives. It takes effect only when the handler returns it. */
+export interface Skip {
+  readonly why: string;
+}
+
 export interface JobContext<Args = Record<string, unknown>> {
   jobName: string;
   /** The occurrence that this run is for, however late it starts. */
@@ -26,13 +31,21 @@ export interface JobContext<Args = Record<string, unknown>> {
   attempt: number;
   trigger: Trigger;
   /** The greatest `scheduledAt` that has succeeded, for "everything since" work. */
-  lastSuccess: { scheduledAt: Date; finishedAt: Date } | undefined;
+  lastSuccess: { scheduledAt: Date; finishedAt: Date; checkpoint?: unknown } | undefined;
+  /** The latest checkpoint of an earlier attempt of this run. */
+  resumeFrom: unknown;
   args: Args;
   /** Aborts on timeout, cancel and the end of the shutdown grace. */
   signal: AbortSignal;
   log: Logger;
   /** `return context.defer("5m")` runs the handler again later, without using up an attempt. */
-  defer(duration: Duration): Deferral;
+  defer(this: void, duration: Duration): Deferral;
+  /** `return context.skip("holiday")` records the run as Skipped, and leaves `lastSuccess` alone. */
+  skip(this: void, reason: string): Skip;
+  /** Keeps up to 1 KiB of JSON for this run's next attempt. It is cheap to call often. */
+  checkpoint(this: void, value: unknown): Promise<void>;
+  /** Shown while the run goes. The last text stays on it as `summary`. It is cheap to call often. */
+  progress(this: void, text: string, counts?: { done?: number; total?: number }): void;
 }
 
 export type HandlerFunction<Args = Record<string, unknown>> = (context: JobContext<Args>) => unknown;

@@ -1,10 +1,11 @@
 import { types } from "node:util";
-import type { Logger } from "pino";
+import type { Outcome } from "../../runs/facts.js";
+import { toProgress } from "../../runs/termination-message.js";
 import type { Invocation } from "../../runs/invocation.js";
 import { parseDuration } from "../../time/duration.js";
 import { dateInZone } from "../../time/instant.js";
 import type { Hooks } from "./boot.js";
-import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext } from "./context.js";
+import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext, Skip } from "./context.js";
 import { PermanentError } from "./permanent-error.js";
 import { formFault, TAKES_CALLBACK, USE_ASYNC } from "./to-handler.js";
 
@@ -24,6 +25,34 @@ export async function invoke(handler: Handler, context: JobContext, hooks: Hooks
   if (Array.isArray(result) && result.some(types.isPromise))
     await Promise.allSettled(result).then(() => Promise.all(result));
   return result;
+}
+
+/**
+ * The handler decides the outcome, whatever `around` makes of it: one that swallows an error, forgets to await, or fails
+ * to flush afterwards changes nothing. It may only put another error in the place of the handler's.
+ */
+export async function runAround(
+  around: NonNullable<Hooks["around"]>,
+  context: JobContext,
+  run: () => Promise<unknown>,
+): Promise<unknown> {
+  let running: Promise<unknown> | undefined;
+  const runOnce = (): Promise<unknown> => {
+    (running ??= run()).catch(() => {});
+    return running;
+  };
+  try {
+    await around(context, runOnce);
+  } catch (error) {
+    const hasSucceeded = await running?.then(
+      () => true,
+      () => false,
+    );
+    if (!hasSucceeded) throw error;
+    context.log.error({ err: error }, "around failed after the handler had succeeded");
+  }
+  if (!running) throw new Error("around returned without calling run(), so the handler did not run.");
+  return running;
 }
 
 function undoneWork(result: unknown): string | undefined {
@@ -62,15 +91,24 @@ async function build(
 
 export function createContext(
   invocation: Invocation,
-  { log, signal, deferrals }: { log: Logger; signal: () => AbortSignal; deferrals: Set<unknown> },
+  {
+    signal,
+    choices,
+    ...given
+  }: Pick<JobContext, "log" | "checkpoint" | "progress"> & {
+    signal: () => AbortSignal; /** What it means to return a value that `defer` or `skip` gave. */
+    choices: Map<unknown, Outcome>;
+  },
 ): JobContext {
   const { jobName, runId, attempt, trigger, catchUp, idempotencyKey, lastSuccess } = invocation;
   return {
-    ...{ jobName, runId, attempt, trigger, catchUp, idempotencyKey, log },
+    ...{ jobName, runId, attempt, trigger, catchUp, idempotencyKey, ...given },
+    resumeFrom: fromJson(invocation.checkpoint),
     scheduledAt: new Date(invocation.scheduledAt),
     lastSuccess: lastSuccess && {
       scheduledAt: new Date(lastSuccess.scheduledAt),
       finishedAt: new Date(lastSuccess.finishedAt),
+      ...(lastSuccess.checkpoint && { checkpoint: fromJson(lastSuccess.checkpoint) }),
     },
     // A copy: the original belongs to the cached resource.
     args: structuredClone(invocation.args),
@@ -88,8 +126,17 @@ export function createContext(
     defer(duration): Deferral {
       // At least a second, so that a handler that always defers cannot flood the API server.
       const deferral = { deferMs: Math.max(parseDuration(duration), 1000) };
-      deferrals.add(deferral);
+      choices.set(deferral, { kind: "deferred", ...deferral });
       return deferral;
     },
+    skip(reason): Skip {
+      const skip = { why: toProgress({ text: String(reason ?? "") }).text };
+      choices.set(skip, { kind: "skipped", ...skip });
+      return skip;
+    },
   };
+}
+
+function fromJson(json: string | undefined): unknown {
+  return json === undefined ? undefined : JSON.parse(json);
 }

@@ -1,13 +1,10 @@
-import type { Listener, Runner } from "../../engine/ports.js";
-import { within } from "../../lib/clock.js";
+import type { DurableListener, Notice, Runner } from "../../engine/ports.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { HandlerAttempt, type AttemptPorts } from "./attempt.js";
 import type { Hooks } from "./boot.js";
 import type { Owner } from "./containment.js";
+import { isPermanent } from "./permanent-error.js";
 import { LoadError } from "./to-handler.js";
-
-/** Well within the default grace, so that one call that hangs leaves time for those behind it. */
-const ON_RUN_TIMEOUT_MS = 15_000;
 
 export function handlerRunner(ports: AttemptPorts): Runner {
   // A job that is not ready is checked again and again, mostly with the same error.
@@ -38,17 +35,15 @@ export function handlerRunner(ports: AttemptPorts): Runner {
   };
 }
 
-export function onRunListeners({ onRun }: Hooks, { log, clock }: Pick<AttemptPorts, "log" | "clock">): Listener[] {
+export function onRunListeners({ onRun }: Hooks, { log }: Pick<AttemptPorts, "log">): DurableListener[] {
   if (!onRun) return [];
-  return [
-    async ({ job: { metadata }, runs }) => {
-      for (const run of runs) {
-        const about = { job: metadata.name, runId: run.id };
-        const call = Promise.resolve({ ...run, jobName: metadata.name })
-          .then(onRun)
-          .catch((error: unknown) => log.error({ stack: stackOf(error), ...about }, "onRun failed"));
-        if (!(await within(clock, ON_RUN_TIMEOUT_MS, call))) log.error(about, "onRun timed out; going on without it");
-      }
-    },
-  ];
+  async function hear({ job: { metadata }, run }: Notice): Promise<void> {
+    try {
+      await onRun?.({ ...structuredClone(run), jobName: metadata.name });
+    } catch (error) {
+      if (!isPermanent(error)) throw error;
+      log.error({ stack: stackOf(error), job: metadata.name, runId: run.id }, "onRun failed for good");
+    }
+  }
+  return [{ name: "onRun", hearsChanges: true, hear }];
 }

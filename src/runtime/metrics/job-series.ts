@@ -60,6 +60,21 @@ const GAUGES: JobGauge[] = [
     read: ({ job, tally }) => seconds(lastMissedAt(job.status.history ?? []) ?? tally?.lastMissedAt),
   },
   {
+    name: "scheduledjobs_job_unheard_seconds",
+    help: "For how long the oldest run in the outbox has waited for onRun or the archive, if over ten minutes.",
+    read: ({ health }) => seconds(health.unheardMs),
+  },
+  {
+    name: "scheduledjobs_job_dropped_runs",
+    help: "How many ended runs the outbox has dropped unheard.",
+    read: ({ job }) => job.status.dropped?.count,
+  },
+  {
+    name: "scheduledjobs_job_last_dropped_timestamp_seconds",
+    help: "When it last did.",
+    read: ({ job }) => timestamp(job.status.dropped?.lastAt),
+  },
+  {
     name: "scheduledjobs_job_last_duration_seconds",
     help: "How long the newest attempt that ended took.",
     read: ({ job: { status } }) =>
@@ -70,7 +85,14 @@ const GAUGES: JobGauge[] = [
 /** Whether any of the chart's alerts could fire for the job. Only then does one of a set have series of its own. */
 export function mayAlert({ job, health }: JobView, now: number): boolean {
   const isMissed = now - (lastMissedAt(job.status.history ?? []) ?? -Infinity) < HOUR;
-  return health.state === "not-ready" || health.failure !== undefined || health.overdueMs > LATE_AFTER_MS || isMissed;
+  const isUnheard = health.unheardMs !== undefined || now - Date.parse(job.status.dropped?.lastAt ?? "") < HOUR;
+  return (
+    isUnheard ||
+    health.state === "not-ready" ||
+    health.failure !== undefined ||
+    health.overdueMs > LATE_AFTER_MS ||
+    isMissed
+  );
 }
 
 const OUTCOMES = ["Succeeded", "Failed", "Cancelled"] as const;

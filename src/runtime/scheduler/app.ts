@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Logger } from "pino";
-import type { Listener, Runner } from "../../engine/ports.js";
+import type { DurableListener, Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { stackOf } from "../../lib/error-text.js";
 import type { AttemptPorts } from "../handlers/attempt.js";
@@ -17,14 +17,14 @@ const LEAST_TEARDOWN_MS = 2500;
 /** The app's code, booted. */
 export interface App {
   runner: Runner;
-  listeners: Listener[];
+  listeners: DurableListener[];
   /** Waits until `deadline` on the monotonic clock, and always a little. Never rejects. */
   teardown(deadline: number): Promise<void>;
 }
 
 export async function bootApp(
   options: Pick<EngineOptions, "app" | "import" | keyof Hooks>,
-  ports: Pick<AttemptPorts, "supervisor" | "hasOwnPod"> &
+  ports: Pick<AttemptPorts, "supervisor" | "hasOwnPod" | "keepNotes"> &
     Partial<Pick<AttemptPorts, "load">> & { clock: Clock; log: Logger },
 ): Promise<App> {
   const { clock, log } = ports;
@@ -34,6 +34,7 @@ export async function bootApp(
   const imported = await boot(appDir, options.import);
   const hooks: Hooks = {
     resolve: options.resolve ?? imported.resolve,
+    around: options.around ?? imported.around,
     onRun: options.onRun ?? imported.onRun,
     teardown: options.teardown ?? imported.teardown,
   };

@@ -16,6 +16,7 @@ import type { LeaseStore } from "../../engine/ports.js";
 import { failureLog } from "../../lib/failure-log.js";
 import { systemClock } from "../../lib/system-clock.js";
 import type { Supervisor } from "../handlers/attempt.js";
+import { startArchiving } from "./archiving.js";
 import { bootApp, type App } from "./app.js";
 import type { EngineOptions } from "./options.js";
 
@@ -47,6 +48,7 @@ export async function clusterPorts(
   }
   const { process, serviceAccount } = await identify(api);
   const app = await bootApp(options, { clock, log, supervisor });
+  const archiving = await startArchiving({ namespace: api.namespace, scheduler: options.scheduler }, log);
   const ports = {
     store: kubeJobStore(api, logFailure),
     batch: new KubeBatchStore(api, options.scheduler, logFailure, serviceAccount),
@@ -54,8 +56,11 @@ export async function clusterPorts(
     leases: kubeLeaseStore(api.separate(LEASE_TIMEOUT_MS), options.scheduler, logFailure),
     serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
     witness: kubeWitness(api, process),
-    listeners: [...app.listeners, eventListener(api, clock, logFailure)],
+    listeners: [eventListener(api, clock, logFailure)],
+    durableListeners: [...app.listeners, ...archiving.listeners],
     ...{ runner: app.runner, clock, log, process },
   };
-  return { ports, app, namespace: api.namespace, context: api.context };
+  const teardown: App["teardown"] = async (deadline) =>
+    void (await Promise.all([app.teardown(deadline), archiving.close()]));
+  return { ports, app: { ...app, teardown }, namespace: api.namespace, context: api.context };
 }

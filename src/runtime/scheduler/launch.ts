@@ -26,7 +26,6 @@ export async function launch(
     needs: [...EVALUATION_NEEDS, ...electionNeeds(scheduler)],
     failed: metrics.apiFailed,
   });
-  // Ahead of the app's onRun, which may be slow.
   const listeners = [metrics.recorded, ...ports.listeners];
   const replica = new Replica(
     { ...ports, listeners },

@@ -45,9 +45,16 @@ export interface TriggerOptions extends WaitOptions {
 }
 
 export interface HistoryOptions {
+  /** With either, it reaches back into the archive. Text with no offset is in the job's zone, and a date is a whole day. */
+  from?: Date | string;
+  to?: Date | string;
+  /** Defaults to 1,000. */
   limit?: number;
   status?: RunStatus[];
 }
+
+/** From the archive, a run also has its `handler`, and as `givenArgs` all that this was given. */
+export type HistoryRun = JobRun & { handler?: string; givenArgs?: Record<string, unknown> };
 
 export interface Client {
   /** Creates the job or replaces its spec. It throws `InvalidJobError` first if that is faulty. */
@@ -57,7 +64,7 @@ export interface Client {
   get(name: string): Promise<JobInfo | undefined>;
   list(): Promise<JobInfo[]>;
   /** Newest first. */
-  history(name: string, options?: HistoryOptions): Promise<JobRun[]>;
+  history(name: string, options?: HistoryOptions): Promise<HistoryRun[]>;
   trigger(name: string, options: TriggerOptions & { wait: true }): Promise<JobRun>;
   /** Undefined for a run that has to wait its turn. */
   trigger(name: string, options?: TriggerOptions): Promise<JobRun | undefined>;

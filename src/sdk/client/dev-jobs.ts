@@ -4,6 +4,9 @@ import type { Jobs } from "./jobs.js";
 /** Holds a URL on loopback, with a token as its path. */
 export const DEV_VARIABLE = "SCHEDULEDJOBS_DEV_URL";
 
+/** No namespace can have this name, so a developer's runs never mix with real ones in a shared database. */
+export const DEV_ARCHIVE_NAMESPACE = "(dev)";
+
 export const DEV_METHODS = ["list", "read", "create", "replaceSpec", "delete", "swapRequest", "setSuspended"] as const;
 
 export function devJobs(url: string): Jobs {

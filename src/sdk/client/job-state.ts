@@ -71,7 +71,7 @@ export function timeOf(run: Run): number {
 }
 
 /** How long its latest attempt took, or has taken so far. */
-export function durationOf(run: Run, { status }: ScheduledJob, now: number): number | undefined {
-  const isGoing = !hasEnded(run) && run.status === "Running" && status.attempt;
+export function durationOf(run: Run, job: ScheduledJob | undefined, now: number): number | undefined {
+  const isGoing = !hasEnded(run) && run.status === "Running" && job?.status.attempt;
   return isGoing ? Math.max(0, now - Date.parse(isGoing.startedAt)) : run.durationMs;
 }

@@ -1,6 +1,6 @@
 import type { Clock } from "../../lib/clock.js";
 import type { Request } from "../../resource/request.js";
-import { openRun, runsOf, type Run, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
+import { openRun, runsOf, type ScheduledJob, type TakenRequest } from "../../resource/scheduled-job.js";
 import { isRecord } from "../../resource/validate.js";
 import type { JobRun } from "../../runtime/handlers/boot.js";
 import { formatInstant, toTime } from "../../time/instant.js";
@@ -10,13 +10,15 @@ import type {
   Client,
   ClientOptions,
   HistoryOptions,
+  HistoryRun,
   JobDefinition,
   JobInfo,
   TriggerOptions,
   WaitOptions,
 } from "./client.js";
+import { findRuns, type Archive, type FoundRun } from "./history.js";
 import { JobSet } from "./job-set.js";
-import { findRun, summarise, timeOf } from "./job-state.js";
+import { findRun, summarise } from "./job-state.js";
 import { findJob, type Jobs } from "./jobs.js";
 import { submit, type Answer } from "./submit.js";
 
@@ -31,7 +33,7 @@ export class JobsClient implements Client {
   constructor(
     readonly jobs: Jobs,
     private readonly clock: Clock,
-    options: Pick<ClientOptions, "set" | "scheduler"> = {},
+    private readonly options: Pick<ClientOptions, "set" | "scheduler"> & { archive?: Archive } = {},
   ) {
     this.set = new JobSet(jobs, options);
   }
@@ -54,9 +56,13 @@ export class JobsClient implements Client {
     return (await this.set.list()).map((job) => this.info(job));
   }
 
-  async history(name: string, options: HistoryOptions = {}): Promise<JobRun[]> {
-    const found = historyOf([await findJob(this.jobs, name)], options).slice(0, options.limit);
-    return found.map(({ run }) => ({ ...structuredClone(run), jobName: name }));
+  async history(name: string, options: HistoryOptions = {}): Promise<HistoryRun[]> {
+    const found = await historyOf(this.jobs, name, this.options.archive, options);
+    return found.map(({ run, handler, args }) => ({
+      ...structuredClone(run),
+      jobName: name,
+      ...(handler && { handler, givenArgs: args }),
+    }));
   }
 
   trigger(name: string, options: TriggerOptions & { wait: true }): Promise<JobRun>;
@@ -72,10 +78,7 @@ export class JobsClient implements Client {
   replay(name: string, runId: string, options: WaitOptions & { wait: true }): Promise<JobRun>;
   replay(name: string, runId: string, options?: WaitOptions): Promise<JobRun | undefined>;
   async replay(name: string, runId: string, options: WaitOptions = {}): Promise<JobRun | undefined> {
-    return resultOf(
-      await this.request(name, (job) => ({ action: "Replay", runId: findRun(job, runId).id }), options),
-      options,
-    );
+    return resultOf(await this.request(name, await this.replayOf(name, runId), options), options);
   }
 
   async backfill(name: string, { from, to, ...options }: Options<"backfill">): Promise<TakenRequest> {
@@ -100,8 +103,23 @@ export class JobsClient implements Client {
     return this.setSuspended(name, false);
   }
 
-  close(): Promise<void> {
-    return Promise.resolve(this.jobs.close());
+  async close(): Promise<void> {
+    this.jobs.close();
+    await this.options.archive?.close();
+  }
+
+  private async replayOf(name: string, runId: string): Promise<Request> {
+    const job = await findJob(this.jobs, name);
+    const isInStatus = runsOf(job.status).some(({ id }) => id === runId);
+    const [archived] =
+      (isInStatus
+        ? []
+        : await this.options.archive?.runs({ namespace: this.jobs.namespace, jobs: [name], runId, limit: 1 })) ?? [];
+    if (!archived) return { action: "Replay", runId: findRun(job, runId).id };
+    const { count = 1, scheduledAt, through, args } = archived.run;
+    if (count > 1)
+      throw new Error(`${runId} stands for ${count} occurrences. Use backfill --from ${scheduledAt} --to ${through}.`);
+    return { action: "ReplayArchived", runId, scheduledAt, args };
   }
 
   private async setSuspended(name: string, suspend: boolean): Promise<boolean> {
@@ -141,12 +159,19 @@ export class JobsClient implements Client {
   }
 }
 
-/** The runs of these jobs, newest first. */
-export function historyOf(jobs: ScheduledJob[], { status }: HistoryOptions): { job: ScheduledJob; run: Run }[] {
-  return jobs
-    .flatMap((job) => runsOf(job.status).map((run) => ({ job, run })))
-    .filter(({ run }) => status?.includes(run.status) ?? true)
-    .sort((a, b) => timeOf(b.run) - timeOf(a.run));
+/** The runs of one job, which with an archive may have been deleted. */
+export async function historyOf(
+  jobs: Jobs,
+  name: string,
+  archive: Archive | undefined,
+  options: HistoryOptions,
+): Promise<FoundRun[]> {
+  const job = await jobs.read(name);
+  const found = await findRuns({ namespace: jobs.namespace, jobs: job ? [job] : [], names: [name] }, archive, options);
+  const isKnown = job ?? found[0] ?? (await archive?.runs({ namespace: jobs.namespace, jobs: [name], limit: 1 }))?.[0];
+  // For its error, which offers a name.
+  if (!isKnown) await findJob(jobs, name);
+  return found;
 }
 
 function resultOf(answer: Answer, { wait }: WaitOptions): JobRun | undefined {

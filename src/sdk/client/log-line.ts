@@ -62,7 +62,9 @@ function describeRun(run: Run, now: number): string {
     case "Running":
       return error ?? `started${asked}${attempts > 1 ? `, attempt ${attempts}` : ""}`;
     case "Succeeded":
-      return durationMs === undefined ? "succeeded" : `succeeded in ${durationMs} ms`;
+      return durationMs === undefined
+        ? "succeeded"
+        : `succeeded in ${durationMs} ms${run.summary ? `: ${run.summary}` : ""}`;
     case "Retrying":
       if (isRepeat(run)) return `attempt ${attempts} was cut short, and goes again: ${error}`;
       return `attempt ${attempts} failed, again in ${wait}: ${error}`;
@@ -70,7 +72,7 @@ function describeRun(run: Run, now: number): string {
       return `deferred for ${wait}`;
     case "Skipped":
     case "Missed":
-      return `${status.toLowerCase()} ${count} (${reason})`;
+      return count ? `${status.toLowerCase()} ${count} (${reason})` : `skipped: ${run.summary}`;
     default:
       return [status.toLowerCase(), error].filter(Boolean).join(": ");
   }

@@ -26,9 +26,8 @@ export type ReadLog = (job: ScheduledJob, run: Run, positions?: ReadPositions) =
 export const ONLY_CONTEXT_LOG =
   "In process, only lines written with context.log carry the run's id. Output of console.log is not shown";
 
-export function neverStarted({ status }: Run): RunLog | undefined {
-  const isStretch = status === "Skipped" || status === "Missed";
-  return isStretch ? { lines: [], notes: [`It was ${status.toLowerCase()}, so nothing ran.`] } : undefined;
+export function neverStarted({ status, through }: Run): RunLog | undefined {
+  return through ? { lines: [], notes: [`It was ${status.toLowerCase()}, so nothing ran.`] } : undefined;
 }
 
 export function toLine(record: LogRecord, time = String(record.time)): LogLine {

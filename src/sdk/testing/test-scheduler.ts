@@ -11,7 +11,7 @@ import { encodeRequest, requestId, type Request } from "../../resource/request.j
 import { findCondition, type Manifest, type ScheduledJobStatus } from "../../resource/scheduled-job.js";
 import type { Hooks, JobRun } from "../../runtime/handlers/boot.js";
 import type { Duration } from "../../runtime/handlers/context.js";
-import { handlerRunner, onRunListeners } from "../../runtime/handlers/runner.js";
+import { onRunListeners } from "../../runtime/handlers/runner.js";
 import { parseDuration } from "../../time/duration.js";
 import { toTime } from "../../time/instant.js";
 import { assertZone } from "../../time/zone.js";
@@ -20,9 +20,10 @@ import type { Client } from "../client/client.js";
 import { JobsClient } from "../client/jobs-client.js";
 import type { Jobs } from "../client/jobs.js";
 import { memoryJobs } from "../client/memory-jobs.js";
+import { Interruptions } from "./interruptions.js";
 import { readTestJobs, type TestJobs } from "./test-jobs.js";
 
-export interface TestSchedulerOptions extends Pick<Hooks, "resolve" | "onRun"> {
+export interface TestSchedulerOptions extends Pick<Hooks, "resolve" | "around" | "onRun"> {
   /** The set of `scheduler.client`. */
   set?: string;
   /** When the jobs are created. Defaults to just before the first `runDue`, else to the real time. */
@@ -43,6 +44,7 @@ export class TestScheduler {
   private readonly manifests: readonly Manifest[];
   /** Every run by id, oldest first, whatever `historyLimit` keeps. */
   private readonly runs = new Map<string, JobRun>();
+  private readonly interruptions = new Interruptions();
   private created = false;
   private upSince: number | undefined;
   private isAdvancing = false;
@@ -60,13 +62,14 @@ export class TestScheduler {
     const record: Listener = ({ job, runs }) => {
       for (const run of runs) this.runs.set(run.id, { ...run, jobName: job.metadata.name });
     };
-    const runner = handlerRunner({ load, hooks: options, clock, log });
+    const runner = this.interruptions.runner({ load, hooks: options, clock, log });
     this.manifests = manifests;
     this.ports = memoryPorts(this.store, {
       runner,
       clock,
       log,
-      listeners: [record, ...onRunListeners(options, { log, clock })],
+      listeners: [record],
+      durableListeners: onRunListeners(options, { log }),
     });
     const jobsInStore = memoryJobs(this.store);
     const read: Jobs["read"] = (name) => (this.createJobs(), jobsInStore.read(name));
@@ -95,7 +98,7 @@ export class TestScheduler {
   async advance(duration: Duration): Promise<void> {
     const durationMs = parseDuration(duration);
     this.createJobs();
-    const since = (this.upSince ??= this.clock.now());
+    let since: number | undefined = (this.upSince ??= this.clock.now());
     const controller = new Controller(this.ports, {
       scheduler: DEFAULT_SCHEDULER,
       timezoneOf: () => this.options.timezone,
@@ -107,16 +110,28 @@ export class TestScheduler {
       this.assertReady();
     };
     this.isAdvancing = true;
-    await this.clock.advance(durationMs, settle).finally(() => {
+    try {
+      await this.clock.advance(durationMs, settle);
+      // Like a replica that stops, it stores what onRun has heard, so that the next does not tell it again.
+      since = undefined;
+      controller.reconcileAll();
+      await settle();
+    } finally {
       this.isAdvancing = false;
       controller.stop();
-    });
+    }
   }
 
   /** Lets time pass with no scheduler running. The next `advance` catches up. */
   downtime(duration: Duration): void {
     this.createJobs();
     this.skip(parseDuration(duration));
+  }
+
+  /** Cuts the job's next attempt short, as a deploy would, once it has made that many checkpoints. */
+  interrupt(name: string, { afterCheckpoints = 1 }: { afterCheckpoints?: number } = {}): void {
+    this.status(name);
+    this.interruptions.plan(name, afterCheckpoints);
   }
 
   trigger(name: string): Promise<void> {

@@ -1,14 +1,19 @@
 import { messageOf } from "../../lib/error-text.js";
+import { nearMiss } from "../../lib/near-miss.js";
 import type { CronJob } from "../../resource/cron-job.js";
 import { JOB_ANNOTATION } from "../../resource/names.js";
 import { isRecord } from "../../resource/validate.js";
 import { flatten } from "../manifests/candidates.js";
 import type { FileProblem } from "../manifests/problem.js";
-import { parseYaml } from "../manifests/yaml.js";
+import { parseYaml, TEMPLATE_ADVICE } from "../manifests/yaml.js";
 import { translate, type TranslateOptions } from "./translate.js";
 
 /** What `kubectl get` adds, and what would be wrong to keep in Git. */
 const SERVER_METADATA = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
+const SPEC_FIELDS =
+  "schedule timeZone suspend concurrencyPolicy startingDeadlineSeconds jobTemplate successfulJobsHistoryLimit failedJobsHistoryLimit".split(
+    " ",
+  );
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export interface Converted {
@@ -28,14 +33,24 @@ export function convertText(text: string, file: string, options: TranslateOption
         .filter(({ message }) => message.startsWith("kind "))
         .map((fault) => ({ file, ...fault })),
     );
-    for (const { value, at } of flatten(document.value, []).filter(({ value }) => value.kind === "CronJob")) {
+    for (const { value, at } of flatten(document.value, [])) {
       const name = isRecord(value.metadata) ? value.metadata.name : undefined;
       const source = { file, line: document.lineOf(at), job: typeof name === "string" ? name : undefined };
+      if (value.kind !== "CronJob" || !/^batch\/v1(beta1)?$/.test(String(value.apiVersion))) {
+        converted.notes.push({
+          ...source,
+          message: `This ${String(value.kind)} of ${String(value.apiVersion)} is not printed, so keep it.`,
+        });
+        continue;
+      }
       try {
         const cronJob = checked(value);
         const { manifest, differences } = translate(cronJob, options);
         converted.items.push(handedOver(cronJob), manifest);
-        converted.notes.push(...differences.map((message) => ({ ...source, message })));
+        const zoneNote = cronJob.spec.schedule.includes("TZ=")
+          ? ["Kubernetes creates no new CronJob with a zone in its schedule: move that to timeZone."]
+          : [];
+        converted.notes.push(...[...differences, ...zoneNote].map((message) => ({ ...source, message })));
       } catch (error) {
         converted.problems.push({ ...source, message: messageOf(error) });
       }
@@ -49,6 +64,13 @@ function checked(value: Record<string, unknown>): CronJob {
   const cronJob = JSON.parse(JSON.stringify(value, (_key, field: unknown) => field ?? undefined)) as unknown;
   const at = (path: string): unknown =>
     path.split(".").reduce((each, key) => (isRecord(each) ? each[key] : undefined), cronJob);
+  // YAML reads {{ .Values.image }} as a mapping whose key is a mapping.
+  if (/"\{[^"]*":null/.test(JSON.stringify(value))) throw new Error(TEMPLATE_ADVICE);
+  const unknown = Object.keys(Object(at("spec")) as object).find((key) => !SPEC_FIELDS.includes(key));
+  if (unknown)
+    throw new Error(
+      `spec.${unknown} is not a field of a CronJob: use ${nearMiss(unknown, SPEC_FIELDS) ?? SPEC_FIELDS.join(", ")}`,
+    );
   const expect = (path: string, type: string, isRequired = false): void => {
     if (typeof at(path) === type || (at(path) === undefined && !isRequired)) return;
     throw new Error(

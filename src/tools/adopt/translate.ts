@@ -1,5 +1,6 @@
 // The ScheduledJob that does what a CronJob does, and where it will not.
 import { unsupportedFields, type CronJob } from "../../resource/cron-job.js";
+import { nameFault } from "../../resource/metadata-rules.js";
 import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import { toManifest, type Manifest, type ScheduledJobSpec } from "../../resource/scheduled-job.js";
 import { DEFAULTS } from "../../resource/spec-schema.js";
@@ -7,6 +8,7 @@ import { parseCron } from "../../time/cron-fields.js";
 import { formatDuration, SECOND } from "../../time/duration.js";
 import { quote } from "../../time/errors.js";
 import { WallTimes } from "../../time/wall-times.js";
+import { zonePeriods } from "../../time/zone.js";
 import { judge } from "../../resource/judge.js";
 
 const DEFAULT_BACKOFF_LIMIT = 6;
@@ -28,6 +30,8 @@ export interface Translation {
 /** Throws for a CronJob that cannot be carried over, naming what stands in the way. */
 export function translate(cronJob: CronJob, options: TranslateOptions): Translation {
   const { name, namespace } = cronJob.metadata;
+  const badName = nameFault(name);
+  if (badName) throw new Error(`metadata.name: ${badName}`);
   const { suspend, concurrencyPolicy = "Allow", startingDeadlineSeconds, jobTemplate } = cronJob.spec;
   const { backoffLimit = DEFAULT_BACKOFF_LIMIT, activeDeadlineSeconds, podFailurePolicy } = jobTemplate.spec;
   const unsupported = unsupportedFields(cronJob);
@@ -56,7 +60,7 @@ export function translate(cronJob: CronJob, options: TranslateOptions): Translat
   const differences = [
     when.manual && `${quote(cronJob.spec.schedule)} never fires, so the job runs only on request.`,
     zoneIsAssumed && "It names no zone, so UTC is taken. If the controller manager has another, pass --timezone.",
-    when.timezone && !/UTC$/.test(when.timezone) && "A time that daylight saving skips or repeats now runs once.",
+    meetsDaylightSaving(when) && "A time that daylight saving skips or repeats now runs once.",
     {
       Allow: "Runs no longer overlap: an occurrence during a run is Skipped. With catchUp: All it would wait its turn.",
       Forbid: "An occurrence during a run is Skipped, and no longer started late.",
@@ -65,6 +69,7 @@ export function translate(cronJob: CronJob, options: TranslateOptions): Translat
     activeDeadlineSeconds === undefined
       ? `An attempt is now stopped after ${DEFAULTS.timeout.Job}. Set timeout to change that.`
       : maxAttempts > 1 && `The deadline of ${spec.timeout} now holds for each attempt, and not for all together.`,
+    backoffLimit >= MAX_ATTEMPTS && `A run now gets at most ${MAX_ATTEMPTS} attempts.`,
     maxAttempts > 1 && "A run that waits to retry gives way to the next occurrence.",
     maxAttempts > 1 && pod.restartPolicy === "OnFailure" && "Each retry gets a new Pod, with empty emptyDir volumes.",
     podFailurePolicy?.rules.some(({ action, onExitCodes }) => action === "Ignore" && onExitCodes) &&
@@ -80,13 +85,26 @@ function scheduleOf(
   const [, prefixZone, expression = ""] = /^(?:(?:CRON_)?TZ=(\S+)\s+)?(.*)$/s.exec(schedule.trim()) ?? [];
   const every = /^@every\s+(.*)/.exec(expression)?.[1];
   if (every !== undefined) return { when: { interval: formatDuration(goSeconds(every) * SECOND) } };
-  const fields = parseCron(expression);
+  const cron = asHere(expression);
+  const fields = parseCron(cron);
   if (new WallTimes(fields).first(0) === undefined) return { when: { manual: true } };
-  const timezone = prefixZone ?? timeZone ?? options.timezone;
+  const timezone = (prefixZone === "Local" ? undefined : prefixZone) ?? timeZone ?? options.timezone;
   const dependsOnZone =
     fields.hours.length < 24 || fields.months.length < 12 || (fields.days ?? fields.weekdays) !== undefined;
   // Written out, since the scheduler's default may not be the controller manager's.
-  return { when: { cron: expression, timezone: timezone ?? "UTC" }, zoneIsAssumed: !timezone && dependsOnZone };
+  return { when: { cron, timezone: timezone ?? "UTC" }, zoneIsAssumed: !timezone && dependsOnZone };
+}
+
+/** The CronJob controller ends the week on Saturday, so that `1/2` has no Sunday, and it passes over an empty item. */
+function asHere(expression: string): string {
+  const fields = expression.split(/\s+/).map((field) => field.split(",").filter(Boolean).join(",") || field);
+  return fields.map((field, at) => (at === 4 ? field.replace(/(^|,)(\w+)\//g, "$1$2-6/") : field)).join(" ");
+}
+
+function meetsDaylightSaving({ cron, timezone = "UTC" }: Pick<ScheduledJobSpec, "cron" | "timezone">): boolean {
+  const offsetIn = (month: number): number =>
+    zonePeriods(timezone)(Date.UTC(new Date().getUTCFullYear(), month)).offset;
+  return cron !== undefined && parseCron(cron).hours.length < 24 && offsetIn(0) !== offsetIn(6);
 }
 
 /** As the CronJob controller reads it: in whole seconds, and at least one. */

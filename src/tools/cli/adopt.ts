@@ -58,7 +58,8 @@ async function adoptFile(path: string, options: AdoptOptions): Promise<void> {
   }
   const items = all.flatMap((each) => each.items);
   const problems = all.flatMap((each) => each.problems);
-  if (items.length + problems.length === 0) throw new Error(`${path} has no CronJob`);
+  if (items.length + problems.length === 0)
+    throw new Error(`${path} has no CronJob of batch/v1. If it is a template, render it first`);
   if (options.output) printJson({ apiVersion: "v1", kind: "List", items });
   else process.stdout.write(items.map(toYaml).join("---\n"));
   for (const each of all.flatMap(({ notes }) => notes)) note(`note: ${formatProblem(each)}`);

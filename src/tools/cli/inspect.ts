@@ -1,7 +1,10 @@
 import type { Run } from "../../resource/scheduled-job.js";
 import { durationOf, summarise, timeOf, type JobSummary } from "../../sdk/client/job-state.js";
 import { historyOf } from "../../sdk/client/jobs-client.js";
-import { findJob, type Jobs } from "../../sdk/client/jobs.js";
+import { statusLine } from "../../lib/error-text.js";
+import { ARCHIVE_VARIABLE } from "../../resource/names.js";
+import { findRuns, openArchive, type FoundRun } from "../../sdk/client/history.js";
+import type { Jobs } from "../../sdk/client/jobs.js";
 import { openJobs, type JobCommandOptions } from "./open-jobs.js";
 import { age, elapsed, note, printJson, printTable } from "./terminal.js";
 
@@ -38,39 +41,64 @@ function nextRun({ suspended, nextRunAt }: JobSummary, now: number): string {
   return wait > -1000 ? `in ${age(wait)}` : `due ${age(-wait)} ago`;
 }
 
-export type HistoryOptions = JobCommandOptions & { limit: number; status?: Run["status"][] };
+export type HistoryOptions = JobCommandOptions & {
+  limit: number;
+  status?: Run["status"][];
+  from?: string;
+  to?: string;
+};
 
 export async function history(name: string | undefined, options: HistoryOptions): Promise<void> {
   const { jobs } = await openJobs(options);
+  const archive = await openArchive();
   const isOne = name !== undefined && !options.allNamespaces && !options.selector;
-  const chosen = isOne
-    ? [await findJob(jobs, name)]
-    : (await jobs.list()).filter(({ metadata }) => metadata.name === (name ?? metadata.name));
-  const found = historyOf(chosen, options);
+  const listed = isOne ? [await jobs.read(name)].flatMap((job) => job ?? []) : await jobs.list();
+  const existing = listed.filter(({ metadata }) => metadata.name === (name ?? metadata.name));
+  const names = options.selector
+    ? existing.map(({ metadata }) => metadata.name)
+    : name === undefined
+      ? undefined
+      : [name];
+  const wanted = { ...options, limit: options.limit + 1 };
+  const found = await (isOne
+    ? historyOf(jobs, name, archive, wanted)
+    : findRuns({ namespace: jobs.namespace, jobs: existing, names }, archive, wanted));
   const rows = found.slice(0, options.limit);
+  if (!archive && (options.from ?? options.to))
+    note(`Only what status keeps is searched. To reach the archive, set ${ARCHIVE_VARIABLE}.`);
   if (options.output)
     return printJson(
-      rows.map(({ job, run }) => ({ job: job.metadata.name, namespace: job.metadata.namespace, ...run })),
+      rows.map(({ job, namespace, run, handler, args }) => ({ job, namespace, ...run, handler, givenArgs: args })),
     );
   if (rows.length === 0) return note(`No ${options.status ? "such " : ""}runs found in ${placeOf(jobs)}.`);
 
   const now = Date.now();
-  printTable(rows, {
-    ...(options.allNamespaces && { NAMESPACE: ({ job }) => job.metadata.namespace }),
-    ...(name === undefined && { JOB: ({ job }) => job.metadata.name }),
+  const ifAny = (title: string, cell: (row: FoundRun) => string | undefined): object =>
+    rows.some(cell) ? { [title]: (row: FoundRun) => cell(row) ?? "-" } : {};
+  printTable<FoundRun>(rows, {
+    ...(options.allNamespaces && { NAMESPACE: ({ namespace }) => namespace }),
+    ...(name === undefined && { JOB: ({ job }) => job }),
     RUN: ({ run }) => run.id,
     TRIGGER: ({ run }) => run.trigger,
     SCHEDULED: ({ run }) =>
       (run.count ?? 1) > 1 ? `${run.scheduledAt} to ${run.through}` : run.scheduledAt.replace(/\.\d+Z$/, "Z"),
     STATUS: ({ run }) => ((run.count ?? 1) > 1 ? `${run.status} (${run.count})` : run.status),
     ATTEMPTS: ({ run }) => run.attempts ?? "-",
-    DURATION({ job, run }) {
-      const duration = durationOf(run, job, now);
+    DURATION({ run }) {
+      const duration = durationOf(
+        run,
+        existing.find(({ status }) => status.lastRun?.id === run.id),
+        now,
+      );
       return duration === undefined ? "-" : elapsed(duration);
     },
     AGE: ({ run }) => age(now - timeOf(run)),
-    ...(rows.some(({ run }) => run.requestedBy) && { BY: ({ run }) => run.requestedBy ?? "-" }),
+    ...ifAny("BY", ({ run }) => run.requestedBy),
+    ...ifAny("ARGS", ({ run, args = run.args }) =>
+      args && Object.keys(args).length > 0 ? statusLine(JSON.stringify(args), 60) : undefined,
+    ),
+    ...ifAny("SUMMARY", ({ run }) => run.summary ?? run.progress?.text),
     ERROR: ({ run }) => run.error ?? run.reason,
   });
-  if (found.length > rows.length) note(`${found.length - rows.length} more: raise --limit to see them.`);
+  if (found.length > rows.length) note("There are more: raise --limit to see them.");
 }

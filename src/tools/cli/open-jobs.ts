@@ -2,6 +2,7 @@ import { Api } from "../../adapters/kube/client/api.js";
 import { connect, describePlace, type ClusterOptions } from "../../adapters/kube/client/connection.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { clusterJobs } from "../../sdk/client/cluster-jobs.js";
+import { openArchive } from "../../sdk/client/history.js";
 import { JobsClient } from "../../sdk/client/jobs-client.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
 import { note, type OutputOptions } from "./terminal.js";
@@ -17,5 +18,5 @@ export async function openJobs(options: JobCommandOptions): Promise<{ jobs: Jobs
 export async function openClient(options: JobCommandOptions): Promise<JobsClient> {
   const { jobs } = await openJobs(options);
   note(`In ${describePlace(jobs)}:`);
-  return new JobsClient(jobs, systemClock());
+  return new JobsClient(jobs, systemClock(), { archive: await openArchive() });
 }

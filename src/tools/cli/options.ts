@@ -27,7 +27,7 @@ export function withApp(command: Command): Command {
     .option("--app <dir>", "the app folder, to which handlers are relative", ".")
     .option(
       "--import <module>",
-      "a module to load first, which may export resolve, onRun and teardown (repeatable)",
+      "a module to load first, which may export resolve, around, onRun and teardown (repeatable)",
       (value, earlier: string[] = []) => [...earlier, value],
     );
 }

@@ -1,6 +1,8 @@
-import type { Run } from "../../resource/scheduled-job.js";
+import type { Progress, Run } from "../../resource/scheduled-job.js";
 import type { RequestProgress } from "../../sdk/client/client.js";
 import { elapsed } from "./terminal.js";
+
+const BAR_WIDTH = 20;
 
 /** One line on where a request stands. It changes only when there is news. */
 export function describeProgress({ request, run, outage }: RequestProgress): string {
@@ -16,11 +18,28 @@ export function describeProgress({ request, run, outage }: RequestProgress): str
   return request.status === "Cancelled" ? "Cancelled before it started" : "Waiting";
 }
 
-function describeRun({ status, attempts = 1, durationMs, nextAttemptAt, finishedAt, error }: Run): string {
+function describeRun({
+  status,
+  attempts = 1,
+  durationMs,
+  nextAttemptAt,
+  finishedAt,
+  error,
+  progress,
+  summary,
+}: Run): string {
   const details = [
     attempts > 1 || status === "Retrying" ? `attempt ${attempts}` : "",
     finishedAt && durationMs !== undefined ? elapsed(durationMs) : "",
     nextAttemptAt ? `again at ${nextAttemptAt}` : "",
   ].filter(Boolean);
-  return `${status}${details.length > 0 ? ` (${details.join(", ")})` : ""}${error ? `: ${error}` : ""}`;
+  const said = error ?? summary ?? (progress && bar(progress));
+  return `${status}${details.length > 0 ? ` (${details.join(", ")})` : ""}${said ? `: ${said}` : ""}`;
+}
+
+/** Such as "[##########----------] 150/300 invoiced". */
+function bar({ text, done, total }: Progress): string {
+  if (done === undefined || !total) return [done, text].filter((part) => part !== undefined).join(" ");
+  const filled = Math.min(Math.floor((BAR_WIDTH * done) / total), BAR_WIDTH);
+  return `[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${done}/${total} ${text}`;
 }

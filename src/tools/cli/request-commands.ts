@@ -32,6 +32,8 @@ export function addRequestCommands(program: Command): void {
 
   withSelection(command("history", "List runs, newest first"))
     .argument("[name]", "the ScheduledJob (default: all)")
+    .option("--from <time>", "only runs that were due or ended from then: an ISO date or time, in the job's zone")
+    .option("--to <time>", "and until then; a date takes in that whole day. Either reaches back into the archive")
     .option("--limit <n>", "how many to print", parseLimit, 25)
     .option("--status <list>", "only runs with one of these statuses, such as failed,missed", parseStatuses)
     .action(
@@ -60,7 +62,7 @@ export function addRequestCommands(program: Command): void {
 
   command("replay", "Run the occurrence of an earlier run again")
     .argument(...NAME)
-    .argument("<run-id>", "a run in its history")
+    .argument("<run-id>", "a run in its history, or in the archive")
     .option(...WAIT)
     .action(
       guarded(async (name: string, runId: string, options: RequestOptions) =>

@@ -20,11 +20,18 @@ async function request(
   const client = await openClient(options);
   let latest: RequestProgress | undefined;
   let said: string | undefined;
+  let wasBar = false;
   function onProgress(progress: RequestProgress): void {
     if (!latest && (!options.output || options.wait)) say(`scheduledjob/${name} ${describe(progress)}`);
     latest = progress;
     const line = describeProgress(progress);
-    if (options.wait && line !== said) say((said = line));
+    if (!options.wait || line === said) return;
+    // On a terminal, a bar moves in its place.
+    const isBar =
+      progress.run?.progress !== undefined && !progress.run.error && !options.output && process.stdout.isTTY;
+    if (isBar && wasBar) process.stdout.write("\x1b[F\x1b[K");
+    say(isBar ? line.slice(-(process.stdout.columns - 1)) : line);
+    [said, wasBar] = [line, isBar];
   }
   await ask(client, { wait: options.wait, signal: interruption(), onProgress }).catch((error: unknown) => {
     // A request that was cancelled before it started has been reported as that.

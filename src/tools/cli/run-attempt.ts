@@ -1,11 +1,12 @@
-import { writeFile } from "node:fs/promises";
+import { openSync, writeSync } from "node:fs";
 import type { Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { ATTEMPT_VARIABLE } from "../../resource/names.js";
-import type { Ended, Failure } from "../../runs/facts.js";
-import { encodeResult, TERMINATION_LOG, type Invocation } from "../../runs/invocation.js";
+import type { Ended, Failure, Notes } from "../../runs/facts.js";
+import type { Invocation } from "../../runs/invocation.js";
+import { encodeResult, TERMINATION_LOG } from "../../runs/termination-message.js";
 import { ownProcess, Stopped, unlessStopped, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
 import { bootApp, type App } from "../../runtime/scheduler/app.js";
@@ -15,7 +16,7 @@ import type { AppOptions } from "./options.js";
 export type RunAttemptOptions = AppOptions & { grace: string };
 
 /** Only success is 0: a Job that is Complete counts as that even when its Pod is lost. 75 is "try again later". */
-const EXIT_CODES = { succeeded: 0, deferred: 75, failed: 1, unstarted: 1 };
+const EXIT_CODES = { succeeded: 0, deferred: 75, skipped: 76, failed: 1, unstarted: 1 };
 
 /** Only the scheduler can tell whether that was a drain, a cancel or a deletion. */
 const TOLD_TO_STOP: Failure = { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
@@ -31,10 +32,15 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
   const clock = systemClock();
   return ownProcess({ log, isPod: true }, async (host) => {
     const startedAt = clock.now();
+    const message = terminationMessage();
+    const keepNotes = (notes: Notes): void => message.write({ notes });
     let app: App | undefined;
     let result: Ended;
     try {
-      app = await unlessStopped(host, bootApp(options, { clock, log, supervisor: host.supervisor, hasOwnPod: true }));
+      app = await unlessStopped(
+        host,
+        bootApp(options, { clock, log, supervisor: host.supervisor, hasOwnPod: true, keepNotes }),
+      );
       result = await attempt(app.runner, invocation, { host, clock, graceMs });
     } catch (error) {
       log.error({ stack: stackOf(error) }, "the app failed to start");
@@ -46,10 +52,25 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
     }
     log.info({ job: invocation.jobName, runId: invocation.runId, ...result.outcome }, "attempt ended");
     // Before teardown, which can no longer change the outcome.
-    await writeFile(TERMINATION_LOG, encodeResult(result));
+    message.write(result);
     await app?.teardown(clock.monotonic() + graceMs);
     return EXIT_CODES[result.outcome.kind];
   });
+}
+
+/** Each version is one write over the last, with no truncation in between at which a kill would leave nothing. */
+function terminationMessage(): { write(result: Partial<Ended>): void } {
+  const file = openSync(TERMINATION_LOG, "w");
+  let longest = 0;
+  let notes: Notes | undefined;
+  return {
+    write(result) {
+      notes = { ...notes, ...result.notes };
+      const json = Buffer.from(encodeResult({ ...result, notes }));
+      longest = Math.max(longest, json.length);
+      writeSync(file, Buffer.concat([json, Buffer.alloc(longest - json.length, " ")]), 0, longest, 0);
+    },
+  };
 }
 
 async function attempt(

@@ -7,6 +7,8 @@ import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import type { StopCause } from "../../runs/facts.js";
 import { ownProcess, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
+import { startArchiving } from "../../runtime/scheduler/archiving.js";
+import { DEV_ARCHIVE_NAMESPACE } from "../../sdk/client/dev-jobs.js";
 import { bootApp } from "../../runtime/scheduler/app.js";
 import type { LogRecord } from "../../sdk/client/log-line.js";
 import { readJobs } from "../manifests/read-jobs.js";
@@ -28,7 +30,9 @@ async function session(options: DevOptions, host: Host, log: Logger): Promise<nu
     const app = await bootApp(options, { clock, log, supervisor: host.supervisor });
     const loaded = await readJobs(options.files, { ...options, loadHandlers: true });
     const store = remoteStore({ kind: "loaded", ...loaded });
-    const ports = memoryPorts(store, { runner: app.runner, listeners: app.listeners, clock, log });
+    const archiving = await startArchiving({ namespace: DEV_ARCHIVE_NAMESPACE, scheduler: DEFAULT_SCHEDULER }, log);
+    const durableListeners = [...app.listeners, ...archiving.listeners];
+    const ports = memoryPorts(store, { runner: app.runner, listeners: [], durableListeners, clock, log });
     const replica = new Replica(ports, { scheduler: DEFAULT_SCHEDULER, timezone: options.timezone });
     await replica.start();
     return async (cause) => {

@@ -30,6 +30,9 @@ const KUBECTL_TAGS = new Schema({ schema: "yaml-1.1" }).tags.filter(
   ({ tag, format }) => /:(bool|int)$/.test(tag) && format !== "TIME",
 );
 
+export const TEMPLATE_ADVICE =
+  "this is a template: render it first, as with helm template, and pipe that in with - as the file";
+
 /** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out. */
 export function parseYaml(source: string): { documents: YamlDocument[]; faults: YamlFault[] } {
   // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
@@ -77,8 +80,7 @@ function explainSyntax(message: string, line: string): string {
   const [, field, value] = /\b(cron|schedule):\s+([*@?][^#]*?)\s*(#.*)?$/.exec(line.trimEnd()) ?? [];
   if (value) return `YAML gives a leading ${value[0]} a meaning of its own, so add quotes: ${field}: "${value}"`;
   if (line.includes("\u00a0")) return "this line has a no-break space, as web pages do: type a plain space instead";
-  if (line.includes("{{"))
-    return "this is a template: render it first, as in helm template ... | scheduledjobs check -";
+  if (line.includes("{{")) return TEMPLATE_ADVICE;
   return `not valid YAML or JSON: ${message.split("\n")[0]}`;
 }
 

@@ -22,9 +22,10 @@ describe("adopt -f", () => {
       { cron: "0 3 * * *", timezone: "UTC", retry: { maxAttempts: 7 }, job: { cronJob: "purge" } },
       /UTC is taken/,
     ],
-    [{ schedule: "CRON_TZ=Asia/Tokyo @daily" }, {}, { cron: "@daily", timezone: "Asia/Tokyo" }, /daylight saving/],
+    [{ schedule: "CRON_TZ=Europe/Oslo @daily" }, {}, { cron: "@daily", timezone: "Europe/Oslo" }, /daylight saving/],
     [{ timeZone: "Europe/Paris", suspend: true }, {}, { timezone: "Europe/Paris", suspend: true }, /no longer overlap/],
     [{ schedule: "@every 1.5h30s" }, {}, { interval: "1h30m30s" }, /stopped after 24h/],
+    [{ schedule: "0,30, 0 * * 1/2,0-2/2" }, {}, { cron: "0,30 0 * * 1-6/2,0-2/2" }, /UTC is taken/],
     [{ schedule: "0 0 31 2 *" }, {}, { manual: true }, /only on request/],
     [
       { concurrencyPolicy: "Replace", startingDeadlineSeconds: 200 },
@@ -54,6 +55,7 @@ describe("adopt -f", () => {
     [{ schedule: "@every soon" }, {}, "is not a duration"],
     [{ timeZone: "Local" }, {}, "not an IANA time zone"],
     [{ jobTemplate: null }, {}, "spec.jobTemplate.spec.template.spec is missing"],
+    [{ timezone: "UTC" }, {}, "spec.timezone is not a field of a CronJob: use timeZone"],
     [{ suspend: "true" }, {}, "spec.suspend must be a boolean"],
     [{ concurrencyPolicy: "forbid" }, {}, "must be Allow, Forbid or Replace"],
   ])("refuses %j %j by name", (spec, jobSpec, cause) => {
@@ -61,6 +63,13 @@ describe("adopt -f", () => {
       items: [],
       problems: [{ line: 1, job: "purge", message: expect.stringContaining(cause) }],
     });
+  });
+
+  it("leaves another API's CronJob alone and says so, and refuses a template", () => {
+    const foreign = convertText(stringify({ ...cronJob(), apiVersion: "batch.example.com/v1" }), "a.yaml", {});
+    expect(foreign).toMatchObject({ items: [], notes: [{ message: expect.stringContaining("is not printed") }] });
+    const template = convertText(stringify(cronJob()).replace("ruby:3", "{{ .Values.image }}"), "a.yaml", {});
+    expect(template).toMatchObject({ items: [], problems: [{ message: expect.stringContaining("render it first") }] });
   });
 
   it("is what check offers for a CronJob, prints what check accepts, and will not go over its own output", async () => {

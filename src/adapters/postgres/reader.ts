@@ -1,0 +1,100 @@
+import type { Pool } from "pg";
+import { errorLine } from "../../lib/error-text.js";
+import type { Run, RunStatus } from "../../resource/scheduled-job.js";
+import { openPool } from "./database.js";
+
+export interface ArchivedRun {
+  namespace: string;
+  job: string;
+  run: Run;
+  handler: string | undefined;
+  /** All that the handler was given: the spec's, and over them the request's. */
+  args: Record<string, unknown> | undefined;
+}
+
+export interface RunQuery {
+  /** Empty for all. */
+  namespace: string;
+  jobs?: string[];
+  runId?: string;
+  /** Runs that were due in this period, or ended in it. */
+  from?: number;
+  to?: number;
+  status?: RunStatus[];
+  limit: number;
+}
+
+/** One day of a job, in UTC. */
+export interface DaySummary {
+  day: string;
+  counts: Partial<Record<RunStatus, number>>;
+  /** Of the runs that succeeded or failed. */
+  medianMs: number | null;
+  longestMs: number | null;
+}
+
+const UNDEFINED_TABLE = "42P01";
+
+export class ArchiveReader {
+  private readonly pool: Pool;
+
+  constructor(url: string) {
+    this.pool = openPool(url);
+  }
+
+  /** Newest first. */
+  async runs({ namespace, jobs, runId, from, to, status, limit }: RunQuery): Promise<ArchivedRun[]> {
+    const values: unknown[] = [];
+    const bind = (value: unknown): string => `$${values.push(value)}`;
+    const conditions = [
+      namespace && `namespace = ${bind(namespace)}`,
+      jobs && (jobs.length === 1 ? `job = ${bind(jobs[0])}` : `job = any (${bind(jobs)})`),
+      runId !== undefined && `run_id = ${bind(runId)}`,
+      status && `status = any (${bind(status)})`,
+    ];
+    if ((from ?? to) !== undefined) {
+      const [low, high] = [new Date(from ?? 0), to === undefined ? "infinity" : new Date(to)].map(bind);
+      const stretch = `through > scheduled_at and through >= ${low} and scheduled_at <= ${high}`;
+      conditions.push(
+        `(scheduled_at between ${low} and ${high} or finished_at between ${low} and ${high} or (${stretch}))`,
+      );
+    }
+    // With a period, the sum keeps the planner from walking the job's whole index in order, in the hope of an early end.
+    const order = (from ?? to) === undefined ? "scheduled_at" : "scheduled_at + interval '0'";
+    const rows = await this.query<ArchivedRun>(
+      `select namespace, job, record as run, handler, args from scheduledjobs_runs
+       where ${conditions.filter(Boolean).join(" and ") || "true"} order by ${order} desc, finished_at desc limit ${bind(limit)}`,
+      values,
+    );
+    return rows.map((row) => ({ ...row, handler: row.handler ?? undefined, args: row.args ?? undefined }));
+  }
+
+  days(namespace: string, job: string, from: number): Promise<DaySummary[]> {
+    const count = (status: RunStatus): string =>
+      `'${status}', sum(coalesce((record->>'count')::int, 1)) filter (where status = '${status}')`;
+    const counts = (["Succeeded", "Failed", "Cancelled", "Skipped", "Missed"] as const).map(count).join(", ");
+    const timed = "filter (where status in ('Succeeded', 'Failed'))";
+    return this.query<DaySummary>(
+      `select to_char(scheduled_at at time zone 'UTC', 'YYYY-MM-DD') as day, jsonb_strip_nulls(jsonb_build_object(${counts})) as counts,
+         (percentile_disc(0.5) within group (order by duration_ms) ${timed})::float as "medianMs", (max(duration_ms) ${timed})::float as "longestMs"
+       from scheduledjobs_runs where namespace = $1 and job = $2 and scheduled_at >= $3 group by 1 order by 1`,
+      [namespace, job, new Date(from)],
+    );
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+
+  private async query<Row extends object>(text: string, values: unknown[]): Promise<Row[]> {
+    try {
+      return (await this.pool.query<Row>(text, values)).rows;
+    } catch (cause) {
+      const isNew = (cause as { code?: string }).code === UNDEFINED_TABLE;
+      throw new Error(
+        `The archive cannot be read: ${isNew ? "no scheduler has used this database yet." : errorLine(cause)}`,
+        { cause },
+      );
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import type { Pool } from "pg";
+import type { Logger } from "pino";
+import type { DurableListener, Notice } from "../../engine/ports.js";
+import { errorLine } from "../../lib/error-text.js";
+import { HOUR } from "../../time/duration.js";
+import { migrate, openPool } from "./database.js";
+
+const BATCH_ROWS = 500;
+const PRUNE_ROWS = 5000;
+
+const INSERT = `
+  insert into scheduledjobs_runs
+    (namespace, scheduler, job, job_uid, run_id, trigger, status, scheduled_at, through, finished_at, duration_ms, handler, args, record)
+  select $1, $2, job, uid, record->>'id', record->>'trigger', record->>'status', (record->>'scheduledAt')::timestamptz,
+    (record->>'through')::timestamptz, (record->>'finishedAt')::timestamptz, (record->>'durationMs')::bigint, handler, args, record
+  from jsonb_to_recordset($3) as given (job text, uid text, handler text, args jsonb, record jsonb)
+  on conflict do nothing`;
+
+const PRUNE = `
+  delete from scheduledjobs_runs where ctid = any (array(
+    select ctid from scheduledjobs_runs
+    where namespace = $1 and scheduler = $2 and finished_at < now() - $3 * interval '1 millisecond' limit ${PRUNE_ROWS}))`;
+
+interface Waiting {
+  notice: Notice;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+/** Keeps every run that ends. All that comes while one insert is under way goes into the next. */
+export class ArchiveWriter implements DurableListener {
+  readonly name = "archive";
+  readonly needsSpec = true;
+  private readonly pool: Pool;
+  private readonly waiting: Waiting[] = [];
+  private readonly pruning: NodeJS.Timeout;
+  private migrated: Promise<void> | undefined;
+  private isWriting = false;
+
+  constructor(
+    url: string,
+    private readonly owner: { namespace: string; scheduler: string; retentionMs: number },
+    private readonly log: Logger,
+  ) {
+    this.pool = openPool(url);
+    // Also at once, so that the table exists, and a wrong URL shows, before the first run ends.
+    void this.prune();
+    this.pruning = setInterval(() => void this.prune(), HOUR).unref();
+  }
+
+  hear(notice: Notice): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ notice, resolve, reject });
+      if (!this.isWriting) void this.writeAll();
+    });
+  }
+
+  /** It does not wait for a database that is silent. */
+  close(): Promise<void> {
+    clearInterval(this.pruning);
+    this.pool.end().catch(() => {});
+    return Promise.resolve();
+  }
+
+  private async writeAll(): Promise<void> {
+    const { namespace, scheduler } = this.owner;
+    this.isWriting = true;
+    while (this.waiting.length > 0) {
+      const batch = this.waiting.splice(0, BATCH_ROWS);
+      try {
+        await this.ready();
+        await this.pool.query(INSERT, [namespace, scheduler, toJsonb(batch.map(({ notice }) => toRow(notice)))]);
+        for (const each of batch) each.resolve();
+      } catch (error) {
+        // The table may be gone, as after a restore.
+        this.migrated = undefined;
+        // The others too: each job has its own copy in status, and will ask again.
+        for (const each of [...batch, ...this.waiting.splice(0)]) each.reject(error);
+      }
+    }
+    this.isWriting = false;
+  }
+
+  private async prune(): Promise<void> {
+    const { namespace, scheduler, retentionMs } = this.owner;
+    try {
+      await this.ready();
+      while ((await this.pool.query(PRUNE, [namespace, scheduler, retentionMs])).rowCount === PRUNE_ROWS);
+    } catch (error) {
+      this.migrated = undefined;
+      if (!this.pool.ending)
+        this.log.warn(
+          { error: errorLine(error) },
+          "the archive cannot be used; jobs go on, and their runs wait in status",
+        );
+    }
+  }
+
+  private ready(): Promise<void> {
+    return (this.migrated ??= migrate(this.pool));
+  }
+}
+
+function toRow({ job: { metadata }, run, spec }: Notice): object {
+  return {
+    job: metadata.name,
+    uid: metadata.uid,
+    handler: spec?.handler,
+    args: spec && { ...spec.args, ...run.args },
+    record: run,
+  };
+}
+
+/** jsonb refuses a NUL and half a surrogate pair, and one such row would hold up its whole batch for good. */
+function toJsonb(value: unknown): string {
+  return JSON.stringify(value).replace(/\\(u0000|ud[89a-f]..|.)/g, (all, escape: string) =>
+    escape.length > 1 ? "\uFFFD" : all,
+  );
+}
