@@ -4,6 +4,7 @@ import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
 import { loneJob } from "./lone-job.js";
 import { interruptedBurst, tooBigForTheHeap, tooManyForTheDatabase } from "./overload.js";
+import { record } from "./record.js";
 import { manyClients, manyTenants } from "./tenants.js";
 import { withoutCluster } from "./without-cluster.js";
 
@@ -19,8 +20,9 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   database: tooManyForTheDatabase,
   clients: manyClients,
   tenants: manyTenants,
+ record,
 };
-const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database", "clients", "tenants"];
+const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database", "record", "clients", "tenants"];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ORDER;
 const unknown = wanted.find((name) => !PARTS[name]);

@@ -1,4 +1,5 @@
 // A schedule for each tenant, made through the client.
+import { DateTime } from "luxon";
 import { setTimeout as sleep } from "node:timers/promises";
 import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
 import { createClient, toJobName } from "../../src/index.js";
@@ -16,9 +17,11 @@ export async function manyTenants(bench: Bench, count = 10_000): Promise<void> {
   const { api, namespace, kubeconfig } = bench;
   const client = createClient({ set: "digests", namespace, kubeconfig });
   const store = kubeJobStore(api, () => {});
-  // Twelve hours from now in UTC, so that few fall due meanwhile.
+  const began = DateTime.now();
+ const hourIn = (zone: string): number => began.setZone(zone).hour;
+// Twelve hours from now, so that none falls due meanwhile.
   const specOf = (tenant: number, minute = 0) => ({
-    cron: `${minute} ${(new Date().getUTCHours() + 12) % 24} * * *`,
+    cron: `${minute} ${(hourIn(ZONES[tenant % ZONES.length]!) + 12) % 24} * * *`,
     timezone: ZONES[tenant % ZONES.length],
     handler: HANDLER,
     args: { tenant },
@@ -57,9 +60,9 @@ export async function manyTenants(bench: Bench, count = 10_000): Promise<void> {
   await forEach(tenants.slice(10), add);
   const stored = Buffer.byteLength(JSON.stringify(await api.send("GET", api.path("scheduledjobs", nameOf(count - 1)))));
   report("One job as etcd stores it", `${stored} bytes, so ${2 * stored} for the two writes of a run`);
-  const began = Date.now();
+  const startedAt = Date.now();
   const [leader, follower] = await bench.startPair();
-  report(`Two replicas are ready, one after the other, in`, `${Date.now() - began} ms`);
+  report(`Two replicas are ready, one after the other, in`, `${Date.now() - startedAt} ms`);
   await timeUpserts(String(count), 11);
 
   const scrapeBegan = Date.now();

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { hasRecovered, judge } from "../../test/simulation/ledger/checks.js";
 import { eventually } from "../../test/support/cluster.js";
+import { ARCHIVE_VALUES, useArchive } from "../support/archive.js";
+import { until } from "../support/wait.js";
 import { useRelease } from "../support/release.js";
 import { faultsFor } from "./faults.js";
 import { startRecorder } from "./recorder.js";
@@ -10,10 +12,11 @@ import { startRecorder } from "./recorder.js";
 const FULL = process.env.SCHEDULEDJOBS_CHAOS === "full";
 const JOBS = FULL ? 50 : 12;
 const FAULTS = FULL
-  ? { "kill -9": 28, SIGSTOP: 15, partition: 15, "deleted Lease": 36, "rolling restart": 4, "API server restart": 2 }
-  : { "kill -9": 1, SIGSTOP: 1, partition: 1, "deleted Lease": 1, "rolling restart": 1, "API server restart": 1 };
+  ? { "kill -9": 28, SIGSTOP: 15, partition: 15, "deleted Lease": 36, "rolling restart": 4, "API server restart": 2, "PostgreSQL outage": 6 }
+  : { "kill -9": 1, SIGSTOP: 1, partition: 1, "deleted Lease": 1, "rolling restart": 1, "API server restart": 1, "PostgreSQL outage": 1 };
 
-const release = useRelease("chaos", { replicas: 3 });
+const archive = useArchive();
+const release = useRelease("chaos", { replicas: 3, ...ARCHIVE_VALUES }, archive.prepare);
 
 function specOf(index) {
   const inPod = index % 10 === 0;
@@ -36,7 +39,7 @@ it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_
   for (let index = 0; index < JOBS; index++) await release.jobs.create(`job-${index}`, "", specOf(index));
   await release.witness.sees("job-1", "start");
 
-  const faults = faultsFor(release);
+  const faults = faultsFor(release, archive.server());
   const plan = Object.entries(FAULTS)
     .flatMap(([name, count]) => Array.from({ length: count }, () => ({ name, order: Math.random() })))
     .sort((a, b) => a.order - b.order);
@@ -65,4 +68,23 @@ it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_
   expect(ledger.jobs).toHaveLength(JOBS);
   expect(inPods).not.toEqual([]);
   expect(judge(ledger)).toEqual([]);
+  await expectArchiveToMatch(ledger, read);
 });
+
+/** Every run that had ended is in the archive as status had it, and every success there is one that a handler had. */
+async function expectArchiveToMatch({ jobs, calmSince }, read) {
+  const ended = jobs.flatMap(({ records }) => [...records.values()].filter((run) => run.finishedAt && !run.through));
+  const rows = await until(async () => {
+    const all = await archive.server().query("select record from scheduledjobs_runs where through is null");
+    const byId = new Map(all.map(({ record }) => [record.id, record]));
+    expect([byId.size, ended.map(({ id }) => byId.get(id))]).toEqual([all.length, ended]);
+    return [...byId.values()];
+  });
+
+  const calls = (await read(calmSince)).jobs.flatMap(({ deliveries }) => deliveries);
+  const hasSucceeded = new Set(calls.filter(({ outcome }) => outcome === "succeeded").map(({ runId }) => runId));
+  expect(rows.filter(({ id, status }) => status === "Succeeded" && !hasSucceeded.has(id))).toEqual([]);
+  const known = new Set([...rows.map(({ id }) => id), ...jobs.map(({ deliveries }) => deliveries.at(-1).runId)]);
+  expect(jobs.flatMap(({ deliveries }) => deliveries).filter(({ runId }) => !known.has(runId))).toEqual([]);
+  console.log(`The archive has ${rows.length} runs.`);
+}

@@ -10,7 +10,7 @@ const isServing = (pod) => !pod.metadata.deletionTimestamp && pod.status.contain
 const containerOf = (pod) => pod.status.containerStatuses[0].containerID;
 
 /** Each fault, as a function that returns once it is over. The replicas may still be recovering then. */
-export function faultsFor({ namespace, schedulers }) {
+export function faultsFor({ namespace, schedulers }, postgres) {
   const lease = namespace.path("leases", LEASE);
   const struck = new Set();
 
@@ -62,5 +62,12 @@ export function faultsFor({ namespace, schedulers }) {
       });
     },
     "API server restart": () => cluster.restartApi(),
+    /** With a crash of the leader meanwhile, which is when only status still has the runs. */
+    async "PostgreSQL outage"() {
+      await postgres.stop(Math.random() < 0.5 ? "SIGQUIT" : "SIGINT");
+      await outage();
+      await this["kill -9"]();
+      await postgres.start();
+    },
   };
 }

@@ -32,7 +32,7 @@ export function record(labels = { namespace: "store", scheduler: "default" }) {
 
   return {
     ...world,
-    startPod: () => pods[pods.push(startScraped(world, labels)) - 1],
+    startPod: (options?) => pods[pods.push(startScraped(world, labels, options)) - 1],
     /** Lets time pass until this long after the start. */
     async until(time) {
       const passTo = (seconds) => world.pass(seconds - world.clock.now() / 1000);

@@ -8,6 +8,7 @@ const EVERY_SECOND = { interval: "1s" };
 const [FAILING, OVERDUE, MISSED, NOT_READY] = ["Failing", "Overdue", "Missed", "NotReady"].map(
   (name) => `ScheduledJob${name}`,
 );
+const UNHEARD = "ScheduledJobRunsUnheard";
 const NO_LEADER = "ScheduledJobsNoLeader";
 const hangs = () => new Promise(() => {});
 
@@ -211,6 +212,31 @@ test("not ready fires, is not reset by a failover, and ends with the fix", async
   await expectAlerts(world, [{ alert: NOT_READY, job: "job", from: "15m", to: "20m" }]);
 });
 
+test("runs unheard fires while a listener is down, and for an hour after one was dropped", async () => {
+  const world = record();
+  world.add(MONTHLY, undefined, "monthly");
+  world.add({ interval: 10 }, undefined, "frequent");
+  const hear = async () => world.clock.now() < 25 * 60_000 && fail();
+  world.startPod({ durableListeners: [{ name: "archive", hear }] });
+  await world.until("95m");
+
+  const lastDropAt = Date.parse(world.status("frequent").dropped.lastAt) / 1000;
+  const gauge = (job, time) => ({
+    expr: `count(ALERTS{alertname="${UNHEARD}", alertstate="firing", scheduledjob="${job}"}) or vector(0)`,
+    eval_time: `${time}s`,
+  });
+  const promql_expr_test = [
+    ["monthly", 14 * 60, 0],
+    ["monthly", 17 * 60, 1],
+    ["monthly", 28 * 60, 0],
+    ["frequent", 9 * 60, 0],
+    ["frequent", 12 * 60, 1],
+    ["frequent", lastDropAt + 3540, 1],
+    ["frequent", lastDropAt + 3660, 0],
+  ].map(([job, time, value]) => ({ ...gauge(job, time), exp_samples: [{ labels: "{}", value }] }));
+  expect(await promtoolTest(groupsOf(chart), [world], { promql_expr_test })).toContain("SUCCESS");
+});
+
 test("schedulers in one Prometheus neither raise nor hide each other's alerts", async () => {
   const shop = withTwoPods({ job: [MONTHLY] });
   const billing = record({ namespace: "store", scheduler: "billing" });
@@ -254,7 +280,7 @@ test("an alert names its job and the next command, and carries no Pod's label", 
 
 test("the values label the alerts, and leave some out", () => {
   const { rules } = groupsOf(billingChart)[0];
-  expect(rules.map(({ alert }) => alert)).toEqual([FAILING, MISSED, NOT_READY, NO_LEADER]);
+  expect(rules.map(({ alert }) => alert)).toEqual([FAILING, MISSED, NOT_READY, UNHEARD, NO_LEADER]);
   for (const { labels } of rules) expect(labels).toMatchObject({ team: "money", severity: "page" });
   expect(chart.ofKind("PrometheusRule")[0].metadata.labels.release).toBe("monitoring");
 });

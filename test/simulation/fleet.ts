@@ -7,6 +7,7 @@ import { batchApi } from "./batch-api.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import { runnerIn } from "./handlers.js";
 import { Link } from "./link.js";
+import type { Listeners } from "./listeners.js";
 import { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
 
@@ -30,6 +31,7 @@ export class Fleet {
   constructor(
     private readonly world: World,
     private readonly cluster: BatchCluster,
+ private readonly listeners: Listeners,
   ) {
     this.isBlind = !world.hasClockSteps && world.strikes("runners cannot be seen", 0.5, "world");
     this.isSupervised = this.isBlind || world.random.chance(0.75);
@@ -102,6 +104,7 @@ export class Fleet {
         log,
         process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(process.now()) },
         listeners: [],
+ durableListeners: this.listeners.in(process),
       },
       { scheduler: DEFAULT_SCHEDULER, timezone: undefined },
     );

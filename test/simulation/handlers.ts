@@ -90,6 +90,8 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   if (context.catchUp) world.note("delivery that catches up", name);
   if (trigger !== "Schedule") world.note(REQUESTED[trigger], name);
 
+  if (context.checkpoint && random.chance(0.25)) resumeAndCheckpoint(world, context, delivery);
+
   const signal = random.chance(0.5) ? context.signal : undefined;
   let durationMs = random.spread(5, 3000);
   if (world.strikes("handler runs long", 0.4, name)) durationMs = random.between(args.timeoutMs / 4, args.timeoutMs);
@@ -118,4 +120,16 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
       process.after(random.spread(1, 3000), end);
     });
   });
+}
+
+/** Only a process that was lost can lose a checkpoint. */
+function resumeAndCheckpoint(world: World, context: JobContext<Args>, delivery: Delivery): void {
+  const { deliveries } = world.ledger.jobs[context.args.ledger]!;
+  const before = deliveries.findLast((each) => each !== delivery && each.runId === delivery.runId);
+  const isSafe = before?.checkpoint && ![before, delivery].some((each) => world.ledger.losses.some(({ process }) => process === each.process));
+  if (context.resumeFrom) world.note("delivery that resumes", delivery.process);
+  if (isSafe && context.resumeFrom !== before.checkpoint) {
+    world.violate("no checkpoint is lost", `${delivery.runId} resumed from ${context.resumeFrom}, not ${before.checkpoint}`);
+  }
+  void context.checkpoint((delivery.checkpoint = deliveries.length));
 }

@@ -4,6 +4,7 @@ import { addCounts, LASTING_FAULTS, type Counts } from "./happenings.js";
 import { incidents } from "./incidents.js";
 import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
 import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
+import { HEARING, Listeners } from "./listeners.js";
 import { Liveness } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
 import { BROKEN_SCHEDULE, UNBOUNDED, User } from "./user.js";
@@ -51,7 +52,8 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     world.note("downtime before the first start");
     timeline.now += random.between(0, 360_000);
   }
-  const fleet = new Fleet(world, cluster);
+  const listeners = new Listeners(world, lasting === "a listener stays down");
+  const fleet = new Fleet(world, cluster, listeners);
 
   const possible = [...incidents(world, fleet, cluster, user)];
   const meanGapMs = random.pick([2000, 5000, 10_000]) * (isLong ? 3 : 1);
@@ -74,7 +76,9 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     const hasAllJobs = ledger.jobs.every(({ name }) => world.store.get(name));
     const [orphan] = cluster.orphans();
     const recovered = hasAllJobs && !orphan && ledger.jobs.every((job) => hasRecovered(job, ledger));
-    isOver = recovered || world.now > ledger.calmSince + RECOVERY_MS;
+    const [unheard] = recovered ? listeners.faults() : [];
+ isOver = (recovered && !unheard) || world.now > ledger.calmSince + RECOVERY_MS;
+ if (isOver && unheard) world.violate(HEARING, unheard);
     if (isOver && orphan) world.violate("no Job is left behind", orphan.metadata.name);
     timeline.after(2000, awaitRecovery);
   };

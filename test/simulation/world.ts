@@ -8,7 +8,7 @@ import type { Ledger } from "./ledger/ledger.js";
 import { Random } from "./random.js";
 import { Timeline } from "./timeline.js";
 
-export const SAFETY_RULES = ["guarded-write", "evidence", "suspended-create"] as const;
+export const SAFETY_RULES = ["guarded-write", "evidence", "suspended-create", "acknowledgement"] as const;
 
 export interface Options {
   /** A safety rule that the ports undo, to show that the checks notice. */

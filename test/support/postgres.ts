@@ -1,7 +1,7 @@
 // A real PostgreSQL server on loopback, with its data in a folder that is removed afterwards.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -37,6 +37,7 @@ export async function startPostgres(settings = {}) {
     cwd,
     ...USER,
   });
+  appendFileSync(join(cwd, "data/pg_hba.conf"), "host all all samenet trust\n");
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "off", ...settings };
@@ -52,17 +53,24 @@ export async function startPostgres(settings = {}) {
     }
   }
 
-  const server = spawn(join(bin, "postgres"), ["-D", "data", ...flags], { cwd, stdio: "ignore", ...USER });
-  const exited = once(server, "exit");
-  while (!(await query("select 1").catch(() => undefined))) {
-    if (server.exitCode !== null) throw new Error(`PostgreSQL ended with ${server.exitCode}.`);
-    await sleep(50);
+  let stop: (signal?: NodeJS.Signals) => Promise<unknown>;
+  async function start() {
+    const server = spawn(join(bin, "postgres"), ["-D", "data", ...flags], { cwd, stdio: "ignore", ...USER });
+    const exited = once(server, "exit");
+    stop = (signal = "SIGINT") => (server.kill(signal), exited);
+    while (!(await query("select 1").catch(() => undefined))) {
+      if (server.exitCode !== null) throw new Error(`PostgreSQL ended with ${server.exitCode}.`);
+      await sleep(50);
+    }
   }
+
+  await start();
   return {
-    ...{ url, query },
+    ...{ url, port, query, start },
+    /** SIGQUIT is a crash, from which the next start has to recover. */
+    stop: (signal?: NodeJS.Signals) => stop(signal),
     async close() {
-      server.kill("SIGINT");
-      await exited;
+      await stop();
       rmSync(cwd, { recursive: true });
     },
   };

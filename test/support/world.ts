@@ -21,6 +21,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
   const store = new MemoryJobStore(clock, stored);
   const leases = new MemoryLeaseStore();
   const handlers = {};
+  const hooks = {};
   const replicas = [];
   const calls = [];
   const logs = [];
@@ -30,7 +31,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     handlerRunner({
       clock: ownClock,
       log,
-      hooks: {},
+      hooks,
       async load(reference) {
         const handler = handlers[reference];
         if (!handler) throw new LoadError(`There is no file ${reference}.`);
@@ -51,6 +52,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     elected = true,
     timezone = undefined,
     listeners = [],
+    durableListeners = [],
     ignoreClockSkew = false,
     intercept = (_method, call) => call(),
     witness = undefined,
@@ -98,7 +100,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
       },
       process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(clock.now()) },
-      ...{ clock: ownClock, log, listeners, serverTime: ignoreClockSkew ? undefined : () => clock.now() },
+      ...{ clock: ownClock, log, listeners, durableListeners, serverTime: ignoreClockSkew ? undefined : () => clock.now() },
     };
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();
@@ -112,7 +114,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
 
   const status = (name = "job") => store.get(name).status;
   const world = {
-    ...{ clock, log, store, leases, batch, handlers, calls, logs, status, startReplica },
+    ...{ clock, log, store, leases, batch, handlers, hooks, calls, logs, status, startReplica },
     startSolo: (options = {}) => startReplica({ ...options, elected: false }),
     add(spec, handler = () => {}, name = "job") {
       handlers[`./${name}.js`] = handler;

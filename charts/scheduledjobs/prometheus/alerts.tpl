@@ -68,7 +68,8 @@ groups:
           summary: Runs of ScheduledJob {{ $namespace }}/{{ $job }} are not reaching onRun or the archive.
           description: >-
             The scheduler's log has the error. The job goes on, and up to 100 ended runs wait in its status.outbox.
-            status.dropped counts those beyond that, which only the scheduler's log still has.
+            status.dropped counts those beyond that, which only that log still has.
+            See both with `kubectl describe scheduledjob {{ $job }} -n {{ $namespace }}`.
 
       # Not from `up`: a replica that a handler blocks answers no scrape, and that is fine while another leads.
       - alert: ScheduledJobsNoLeader

@@ -9,3 +9,10 @@ export function resolve(Class) {
 export async function teardown() {
   if (globalThis.resolvedContext) await tell(globalThis.resolvedContext, "teardown");
 }
+
+globalThis.wrapped = new WeakSet();
+
+export function around(context, run) {
+  globalThis.wrapped.add(context);
+  return run();
+}

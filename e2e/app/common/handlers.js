@@ -60,9 +60,7 @@ export async function callSidecar(context) {
 
 export async function exhaustMemoryOnce(context) {
   await tell(context, "start");
-  // Bounded, so that a missing memory limit fails the test and not the machine.
-  const hoard = [];
-  while (context.attempt === 1 && hoard.length < 100) hoard.push(Buffer.alloc(10_000_000, 1));
+  if (context.attempt === 1) await exhaustMemory();
 }
 
 /** Keeps the event loop busy in its first attempt, for `args.seconds`. */
@@ -82,4 +80,23 @@ export class Injected {
     globalThis.resolvedContext = context;
     await tell(context, "start", this.dependencies);
   }
+}
+
+/** Stands still at customers 100 and 200 in its first two tries, for the test to strike. In the third it runs out of memory. */
+export async function invoice(context) {
+  const { resumeFrom = 0, checkpoint, progress, signal } = context;
+  await tell(context, "start", { resumeFrom, isWrapped: globalThis.wrapped.has(context) });
+  for (let done = resumeFrom + 1; done <= 300; done++) {
+    progress(`invoiced ${done} customers`, { done, total: 300 });
+    await checkpoint(done);
+    if (done === 100 || done === 200) await sleep(600_000, undefined, { signal });
+    if (done === 250) await exhaustMemory(context.args.crashAfterMs);
+  }
+}
+
+/** Bounded, so that a missing memory limit fails the test and not the machine. */
+async function exhaustMemory(afterMs = 0) {
+  await sleep(afterMs);
+  const hoard = [];
+  while (hoard.length < 100) hoard.push(Buffer.alloc(10_000_000, 1));
 }

@@ -25,9 +25,12 @@ export interface Hooks {
   teardown?(this: void): unknown;
 }
 
-/** Imports files of the app, or packages such as a TypeScript loader, in order. A later one's hook replaces an earlier one's, but its `around` goes inside. */
-export async function boot(appDir: string, imports: string | string[] = []): Promise<Hooks> {
-  const hooks: Hooks = {};
+/** The hooks of several modules. Each `onRun` is a listener of its own, so that one that is down holds up no other. */
+export type BootedHooks = Omit<Hooks, "onRun"> & { onRuns: NonNullable<Hooks["onRun"]>[] };
+
+/** Imports files of the app, or packages such as a TypeScript loader, in order. */
+export async function boot(appDir: string, imports: string | string[] = []): Promise<BootedHooks> {
+  const modules: Hooks[] = [];
   for (const specifier of [imports].flat()) {
     const exports = await importAsNode(resolve(appDir), specifier).catch((cause: unknown) => {
       const why = isNotFound(cause, specifier)
@@ -38,22 +41,30 @@ export async function boot(appDir: string, imports: string | string[] = []): Pro
     // A loader such as tsx exports Node's own `resolve` hook, which builds no handlers.
     if (typeof exports.load === "function" && typeof exports.initialize === "function") continue;
     for (const name of ["resolve", "around", "onRun", "teardown"] as const) {
-      const hook = exports[name];
-      if (hook === undefined) continue;
-      if (typeof hook !== "function")
+      if (exports[name] !== undefined && typeof exports[name] !== "function")
         throw new Error(`--import ${specifier} exports ${name}, which must be a function.`);
-      const { around: outer } = hooks;
-      hooks[name] = name === "around" && outer ? nest(outer, hook as Around) : (hook as () => unknown);
     }
+    modules.push(exports);
   }
-  return hooks;
+  return combine(modules);
 }
 
-type Around = NonNullable<Hooks["around"]>;
-
-function nest(outer: Around, inner: Around): () => unknown {
-  const both: Around = (context, run) => outer(context, () => runAround(inner, context, run));
-  return both as () => unknown;
+/** A later module goes inside an earlier one: its `around` is called second, and its `teardown` first. */
+function combine(modules: Hooks[]): BootedHooks {
+  const all = <Name extends keyof Hooks>(name: Name): NonNullable<Hooks[Name]>[] => [
+    ...new Set(modules.map((hooks) => hooks[name]).filter((hook) => hook !== undefined)),
+  ];
+  const arounds = all("around");
+  return {
+    resolve: all("resolve").at(-1),
+    around: arounds[0] && arounds.reduce((outer, inner) => (context, run) => outer(context, () => runAround(inner, context, run))),
+    onRuns: all("onRun"),
+    async teardown() {
+      const failures: unknown[] = [];
+      for (const teardown of all("teardown").reverse()) await Promise.resolve().then(teardown).catch((error) => failures.push(error));
+      if (failures.length > 0) throw failures[0];
+    },
+  };
 }
 
 /** Takes all that `node --import` would take in the app's folder, and also a path as `require` would take it. */

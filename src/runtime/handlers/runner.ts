@@ -35,15 +35,19 @@ export function handlerRunner(ports: AttemptPorts): Runner {
   };
 }
 
-export function onRunListeners({ onRun }: Hooks, { log }: Pick<AttemptPorts, "log">): DurableListener[] {
-  if (!onRun) return [];
-  async function hear({ job: { metadata }, run }: Notice): Promise<void> {
-    try {
-      await onRun?.({ ...structuredClone(run), jobName: metadata.name });
-    } catch (error) {
-      if (!isPermanent(error)) throw error;
-      log.error({ stack: stackOf(error), job: metadata.name, runId: run.id }, "onRun failed for good");
-    }
-  }
-  return [{ name: "onRun", hearsChanges: true, hear }];
+export function onRunListeners(onRuns: Hooks["onRun"][], { log }: Pick<AttemptPorts, "log">): DurableListener[] {
+  return onRuns
+    .filter((onRun) => onRun !== undefined)
+    .map((onRun, index) => ({
+      name: index === 0 ? "onRun" : `onRun ${index + 1}`,
+      hearsChanges: true,
+      async hear({ job: { metadata }, run }: Notice) {
+        try {
+          await onRun({ ...structuredClone(run), jobName: metadata.name });
+        } catch (error) {
+          if (!isPermanent(error)) throw error;
+          log.error({ stack: stackOf(error), job: metadata.name, runId: run.id }, "onRun failed for good");
+        }
+      },
+    }));
 }

@@ -35,13 +35,13 @@ export async function bootApp(
   const hooks: Hooks = {
     resolve: options.resolve ?? imported.resolve,
     around: options.around ?? imported.around,
-    onRun: options.onRun ?? imported.onRun,
+    
     teardown: options.teardown ?? imported.teardown,
   };
   const meter = ports.hasOwnPod ? undefined : new BlockMeter(clock, ports.supervisor?.watchdog);
   return {
     runner: handlerRunner({ ...ports, hooks, meter, load: ports.load ?? appLoader(appDir, clock) }),
-    listeners: onRunListeners(hooks, ports),
+    listeners: onRunListeners(options.onRun ? [options.onRun] : imported.onRuns, ports),
     async teardown(deadline) {
       try {
         const limitMs = Math.max(deadline - clock.monotonic(), LEAST_TEARDOWN_MS);

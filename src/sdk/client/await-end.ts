@@ -26,7 +26,7 @@ export async function awaitEnd(waiting: Waiting, taken: Answer, report: (now: Pr
   const [outageFor, heartbeatFor, notReadyFor] = [stopwatch(clock), stopwatch(clock), stopwatch(clock)];
   const giveUp = (why: string): Error =>
     new Error(`${why} The request stands: see \`scheduledjobs history ${name}\`, or \`scheduledjobs cancel ${name}\`.`);
-  const pause = pacer(clock);
+  const pause = pacer(waiting);
   let current: Progress = taken;
   let heartbeatDue = clock.monotonic() + HEARTBEAT_POLL_MS;
 

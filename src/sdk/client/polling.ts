@@ -13,22 +13,31 @@ export interface Waiting {
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 1000;
-/** Well under the time after which a client takes silence to mean that there is no scheduler. */
-const LONGEST_BACKOFF_MS = 8000;
+/** A few hundred clients that wait this long make some ten reads a second. */
+const LONGEST_BACKOFF_MS = 40_000;
+const LONGEST_SLOWDOWN_MS = 8000;
 
 /**
  * Gives a function that waits between two looks. It waits longer as time goes on, as the API server slows down, and by
  * `backoffMs`, so that many waiting clients do not keep the scheduler from the very writes that they wait for.
  */
-export function pacer(clock: Clock): (backoffMs?: number) => Promise<void> {
+export function pacer({ clock, signal }: Waiting): (backoffMs?: number) => Promise<void> {
   const began = clock.monotonic();
   let woke = began;
   return async (backoffMs = 0) => {
     const now = clock.monotonic();
     const leastMs = Math.min(FIRST_POLL_MS + (now - began) / 4, LONGEST_POLL_MS);
-    const delayMs = leastMs + Math.min(backoffMs + 2 * (now - woke), LONGEST_BACKOFF_MS);
-    // Clients that look in step would all write at once, and all but one in vain.
-    await new Promise<void>((resolve) => clock.after(delayMs * (1 - Math.random() * 0.75), resolve));
+    const delayMs = leastMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) + Math.min(2 * (now - woke), LONGEST_SLOWDOWN_MS);
+    await new Promise<void>((resolve) => {
+      const wake = (): void => {
+        cancel();
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      // Clients that look in step would all write at once, and all but one in vain.
+      const cancel = clock.after(delayMs * (1 - Math.random() * 0.75), wake);
+      signal?.addEventListener("abort", wake);
+    });
     woke = clock.monotonic();
   };
 }

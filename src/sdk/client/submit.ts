@@ -15,6 +15,7 @@ import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.j
 /** Well over a failover. It counts from the last request that the scheduler took, so a long line is no silence. */
 export const ANSWER_MS = 20_000;
 const FIRST_BACKOFF_MS = 250;
+const STILL_BACKOFF_MS = 4000;
 const QUICK_READ_MS = 250;
 /** After a pause this long, such as a laptop's sleep, the answer may have come and gone from status. */
 const OUT_OF_TOUCH_MS = 5 * 60_000;
@@ -36,20 +37,24 @@ export async function submit(
   nonce: string = randomUUID(),
 ): Promise<Answer> {
   const { jobs, clock, signal } = waiting;
-  let pause = pacer(clock);
+  let pause = pacer(waiting);
   const silence = stopwatch(clock);
   const isCancel = typeof ask !== "function" && (ask.action === "Cancel" || ask.action === "CancelBacklog");
   const requestedBy = await jobs.user();
   let readAt = clock.monotonic();
   let job = await findJob(jobs, name);
-  const isGivingUp = (): boolean => signal?.aborted === true || silence(job.status.lastRequest) >= ANSWER_MS;
+  const silentMs = (): number => silence(`${job.status.lastRequest} ${requestOf(job)}`);
+  const isGivingUp = (): boolean => signal?.aborted === true || silentMs() >= ANSWER_MS;
   let annotation: string | undefined;
   let sentAt = Infinity;
   let outage: Error | undefined;
 
   /** How often another client's request has been in the way. */
   let losses = 0;
-  for (let isFirst = true; ; isFirst = false, await pause(losses && backoffMs(losses, FIRST_BACKOFF_MS, Infinity))) {
+  // Only a line that moves is a crowd. One that stands still is watched until it is time to give up.
+  const backoff = (): number => losses && backoffMs(losses, FIRST_BACKOFF_MS, silentMs() > QUICK_READ_MS ? STILL_BACKOFF_MS : Infinity);
+
+  for (let isFirst = true; ; isFirst = false, await pause(backoff())) {
     try {
       if (!isFirst) [readAt, job] = [clock.monotonic(), await reread(waiting, job)];
       outage = undefined;
@@ -78,13 +83,16 @@ export async function submit(
       if (hasUntakenRequest(job) || isCrowded) {
         // A cancel must not wait behind a crowd.
         if (!isCancel) losses++;
+        // Standing back is no silence of the scheduler's.
+        if (!hasUntakenRequest(job)) silence(undefined);
         continue;
       }
       // The same value each time, so that sending it again after a lost answer cannot make a second request.
       annotation ??= encodeRequest({ ...(typeof ask === "function" ? ask(job) : ask), requestedBy }, nonce);
       sentAt = clock.now();
-      if (await jobs.swapRequest(job, annotation)) [losses, pause] = [0, pacer(clock)];
-      else if (!isCancel) losses++;
+      if (await jobs.swapRequest(job, annotation)) [losses, pause] = [0, pacer(waiting)];
+      // A write that loses costs the API server far more than a read.
+ else if (!isCancel) losses += 3;
     } catch (error) {
       if (!isTransient(error, outage !== undefined)) throw error;
       outage = error;

@@ -69,7 +69,7 @@ export class TestScheduler {
       clock,
       log,
       listeners: [record],
-      durableListeners: onRunListeners(options, { log }),
+      durableListeners: onRunListeners([options.onRun], { log }),
     });
     const jobsInStore = memoryJobs(this.store);
     const read: Jobs["read"] = (name) => (this.createJobs(), jobsInStore.read(name));

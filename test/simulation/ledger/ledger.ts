@@ -33,6 +33,7 @@ export interface Delivery {
   /** Both absent if its process died first. `failed` includes ending after an abort that it saw. */
   endedAt?: number;
   outcome?: "succeeded" | "failed" | "deferred";
+  checkpoint?: number;
   /** Its signal said that the scheduler was shutting down. */
   wasShutDown?: boolean;
   /** Its Pod was stopped or deleted before the outcome was read. */

@@ -1,7 +1,6 @@
 // Faults that never heal. Each must show on the resource, and leave cancel and edits working.
 import { describe, expect, it } from "vitest";
 import { healthOf } from "../../../src/resource/health.js";
-import { onRunListeners } from "../../../src/runtime/handlers/runner.js";
 import { createWorld, soloWorld, takes } from "../../support/world.js";
 
 const AT_FOUR = { cron: "0 16 * * *" };
@@ -235,45 +234,6 @@ it("a handler that fails to load at first recovers by itself, and catches up", a
   world.handlers["./late.js"] = () => {};
   await world.pass(5);
   expect(world.times("for")).toEqual(["15:00:02", "15:00:04", "15:00:06", "15:00:08"]);
-});
-
-describe("onRun", () => {
-  function listen(world, takesMs, others = []) {
-    const heard = [];
-    const onRun = ({ jobName, status }) =>
-      new Promise((resolve) => takesMs < Infinity && world.clock.after(takesMs, resolve)).then(() =>
-        heard.push(`${jobName} ${status}`),
-      );
-    const listeners = [...onRunListeners({ onRun }, world), ...others];
-    return { heard, replica: world.startReplica({ listeners }) };
-  }
-
-  it.each([
-    ["end within the grace", 6, "Succeeded"],
-    ["are aborted after it", "1h", "Retrying"],
-  ])("that takes 2.5 s hears, before the scheduler stops, of runs that %s", async (_, duration, status) => {
-    const world = createWorld();
-    const names = world.addMany("job", 3, { interval: "1m" }, takes(duration));
-    const { heard, replica } = listen(world, 2500);
-    await world.pass(65);
-    const atStop = replica.engine.stop(25_000).then(() => [...heard]);
-    await world.pass(30);
-    expect((await atStop).slice(3)).toEqual(names.map((name) => `${name} ${status}`));
-  });
-
-  it("that hangs is timed out and logged, holds up no other listener, and is named when the scheduler stops", async () => {
-    const world = createWorld();
-    const events = [];
-    world.add({ interval: 1 });
-    const { replica } = listen(world, Infinity, [({ runs }) => events.push(...runs)]);
-    await world.pass("2m");
-    expect(events).toHaveLength(240);
-    expect(world.logged("onRun timed out; going on without it").length).toBeGreaterThan(5);
-    expect(world.logged("a listener is too slow; dropping its oldest call")).not.toEqual([]);
-    void replica.engine.stop(0);
-    await world.pass(5);
-    expect(world.logged("stopping before a listener has finished").at(-1).runId).toBe(world.status().lastRun.id);
-  });
 });
 
 describe("a scheduler never guesses", () => {

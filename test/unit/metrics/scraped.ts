@@ -1,9 +1,9 @@
 import { Metrics } from "../../../src/runtime/metrics/metrics.js";
 
 /** Starts a replica in the world, with its metrics wired in as `launch` does. */
-export function startScraped(world, labels = { namespace: "store", scheduler: "default" }) {
+export function startScraped(world, labels = { namespace: "store", scheduler: "default" }, options = {}) {
   const metrics = new Metrics();
-  const replica = world.startReplica({ listeners: [metrics.recorded] });
+  const replica = world.startReplica({ listeners: [metrics.recorded], ...options });
   const scrape = metrics.expose(replica.engine, labels, world.clock);
   return Object.assign(replica, { metrics, scrape });
 }

@@ -90,8 +90,9 @@ describe("deleteAfter", () => {
   it("waits for a listener, and spares a job that gets a new time meanwhile", async () => {
     const world = createWorld();
     world.add({ at: "2027-01-04T15:00:10Z", deleteAfter: 0 });
-    const slow = ({ runs }) => runs[0]?.finishedAt && new Promise((done) => world.clock.after(600_000, done));
-    world.startSolo({ listeners: [slow] });
+    const upAt = world.clock.now() + 600_000;
+    const hear = async () => world.clock.now() < upAt && Promise.reject(new Error("down"));
+    world.startSolo({ durableListeners: [{ name: "onRun", hear }] });
     await world.pass("9m");
     world.edit({ at: "2027-01-04T16:00:00Z" });
     await world.pass("1h");

@@ -5,6 +5,8 @@ import { afterEach, expect, it, vi } from "vitest";
 import { parse } from "yaml";
 import { billCustomers } from "../../../docs/examples/production/jobs.mjs";
 import { payments } from "../../../docs/examples/production/services.mjs";
+import { defineSchedule } from "../../../src/index.js";
+import { createTestScheduler } from "../../../src/sdk/testing/index.js";
 import { example, folderWith } from "../../support/folder.js";
 import { createWorld, soloWorld } from "../../support/world.js";
 
@@ -79,4 +81,19 @@ it("the guide's recipe charges once a day", async () => {
   expect(charged()).toHaveLength(1);
   await world.pass("1d");
   expect(charged()).toHaveLength(2);
+});
+
+it("the guide's long run invoices each customer once, through two interruptions", async () => {
+  const files = Object.fromEntries(["invoicing.js", "billing.js"].map((file) => [file, example("docs/handlers.md", file)]));
+  const all = await load({ ...files, "all.js": 'export * from "./invoicing.js"; export * from "./billing.js";' }, "all.js");
+  const [ids, charged] = [[3, 5, 8, 13, 21], []];
+  all.billing.dueOn = async () => ids.map((id) => ({ id }));
+  all.billing.charge = async ({ id }) => charged.push(id);
+  const scheduler = createTestScheduler(defineSchedule((schedule) => schedule.call(all.sendInvoices).name("a").manual()));
+  scheduler.interrupt("a", { afterCheckpoints: 2 });
+  scheduler.interrupt("a");
+  await scheduler.trigger("a");
+
+  expect(charged).toEqual(ids);
+  expect(scheduler.history("a")).toMatchObject([{ status: "Succeeded", interruptions: 2, summary: "invoiced 5 customers" }]);
 });

@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { api, kubeconfig } from "../../test/support/cluster.js";
+import { CLI, startNode } from "../../test/support/scheduler.js";
+import { exec } from "../cluster/exec.js";
+import { ARCHIVE_VALUES, useArchive } from "../support/archive.js";
+import { useRelease } from "../support/release.js";
+import { until } from "../support/wait.js";
+
+const archive = useArchive();
+const values = { ...ARCHIVE_VALUES, import: "./boot.js", grace: "2s", resources: { limits: { memory: "384Mi" } } };
+const { namespace, jobs, witness, deploy } = useRelease("long-run", values, archive.prepare);
+const place = ["-n", namespace.name, "--kubeconfig", kubeconfig];
+
+const evict = (name: string) =>
+  api.create(namespace.path("pods", name, "eviction"), { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } });
+const latestPod = async (job: string) => (await witness.events(job)).at(-1).pod;
+
+async function trigger(job: string, spec, args) {
+  await jobs.create(job, "invoice", { retry: { backoff: 0 }, historyLimit: { succeeded: 0 }, ...spec });
+  await jobs.ready(job);
+  const command = startNode([CLI, "trigger", job, "--args", JSON.stringify(args), "--wait", ...place]);
+  let output = "";
+  command.child.stdout.on("data", (chunk) => (output += chunk));
+  return { ...command, shows: (text: string) => until(() => expect(output + command.stderr).toContain(text)) };
+}
+
+test("invoicing resumes at its checkpoint after a deploy, an eviction and an OOM kill, and the archive keeps it", async () => {
+  // In process, a crash may lose the last few seconds.
+  const local = await trigger("in-process", {}, { crashAfterMs: 10_000 });
+  const inPod = await trigger("in-pod", { mode: "Job" }, { region: "eu" });
+  for (const each of [local, inPod]) await each.shows("[######--------------] 100/300 invoiced 100 customers");
+
+  await deploy({ version: "2" });
+  await evict(await latestPod("in-pod"));
+  for (const each of [local, inPod]) await each.shows("200/300");
+  await until(async () => evict(await latestPod("in-process")));
+  await evict(await latestPod("in-pod"));
+
+  expect(await Promise.all([local.exited, inPod.exited])).toEqual([0, 0]);
+  for (const job of ["in-process", "in-pod"]) {
+    const starts = await witness.events(job);
+    expect(starts.map(({ resumeFrom, attempt }) => `${resumeFrom} in ${attempt}`)).toEqual(["0 in 1", "100 in 1", "200 in 1", "250 in 2"]);
+    expect(starts.every(({ isWrapped }) => isWrapped)).toBe(true);
+  }
+  expect(JSON.stringify(await jobs.pods("in-pod"))).not.toContain("ARCHIVE");
+
+  // A later run pushes it out of status.
+  const { id, scheduledAt } = await jobs.outcome("in-pod");
+  await jobs.edit("in-pod", { handler: "./handlers.js#report", mode: "InProcess" });
+  await jobs.request("in-pod");
+  await until(async () => expect(JSON.stringify(await jobs.status("in-pod"))).not.toContain(`"id":"${id}"`));
+
+  const env = { ...process.env, SCHEDULEDJOBS_ARCHIVE_URL: archive.server().url };
+  const cli = (...args) => exec(process.execPath, [CLI, ...args, ...place], { env });
+  const day = scheduledAt.slice(0, 10);
+  expect(await cli("history", "--from", day, "--to", day)).toMatch(
+    new RegExp(`${id} .*Succeeded .* \\S*admin +\\{"region":"eu"\\} +invoiced 300 customers`),
+  );
+  await cli("replay", "in-pod", id, "--wait");
+  expect((await witness.events("in-pod")).at(-1)).toMatchObject({ trigger: "Replay", scheduledAt: new Date(scheduledAt).toISOString(), args: { region: "eu" } });
+});

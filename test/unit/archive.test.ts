@@ -1,0 +1,158 @@
+// The archive's writer and reader, on a real PostgreSQL server.
+import { readFileSync } from "node:fs";
+import pg from "pg";
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { ArchiveReader } from "../../src/adapters/postgres/reader.js";
+import { ArchiveWriter } from "../../src/adapters/postgres/writer.js";
+import { JobsClient } from "../../src/sdk/client/jobs-client.js";
+import { memoryJobs } from "../../src/sdk/client/memory-jobs.js";
+import { startPostgres } from "../support/postgres.js";
+import { soloWorld } from "../support/world.js";
+
+const DAY = 86_400_000;
+let postgres;
+let databases = 0;
+beforeAll(async () => void (postgres = await startPostgres()), 60_000);
+afterAll(() => postgres.close());
+
+/** An empty database, and writers and a reader on it. */
+async function database() {
+  const name = `archive_${++databases}`;
+  await postgres.query(`create database ${name}`);
+  const url = postgres.url.replace(/postgres$/, name);
+  const [pool, reader, warnings] = [new pg.Pool({ connectionString: url }), new ArchiveReader(url), []];
+  pool.on("error", () => {});
+  onTestFinished(() => Promise.all([pool.end(), reader.close()]));
+  function writer(owner = {}, address = url) {
+    const all = { namespace: "default", scheduler: "default", retentionMs: 400 * DAY, ...owner };
+    const made = new ArchiveWriter(address, all, { warn: ({ error }) => warnings.push(error) });
+    onTestFinished(() => made.close());
+    return made;
+  }
+  const query = async (text) => (await pool.query(text)).rows;
+  const ids = async () => (await query("select run_id from scheduledjobs_runs order by 1")).map((row) => row.run_id);
+  return { name, url, pool, reader, warnings, writer, query, ids };
+}
+
+function notice(id, run = {}, name = "job") {
+  const scheduledAt = run.scheduledAt ?? new Date().toISOString();
+  return {
+    job: { metadata: { name, uid: "uid" } },
+    run: { id, trigger: "Schedule", status: "Succeeded", scheduledAt, finishedAt: scheduledAt, ...run },
+    spec: { generation: 1, handler: "./jobs.js#bill", args: { region: "eu", customer: 0 } },
+  };
+}
+
+it("replicas that start together make one schema, and one row of a run that each of them writes", async () => {
+  const db = await database();
+  await Promise.all(Array.from({ length: 8 }, () => db.writer().hear(notice("a"))));
+  expect([await db.ids(), db.warnings]).toEqual([["a"], []]);
+  expect(await db.query("select * from scheduledjobs_migrations")).toEqual([{ version: 1 }]);
+});
+
+it("runs that end together share a transaction", async () => {
+  const db = await database();
+  const writer = db.writer();
+  await Promise.all(Array.from({ length: 1000 }, (_, index) => writer.hear(notice(`run-${index}`))));
+  const counts = "select count(*)::int as runs, count(distinct xmin::text)::int as writes from scheduledjobs_runs";
+  expect(await db.query(counts)).toEqual([{ runs: 1000, writes: 3 }]);
+});
+
+it("keeps the whole record, and users' text as text", async () => {
+  const db = await database();
+  const summary = `'); drop table scheduledjobs_runs; -- $1 \\u0000 \\ "😀`;
+  const given = notice("a", { summary, requestedBy: "on-call", args: { customer: 42 } });
+  await db.writer().hear(given);
+  await db.writer().hear(notice("b", { args: { "\0": "a\0b\ud800" } }));
+
+  const read = async (runId) => (await db.reader.runs({ namespace: "default", runId, limit: 1 }))[0];
+  const args = { region: "eu", customer: 42 };
+  expect(await read("a")).toEqual({ namespace: "default", job: "job", handler: "./jobs.js#bill", run: given.run, args });
+  expect((await read("b")).run.args).toEqual({ "\ufffd": "a\ufffdb\ufffd" });
+});
+
+it("retention takes only a scheduler's own old runs", async () => {
+  const db = await database();
+  const old = { scheduledAt: new Date(Date.now() - 3 * DAY).toISOString() };
+  await db.writer().hear(notice("old", old));
+  await db.writer().hear(notice("new"));
+  await db.writer({ namespace: "blog" }).hear(notice("other namespace", old));
+  await db.writer({ scheduler: "billing" }).hear(notice("other scheduler", old));
+
+  db.writer({ retentionMs: 2 * DAY });
+  await vi.waitFor(async () => expect(await db.ids()).toEqual(["new", "other namespace", "other scheduler"]), 30_000);
+});
+
+it("an account that may not create tables uses a schema that is there", async () => {
+  const db = await database();
+  await db.writer().hear(notice("a"));
+  await db.query(`create role plain login; grant select, insert, delete on all tables in schema public to plain`);
+  await db.writer({}, db.url.replace("postgres@", "plain@")).hear(notice("b"));
+  expect([await db.ids(), db.warnings]).toEqual([["a", "b"], []]);
+});
+
+it("a write fails while the server is down, full or locked, or the table is gone, and then works again", async () => {
+  const db = await database();
+  const writer = db.writer();
+  await writer.hear(notice("first"));
+
+  await postgres.stop("SIGQUIT");
+  await expect(writer.hear(notice("a"))).rejects.toThrow();
+  await expect(db.reader.runs({ namespace: "", limit: 1 })).rejects.toThrow("The archive cannot be read: ");
+  await postgres.start();
+
+  await db.query(`
+    create function no_space() returns trigger language plpgsql as $$ begin raise disk_full; end $$;
+    create trigger is_full before insert on scheduledjobs_runs execute function no_space()`);
+  await expect(writer.hear(notice("a"))).rejects.toMatchObject({ code: "53100" });
+  await db.query("drop trigger is_full on scheduledjobs_runs");
+
+  const locker = await db.pool.connect();
+  await locker.query("begin; lock scheduledjobs_runs");
+  await expect(writer.hear(notice("a"))).rejects.toThrow(/timeout/);
+  locker.release(true);
+  await writer.hear(notice("a"));
+  expect(await db.ids()).toEqual(["a", "first"]);
+
+  await db.query("drop table scheduledjobs_runs, scheduledjobs_migrations");
+  await expect(writer.hear(notice("b"))).rejects.toThrow();
+  await writer.hear(notice("b"));
+  expect(await db.ids()).toEqual(["b"]);
+});
+
+it("history reads a day in the job's zone, also of a deleted job, and replay repeats what status has forgotten", async () => {
+  const db = await database();
+  const writer = db.writer();
+  const world = soloWorld({ manual: true, timezone: "Asia/Tokyo" }, undefined, "2027-09-01T00:00:00Z");
+  await world.pass(1);
+  const stretch = { status: "Missed", count: 9, scheduledAt: "2027-03-01T00:00:00Z", through: "2027-03-09T00:00:00Z" };
+  await Promise.all(
+    [
+      notice("before", { scheduledAt: "2027-03-02T14:59:59Z" }),
+      notice("first", { scheduledAt: "2027-03-02T15:00:00Z", args: { customer: 42 } }),
+      notice("last", { scheduledAt: "2027-03-03T14:59:59.999Z" }),
+      notice("after", { scheduledAt: "2027-03-03T15:00:00Z" }),
+      notice("stretch", stretch),
+      notice("of-gone", {}, "gone"),
+    ].map((each) => writer.hear(each)),
+  );
+  const after = (_ms, callback) => (void world.pass(1).then(callback), () => {});
+  const clock = { now: () => world.clock.now(), monotonic: () => world.clock.monotonic(), after };
+  const client = new JobsClient(memoryJobs(world.store), clock, { archive: db.reader });
+  const ids = async (...args) => (await client.history(...args)).map(({ id }) => id);
+
+  expect(await ids("job", { from: "2027-03-03", to: "2027-03-03" })).toEqual(["stretch", "last", "first"]);
+  expect(await ids("gone")).toEqual(["of-gone"]);
+  await expect(ids("jbo")).rejects.toThrow('Did you mean "job"?');
+
+  expect(await client.replay("job", "first", { wait: true })).toMatchObject({ status: "Succeeded", retryOf: "first" });
+  expect(world.calls).toMatchObject([{ for: "2027-03-02T15:00:00Z", context: { args: { customer: 42 } } }]);
+  await expect(client.replay("job", "stretch")).rejects.toThrow("stands for 9 occurrences");
+});
+
+it("the documented query runs", async () => {
+  const db = await database();
+  await db.writer().hear(notice("a", { status: "Failed", error: "boom" }));
+  const [, sql] = /```sql\n(.*?)```/s.exec(readFileSync("docs/archive.md", "utf8"));
+  expect(await db.query(sql.replace("'shop'", "'default'"))).toMatchObject([{ job: "job", error: "boom" }]);
+});
