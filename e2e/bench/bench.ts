@@ -22,7 +22,8 @@ export async function openBench() {
   const schedulers: Scheduler[] = [];
 
   async function startScheduler(flags: string[] = [], nodeFlags: string[] = []): Promise<Scheduler> {
-    const scheduler = new Scheduler(["--kubeconfig", kubeconfig!, "-n", namespace, ...flags], nodeFlags);
+    const work = ["dist/cli/main.js", "work", "--app", "deploy/example", "--port", "0"];
+    const scheduler = new Scheduler([...nodeFlags, ...work, "--kubeconfig", kubeconfig!, "-n", namespace, ...flags]);
     schedulers.push(scheduler);
     await scheduler.logs("started");
     return scheduler;

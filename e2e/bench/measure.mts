@@ -1,5 +1,6 @@
 import { cpus, totalmem } from "node:os";
 import { againstCronJob } from "./against-cronjob.js";
+import { burstOf, downtime, singleRuns } from "./against-peers.js";
 import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
 import { loneJob } from "./lone-job.js";
@@ -20,9 +21,30 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   database: tooManyForTheDatabase,
   clients: manyClients,
   tenants: manyTenants,
- record,
+  record,
+  peers: singleRuns,
+  "peers-1000": (bench) => burstOf(bench, 1000),
+  "peers-10000": (bench) => burstOf(bench, 10_000),
+  "peers-downtime": downtime,
 };
-const ORDER = ["local", "lone", "20", "200", "cronjob", "2000", "overload", "heap", "database", "record", "clients", "tenants"];
+const ORDER = [
+  "local",
+  "lone",
+  "20",
+  "200",
+  "cronjob",
+  "2000",
+  "overload",
+  "heap",
+  "database",
+  "record",
+  "clients",
+  "tenants",
+  "peers",
+  "peers-1000",
+  "peers-10000",
+  "peers-downtime",
+];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ORDER;
 const unknown = wanted.find((name) => !PARTS[name]);

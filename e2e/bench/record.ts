@@ -47,10 +47,13 @@ async function writes(bench: Bench, postgres: Awaited<ReturnType<typeof startPos
     const writesBefore = await bench.countWrites();
     const seconds = ((await line("returned")).time - began.time) / 1000;
     await line("run ended");
-const count = (await bench.countWrites()) - writesBefore;
-report(`10,000 checkpoints and progress calls, ${pauseMs} ms apart`, `${seconds} s; ${count} writes after the claim`);
-// Its acknowledgement is not to count for the next.
-await sleep(6000);
+    const count = (await bench.countWrites()) - writesBefore;
+    report(
+      `10,000 checkpoints and progress calls, ${pauseMs} ms apart`,
+      `${seconds} s; ${count} writes after the claim`,
+    );
+    // Its acknowledgement is not to count for the next.
+    await sleep(6000);
   }
 }
 
@@ -60,7 +63,13 @@ async function dayQuery(url: string): Promise<void> {
   for (let index = 0; index < 30; index++) {
     const from = Date.parse("2027-01-02") + index * 13 * 86_400_000;
     const began = performance.now();
-    const runs = await reader.runs({ namespace: "shop", jobs: [`job-${index}`], from, to: from + 86_399_999, limit: 1000 });
+    const runs = await reader.runs({
+      namespace: "shop",
+      jobs: [`job-${index}`],
+      from,
+      to: from + 86_399_999,
+      limit: 1000,
+    });
     times.push(Math.round(performance.now() - began));
     if (runs.length !== 24) throw new Error(`A day has ${runs.length} runs.`);
   }

@@ -14,17 +14,17 @@ export interface LogLine {
   scheduledAt: number;
 }
 
-/** A `work` process on the example app, unless its flags name another. Times are those that it logged itself. */
+/** A process of `work`, or of a peer. Times are those that it logged itself. */
 export class Scheduler {
   private readonly byMessage = new Map<string, LogLine[]>();
   private readonly child;
   private readonly exited;
 
-  constructor(flags: string[], nodeFlags: string[]) {
-    const args = ["dist/cli/main.js", "work", "--app", "deploy/example", "--port", "0", ...flags];
-    this.child = spawn(process.execPath, [...nodeFlags, ...args], { stdio: ["ignore", "pipe", "inherit"] });
+  constructor(args: string[]) {
+    this.child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "inherit"] });
     this.exited = once(this.child, "close");
     createInterface({ input: this.child.stdout }).on("line", (json) => {
+      if (!json.startsWith("{")) return;
       const { msg, time, job, port, attempt, to, scheduledAt = to } = JSON.parse(json);
       if (!this.byMessage.has(msg)) this.byMessage.set(msg, []);
       this.logged(msg).push({ msg, job, port, attempt, time: Date.parse(time), scheduledAt: Date.parse(scheduledAt) });

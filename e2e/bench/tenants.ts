@@ -18,8 +18,8 @@ export async function manyTenants(bench: Bench, count = 10_000): Promise<void> {
   const client = createClient({ set: "digests", namespace, kubeconfig });
   const store = kubeJobStore(api, () => {});
   const began = DateTime.now();
- const hourIn = (zone: string): number => began.setZone(zone).hour;
-// Twelve hours from now, so that none falls due meanwhile.
+  const hourIn = (zone: string): number => began.setZone(zone).hour;
+  // Twelve hours from now, so that none falls due meanwhile.
   const specOf = (tenant: number, minute = 0) => ({
     cron: `${minute} ${(hourIn(ZONES[tenant % ZONES.length]!) + 12) % 24} * * *`,
     timezone: ZONES[tenant % ZONES.length],
@@ -96,10 +96,10 @@ export async function manyClients(bench: Bench, count = 200): Promise<void> {
   const seconds = Math.round((Date.now() - began) / 1000);
   const refusals = results.flatMap((result) => (result.status === "rejected" ? String(result.reason) : []));
   await until(() => pair.flatMap(({ starts }) => starts).length >= count - refusals.length);
-  const kept = pair.flatMap((each) => each.logged("leading")).length === 1;
+  const [, ...regained] = pair.flatMap((each) => each.logged("leading"));
   report(
     `${count} clients trigger one job`,
-    `${count - refusals.length} taken in ${seconds} s; Lease ${kept ? "kept" : "LOST"}`,
+    `${count - refusals.length} taken in ${seconds} s; Lease ${regained.length === 0 ? "kept" : `LOST at ${regained.map(({ time }) => time - began).join(", ")} ms`}`,
   );
   for (const refusal of new Set(refusals)) report("Refused", refusal);
 }

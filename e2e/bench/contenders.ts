@@ -1,0 +1,90 @@
+// This product and its peers behind one interface, each with a store of its own.
+import { cpSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { startPostgres } from "../../test/support/postgres.js";
+import { startRedis } from "../../test/support/redis.js";
+import { openBench, until, type Bench } from "./bench.js";
+import { forEach } from "./due-together.js";
+import { Scheduler } from "./scheduler.js";
+
+const SOURCE = "e2e/bench/peers";
+const INSTALLED = resolve("node_modules/.cache/bench-peers");
+
+/** A cron expression in UTC or a period, and how long the handler takes. */
+export type Schedule = { name: string; ms: number } & ({ cron: string } | { everySeconds: number });
+
+export interface Contender {
+  name: string;
+  /** How long it needs to take in each schedule, with room to spare. */
+  setUpMs: number;
+  open(): Promise<{
+    /** Resolves once that replica works, and has added the schedules. */
+    start(replica: number, schedules?: Schedule[]): Promise<Scheduler>;
+    close(): Promise<unknown>;
+  }>;
+}
+
+const ours: Contender = {
+  name: "scheduledjobs",
+  setUpMs: 65,
+  async open() {
+    const bench = await openBench();
+    return {
+      async start(_replica, schedules = []) {
+        const scheduler = await bench.startScheduler(["--app", SOURCE]);
+        await forEach(schedules, ({ name, ms, ...when }) =>
+          bench.createJob(name, {
+            ...("cron" in when ? when : { interval: when.everySeconds }),
+            handler: "./handler.mjs#work",
+            args: { ms },
+          }),
+        );
+        const last = schedules.at(-1)?.name;
+        if (last)
+          await until(
+            async () => (await bench.api.send("GET", bench.api.path("scheduledjobs", last))).status.cursor,
+            500,
+          );
+        return scheduler;
+      },
+      close: () => bench.deleteNamespace().then(() => until(bench.isNamespaceGone, 1000)),
+    };
+  },
+};
+
+function peer(
+  name: string,
+  setUpMs: number,
+  startStore: () => Promise<{ address: string; close(): Promise<unknown> }>,
+): Contender {
+  async function open() {
+    const { address, close } = await startStore();
+    async function start(replica: number, schedules?: Schedule[]): Promise<Scheduler> {
+      const file = join(INSTALLED, `${name}.json`);
+      if (schedules) writeFileSync(file, JSON.stringify(schedules));
+      const process = new Scheduler([
+        join(INSTALLED, `${name.toLowerCase()}.mjs`),
+        address,
+        String(replica),
+        ...(schedules ? [file] : []),
+      ]);
+      await until(() => {
+        if (process.hasEnded) throw new Error(`${name} did not start.`);
+        return process.logged("started")[0];
+      });
+      return process;
+    }
+    return { start, close };
+  }
+  return { name, setUpMs, open };
+}
+
+export async function contenders({ cluster }: Bench): Promise<Contender[]> {
+  cpSync(SOURCE, INSTALLED, { recursive: true });
+  await cluster.outside(["npm", "install", "--prefix", INSTALLED, "--prefer-offline"]);
+  return [
+    peer("BullMQ", 5, () => startRedis().then(({ port, close }) => ({ address: String(port), close }))),
+    peer("DBOS", 10, () => startPostgres({ fsync: "on" }).then(({ url, close }) => ({ address: url, close }))),
+    ours,
+  ];
+}
