@@ -46,8 +46,8 @@ export default defineConfig(
   layerRules,
   determinismRules,
   {
-    // The dashboard's page runs in a browser, which can load only the files beside it.
-    files: ["src/tools/dashboard/page/*.mts"],
+    // The dashboard's page runs in a browser, so it takes nothing but types from the rest.
+    files: ["src/tools/dashboard/page/*.{ts,tsx}"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { globals: globals.browser, parserOptions: { projectService: true } },
     rules: {
@@ -56,7 +56,11 @@ export default defineConfig(
         "error",
         {
           patterns: [
-            { regex: "^(?!\\./)", allowTypeImports: true, message: "The page may import only its own files." },
+            {
+              regex: "^(?!\\./|preact)",
+              allowTypeImports: true,
+              message: "The page may import only Preact and its own files.",
+            },
           ],
         },
       ],

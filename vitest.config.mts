@@ -9,9 +9,15 @@ const withPods = {
 
 // They run one after another, so that none takes the processor from another's cluster.
 const projects = [
-  { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 },
-  { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000 },
-  { name: "dashboard", include: ["test/dashboard/**/*.test.ts"], testTimeout: 120_000, hookTimeout: 300_000 },
+  { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, maxWorkers: 2 },
+  { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000, maxWorkers: 2 },
+  {
+    name: "dashboard",
+    include: ["test/dashboard/**/*.test.ts"],
+    testTimeout: 120_000,
+    hookTimeout: 300_000,
+    maxWorkers: 2,
+  },
   { name: "api", include: ["test/api/**/*.test.ts"], ...withCluster, maxWorkers: 3 },
   { name: "e2e", include: ["e2e/*.test.ts", "e2e/scenarios/*.test.ts"], ...withPods, maxWorkers: 3, maxConcurrency: 6 },
   // One file at a time: these restart the API server.

@@ -12,8 +12,24 @@ import { startRecorder } from "./recorder.js";
 const FULL = process.env.SCHEDULEDJOBS_CHAOS === "full";
 const JOBS = FULL ? 50 : 12;
 const FAULTS = FULL
-  ? { "kill -9": 28, SIGSTOP: 15, partition: 15, "deleted Lease": 36, "rolling restart": 4, "API server restart": 2, "PostgreSQL outage": 6 }
-  : { "kill -9": 1, SIGSTOP: 1, partition: 1, "deleted Lease": 1, "rolling restart": 1, "API server restart": 1, "PostgreSQL outage": 1 };
+  ? {
+      "kill -9": 28,
+      SIGSTOP: 15,
+      partition: 15,
+      "deleted Lease": 36,
+      "rolling restart": 4,
+      "API server restart": 2,
+      "PostgreSQL outage": 6,
+    }
+  : {
+      "kill -9": 1,
+      SIGSTOP: 1,
+      partition: 1,
+      "deleted Lease": 1,
+      "rolling restart": 1,
+      "API server restart": 1,
+      "PostgreSQL outage": 1,
+    };
 
 const archive = useArchive();
 const release = useRelease("chaos", { replicas: 3, ...ARCHIVE_VALUES }, archive.prepare);

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { startDashboard, useBrowser } from "../../test/dashboard/browser.js";
 import { api, kubeconfig } from "../../test/support/cluster.js";
 import { CLI, startNode } from "../../test/support/scheduler.js";
 import { exec } from "../cluster/exec.js";
@@ -6,13 +7,18 @@ import { ARCHIVE_VALUES, useArchive } from "../support/archive.js";
 import { useRelease } from "../support/release.js";
 import { until } from "../support/wait.js";
 
+const open = useBrowser();
 const archive = useArchive();
 const values = { ...ARCHIVE_VALUES, import: "./boot.js", grace: "2s", resources: { limits: { memory: "384Mi" } } };
 const { namespace, jobs, witness, deploy } = useRelease("long-run", values, archive.prepare);
 const place = ["-n", namespace.name, "--kubeconfig", kubeconfig];
 
 const evict = (name: string) =>
-  api.create(namespace.path("pods", name, "eviction"), { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } });
+  api.create(namespace.path("pods", name, "eviction"), {
+    apiVersion: "policy/v1",
+    kind: "Eviction",
+    metadata: { name },
+  });
 const latestPod = async (job: string) => (await witness.events(job)).at(-1).pod;
 
 async function trigger(job: string, spec, args) {
@@ -39,10 +45,26 @@ test("invoicing resumes at its checkpoint after a deploy, an eviction and an OOM
   expect(await Promise.all([local.exited, inPod.exited])).toEqual([0, 0]);
   for (const job of ["in-process", "in-pod"]) {
     const starts = await witness.events(job);
-    expect(starts.map(({ resumeFrom, attempt }) => `${resumeFrom} in ${attempt}`)).toEqual(["0 in 1", "100 in 1", "200 in 1", "250 in 2"]);
+    expect(starts.map(({ resumeFrom, attempt }) => `${resumeFrom} in ${attempt}`)).toEqual([
+      "0 in 1",
+      "100 in 1",
+      "200 in 1",
+      "250 in 2",
+    ]);
     expect(starts.every(({ isWrapped }) => isWrapped)).toBe(true);
   }
   expect(JSON.stringify(await jobs.pods("in-pod"))).not.toContain("ARCHIVE");
+
+  const page = await open(`${(await startDashboard(namespace, kubeconfig)).url}&job=in-pod`);
+  await page
+    .getByRole("region", { name: "Log" })
+    .getByText(/^Pod in-pod-4-/)
+    .waitFor({ timeout: 90_000 });
+  await page
+    .getByRole("region", { name: "Log" })
+    .getByText(/attempt ended.*succeeded/)
+    .waitFor();
+  await page.close();
 
   // A later run pushes it out of status.
   const { id, scheduledAt } = await jobs.outcome("in-pod");
@@ -57,5 +79,9 @@ test("invoicing resumes at its checkpoint after a deploy, an eviction and an OOM
     new RegExp(`${id} .*Succeeded .* \\S*admin +\\{"region":"eu"\\} +invoiced 300 customers`),
   );
   await cli("replay", "in-pod", id, "--wait");
-  expect((await witness.events("in-pod")).at(-1)).toMatchObject({ trigger: "Replay", scheduledAt: new Date(scheduledAt).toISOString(), args: { region: "eu" } });
+  expect((await witness.events("in-pod")).at(-1)).toMatchObject({
+    trigger: "Replay",
+    scheduledAt: new Date(scheduledAt).toISOString(),
+    args: { region: "eu" },
+  });
 });

@@ -18,6 +18,7 @@ export function useArchive() {
   afterAll(() => postgres.close());
   return {
     server: () => postgres,
-    prepare: ({ path }: Namespace) => api.create(path("secrets"), { metadata: { name: "archive" }, stringData: { url } }),
+    prepare: ({ path }: Namespace) =>
+      api.create(path("secrets"), { metadata: { name: "archive" }, stringData: { url } }),
   };
 }

@@ -4,7 +4,7 @@ interface Versioned {
   metadata: { uid: string; resourceVersion: string };
 }
 
-interface Hooks<T> {
+export interface CacheHooks<T> {
   /** The key under which `group` finds an object. It must not change in the object's life. */
   groupOf?(item: T): string | undefined;
   /** What to hold in place of an object's new version. */
@@ -20,7 +20,7 @@ export class WatchCache<T extends Versioned> implements Watcher<T> {
   /** How far the watch has got. */
   private watched = 0n;
 
-  constructor(private readonly hooks: Hooks<T> = {}) {}
+  constructor(private readonly hooks: CacheHooks<T> = {}) {}
 
   get(uid: string): T | undefined {
     return this.items.get(uid);

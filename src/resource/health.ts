@@ -90,7 +90,8 @@ function standingFailure({ spec, status }: ScheduledJob, now: number): Health["f
     return last?.status === "False" && last.reason !== "Cancelled" ? { error: last.message } : undefined;
   }
   const succeededThrough = status.lastSuccess ? Date.parse(status.lastSuccess.scheduledAt) : -Infinity;
-  const run = failures.find(({ scheduledAt, finishedAt = "", trigger }) => {
+  const run = failures.find(({ scheduledAt, finishedAt = "", trigger, repairedBy }) => {
+    if (repairedBy) return false;
     const occurrence = Date.parse(scheduledAt);
     if (occurrence >= succeededThrough) return occurrence > succeededThrough;
     // Where every occurrence counts, the success of a later one makes up for nothing.

@@ -6,8 +6,8 @@ export type Request = { requestedBy?: string } & (
   | { action: "Trigger" }
   /** `args` is merged over the spec's. */
   | { action: "TriggerWith"; args: Record<string, unknown> }
-  /** A Retrying or Deferred run goes now. */
-  | { action: "Retry" }
+  /** A Retrying or Deferred run goes now. With `runId`, only that one. */
+  | { action: "Retry"; runId?: string }
   | { action: "Replay"; runId: string }
   /** Of a run that only the archive still has. The scheduler never reads that, so the client says what the run was. */
   | { action: "ReplayArchived"; runId: string; scheduledAt: string; args?: Record<string, unknown> }
@@ -15,6 +15,8 @@ export type Request = { requestedBy?: string } & (
   | { action: "Backfill"; from: string; to: string }
   /** `CancelBacklog` also drops the occurrences that are due. */
   | { action: "Cancel" | "CancelBacklog"; force?: boolean }
+  /** Of one run or one request, and refused if that has ended meanwhile. */
+  | { action: "CancelOne"; id: string; force?: boolean }
 );
 
 export const MAX_BACKFILL_RUNS = 10_000;
@@ -39,12 +41,13 @@ type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?" | 
 const FIELDS: Record<Request["action"], FieldTypes> = {
   Trigger: {},
   TriggerWith: { args: "object" },
-  Retry: {},
+  Retry: { runId: "string?" },
   ReplayArchived: { runId: "string", scheduledAt: "string", args: "object?" },
   Replay: { runId: "string" },
   Backfill: { from: "string", to: "string" },
   Cancel: { force: "boolean?" },
   CancelBacklog: { force: "boolean?" },
+  CancelOne: { id: "string", force: "boolean?" },
 };
 
 /** A request that is not understood in full is refused: doing a part of it could be the opposite of what was meant. */

@@ -47,6 +47,7 @@ const run = object(
     finishedAt: instant("When the run ended, or when the stretch was last added to."),
     durationMs: integer("How long the latest attempt took."),
     retryOf: text("The id of the run that this one replays."),
+    repairedBy: text("The id of a later replay or backfill of this occurrence that succeeded."),
     args,
     requestedBy,
     progress: object(

@@ -408,6 +408,10 @@ export interface Run {
    */
   retryOf?: string;
   /**
+   * The id of a later replay or backfill of this occurrence that succeeded.
+   */
+  repairedBy?: string;
+  /**
    * What the request gave to be merged over spec.args.
    */
   args?: {

@@ -58,6 +58,7 @@ export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now
   setLastRun(draft, { ...kept, summary, finishedAt, nextAttemptAt: undefined, repeatAttempt: undefined });
   countForRequest(draft, run);
   if (run.status === "Skipped") return;
+  if (succeeded && run.trigger !== "Schedule") markRepaired(draft, run);
   if (succeeded && !(status.lastSuccess && Date.parse(status.lastSuccess.scheduledAt) > Date.parse(run.scheduledAt))) {
     status.lastSuccess = { scheduledAt: run.scheduledAt, finishedAt, checkpoint };
   }
@@ -65,6 +66,13 @@ export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now
     reason: run.status === "Cancelled" ? run.status : (run.reason ?? run.status),
     message: run.error ?? "The last run succeeded.",
   });
+}
+
+/** Successes leave the history sooner than failures, which would then look unrepaired. */
+function markRepaired({ status }: Draft, { id, scheduledAt }: Run): void {
+  const isRepaired = (run: Run): boolean =>
+    run.scheduledAt === scheduledAt && run.status !== "Succeeded" && (run.count ?? 1) === 1 && !run.repairedBy;
+  status.history = status.history?.map((run) => (isRepaired(run) ? { ...run, repairedBy: id } : run));
 }
 
 function countForRequest({ status, facts }: Draft, run: Run): void {

@@ -42,6 +42,7 @@ const RECORDED_AS: Record<Request["action"], TakenRequest["action"]> = {
   Backfill: "Backfill",
   Cancel: "Cancel",
   CancelBacklog: "Cancel",
+  CancelOne: "Cancel",
 };
 
 function updateRequest({ status }: Draft, request: TakenRequest, update: Partial<TakenRequest>): void {
@@ -99,7 +100,8 @@ export function takeRequest(draft: Draft): void {
 
 function answerTo(draft: Draft, request: Request): Answer {
   if (request.action === "Cancel" || request.action === "CancelBacklog") return cancel(draft, request);
-  if (request.action === "Retry") return retryNow(draft);
+  if (request.action === "CancelOne") return cancelOne(draft, request);
+  if (request.action === "Retry") return retryNow(draft, request.runId);
   if (openRequests(draft.status).length >= MAX_WAITING_REQUESTS) {
     return refuse(`${MAX_WAITING_REQUESTS} requests are already waiting. Ask again later, or cancel them.`);
   }
@@ -126,8 +128,9 @@ function answerTo(draft: Draft, request: Request): Answer {
   };
 }
 
-function retryNow({ status, facts }: Draft): Answer {
+function retryNow({ status, facts }: Draft, runId: string | undefined): Answer {
   const run = openRun(status);
+  if (runId !== undefined && runId !== run?.id) return refuse(`Run ${runId} has already ended.`);
   if (!run) return refuse("No run is waiting to go again. To repeat one that has ended, use replay.");
   if (status.attempt) return refuse(`Run ${run.id} is already ${run.status}.`);
   const now = formatInstant(facts.now);
@@ -184,22 +187,37 @@ function backfill(situation: Situation, { from, to }: { from: string; to: string
   }
 }
 
+function dropRequest(draft: Draft, request: TakenRequest): void {
+  const finishedAt = formatInstant(draft.facts.now);
+  updateRequest(draft, request, { status: "Cancelled", next: undefined, args: undefined, finishedAt });
+}
+
+function stopRun(draft: Draft, force: boolean | undefined): string {
+  return cancelOpenRun(draft, "Cancelled", force) ? "The run was cancelled." : "The run was told to stop.";
+}
+
+/** A request takes its run along. A run leaves the rest of its backfill to go on. */
+function cancelOne(draft: Draft, { id, force }: { id: string; force?: boolean }): Answer {
+  const request = openRequests(draft.status).find((each) => each.id === id);
+  const run = openRun(draft.status);
+  if (request) dropRequest(draft, request);
+  if (run && (run.id === id || run.id === request?.runId))
+    return { status: "Done", runId: run.id, message: stopRun(draft, force) };
+  return request
+    ? { status: "Done", message: "The request was cancelled." }
+    : refuse(`${id} has already ended, so nothing was cancelled.`);
+}
+
 /** Stops the run under way and drops every waiting request, the rest of a backfill included. */
 function cancel(draft: Draft, { action, force }: { action: string; force?: boolean }): Answer {
-  const { status, facts } = draft;
+  const { status } = draft;
   const requests = openRequests(status);
-  for (const request of requests) {
-    updateRequest(draft, request, {
-      status: "Cancelled",
-      next: undefined,
-      args: undefined,
-      finishedAt: formatInstant(facts.now),
-    });
-  }
+  for (const request of requests) dropRequest(draft, request);
+
   const run = openRun(status);
-  const isOver = cancelOpenRun(draft, "Cancelled", force);
+
   const sentences = [
-    !run ? "No run was under way." : isOver ? "The run was cancelled." : "The run was told to stop.",
+    run ? stopRun(draft, force) : "No run was under way.",
     requests.length > 0 && `Requests cancelled: ${requests.length}.`,
     action === "CancelBacklog" && `Occurrences dropped: ${cancelBacklog(draft)}.`,
   ];

@@ -1,39 +1,24 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createInterface } from "node:readline";
 import { expect, it, onTestFinished } from "vitest";
 import { GROUP, PLURAL } from "../../src/resource/names.js";
-import { useBrowser } from "../dashboard/browser.js";
+import { startDashboard, useBrowser } from "../dashboard/browser.js";
+import { folderWith } from "../support/folder.js";
+import { startLink } from "../support/link.js";
+import { gate, ownScheduler } from "../support/scheduler.js";
 import { accountWith } from "../support/access.js";
-import { eventually, useNamespace } from "../support/cluster.js";
-import { CLI, ownScheduler } from "../support/scheduler.js";
+import { eventually, kubeconfig, useNamespace } from "../support/cluster.js";
 
 const namespace = useNamespace("dashboard");
 const open = useBrowser();
 
-async function startDashboard(account, verbs) {
-  const config = await accountWith(namespace, account, [{ apiGroups: [GROUP], resources: [PLURAL], verbs }]);
-  const child = spawn(process.execPath, [
-    CLI,
-    "dashboard",
-    "--port",
-    "0",
-    "-n",
-    namespace.name,
-    "--kubeconfig",
-    config,
-  ]);
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const [line] = await once(createInterface({ input: child.stdout }), "line");
-  return { child, url: line.match(/http:\S+/)[0] };
-}
+const asUser = (account, verbs) =>
+  accountWith(namespace, account, [{ apiGroups: [GROUP], resources: [PLURAL], verbs }]);
 
 it("the dashboard shows a failure on the cluster and replays it, with no more rights than its user", async () => {
   const jobs = ownScheduler(namespace, onTestFinished);
   jobs.start();
   const [operator, reader] = await Promise.all([
-    startDashboard("operator", ["get", "list", "watch", "patch"]),
-    startDashboard("reader", ["get", "list", "watch"]),
+    asUser("operator", ["get", "list", "watch", "patch"]).then((config) => startDashboard(namespace, config)),
+    asUser("reader", ["get", "list", "watch"]).then((config) => startDashboard(namespace, config)),
   ]);
   const page = await open(operator.url);
   await page.getByText("There are no ScheduledJobs here yet.").waitFor();
@@ -53,5 +38,32 @@ it("the dashboard shows a failure on the cluster and replays it, with no more ri
 
   operator.child.kill("SIGINT");
   await eventually(() => expect(operator.child.exitCode).toBe(0));
-  await page.getByText("Disconnected").waitFor();
+  await page.getByText(/^Stale since/).waitFor();
 });
+
+it("says when the API server is out of reach and when no replica leads, and shows a backfill's progress", async () => {
+  const jobs = ownScheduler(namespace, onTestFinished);
+  const work = jobs.start();
+  const held = gate(onTestFinished);
+  await jobs.create("daily", "untilFile", { interval: "1d", args: held.args });
+  const link = await startLink(kubeconfig, folderWith({}));
+  onTestFinished(link.close);
+  const page = await open(`${(await startDashboard(namespace, link.kubeconfig)).url}&job=daily`);
+  await jobs.request(
+    "daily",
+    JSON.stringify({ action: "Backfill", from: "2020-01-01T00:00:00Z", to: "2020-01-03T23:59:59Z" }),
+  );
+  await page.getByText("0 of 3 · backfill").waitFor();
+
+  link.partition();
+  await page.getByText(/^Stale since/).waitFor();
+  held.open();
+  await jobs.reaches("daily", { requests: [{ succeeded: 3 }] });
+  expect(await page.getByRole("alert").innerText()).toMatch(/This is how things stood on .*API server/);
+  await page.getByText("0 of 3 · backfill").waitFor();
+
+  work.kill();
+  link.heal();
+  await page.getByText("Healthy").waitFor({ timeout: 90_000 });
+  await page.getByText(`The scheduler "${jobs.scheduler}" has no leader`).waitFor({ timeout: 90_000 });
+}, 240_000);

@@ -1,16 +1,9 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
-
-function findChromium() {
-  const names = ["chromium", "chromium-browser", "google-chrome"];
-  const found = names
-    .flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name)))
-    .find(existsSync);
-  if (!found) throw new Error(`These tests need one of ${names.join(", ")} on PATH.`);
-  return found;
-}
+import { findChromium } from "./chromium.js";
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 50 });
 
@@ -43,4 +36,13 @@ export function useBrowser() {
     await page.goto(url);
     return page;
   };
+}
+
+/** The real command, on a cluster. */
+export async function startDashboard(namespace, kubeconfig) {
+  const flags = ["--port", "0", "-n", namespace.name, "--kubeconfig", kubeconfig];
+  const child = spawn(process.execPath, ["dist/cli/main.js", "dashboard", ...flags]);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const [line] = await once(createInterface({ input: child.stdout }), "line");
+  return { child, url: line.match(/http:\S+/)[0] };
 }

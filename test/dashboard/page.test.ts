@@ -1,44 +1,11 @@
 import { expect, it } from "vitest";
-import { submit } from "../../src/sdk/client/submit.js";
-import { MINUTE } from "../../src/time/duration.js";
-import { memoryEngine } from "../unit/client/engine.js";
-import { startDev } from "../unit/dev/running-dev.js";
 import { jobYaml } from "../unit/manifests/app-folder.js";
+import { startDev } from "../unit/dev/running-dev.js";
 import { eventually, useBrowser } from "./browser.js";
-import { serve } from "./serve.js";
+import { button, focused, names, ONCE, openJob, openShop, panel } from "./shop.js";
 
 const open = useBrowser();
-const ONCE = { retry: { maxAttempts: 1 } };
-
-/** Jobs that have had 90 minutes on a virtual clock, and now run on the real one. */
-async function shop(jobs, options?) {
-  const upstream = { isDown: true };
-  const engine = memoryEngine(
-    {
-      ok: ({ log }) => log.info("all good"),
-      slow: ({ signal }) => engine.nap(30 * MINUTE, signal),
-      async rates({ log, args: { message = "rates API responded 503" } }) {
-        log.info({ message }, "fetching rates");
-        await engine.nap(upstream.isDown ? 250 : 0);
-        if (upstream.isDown) throw new Error(message);
-      },
-    },
-    Date.now() - 90 * MINUTE,
-  );
-  for (const [name, [handler, spec]] of Object.entries(jobs)) engine.create(name, handler, spec);
-  await engine.start();
-  await engine.advance(89 * MINUTE);
-  await engine.stop();
-  const { url } = await serve(engine);
-  const page = await open(url, options);
-  await page.getByRole("heading").waitFor();
-  const trigger = (name) => submit({ jobs: engine.jobs, clock: engine.clock }, name, { action: "Trigger" });
-  return { engine, page, upstream, url, trigger };
-}
-
-const names = (page) => page.locator("tbody [data-row]").allTextContents();
-const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
-const button = (page, name) => page.getByRole("button", { name });
+const shop = (jobs, options?) => openShop(open, jobs, options);
 
 it("puts a failing job first, explains it, and repairs it with one click", async () => {
   const { engine, page, upstream } = await shop({
@@ -53,46 +20,21 @@ it("puts a failing job first, explains it, and repairs it with one click", async
   await page.getByRole("img", { name: "1 past run, 1 failed; 3 coming" }).waitFor();
 
   await page.getByRole("link", { name: "rates", exact: true }).click();
-  const panel = page.getByRole("region", { name: "Selected run" });
-  await panel.getByText("started, attempt 3").waitFor();
-  expect(await panel.innerText()).toMatch(/250ms[^]*3 of 3[^]*rates API responded 503[^]*console\.log is not shown/);
+
+  await panel(page).getByText("started, attempt 3").waitFor();
+  expect(await panel(page).innerText()).toMatch(
+    /250ms[^]*3 of 3[^]*rates API responded 503[^]*console\.log is not shown/,
+  );
 
   const failed = engine.status("rates").lastRun;
   upstream.isDown = false;
   await button(page, "Replay").dblclick();
-  await panel.getByText(/succeeded in/).waitFor();
+  await panel(page)
+    .getByText(/succeeded in/)
+    .waitFor();
   expect(engine.status("rates")).toMatchObject({ lastRun: { retryOf: failed.id }, history: [failed], requests: [{}] });
-  await panel.getByRole("link", { name: failed.id }).click();
-  await panel.getByText("Replayed as").waitFor();
-});
-
-it("triggers, cancels after asking, suspends and resumes", async () => {
-  const { engine, page } = await shop({ export: ["slow"] });
-  await button(page, "Run now").click();
-  await page.getByText("A run of export has started.").waitFor();
-  await page.getByRole("link", { name: "export", exact: true }).click();
-
-  const backfill = { action: "Backfill", from: "2020-01-01T00:00:00Z", to: "2020-12-30T23:59:59Z" };
-  await submit({ jobs: engine.jobs, clock: engine.clock }, "export", backfill);
-  await page.getByText("Backfill: 0 of 1 run done").waitFor();
-
-  await button(page, "Cancel: export").click();
-  await page.keyboard.press("Escape");
-  await button(page, "Suspend").click();
-  await button(page, "Resume").waitFor();
-  expect(engine.store.get("export")).toMatchObject({
-    spec: { suspend: true },
-    status: { lastRun: { status: "Running" } },
-  });
-
-  await button(page, "Cancel: export").click();
-  await button(page, "Cancel the run").click();
-  await eventually(() => expect(engine.status("export").lastRun.status).toBe("Cancelled"));
-  await button(page, "Resume").click();
-  await eventually(() => expect(engine.store.get("export").spec.suspend).toBe(false));
-
-  engine.store.delete("export");
-  await page.getByText(/There is no job "export"/).waitFor();
+  await panel(page).getByRole("link", { name: failed.id }).click();
+  await panel(page).getByText("Failed, and repaired by").waitFor();
 });
 
 it("works by keyboard, and keeps the focus while rows change and move", async () => {
@@ -100,18 +42,21 @@ it("works by keyboard, and keeps the focus while rows change and move", async ()
   for (const key of ["j", "j", "ArrowDown", "Tab"]) await page.keyboard.press(key);
   expect(await focused(page)).toBe("Run now: gamma");
   await page.keyboard.press("Enter");
+  await button(page, "Start a run").click({ trial: true });
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+  await page.mouse.move(0, 0);
   await eventually(async () => expect(await names(page)).toEqual(["gamma", "alpha", "beta"]));
   expect(await focused(page)).toBe("Replay: gamma");
 
   await page.keyboard.press("/");
   await page.keyboard.type("b");
   await trigger("beta");
-  await page.getByText(/^ran /).and(page.locator("[data-key=beta] *")).waitFor();
+  await page.getByText(/^ran /).and(page.locator("tr:has([data-row$=beta]) *")).waitFor();
   await page.keyboard.type("eta");
   await eventually(async () => expect(await names(page)).toEqual(["beta"]));
   await page.keyboard.press("Enter");
   await page.keyboard.press("Enter");
-  await page.getByText(engine.status("beta").lastRun.id).waitFor();
+  await page.getByRole("heading", { name: engine.status("beta").lastRun.id }).waitFor();
   await page.keyboard.press("Escape");
   await eventually(async () => expect(await page.getByRole("searchbox").inputValue()).toBe("beta"));
   expect(await focused(page)).toBe("beta");
@@ -130,19 +75,9 @@ it("keeps the whole search when a job is opened before the server has answered i
   await page.keyboard.press("Enter");
   await page.keyboard.press("Enter");
   answer();
-  await page.getByRole("heading", { name: "beta" }).waitFor();
+  await page.getByRole("heading", { name: "beta", exact: true }).waitFor();
   await page.keyboard.press("Escape");
   expect(await page.getByRole("searchbox").inputValue()).toBe("beta");
-});
-
-it("does not move another job's button under the pointer", async () => {
-  const { page, trigger } = await shop({ alpha: ["ok"], omega: ["rates", ONCE] });
-  await button(page, "Run now: alpha").hover();
-  await trigger("omega");
-  await button(page, "Replay: omega").waitFor();
-  expect(await names(page)).toEqual(["alpha", "omega"]);
-  await page.getByRole("heading").hover();
-  await eventually(async () => expect(await names(page)).toEqual(["omega", "alpha"]));
 });
 
 it("shows markup in errors, logs and the address as text, and within a phone's width", async () => {
@@ -150,18 +85,23 @@ it("shows markup in errors, logs and the address as text, and within a phone's w
   const viewport = { width: 390, height: 800 };
   const { page, url } = await shop(
     { ["n".repeat(253)]: ["rates", { interval: "1h", args: { message } }] },
-    { viewport },
+    { viewport, source: () => ({ place: { name: "app".repeat(40), detail: "dev" } }) },
   );
   async function expectPlain() {
     expect(await page.locator("main img, main b").count()).toBe(0);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(viewport.width);
   }
   await page.getByText(message).waitFor();
+  const isCut = (element) => element.scrollHeight > element.clientHeight || element.scrollWidth > element.clientWidth;
+  expect([await page.getByText(message).evaluate(isCut), await page.locator("[data-row]").evaluate(isCut)]).toEqual([
+    false,
+    false,
+  ]);
   await expectPlain();
   await page.locator("[data-row]").click();
   await page.getByRole("region", { name: "Log" }).getByText(message).first().waitFor();
   await expectPlain();
-  await page.goto(`${url}&job=${encodeURIComponent("<b>x</b>")}`);
+  await page.goto(`${url}&job=${encodeURIComponent("<b>x")}`);
   await page.getByText(/There is no job/).waitFor();
   await expectPlain();
 });
@@ -188,25 +128,13 @@ it("shows 2,000 jobs a page at a time, the one that fails first, and finds any o
   await eventually(async () => expect(await names(page)).toEqual(["tenant-1998"]));
 });
 
-it("shows nothing without the link's token, and picks up by itself after a dropped connection", async () => {
-  const { page, url } = await shop({ alpha: ["ok"] });
-  const stranger = await open(new URL(url).origin);
-  await stranger.getByText(/Open the link that the command printed/).waitFor();
-  expect(await stranger.locator("body").innerText()).not.toMatch(/alpha|shop/);
-
-  await page.context().setOffline(true);
-  await page.getByText("Disconnected").waitFor();
-  expect(await names(page)).toEqual(["alpha"]);
-  await page.context().setOffline(false);
-  await page.getByText("Live").waitFor();
-});
-
 it("stays open under dev through a broken save and its fix", async () => {
   const saying = (word) => `export const run = ({ log }) => log.info("${word}");`;
   const dev = startDev({ "jobs.js": saying("before"), "jobs.yaml": jobYaml("greet", "interval: 365d") }, ["jobs.yaml"]);
   await dev.prints(/Type a job's name/);
   const page = await open(`${await dev.url()}&job=greet`);
   await button(page, "Run now").click();
+  await button(page, "Start a run").click();
   await page.getByText("before", { exact: true }).waitFor();
 
   dev.write("jobs.js", "export {{{");
@@ -216,7 +144,88 @@ it("stays open under dev through a broken save and its fix", async () => {
     .waitFor();
   dev.write("jobs.js", saying("after"));
   await page.getByText("Healthy").waitFor();
+  await page.getByRole("alert").waitFor({ state: "detached" });
   await button(page, "Run now").click();
+  await button(page, "Start a run").click();
   await page.getByText("after", { exact: true }).waitFor();
   expect(await page.locator(".runs tbody tr").count()).toBe(2);
+});
+
+it("under dev, a job that never loaded is a row, and a module that many jobs share is one banner", async () => {
+  const good = Array.from({ length: 11 }, (_, at) => jobYaml(`job-${at}`, "interval: 365d"));
+  const typo = jobYaml("typo", "interval: 365d").replace("#run", "#rnu");
+  const dev = startDev({ "jobs.js": "export const run = () => {};", "jobs.yaml": [...good, typo].join("\n---\n") }, [
+    "jobs.yaml",
+  ]);
+  await dev.prints(/Type a job's name/);
+  const page = await open(`${await dev.url()}`);
+  await page.getByRole("heading", { name: "1 of 12 jobs needs attention" }).waitFor();
+  expect(await page.locator("tbody tr").first().innerText()).toMatch(/typo[^]*rnu[^]*Not ready/);
+
+  await openJob(page, "job-0");
+  await button(page, "Suspend").click();
+  await button(page, "Resume").waitFor();
+  dev.write("jobs.js", "export {{{");
+  await page
+    .getByRole("alert")
+    .getByText(/SyntaxError.*11 other jobs/)
+    .waitFor();
+  expect(await page.getByRole("alert").locator("p").count()).toBe(1);
+
+  dev.write("jobs.js", "export const run = () => {}, rnu = run;");
+  await dev.prints(/No more problems/);
+  await page.keyboard.press("Escape");
+  await page.getByRole("heading", { name: "12 jobs, none failing" }).waitFor();
+  await button(page, "Resume: job-0").waitFor();
+});
+
+it("a time stands with its zone, which is the job's", async () => {
+  const { page } = await shop(
+    { nightly: ["ok", { cron: "30 4 * * *", timezone: "America/New_York" }] },
+    { timezoneId: "America/Los_Angeles", locale: "en-US" },
+  );
+  expect(await page.locator("td.next time").innerText()).toMatch(/04:30 E[SD]T$/);
+  expect(await page.locator("td.next time").getAttribute("title")).toMatch(/01:30 P[SD]T$/);
+});
+
+it("keeps its place through a reload and Back, and says when a search finds nothing", async () => {
+  const jobs = Array.from({ length: 200 }, (_, at) => [`job-${String(at).padStart(3, "0")}`, ["ok"]]);
+  const { page } = await shop(Object.fromEntries(jobs));
+  const first = (name) => eventually(async () => expect((await names(page))[0]).toBe(name));
+  for (const name of ["job-050", "job-100"])
+    await page
+      .getByRole("link", { name: "Next" })
+      .click()
+      .then(() => first(name));
+  expect(await page.evaluate(() => scrollY)).toBe(0);
+  await page.mouse.wheel(0, 900);
+  await page.waitForFunction(() => history.state?.scrollY === 900);
+  await page.reload();
+  await first("job-100");
+  await page.waitForFunction(() => scrollY === 900);
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("zzz");
+  await page.getByRole("heading", { name: "No job matches" }).waitFor();
+  await page.goBack();
+  await first("job-100");
+
+  await page.getByRole("searchbox").fill("007");
+  await first("job-007");
+  await page.keyboard.press("Escape");
+  await first("job-000");
+  expect(await page.evaluate(() => document.activeElement.id)).toBe("");
+});
+
+it("no text can reverse the fields around it", async () => {
+  const { page } = await shop({
+    rates: ["rates", { ...ONCE, interval: "1h", args: { message: "שלום \u202e gnp.exe" } }],
+  });
+  await openJob(page, "rates");
+  await page.getByRole("region", { name: "Log" }).getByText("שלום \\u202e gnp.exe").first().waitFor();
+  expect(await page.locator("body").textContent()).not.toContain("\u202e");
+  const lefts = await page
+    .locator(".runs small bdi")
+    .evaluateAll((all) => all.map((each) => each.getBoundingClientRect().left));
+  expect([lefts.length, lefts[0] < lefts[1]]).toEqual([2, true]);
 });

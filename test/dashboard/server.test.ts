@@ -54,7 +54,7 @@ it.each([
   ["GET", TRIGGER, 405],
   ["POST", "/api/jobs/report/constructor", 405],
   ["DELETE", "/api/jobs/report", 405],
-  ["POST", "/api/jobs/report/replay?run=nope", 422],
+  ["POST", "/api/jobs/report/replay?target=nope", 422],
   ["POST", "/api/jobs/nope/suspend", 422],
   ["GET", "/api/jobs/%zz", 404],
   ["GET", "/../server.js", 404],

@@ -31,7 +31,7 @@ export class Fleet {
   constructor(
     private readonly world: World,
     private readonly cluster: BatchCluster,
- private readonly listeners: Listeners,
+    private readonly listeners: Listeners,
   ) {
     this.isBlind = !world.hasClockSteps && world.strikes("runners cannot be seen", 0.5, "world");
     this.isSupervised = this.isBlind || world.random.chance(0.75);
@@ -104,7 +104,7 @@ export class Fleet {
         log,
         process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(process.now()) },
         listeners: [],
- durableListeners: this.listeners.in(process),
+        durableListeners: this.listeners.in(process),
       },
       { scheduler: DEFAULT_SCHEDULER, timezone: undefined },
     );

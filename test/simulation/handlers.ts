@@ -126,10 +126,15 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
 function resumeAndCheckpoint(world: World, context: JobContext<Args>, delivery: Delivery): void {
   const { deliveries } = world.ledger.jobs[context.args.ledger]!;
   const before = deliveries.findLast((each) => each !== delivery && each.runId === delivery.runId);
-  const isSafe = before?.checkpoint && ![before, delivery].some((each) => world.ledger.losses.some(({ process }) => process === each.process));
+  const isSafe =
+    before?.checkpoint &&
+    ![before, delivery].some((each) => world.ledger.losses.some(({ process }) => process === each.process));
   if (context.resumeFrom) world.note("delivery that resumes", delivery.process);
   if (isSafe && context.resumeFrom !== before.checkpoint) {
-    world.violate("no checkpoint is lost", `${delivery.runId} resumed from ${context.resumeFrom}, not ${before.checkpoint}`);
+    world.violate(
+      "no checkpoint is lost",
+      `${delivery.runId} resumed from ${context.resumeFrom}, not ${before.checkpoint}`,
+    );
   }
   void context.checkpoint((delivery.checkpoint = deliveries.length));
 }

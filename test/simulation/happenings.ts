@@ -46,9 +46,9 @@ export const FAULTS = [
   "handler defers",
   "handler runs long",
   "handler overruns its timeout",
-"listener fails",
-"listener hangs",
-"listener dies",
+  "listener fails",
+  "listener hangs",
+  "listener dies",
 ] as const;
 
 /** A world has at most one of these. */
@@ -65,7 +65,7 @@ export const LASTING_FAULTS = [
   "status is wiped",
   "overload",
   "many runs exhaust the heap",
-"a listener stays down",
+  "a listener stays down",
 ] as const;
 
 /** Where the faults led. A state that is never reached is a part of the engine that was never tried. */
@@ -78,7 +78,7 @@ export const STATES = [
   "delivery of a retry",
   "delivery by a replica that no longer leads",
   "delivery that catches up",
-"delivery that resumes",
+  "delivery that resumes",
   "delivery of a manual run",
   "delivery of a replay",
   "delivery of a backfill",

@@ -12,7 +12,10 @@ export class Listeners {
   private readonly heard = new Map<string, Run[][]>();
   private awaited: Run[][] | undefined;
 
-  constructor(private readonly world: World, isRequired: boolean) {
+  constructor(
+    private readonly world: World,
+    isRequired: boolean,
+  ) {
     const names = world.random.pick([[], [], [], ["onRun"], ["onRun", "archive"]]);
     for (const name of isRequired ? ["onRun", "archive"] : names) {
       if (!world.options.released) this.heard.set(name, []);
@@ -50,12 +53,15 @@ export class Listeners {
         if (job.deleted) continue;
         // A stretch is heard in parts.
         const placeOf = (run: Run) =>
-          heard.findIndex((each) => each.status === run.status && (run.through ? each.through === run.through : each.id === run.id));
+          heard.findIndex(
+            (each) => each.status === run.status && (run.through ? each.through === run.through : each.id === run.id),
+          );
         const unheard = runs.filter((run) => placeOf(run) < 0);
         const dropped = store.get(job.name)?.status.dropped?.count ?? 0;
         if (unheard.length > dropped) yield `${name} has not heard of ${unheard[0]!.id}`;
         const places = runs.filter((run) => !run.through && !dropped).map(placeOf);
-        if (places.some((place, at) => place < places[at - 1]!)) yield `${name} heard of ${job.name}'s runs out of order`;
+        if (places.some((place, at) => place < places[at - 1]!))
+          yield `${name} heard of ${job.name}'s runs out of order`;
       }
     }
   }

@@ -77,8 +77,8 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     const [orphan] = cluster.orphans();
     const recovered = hasAllJobs && !orphan && ledger.jobs.every((job) => hasRecovered(job, ledger));
     const [unheard] = recovered ? listeners.faults() : [];
- isOver = (recovered && !unheard) || world.now > ledger.calmSince + RECOVERY_MS;
- if (isOver && unheard) world.violate(HEARING, unheard);
+    isOver = (recovered && !unheard) || world.now > ledger.calmSince + RECOVERY_MS;
+    if (isOver && unheard) world.violate(HEARING, unheard);
     if (isOver && orphan) world.violate("no Job is left behind", orphan.metadata.name);
     timeline.after(2000, awaitRecovery);
   };

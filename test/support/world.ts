@@ -100,7 +100,13 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
       },
       process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(clock.now()) },
-      ...{ clock: ownClock, log, listeners, durableListeners, serverTime: ignoreClockSkew ? undefined : () => clock.now() },
+      ...{
+        clock: ownClock,
+        log,
+        listeners,
+        durableListeners,
+        serverTime: ignoreClockSkew ? undefined : () => clock.now(),
+      },
     };
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();

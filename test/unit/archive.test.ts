@@ -1,4 +1,5 @@
 // The archive's writer and reader, on a real PostgreSQL server.
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
@@ -67,7 +68,13 @@ it("keeps the whole record, and users' text as text", async () => {
 
   const read = async (runId) => (await db.reader.runs({ namespace: "default", runId, limit: 1 }))[0];
   const args = { region: "eu", customer: 42 };
-  expect(await read("a")).toEqual({ namespace: "default", job: "job", handler: "./jobs.js#bill", run: given.run, args });
+  expect(await read("a")).toEqual({
+    namespace: "default",
+    job: "job",
+    handler: "./jobs.js#bill",
+    run: given.run,
+    args,
+  });
   expect((await read("b")).run.args).toEqual({ "\ufffd": "a\ufffdb\ufffd" });
 });
 
@@ -155,4 +162,16 @@ it("the documented query runs", async () => {
   await db.writer().hear(notice("a", { status: "Failed", error: "boom" }));
   const [, sql] = /```sql\n(.*?)```/s.exec(readFileSync("docs/archive.md", "utf8"));
   expect(await db.query(sql.replace("'shop'", "'default'"))).toMatchObject([{ job: "job", error: "boom" }]);
+});
+
+it("with no URL, neither a scheduler nor a command loads pg", () => {
+  const script = `
+    require("./dist/runtime/scheduler/launch.js");
+    Promise.all([
+      require("./dist/runtime/scheduler/archiving.js").startArchiving({}, console),
+      require("./dist/sdk/client/history.js").openArchive(),
+    ]).then(() => console.log(Object.keys(require.cache).some((file) => /postgres|node_modules.pg/.test(file))));`;
+  const loads = (url) =>
+    execFileSync(process.execPath, ["-e", script], { env: { SCHEDULEDJOBS_ARCHIVE_URL: url }, encoding: "utf8" });
+  expect([loads(""), loads(postgres.url)]).toEqual(["false\n", expect.stringMatching(/^true/)]);
 });

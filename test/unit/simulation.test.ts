@@ -36,7 +36,7 @@ it.each([
   ["guarded-write", "no claim starts twice"],
   ["evidence", "no overlap"],
   ["suspended-create", "no claim starts twice"],
-["acknowledgement", "every ended run is heard, in order"],
+  ["acknowledgement", "every ended run is heard, in order"],
 ] as const)(
   'without the rule %s, a seed breaks "%s"',
   async (without, expected) => {

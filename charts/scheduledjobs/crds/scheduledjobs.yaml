@@ -449,6 +449,9 @@ spec:
                     retryOf:
                       description: The id of the run that this one replays.
                       type: string
+                    repairedBy:
+                      description: The id of a later replay or backfill of this occurrence that succeeded.
+                      type: string
                     args:
                       description: What the request gave to be merged over spec.args.
                       type: object

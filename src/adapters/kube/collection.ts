@@ -1,8 +1,10 @@
-import { WatchCache } from "../../engine/watch-cache.js";
+import { WatchCache, type CacheHooks } from "../../engine/watch-cache.js";
 import type { Cancel } from "../../lib/clock.js";
 import type { Api } from "./client/api.js";
 import type { Selection } from "./client/watch.js";
 import type { Metadata } from "./objects.js";
+
+export type CollectionHooks<T> = CacheHooks<T> & { failed(error: unknown): void };
 
 /** Objects that only Job mode needs. They are watched on demand, so a scheduler without it needs no permission. */
 export class Collection<T extends { metadata: Metadata }> extends WatchCache<T> {
@@ -15,7 +17,7 @@ export class Collection<T extends { metadata: Metadata }> extends WatchCache<T> 
   constructor(
     private readonly api: Api,
     private readonly selection: Selection,
-    private readonly on: ConstructorParameters<typeof WatchCache<T>>[0] & { failed(error: unknown): void },
+    private readonly on: CollectionHooks<T>,
   ) {
     super(on);
   }

@@ -4,7 +4,7 @@ import type { CronJobState } from "../../runs/facts.js";
 import { OWNER_LABEL, type JobTemplate } from "./batch-manifest.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
-import { Collection } from "./collection.js";
+import { Collection, type CollectionHooks } from "./collection.js";
 import { conditionOf, type Job, type StoredCronJob } from "./objects.js";
 
 const SCHEDULED_AT_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp";
@@ -21,7 +21,7 @@ export class CronJobs {
     private readonly api: Api,
     on: { changed(uid: string): void; failed(this: void, error: unknown): void },
   ) {
-    const watching = <T>(groupOf: (item: T) => string | undefined) => {
+    const watching = <T>(groupOf: (item: T) => string | undefined): CollectionHooks<T> => {
       const tell = (item: T): void => this.named.get(groupOf(item) ?? "")?.forEach((uid) => on.changed(uid));
       return { groupOf, changed: tell, deleted: tell, failed: on.failed };
     };

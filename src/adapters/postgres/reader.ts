@@ -24,7 +24,7 @@ export interface RunQuery {
   limit: number;
 }
 
-/** One day of a job, in UTC. */
+/** One day of a job. */
 export interface DaySummary {
   day: string;
   counts: Partial<Record<RunStatus, number>>;
@@ -69,16 +69,16 @@ export class ArchiveReader {
     return rows.map((row) => ({ ...row, handler: row.handler ?? undefined, args: row.args ?? undefined }));
   }
 
-  days(namespace: string, job: string, from: number): Promise<DaySummary[]> {
+  days(namespace: string, job: string, from: number, timezone: string): Promise<DaySummary[]> {
     const count = (status: RunStatus): string =>
       `'${status}', sum(coalesce((record->>'count')::int, 1)) filter (where status = '${status}')`;
     const counts = (["Succeeded", "Failed", "Cancelled", "Skipped", "Missed"] as const).map(count).join(", ");
     const timed = "filter (where status in ('Succeeded', 'Failed'))";
     return this.query<DaySummary>(
-      `select to_char(scheduled_at at time zone 'UTC', 'YYYY-MM-DD') as day, jsonb_strip_nulls(jsonb_build_object(${counts})) as counts,
+      `select to_char(scheduled_at at time zone $4, 'YYYY-MM-DD') as day, jsonb_strip_nulls(jsonb_build_object(${counts})) as counts,
          (percentile_disc(0.5) within group (order by duration_ms) ${timed})::float as "medianMs", (max(duration_ms) ${timed})::float as "longestMs"
        from scheduledjobs_runs where namespace = $1 and job = $2 and scheduled_at >= $3 group by 1 order by 1`,
-      [namespace, job, new Date(from)],
+      [namespace, job, new Date(from), timezone],
     );
   }
 

@@ -57,11 +57,16 @@ function combine(modules: Hooks[]): BootedHooks {
   const arounds = all("around");
   return {
     resolve: all("resolve").at(-1),
-    around: arounds[0] && arounds.reduce((outer, inner) => (context, run) => outer(context, () => runAround(inner, context, run))),
+    around:
+      arounds[0] &&
+      arounds.reduce((outer, inner) => (context, run) => outer(context, () => runAround(inner, context, run))),
     onRuns: all("onRun"),
     async teardown() {
       const failures: unknown[] = [];
-      for (const teardown of all("teardown").reverse()) await Promise.resolve().then(teardown).catch((error) => failures.push(error));
+      for (const teardown of all("teardown").reverse())
+        await Promise.resolve()
+          .then(teardown)
+          .catch((error) => failures.push(error));
       if (failures.length > 0) throw failures[0];
     },
   };

@@ -35,7 +35,7 @@ export async function bootApp(
   const hooks: Hooks = {
     resolve: options.resolve ?? imported.resolve,
     around: options.around ?? imported.around,
-    
+
     teardown: options.teardown ?? imported.teardown,
   };
   const meter = ports.hasOwnPod ? undefined : new BlockMeter(clock, ports.supervisor?.watchdog);

@@ -72,12 +72,13 @@ export interface Client {
   replay(name: string, runId: string, options?: WaitOptions): Promise<JobRun | undefined>;
   /** Both ends are included. Text with no offset is read in the job's zone. */
   backfill(name: string, options: WaitOptions & Record<"from" | "to", Date | string>): Promise<TakenRequest>;
+  /** With `only`, the id of a run or a request, it touches nothing else, and rejects if that has ended. */
   cancel(
     name: string,
-    options?: Omit<WaitOptions, "wait"> & { force?: boolean; backlog?: boolean },
+    options?: Omit<WaitOptions, "wait"> & { force?: boolean; backlog?: boolean; only?: string },
   ): Promise<TakenRequest>;
   /** Makes a Retrying or Deferred run go now. */
-  retry(name: string, options?: Omit<WaitOptions, "wait">): Promise<TakenRequest>;
+  retry(name: string, options?: Omit<WaitOptions, "wait"> & { only?: string }): Promise<TakenRequest>;
   /** These two say whether that changed anything. */
   suspend(name: string): Promise<boolean>;
   resume(name: string): Promise<boolean>;

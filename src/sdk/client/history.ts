@@ -25,7 +25,7 @@ export async function openArchive(fixedNamespace?: string): Promise<Archive | un
         ...each,
         namespace: query.namespace,
       })),
-    days: (_namespace, job, from) => reader.days(fixedNamespace, job, from),
+    days: (_namespace, ...rest) => reader.days(fixedNamespace, ...rest),
     close: () => reader.close(),
   };
 }

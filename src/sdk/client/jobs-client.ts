@@ -22,7 +22,7 @@ import { findRun, summarise } from "./job-state.js";
 import { findJob, type Jobs } from "./jobs.js";
 import { submit, type Answer } from "./submit.js";
 
-type Options<Method extends "backfill" | "cancel"> = NonNullable<Parameters<Client[Method]>[1]>;
+type Options<Method extends "backfill" | "cancel" | "retry"> = NonNullable<Parameters<Client[Method]>[1]>;
 
 /** The one implementation behind `createClient`, the commands, the dashboard's buttons and the testing kit. */
 export class JobsClient implements Client {
@@ -87,12 +87,16 @@ export class JobsClient implements Client {
     return (await this.request(name, ask, options)).request;
   }
 
-  async cancel(name: string, { force, backlog, ...options }: Options<"cancel"> = {}): Promise<TakenRequest> {
-    return (await this.request(name, { action: backlog ? "CancelBacklog" : "Cancel", force }, options)).request;
+  async cancel(name: string, { force, backlog, only, ...options }: Options<"cancel"> = {}): Promise<TakenRequest> {
+    const ask: Request =
+      only === undefined
+        ? { action: backlog ? "CancelBacklog" : "Cancel", force }
+        : { action: "CancelOne", id: only, force };
+    return (await this.request(name, ask, options)).request;
   }
 
-  async retry(name: string, options: WaitOptions = {}): Promise<TakenRequest> {
-    return (await this.request(name, { action: "Retry" }, options)).request;
+  async retry(name: string, { only, ...options }: Options<"retry"> = {}): Promise<TakenRequest> {
+    return (await this.request(name, { action: "Retry", runId: only }, options)).request;
   }
 
   suspend(name: string): Promise<boolean> {

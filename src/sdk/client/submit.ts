@@ -39,8 +39,8 @@ export async function submit(
   const { jobs, clock, signal } = waiting;
   let pause = pacer(waiting);
   const silence = stopwatch(clock);
-  const isCancel = typeof ask !== "function" && (ask.action === "Cancel" || ask.action === "CancelBacklog");
-  const requestedBy = await jobs.user();
+  const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
+
   let readAt = clock.monotonic();
   let job = await findJob(jobs, name);
   const silentMs = (): number => silence(`${job.status.lastRequest} ${requestOf(job)}`);
@@ -51,8 +51,10 @@ export async function submit(
 
   /** How often another client's request has been in the way. */
   let losses = 0;
+  let quickestMs: number | undefined;
   // Only a line that moves is a crowd. One that stands still is watched until it is time to give up.
-  const backoff = (): number => losses && backoffMs(losses, FIRST_BACKOFF_MS, silentMs() > QUICK_READ_MS ? STILL_BACKOFF_MS : Infinity);
+  const backoff = (): number =>
+    losses && backoffMs(losses, FIRST_BACKOFF_MS, silentMs() > QUICK_READ_MS ? STILL_BACKOFF_MS : Infinity);
 
   for (let isFirst = true; ; isFirst = false, await pause(backoff())) {
     try {
@@ -78,21 +80,28 @@ export async function submit(
       if (!isCancel) assertReady(job);
       // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
       if (!isAdopted(job)) continue;
-      // A slow read is the one sign of a crowd that comes before joining it.
-      const isCrowded = !isCancel && Math.random() * (clock.monotonic() - readAt) > QUICK_READ_MS * (losses + 1);
+      // A slow read is the one sign of a crowd that comes before joining it. A slow link shows in every read.
+      const readMs = clock.monotonic() - readAt;
+      const isCrowded = !isCancel && Math.random() > (Math.max(QUICK_READ_MS, quickestMs ?? 0) / readMs) ** 3;
+      quickestMs = Math.min(quickestMs ?? Infinity, readMs);
       if (hasUntakenRequest(job) || isCrowded) {
         // A cancel must not wait behind a crowd.
-        if (!isCancel) losses++;
+        // The slower the read, the bigger the crowd.
+        if (!isCancel) losses += 1 + Math.floor(readMs / QUICK_READ_MS);
         // Standing back is no silence of the scheduler's.
         if (!hasUntakenRequest(job)) silence(undefined);
         continue;
       }
       // The same value each time, so that sending it again after a lost answer cannot make a second request.
-      annotation ??= encodeRequest({ ...(typeof ask === "function" ? ask(job) : ask), requestedBy }, nonce);
+      annotation ??= encodeRequest(
+        { ...(typeof ask === "function" ? ask(job) : ask), requestedBy: await jobs.user() },
+        nonce,
+      );
+      const earlier = sentAt;
       sentAt = clock.now();
       if (await jobs.swapRequest(job, annotation)) [losses, pause] = [0, pacer(waiting)];
       // A write that loses costs the API server far more than a read.
- else if (!isCancel) losses += 3;
+      else [sentAt, losses] = [earlier, isCancel ? 0 : losses + 3];
     } catch (error) {
       if (!isTransient(error, outage !== undefined)) throw error;
       outage = error;

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { describePlace } from "../../adapters/kube/client/connection.js";
 import { clusterLogs } from "../../sdk/client/cluster-logs.js";
+import { openArchive } from "../../sdk/client/history.js";
 import { serveDashboard } from "../dashboard/server.js";
 import type { ReadLog } from "../../sdk/client/run-log.js";
 import { openJobs, type JobCommandOptions } from "./open-jobs.js";
@@ -17,7 +18,7 @@ export async function dashboard(options: DashboardOptions): Promise<void> {
     detail: [api.context, options.selector].filter(Boolean).join(" · "),
   };
   const readLog: ReadLog = (job, run) => clusterLogs(api.inNamespace(job.metadata.namespace))(job, run);
-  const served = await serveDashboard({ jobs, readLog, place }, options);
+  const served = await serveDashboard({ jobs, readLog, place, archive: await openArchive() }, options);
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
   if (options.output) printJson({ url: served.url });
   else {

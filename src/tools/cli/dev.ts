@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { basename, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { systemClock } from "../../lib/system-clock.js";
-import { DEV_VARIABLE } from "../../sdk/client/dev-jobs.js";
+import { DEV_ARCHIVE_NAMESPACE, DEV_VARIABLE } from "../../sdk/client/dev-jobs.js";
 import { serveClients } from "../dev/client-server.js";
+import { openArchive } from "../../sdk/client/history.js";
 import { memoryJobs } from "../../sdk/client/memory-jobs.js";
 import { assertZone } from "../../time/zone.js";
 import { serveDashboard } from "../dashboard/server.js";
@@ -28,7 +29,11 @@ export async function dev({ port, anyPort, ...options }: DevCommandOptions): Pro
 
   const place = { name: basename(resolve(options.app)), detail: "dev, no cluster" };
   const warnings = (): string[] => (sessions.isAlive ? workspace.problems : [DOWN]);
-  const { url } = await serveDashboard({ jobs, readLog: workspace.logs.read, place, warnings }, { port, anyPort });
+  const archive = await openArchive(DEV_ARCHIVE_NAMESPACE);
+  const { url } = await serveDashboard(
+    { jobs, readLog: workspace.logs.read, place, warnings, archive },
+    { port, anyPort },
+  );
   say(`Dashboard: ${url}`);
   // Handlers inherit it.
   process.env[DEV_VARIABLE] = await serveClients(jobs);

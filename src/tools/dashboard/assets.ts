@@ -4,7 +4,7 @@ import { extname, join } from "node:path";
 const TYPES: Record<string, string> = {
   ".html": "text/html; charset=utf-8",
   ".css": "text/css; charset=utf-8",
-  ".mjs": "text/javascript; charset=utf-8",
+  ".js": "text/javascript; charset=utf-8",
   ".svg": "image/svg+xml",
 };
 
@@ -16,12 +16,10 @@ export interface Asset {
 /** The page's files by URL path. They are read up front, so that no request ever names a file. */
 export async function loadAssets(): Promise<Map<string, Asset>> {
   const assets = new Map<string, Asset>();
-  for (const folder of ["static", "page"]) {
-    for (const name of await readdir(join(__dirname, folder))) {
-      const type = TYPES[extname(name)];
-      const path = name === "index.html" ? "/" : `/${name}`;
-      if (type) assets.set(path, { type, body: await readFile(join(__dirname, folder, name)) });
-    }
+  const folder = join(__dirname, "static");
+  for (const name of await readdir(folder)) {
+    const type = TYPES[extname(name)];
+    if (type) assets.set(name === "index.html" ? "/" : `/${name}`, { type, body: await readFile(join(folder, name)) });
   }
   return assets;
 }

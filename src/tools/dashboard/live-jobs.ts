@@ -1,92 +1,123 @@
 import { WatchCache } from "../../engine/watch-cache.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
+import { messageOf } from "../../lib/error-text.js";
 import { schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
-import { stopwatch } from "../../sdk/client/polling.js";
+import { isTransient, stopwatch } from "../../sdk/client/polling.js";
 
+const PROBE_EVERY_MS = 1000;
+const SLOW_PROBE_MS = 2500;
 const HEARTBEAT_POLL_MS = 5000;
 /** Longer than a failover. */
 const NO_LEADER_MS = 14_000;
 
-/** The namespace's jobs as one watch shows them, however many pages are open. */
+export interface Outage {
+  since: number;
+  why: string;
+}
+
+export function idOf({ metadata }: ScheduledJob): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
+/** The jobs as one watch shows them, however many pages are open. It asks for more only while somebody is looking. */
 export class LiveJobs {
   /** Resolves once there is a first list, or a first failure to report. */
   readonly loaded: Promise<void>;
-  private readonly jobs = new WatchCache<ScheduledJob>({ groupOf: (job) => this.idOf(job) });
-  private failure: string | undefined;
+  private readonly jobs = new WatchCache<ScheduledJob>({ groupOf: idOf });
+  private failure: Outage | undefined;
+  private probe: { sentAt: number; isAnswered: boolean } = { sentAt: -Infinity, isAnswered: true };
   private readonly schedulers = new Map<string, { silence: ReturnType<typeof stopwatch>; isSilent: boolean }>();
   private heartbeatsDue = 0;
-  private unwatch: Cancel = () => {};
+  private unwatch: Cancel | undefined;
 
   constructor(
     private readonly source: Jobs,
     private readonly clock: Clock,
   ) {
-    this.loaded = new Promise((loaded) => {
-      this.unwatch = source.watch(
-        {
-          replaced: (all) => {
-            // Whatever their versions, which go back when etcd is restored.
-            this.jobs.replaced([]);
-            this.jobs.replaced(all);
-            this.failure = undefined;
-            loaded();
-          },
-          changed: (job) => this.jobs.changed(job),
-          deleted: (job) => this.jobs.deleted(job),
-        },
-        (error) => {
-          this.failure = `What you see may be out of date. ${(error as Error).message}`;
-          loaded();
-        },
-      );
-    });
+    this.loaded = new Promise((loaded) => this.watch(loaded));
   }
 
   all(): ScheduledJob[] {
     return this.jobs.all();
   }
 
-  /** How the page names a job: with its namespace, where there are several. */
-  idOf({ metadata }: ScheduledJob): string {
-    return this.source.namespace ? metadata.name : `${metadata.namespace}/${metadata.name}`;
-  }
-
   get(id: string): ScheduledJob | undefined {
     return this.jobs.group(id)[0];
   }
 
-  /** Leaders are checked on only while somebody is looking. */
-  warnings(): string[] {
-    if (this.failure) return [this.failure];
-    const inUse = [
-      ...new Set(this.all().map((job) => this.idOf({ ...job, metadata: { ...job.metadata, name: schedulerOf(job) } }))),
-    ];
+  /** Set while the jobs may have changed unseen. */
+  outage(): Outage | undefined {
+    const { sentAt, isAnswered } = this.probe;
+    const waitedMs = this.clock.now() - sentAt;
+    if (isAnswered && waitedMs >= PROBE_EVERY_MS && !this.failure) void this.ask();
+    const isSlow = !isAnswered && waitedMs >= SLOW_PROBE_MS;
+    return this.failure ?? (isSlow ? { since: sentAt, why: "The API server is not answering." } : undefined);
+  }
+
+  leaderWarnings(): string[] {
+    const inUse = [...new Set(this.all().map((job) => `${job.metadata.namespace}/${schedulerOf(job)}`))];
     if (this.clock.monotonic() >= this.heartbeatsDue) void this.checkLeaders(inUse);
     return inUse
-      .filter((name) => this.schedulers.get(name)?.isSilent)
+      .filter((id) => this.schedulers.get(id)?.isSilent)
+      .map((id) => (this.source.namespace ? id.split("/")[1] : id))
       .map((name) => `The scheduler "${name}" has no leader, so none of its jobs will start. Check its Pods.`);
   }
 
   stop(): void {
-    this.unwatch();
+    this.unwatch?.();
+    this.unwatch = undefined;
   }
 
-  private async checkLeaders(names: string[]): Promise<void> {
+  private watch(heard: () => void = () => {}): void {
+    this.unwatch = this.source.watch(
+      {
+        replaced: (all) => {
+          // Whatever their versions, which go back when etcd is restored.
+          this.jobs.replaced([]);
+          this.jobs.replaced(all);
+          this.failure = undefined;
+          this.probe = { sentAt: this.clock.now(), isAnswered: true };
+          heard();
+        },
+        changed: (job) => this.jobs.changed(job),
+        deleted: (job) => this.jobs.deleted(job),
+      },
+      (error) => {
+        this.failed(error);
+        heard();
+      },
+    );
+  }
+
+  private failed(error: unknown): void {
+    const since = this.failure?.since ?? (this.probe.isAnswered ? this.clock.now() : this.probe.sentAt);
+    this.failure = { since, why: messageOf(error) };
+  }
+
+  /** A watch that is cut off is as quiet as one with no news. Any answer to a read shows that it is not. */
+  private async ask(): Promise<void> {
+    const probe = (this.probe = { sentAt: this.clock.now(), isAnswered: false } as LiveJobs["probe"]);
+    try {
+      await this.source.inNamespace(this.source.namespace || "default").read("any-name");
+    } catch (error) {
+      if (isTransient(error) && this.unwatch && this.probe === probe) {
+        this.failed(error);
+        this.unwatch();
+        this.watch();
+      }
+    }
+    probe.isAnswered = true;
+  }
+
+  private async checkLeaders(ids: string[]): Promise<void> {
     this.heartbeatsDue = Infinity;
-    for (const name of names) {
-      const place = locate(this.source, name);
-      const heartbeat = await place.jobs.heartbeat(place.name);
-      const silence = this.schedulers.get(name)?.silence ?? stopwatch(this.clock);
-      this.schedulers.set(name, { silence, isSilent: silence(heartbeat) >= NO_LEADER_MS && heartbeat !== undefined });
+    for (const id of ids) {
+      const [namespace = "", name = ""] = id.split("/");
+      const heartbeat = await this.source.inNamespace(namespace).heartbeat(name);
+      const silence = this.schedulers.get(id)?.silence ?? stopwatch(this.clock);
+      this.schedulers.set(id, { silence, isSilent: silence(heartbeat) >= NO_LEADER_MS && heartbeat !== undefined });
     }
     this.heartbeatsDue = this.clock.monotonic() + HEARTBEAT_POLL_MS;
   }
-}
-
-/** The namespace and the name that an id stands for. */
-export function locate(source: Jobs, id: string): { jobs: Jobs; name: string } {
-  if (source.namespace) return { jobs: source, name: id };
-  const [namespace = "", name = ""] = id.split("/");
-  return { jobs: source.inNamespace(namespace), name };
 }

@@ -17,7 +17,11 @@ export function timelineOf(job: ScheduledJob, now: number, reach: number): Timel
     })
     .filter(({ to }) => to >= now - reach);
 
-  return { past, ...comingRuns(job, now, reach) };
+  const successes = job.status.history?.filter(({ status }) => status === "Succeeded") ?? [];
+  const oldest = successes.at(-1) ?? job.status.lastRun;
+  const hasForgotten = oldest && job.status.lastSuccess && successes.length >= readSettings(job).historyLimit.succeeded;
+  const keptFrom = hasForgotten ? Date.parse(oldest.startedAt ?? oldest.scheduledAt) : undefined;
+  return { past, keptFrom, ...comingRuns(job, now, reach) };
 }
 
 function comingRuns(job: ScheduledJob, now: number, reach: number): Omit<Timeline, "past"> {

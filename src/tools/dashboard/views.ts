@@ -1,19 +1,25 @@
 // What the server sends to the page. Times that the page computes with are milliseconds since the epoch.
 import type { Run, TakenRequest } from "../../resource/scheduled-job.js";
 import type { JobSummary } from "../../sdk/client/job-state.js";
+import type { HealthState } from "../../resource/health.js";
 
+export type { DaySummary } from "../../adapters/postgres/reader.js";
 export type { RunLog } from "../../sdk/client/run-log.js";
-export type { HealthState } from "../../resource/health.js";
-export type { Run, TakenRequest };
+export type { HealthState, Run, TakenRequest };
 
 export type Filter = "all" | "attention" | "running" | "suspended";
 
 /** On every page. */
 export interface Frame {
   place: { name: string; detail: string };
+  /** While the API server is out of reach, the time at which it was last heard. */
   now: number;
-  /** Why what is shown may be stale, or nothing may be running. */
+  /** Why it is out of reach, if it is. */
+  outage?: string;
+  /** Why nothing may be running. */
   warnings: string[];
+  spansNamespaces: boolean;
+  hasArchive: boolean;
   /** How far the timeline reaches to each side of now, and the choices for that. */
   reach: number;
   reaches: number[];
@@ -21,39 +27,79 @@ export interface Frame {
 
 export interface Timeline {
   past: { id: string; status: Run["status"]; from: number; to: number; count?: number }[];
+  /** Before this, there were runs that status no longer has. */
+  keptFrom?: number;
   coming: number[];
   /** Set when some coming runs are too close to tell apart. One time then stands for several. */
   dense: boolean;
 }
 
 export interface JobRow extends JobSummary {
+  /** Its namespace and name, as links have them. */
+  id: string;
   words: string;
+  isManual: boolean;
   /** The run that made it failing, if that can be replayed. */
   failedRunId: string | undefined;
-  /** A run has not ended, or a request is waiting. */
-  busy: boolean;
+  /** The runs whose replay waits or is going. */
+  replaying: string[];
   timeline: Timeline;
+}
+
+/** The jobs of a set that have no row of their own. */
+export interface SetRow {
+  id: string;
+  set: string;
+  namespace: string;
+  folded: number;
+  /** Worst first. */
+  counts: [HealthState, number][];
 }
 
 export interface Overview extends Frame {
   counts: Record<Filter, number>;
+  /** How many rows there are on all pages. */
   matching: number;
   /** From 1. */
   page: number;
   pageSize: number;
-  rows: JobRow[];
+  rows: (JobRow | SetRow)[];
+  namespaces: string[];
 }
 
-export interface JobDetail extends Frame {
-  job: JobRow;
+export interface JobFacts {
+  labels: Record<string, string>;
+  isCommand: boolean;
+  args: Record<string, unknown> | undefined;
+  except: string[];
   lastSuccessAt: string | undefined;
-  policy: { timeout: string; maxAttempts: number; catchUp: string; concurrency: string };
+  timeout: string;
+  maxAttempts: number;
+  catchUp: string;
+  concurrency: string;
+  /** How many ended runs have waited long for onRun or the archive, and how many never reached them. */
+  unheard: number;
+  dropped: number;
+}
+
+/** From the archive, a run also has all that its handler was given. */
+export type ShownRun = Run & { givenArgs?: Record<string, unknown> };
+
+export interface JobDetail extends Frame {
+  id: string;
+  /** Undefined for a deleted job, whose runs the archive may have. */
+  job: (JobRow & JobFacts) | undefined;
   /** Newest first. One that is running has its time so far as `durationMs`. */
-  runs: Run[];
+  runs: ShownRun[];
   requests: TakenRequest[];
 }
 
-export type Action = "trigger" | "replay" | "cancel" | "suspend" | "resume";
+export interface ArchivedRuns {
+  runs: ShownRun[];
+  hasMore: boolean;
+}
+
+export type Action = "trigger" | "replay" | "retry" | "cancel" | "suspend" | "resume";
 
 export interface ActionResult {
   message: string;

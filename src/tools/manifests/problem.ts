@@ -10,6 +10,7 @@ export interface Source {
 
 export interface FileProblem extends Source {
   job?: string;
+
   message: string;
 }
 
@@ -21,6 +22,17 @@ export function formatProblem(problem: FileProblem): string {
   // A name that is itself at fault may be long, or hold control characters.
   const job = problem.job && (nameFault(problem.job) ? quote(problem.job) : problem.job);
   return [formatSource(problem), job, problem.message].filter(Boolean).join(": ");
+}
+
+/** One line for each message, however many jobs it is about. */
+export function formatProblems(problems: FileProblem[]): string[] {
+  const alike = new Map<string, FileProblem[]>();
+  for (const problem of problems) alike.set(problem.message, [...(alike.get(problem.message) ?? []), problem]);
+  return [...alike.values()].map(([first, ...others]) =>
+    others.length > 0
+      ? `${formatProblem(first!)} (and the same for ${counted(others.length, "other job")})`
+      : formatProblem(first!),
+  );
 }
 
 export function counted(count: number, noun: string): string {

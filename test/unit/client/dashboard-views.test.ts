@@ -1,6 +1,7 @@
 import { beforeEach, expect, it } from "vitest";
+import { PageApi } from "../../../src/tools/dashboard/api.js";
 import { LiveJobs } from "../../../src/tools/dashboard/live-jobs.js";
-import { overview } from "../../../src/tools/dashboard/present.js";
+import { overview } from "../../../src/tools/dashboard/overview.js";
 import { DAY, HOUR, MINUTE } from "../../../src/time/duration.js";
 import { memoryEngine } from "./engine.js";
 
@@ -58,10 +59,13 @@ it("thins out a frequent job's coming runs, and leaves its quiet hours empty", a
 it("warns when a scheduler's Lease stands still, and stops when it moves again", async () => {
   engine.create("a", "ok");
   let heartbeat = () => String(engine.clock.now());
-  const live = new LiveJobs({ ...engine.jobs, heartbeat: async () => heartbeat() }, engine.clock);
+  const live = new LiveJobs(
+    { ...engine.jobs, inNamespace: () => ({ heartbeat: async () => heartbeat() }) },
+    engine.clock,
+  );
   async function warningsAfter(seconds) {
-    for (let second = 0; second < seconds; second++) await Promise.all([live.warnings(), engine.advance(1000)]);
-    return live.warnings();
+    for (let second = 0; second < seconds; second++) await Promise.all([live.leaderWarnings(), engine.advance(1000)]);
+    return live.leaderWarnings();
   }
   expect(await warningsAfter(30)).toEqual([]);
   heartbeat = () => "stuck";
@@ -69,4 +73,22 @@ it("warns when a scheduler's Lease stands still, and stops when it moves again",
   expect(await warningsAfter(15)).toEqual([expect.stringContaining('"default" has no leader')]);
   heartbeat = () => String(engine.clock.now());
   expect(await warningsAfter(6)).toEqual([]);
+});
+
+it("while the API server is silent, jobs stay as they were last seen, and none turns overdue", async () => {
+  engine.create("a", "ok", { interval: "1m" });
+  await engine.advance(90_000);
+  let isSilent = false;
+  const jobs = {
+    ...engine.jobs,
+    watch: (watcher) => engine.jobs.watch({ ...watcher, changed: (job) => isSilent || watcher.changed(job) }),
+    inNamespace: () => ({ ...engine.jobs, read: () => new Promise((resolve) => isSilent || resolve(undefined)) }),
+  };
+  const api = new PageApi({ jobs }, engine.clock);
+  const after = (ms) => engine.advance(ms).then(() => api.answer("GET", new URL("http://localhost/api/jobs")));
+
+  isSilent = true;
+  const { now } = await after(1000);
+  expect(await after(3000)).toMatchObject({ now, outage: "The API server is not answering." });
+  expect(await after(10 * MINUTE)).toMatchObject({ now, warnings: [], rows: [{ health: "healthy" }] });
 });

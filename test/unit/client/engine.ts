@@ -30,10 +30,14 @@ export function memoryEngine(handlers, startAt = Date.parse("2027-01-05T07:00:00
     logs,
     clock: virtual,
     jobs: memoryJobs(store),
-    create: (name, handler, spec = {}) =>
-      store.apply(
-        toManifest(name, { ...(!spec.cron && { interval: "365d" }), handler: `./jobs.js#${handler}`, ...spec }),
-      ),
+    create(name, handler, spec = {}, metadata = {}) {
+      const manifest = toManifest(name, {
+        ...(!spec.cron && { interval: "365d" }),
+        handler: `./jobs.js#${handler}`,
+        ...spec,
+      });
+      return store.apply({ ...manifest, metadata: { name, ...metadata } });
+    },
     status: (name) => store.get(name).status,
     start(clock = virtual) {
       engine.clock = clock;

@@ -12,7 +12,7 @@ function listening(spec, handler?) {
   const world = createWorld();
   const [heard, changes] = [[], []];
   const sleep = (ms) => new Promise((resolve) => world.clock.after(ms, resolve));
-  function start(behave = (_run) => {}, others = []) {
+  function start(behave: (run) => unknown = () => {}, others = []) {
     async function onRun(run) {
       await behave(run);
       (hasEnded(run) ? heard : changes).push(run);

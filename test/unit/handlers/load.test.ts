@@ -57,7 +57,8 @@ it.each([
 ])("%s loads", (reference, result) => expect(call(reference)).toBe(result));
 
 it("a loader's own resolve hook builds no handler", async () => {
-  const script = 'require("./dist/runtime/handlers/boot.js").boot(".", "tsx").then((hooks) => console.log(hooks.resolve))';
+  const script =
+    'require("./dist/runtime/handlers/boot.js").boot(".", "tsx").then((hooks) => console.log(hooks.resolve))';
   expect(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" })).toBe("undefined\n");
 });
 

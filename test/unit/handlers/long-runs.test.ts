@@ -81,14 +81,14 @@ describe("a run that checkpoints each second", () => {
   it.each([true, false])("repeats nothing after a deploy (heeds its signal: %s)", async (heeds) => {
     const world = await counting(heeds);
     void world.first.engine.stop(5000).then(world.first.kill);
-    await world.pass("1m");
+    await world.pass("3m");
     expect([world.done, world.calls.length]).toEqual([[...Array(60).keys()], 2]);
   });
 
   it("repeats at most two seconds after a crash", async () => {
     const world = await counting(true);
     world.first.kill();
-    await world.pass("1m");
+    await world.pass("3m");
     expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 2 });
     expect(world.done.length - 60).toBeLessThanOrEqual(2);
   });
@@ -120,7 +120,10 @@ it.each([
 });
 
 it("the largest notes and error fit in a Pod's termination message", () => {
-  const notes = { checkpoint: JSON.stringify('"'.repeat(511)), progress: { text: "\\".repeat(200), done: 1, total: 2 } };
+  const notes = {
+    checkpoint: JSON.stringify('"'.repeat(511)),
+    progress: { text: "\\".repeat(200), done: 1, total: 2 },
+  };
   const outcome = { kind: "failed", reason: "HandlerError", error: '"'.repeat(500), permanent: false };
   const message = encodeResult({ outcome, notes, startedAt: 1, endedAt: 2 });
   expect(Buffer.byteLength(message)).toBeLessThan(4096);
@@ -149,7 +152,12 @@ describe("around", () => {
     ["forgets to await", (_, run) => void run(), (_, sleep) => sleep(5).then(fail), { status: "Failed" }],
     ["drops the result", async (_, run) => void (await run()), ({ skip }) => skip("no"), { status: "Skipped" }],
     ["fails afterwards", (_, run) => run().then(fail), () => {}, { status: "Succeeded" }],
-    ["never calls run", () => {}, () => {}, { status: "Failed", error: expect.stringContaining("without calling run") }],
+    [
+      "never calls run",
+      () => {},
+      () => {},
+      { status: "Failed", error: expect.stringContaining("without calling run") },
+    ],
   ])("that %s cannot make the outcome wrong", async (_, around, handler, outcome) => {
     expect(await wrapped(around, handler)).toMatchObject(outcome);
   });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { healthOf, lastMissedAt } from "../../../src/resource/health.js";
-import { overview } from "../../../src/tools/dashboard/present.js";
+import { overview } from "../../../src/tools/dashboard/overview.js";
 import { summarise } from "../../../src/sdk/client/job-state.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 

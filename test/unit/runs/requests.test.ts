@@ -186,3 +186,43 @@ describe("a cancel", () => {
     expect(world.calls).toHaveLength(2);
   });
 });
+
+describe("a request that names its run", () => {
+  async function backfilling() {
+    const world = soloWorld({ cron: "0 9 * * *" }, takes("10m"));
+    const backfill = await world.request({
+      action: "Backfill",
+      from: "2027-01-01T00:00:00Z",
+      to: "2027-01-03T23:00:00Z",
+    });
+    return { ...world, backfill, first: world.status().lastRun };
+  }
+
+  it("cancels only that run, and the backfill goes on", async () => {
+    const world = await backfilling();
+    await world.request({ action: "CancelOne", id: world.first.id });
+    await world.pass("1h");
+    expect(world.runs().map(({ status }) => status)).toEqual(["Succeeded", "Succeeded", "Cancelled"]);
+  });
+
+  it.each([(id) => ({ action: "CancelOne", id }), (runId) => ({ action: "Retry", runId })])(
+    "is refused once that has ended (%#)",
+    async (ask) => {
+      const world = await backfilling();
+      await world.pass("11m");
+      expect(await world.request(ask(world.first.id))).toMatchObject({
+        status: "Refused",
+        message: expect.stringContaining("already ended"),
+      });
+      expect(world.status().attempt.stopping).toBeUndefined();
+    },
+  );
+
+  it("or its request, takes that one's run along and leaves other requests", async () => {
+    const world = await backfilling();
+    await world.request();
+    await world.request({ action: "CancelOne", id: world.backfill.id });
+    await world.pass("1h");
+    expect(world.runs()).toMatchObject([{ trigger: "Manual", status: "Succeeded" }, { status: "Cancelled" }]);
+  });
+});

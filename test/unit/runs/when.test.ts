@@ -90,8 +90,9 @@ describe("deleteAfter", () => {
   it("waits for a listener, and spares a job that gets a new time meanwhile", async () => {
     const world = createWorld();
     world.add({ at: "2027-01-04T15:00:10Z", deleteAfter: 0 });
-    const upAt = world.clock.now() + 600_000;
-    const hear = async () => world.clock.now() < upAt && Promise.reject(new Error("down"));
+
+    const hear = async ({ run }) =>
+      world.clock.now() < Date.parse(run.finishedAt) + 600_000 && Promise.reject(new Error("down"));
     world.startSolo({ durableListeners: [{ name: "onRun", hear }] });
     await world.pass("9m");
     world.edit({ at: "2027-01-04T16:00:00Z" });

@@ -21,7 +21,7 @@ const JOBS = `
     if (++began === 2) release();
     await both;
     trace.getTracer("app").startSpan("query").end();
-    if (jobName === "billing" || attempt === 1) throw new RangeError("<!channel> declined");
+    if (jobName === "billing" || attempt === 1) throw new RangeError("<!channel> declined " + jobName);
   }
   export default defineSchedule((schedule) => {
     for (const name of ["billing", "sync"]) schedule.call(chargeCard).name(name).manual().retry({ maxAttempts: 2, backoff: 0 });
@@ -50,22 +50,38 @@ beforeAll(async () => {
     ...{ SENTRY_DSN: `http://key@${host}/1`, CHAT_WEBHOOK_URL: `http://${host}/chat` },
   };
   const imports = RECIPES.flatMap((file) => ["--import", `./${file}`]);
-  const dev = spawn(process.execPath, [resolve("dist/cli/main.js"), "dev", "jobs.js", "--port", "0", ...imports], { cwd, env });
-  cleanups.push(() => sink.close(), () => dev.kill());
+  const dev = spawn(process.execPath, [resolve("dist/cli/main.js"), "dev", "jobs.js", "--port", "0", ...imports], {
+    cwd,
+    env,
+  });
+  cleanups.push(
+    () => sink.close(),
+    () => dev.kill(),
+  );
   let output = "";
   for (const stream of [dev.stdout, dev.stderr]) stream.on("data", (chunk) => (output += chunk));
 
   await vi.waitFor(() => expect(output).toContain("Type a job's name"), 100_000);
   dev.stdin.write("billing\nsync\n");
-  await vi.waitFor(() => expect([bodiesAt("/chat").length, output]).toEqual([2, expect.stringContaining("succeeded")]), 60_000);
+  await vi.waitFor(
+    () => expect([bodiesAt("/chat").length, output]).toEqual([2, expect.stringContaining("succeeded")]),
+    60_000,
+  );
   dev.kill();
   await once(dev, "exit");
 }, 180_000);
 
 it("each attempt is a trace of its own, with the handler's spans in it", () => {
-  const spans = bodiesAt("/v1/traces").flatMap((body) => JSON.parse(body).resourceSpans.flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans)));
+  const spans = bodiesAt("/v1/traces").flatMap((body) =>
+    JSON.parse(body).resourceSpans.flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans)),
+  );
   const roots = spans.filter(({ name }) => name === "billing" || name === "sync");
-  expect(roots.map(({ name, status }) => `${name} ${status.code}`).sort()).toEqual(["billing 2", "billing 2", "sync 0", "sync 2"]);
+  expect(roots.map(({ name, status }) => `${name} ${status.code}`).sort()).toEqual([
+    "billing 2",
+    "billing 2",
+    "sync 0",
+    "sync 2",
+  ]);
   expect(new Set(roots.map(({ traceId }) => traceId)).size).toBe(4);
   const parents = spans.filter(({ name }) => name === "query").map(({ parentSpanId }) => parentSpanId);
   expect(parents.sort()).toEqual(roots.map(({ spanId }) => spanId).sort());
@@ -83,6 +99,8 @@ it("Sentry gets the real stack, and only that run's tags", () => {
 });
 
 it("the chat hears of the run that failed, as text, although it was down at first", () => {
-  const notice = { text: expect.stringMatching(/^billing failed in billing-\S+: RangeError: &lt;!channel&gt; declined$/) };
+  const notice = {
+    text: expect.stringMatching(/^billing failed in billing-\S+: RangeError: &lt;!channel&gt; declined billing$/),
+  };
   expect(bodiesAt("/chat").map((body) => JSON.parse(body))).toEqual([notice, notice]);
 });

@@ -84,16 +84,25 @@ it("the guide's recipe charges once a day", async () => {
 });
 
 it("the guide's long run invoices each customer once, through two interruptions", async () => {
-  const files = Object.fromEntries(["invoicing.js", "billing.js"].map((file) => [file, example("docs/handlers.md", file)]));
-  const all = await load({ ...files, "all.js": 'export * from "./invoicing.js"; export * from "./billing.js";' }, "all.js");
+  const files = Object.fromEntries(
+    ["invoicing.js", "billing.js"].map((file) => [file, example("docs/handlers.md", file)]),
+  );
+  const all = await load(
+    { ...files, "all.js": 'export * from "./invoicing.js"; export * from "./billing.js";' },
+    "all.js",
+  );
   const [ids, charged] = [[3, 5, 8, 13, 21], []];
   all.billing.dueOn = async () => ids.map((id) => ({ id }));
   all.billing.charge = async ({ id }) => charged.push(id);
-  const scheduler = createTestScheduler(defineSchedule((schedule) => schedule.call(all.sendInvoices).name("a").manual()));
+  const scheduler = createTestScheduler(
+    defineSchedule((schedule) => schedule.call(all.sendInvoices).name("a").manual()),
+  );
   scheduler.interrupt("a", { afterCheckpoints: 2 });
   scheduler.interrupt("a");
   await scheduler.trigger("a");
 
   expect(charged).toEqual(ids);
-  expect(scheduler.history("a")).toMatchObject([{ status: "Succeeded", interruptions: 2, summary: "invoiced 5 customers" }]);
+  expect(scheduler.history("a")).toMatchObject([
+    { status: "Succeeded", interruptions: 2, summary: "invoiced 5 customers" },
+  ]);
 });

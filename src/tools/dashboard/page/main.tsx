@@ -1,0 +1,130 @@
+import { render, type VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Frame, JobDetail, Overview } from "../views.js";
+import { Actions } from "./actions.js";
+import { keepTokens, urlOf } from "./api.js";
+import { counted, moment, timeOfDay } from "./format.js";
+import { JobPage } from "./job.js";
+import { handleKey } from "./keyboard.js";
+import { OverviewPage } from "./overview.js";
+import { Pill } from "./parts.js";
+import { usePolled, type Polled } from "./polling.js";
+import { jobLink, useRoute, useScrollMemory } from "./route.js";
+
+const POLL_MS = 1000;
+const WARNINGS_SHOWN = 3;
+
+interface Staleness {
+  since: number;
+  why: string;
+}
+
+function App(): VNode {
+  const route = useRoute();
+  const { job, q, show, ns, set, page, reach } = route;
+  const list = usePolled<Overview>(job ? undefined : urlOf([], { q, show, ns, set, page, reach }), POLL_MS, "list");
+  const detail = usePolled<JobDetail>(job && urlOf([job], { reach }), POLL_MS, job);
+  const polled = job ? detail : list;
+  // Through a dropped connection, the last that was known is worth keeping on screen.
+  const isRefused = !!polled.error?.status;
+  const frame = isRefused ? undefined : polled.value;
+  const stale = frame && stalenessOf(polled, frame);
+
+  useScrollMemory(frame && (job ?? `page ${list.value?.page}`));
+  useFocus(job, frame !== undefined);
+  const attention = !job && list.value?.counts.attention ? `(${list.value.counts.attention}) ` : "";
+  const subject = frame && `${attention}${job?.split("/").at(-1) ?? frame.place.name}`;
+  document.title = [stale && `Stale since ${timeOfDay(stale.since)}`, subject, "scheduledjobs"]
+    .filter(Boolean)
+    .join(" · ");
+
+  const banners = frame && <Banners frame={frame} stale={stale} />;
+  return (
+    <Actions>
+      <Header
+        frame={frame ?? (polled.error?.status === 401 ? undefined : list.value)}
+        stale={stale}
+        isLive={!!frame && !stale}
+      />
+      <main class={stale && "stale"}>
+        {!frame && polled.error && (
+          <p class="banner warn" role="alert">
+            {polled.error.message}
+          </p>
+        )}
+        {!frame && !polled.error && polled.isLate && <p class="empty">Waiting for the dashboard's process…</p>}
+        {polled.error?.status === 404 && <a href={jobLink(undefined)}>← All jobs</a>}
+        {frame && detail.value && job && <JobPage key={job} view={detail.value} route={route} banners={banners} />}
+        {frame && list.value && !job && <OverviewPage view={list.value} route={route} banners={banners} />}
+      </main>
+      {frame && (
+        <footer>
+          {job ? (
+            <>
+              <kbd>Esc</kbd> all jobs
+            </>
+          ) : (
+            <>
+              <kbd>/</kbd> search
+            </>
+          )}{" "}
+          · <kbd>j</kbd> <kbd>k</kbd> move · <kbd>Enter</kbd> open
+        </footer>
+      )}
+    </Actions>
+  );
+}
+
+function stalenessOf({ error, isLate, heardAt = 0 }: Polled<Frame>, { now, outage }: Frame): Staleness | undefined {
+  if (!error && !isLate) return outage ? { since: now, why: outage } : undefined;
+  return { since: outage ? now : heardAt, why: error?.message ?? "The dashboard's process is not answering." };
+}
+
+/** It stays in sight, however far the page is scrolled. */
+function Header({ frame, stale, isLive }: { frame?: Frame; stale?: Staleness; isLive: boolean }): VNode {
+  return (
+    <header class={stale ? "top warn" : "top"}>
+      <div>
+        <a class="brand" href="#" aria-label="scheduledjobs">
+          <img src="icon.svg" alt="" width={24} />
+          <span>scheduledjobs</span>
+        </a>
+        {frame && <span class="place">{frame.place.name}</span>}
+        {frame && <span class="muted">{frame.place.detail}</span>}
+        {stale && <Pill label={`Stale since ${timeOfDay(stale.since)}`} tone="warn" />}
+        {isLive && <Pill label="Live" tone={frame?.warnings.length ? "quiet" : "good"} />}
+      </div>
+    </header>
+  );
+}
+
+function Banners({ frame: { warnings }, stale }: { frame: Frame; stale?: Staleness }): VNode | null {
+  const lines = stale ? [`This is how things stood on ${moment(stale.since)}. ${stale.why}`] : warnings;
+  if (lines.length === 0) return null;
+  return (
+    <div class="banner warn" role="alert">
+      {lines.slice(0, WARNINGS_SHOWN).map((line) => (
+        <p>{line}</p>
+      ))}
+      {lines.length > WARNINGS_SHOWN && <p>And {counted(lines.length - WARNINGS_SHOWN, "other problem")}.</p>}
+    </div>
+  );
+}
+
+/** On a new page, focus goes to the row of the job that was left, or else to the heading. A row that moves keeps it. */
+function useFocus(job: string | undefined, isDrawn: boolean): void {
+  const shown = useRef(job);
+  const focused = document.activeElement as HTMLElement | null;
+  useLayoutEffect(() => {
+    if (!isDrawn) return;
+    const left = shown.current;
+    shown.current = job;
+    const row = left && !job && document.querySelector<HTMLElement>(`[data-row="${CSS.escape(left)}"]`);
+    if (left !== job) (row || document.querySelector("h1"))?.focus({ preventScroll: true });
+    else if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+  });
+}
+
+keepTokens();
+document.addEventListener("keydown", handleKey);
+render(<App />, document.querySelector("#app")!);

@@ -1,0 +1,59 @@
+import { useLayoutEffect, useState } from "preact/hooks";
+import { call, type CallError } from "./api.js";
+
+/** With a poll each second, frozen data is marked within five. */
+const LATE_MS = 2500;
+
+export interface Polled<T> {
+  /** The last answer. It stays through a failure, and while another `url` of the same subject is asked for. */
+  value?: T;
+  /** The `url` that gave it, and when. */
+  from?: string;
+  heardAt?: number;
+  error?: CallError;
+  /** An answer is overdue. */
+  isLate?: boolean;
+}
+
+/** Has every poll ask again now. */
+export function refreshAll(): void {
+  dispatchEvent(new Event("refresh"));
+}
+
+/** Asks for `url` again and again, in a hidden tab too, since its title is in sight. Without one it rests. */
+export function usePolled<T>(url: string | undefined, everyMs: number, subject = url): Polled<T> {
+  const [state, setState] = useState<Polled<T> & { subject?: string }>({});
+
+  useLayoutEffect(() => {
+    if (!url) return;
+    let [turn, timer] = [0, 0];
+    const update = (change: Polled<T>): void =>
+      setState((before) => ({ ...(before.subject === subject && before), ...change, subject }));
+
+    const ask = async (): Promise<void> => {
+      const own = ++turn;
+      clearTimeout(timer);
+      timer = window.setTimeout(() => update({ isLate: true }), LATE_MS);
+      const change = await call<T>("GET", url).then(
+        (value) => ({ value, from: url, heardAt: Date.now(), error: undefined }),
+        (error: CallError) => ({ error }),
+      );
+      if (own !== turn) return;
+      clearTimeout(timer);
+      update({ ...change, isLate: false });
+      timer = window.setTimeout(again, change.error ? Math.min(everyMs, 3000) : everyMs);
+    };
+    const again = (): void => void ask();
+
+    const listening = new AbortController();
+    for (const event of ["refresh", "visibilitychange"]) addEventListener(event, again, { signal: listening.signal });
+    again();
+    return () => {
+      turn++;
+      clearTimeout(timer);
+      listening.abort();
+    };
+  }, [url, everyMs, subject]);
+
+  return state.subject === subject ? state : {};
+}
