@@ -27,12 +27,19 @@ interface Parts {
 
 export function beginLasting(world: World, fault: LastingFault, { fleet }: Parts): void {
   world.lasting = fault;
+  if (fault === "runners cannot be asked after") crashInMidRun(world, fleet);
   if (fault !== "a clock is wrong") return;
   const [member] = fleet.alive.toSorted((a, b) => Number(b.replica.isLeading) - Number(a.replica.isLeading));
   if (!member) return;
   world.note(fault, member.process.name);
   member.process.setWrongClock(wrongClockMs(world));
   fleet.launch();
+}
+
+function crashInMidRun(world: World, fleet: Fleet): void {
+  const member = fleet.alive.find(({ process }) => process.handlersGoing > 0);
+  if (member) member.process.die(true);
+  else world.timeline.after(500, () => world.lasting && crashInMidRun(world, fleet));
 }
 
 /** What people do meanwhile. It is left until a leader is there to see it, since without one no promise holds. */

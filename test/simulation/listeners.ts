@@ -36,7 +36,8 @@ export class Listeners {
           process.after(world.latency(), () => {
             if (fails) return reject(INJECTED);
             world.trace?.(process.name, `${name} heard ${run.id} ${run.status}`);
-            if (hasEnded(run)) (byJob[(job.spec.args as Args).ledger] ??= []).push(run);
+            // A deleted job that only its Job remembers has no args.
+            if (hasEnded(run) && job.spec.args) (byJob[(job.spec.args as Args).ledger] ??= []).push(run);
             resolve(undefined);
           });
         }),

@@ -7,7 +7,7 @@ import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { HEARING, Listeners } from "./listeners.js";
 import { Liveness } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
-import { BROKEN_SCHEDULE, UNBOUNDED, User } from "./user.js";
+import { User } from "./user.js";
 import { World, type Options } from "./world.js";
 
 /** Longer than the longest fault, timeout and crash backoff that a world can hold, one after another. */
@@ -106,11 +106,7 @@ function calm(world: World, fleet: Fleet, user: User): void {
   world.trace?.("world", "calm");
   world.faults.clear();
   for (const { process } of fleet.alive) process.setSkew(0);
-  for (const job of world.store.list()) {
-    const { cron, at, manual } = job.spec;
-    const needsSchedule = cron === BROKEN_SCHEDULE.cron || at || manual;
-    user.edit(job, { suspend: false, ...UNBOUNDED, ...(needsSchedule && user.recurring()) });
-  }
+  user.calm();
 }
 
 export function emptySummary(): Summary {

@@ -7,7 +7,7 @@ import type { World } from "./world.js";
 
 type Spec = Partial<ScheduledJobSpec>;
 
-export const UNBOUNDED: Spec = { endAt: undefined, except: undefined };
+const UNBOUNDED: Spec = { endAt: undefined, except: undefined };
 const NO_SCHEDULE: Spec = {
   cron: undefined,
   interval: undefined,
@@ -20,6 +20,7 @@ export const BROKEN_SCHEDULE: Spec = { ...NO_SCHEDULE, cron: "61 * * * *" };
 /** Whoever writes the ScheduledJobs and asks for runs. */
 export class User {
   private requestsMade = 0;
+  private isCalm = false;
   private readonly concurrency: Spec["concurrency"];
 
   constructor(
@@ -45,7 +46,7 @@ export class User {
       timeout,
       job: { startTimeout: random.pick([5, 20]), template: isCommand ? "command" : undefined },
       // The ledger learns of stretches from status, and one write can add several.
-      historyLimit: { succeeded: random.pick([2, 3]), failed: random.pick([4, 5]) },
+      historyLimit: { succeeded: random.pick([4, 5]), failed: random.pick([4, 5]) },
       concurrency: this.concurrency,
       ...this.bounds(),
       ...this.schedule(),
@@ -61,7 +62,20 @@ export class User {
     timeline.after(random.spread(1, 5000), () => {
       if (annotations) this.world.note("request inherited", name);
       this.create(name, annotations);
+      if (this.isCalm) this.letRun(store.get(name)!);
     });
+  }
+
+  /** From now on, every job has occurrences to come. */
+  calm(): void {
+    this.isCalm = true;
+    for (const job of this.world.store.list()) this.letRun(job);
+  }
+
+  private letRun(job: ScheduledJob): void {
+    const { cron, at, manual } = job.spec;
+    const needsSchedule = cron === BROKEN_SCHEDULE.cron || at || manual;
+    this.edit(job, { suspend: false, ...UNBOUNDED, ...(needsSchedule && this.recurring()) });
   }
 
   edit({ metadata }: ScheduledJob, spec: Spec): void {

@@ -76,7 +76,7 @@ export function batchManifest(
     spec: {
       suspend: true,
       backoffLimit: 0,
-      ...(isCommand ? FAILS_WHEN_DELETED : RECORDS_A_DRAIN),
+      ...RECORDS_A_DRAIN,
       activeDeadlineSeconds: startTimeoutMs / 1000 + invocation.timeoutSeconds + BACKSTOP_SECONDS,
       template: {
         metadata: {
@@ -102,9 +102,6 @@ const RECORDS_A_DRAIN = {
   podReplacementPolicy: "Failed",
   podFailurePolicy: { rules: [{ action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }] },
 };
-
-/** A script may answer SIGTERM with exit code 0. Its Job must not count as complete for that once the Pod has gone. */
-const FAILS_WHEN_DELETED = { podReplacementPolicy: "TerminatingOrFailed" };
 
 function forHandler({ containers }: PodSpec, job: ScheduledJob, invocation: Invocation): Partial<PodSpec> {
   const handler = (container: Container): Container => ({

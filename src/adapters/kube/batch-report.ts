@@ -132,14 +132,17 @@ function podlessReport(
   const { job, lostPod } = remains;
   const last = lostPod && podReport(remains, lostPod, since, now);
   if (last?.state === "ended") return last;
-  // Only a handler that succeeded exits with 0, and a command's Job fails if its Pod is deleted.
-  if (conditionOf(job, "Complete")) return { state: "ended", outcome: { kind: "succeeded" } };
+  const isComplete = conditionOf(job, "Complete") !== undefined;
+  // Only a handler that succeeded exits with 0. A script may answer SIGTERM so, before the Job controller has noticed.
+  if (isComplete && !job?.metadata.annotations?.[COMMAND_ANNOTATION])
+    return { state: "ended", outcome: { kind: "succeeded" } };
   if (lostPod) return unexplained(remains, lostPod);
   if (remains.suspendedJob) return disrupted(SUSPENDED_AGAIN);
   const failure = conditionOf(job, "Failed");
   if (failure?.reason === "PodFailurePolicy") return disrupted("The Pod was evicted before its outcome was recorded.");
   if (failure?.reason === "DeadlineExceeded") return failed("TimedOut", "Kubernetes ended the Job at its deadline.");
-  if (failure) return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
+  if (failure || isComplete)
+    return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
   if (released || !job) return { state: "pending", since };
   if (job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted before it could start.");
   return { state: "held", uid: job.metadata.uid };

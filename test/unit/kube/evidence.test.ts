@@ -83,6 +83,11 @@ describe("a Job", () => {
       { job: job("Complete"), lostPod: pod() },
       { outcome: { kind: "succeeded" } },
     ],
+    [
+      "of a command proves nothing by being Complete, since a script may exit with 0 when it is stopped",
+      { job: { ...job("Complete"), metadata: { annotations: { "scheduledjobs.dev/command": "[]" } } } },
+      failed("Interrupted", /evicted or deleted/),
+    ],
     ["whose Pod vanished unseen was interrupted", { job: job("Failed") }, failed("Interrupted", /evicted or deleted/)],
     [
       "whose node evicted its Pod says why",
