@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { render } from "../test/chart/render.js";
-import { eventually, useNamespace } from "../test/support/cluster.js";
+import { api, eventually, useNamespace } from "../test/support/cluster.js";
 import { program } from "../test/support/programs.js";
 import { jobsIn } from "../test/support/jobs.js";
 import { startWork } from "../test/support/scheduler.js";
@@ -63,7 +63,14 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
 
   const expressions = JSON.parse(rules).groups[0].rules.map(({ expr }) => expr);
   const selectors = new Set<string>(expressions.join().match(/\w+\{[^}]*\}/g));
-  expect(selectors.size).toBe(6);
+  expect(selectors.size).toBe(8);
+  // As after an hour in which the archive was down.
+  const at = new Date(Date.now() - 3_600_000).toISOString();
+  const run = { id: "old", trigger: "Schedule", status: "Succeeded", scheduledAt: at, finishedAt: at };
+  await jobs.reaches("paused", { observedGeneration: 1 });
+  await api.patch(namespace.path("scheduledjobs", "paused", "status"), {
+    status: { outbox: [{ run, unheardBy: ["archive"] }], dropped: { count: 1, lastAt: at } },
+  });
   await eventually(async () => {
     for (const query of selectors) expect((await ask("query", { query })).result, query).not.toEqual([]);
     const { alerts } = await ask("alerts");
@@ -72,9 +79,10 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
         `pending: ScheduledJob ${namespace.name}/failing is failing.`,
         `pending: ScheduledJob ${namespace.name}/broken is not ready, so it does not run.`,
         `firing: ScheduledJob ${namespace.name}/late has missed occurrences.`,
+        `firing: Runs of ScheduledJob ${namespace.name}/paused are not reaching onRun or the archive.`,
       ]),
     );
-    expect(alerts).toHaveLength(3);
+    expect(alerts).toHaveLength(4);
   });
   expect((await ask("rules")).groups[0].rules.map(({ health }) => health)).toEqual(expressions.map(() => "ok"));
   expect(await ask("labels")).not.toContainEqual(expect.stringMatching(/^exported_/));

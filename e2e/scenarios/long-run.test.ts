@@ -9,7 +9,14 @@ import { until } from "../support/wait.js";
 
 const open = useBrowser();
 const archive = useArchive();
-const values = { ...ARCHIVE_VALUES, import: "./boot.js", grace: "2s", resources: { limits: { memory: "384Mi" } } };
+// With two replicas, one deploy could interrupt a run twice.
+const values = {
+  ...ARCHIVE_VALUES,
+  replicas: 1,
+  import: "./boot.js",
+  grace: "2s",
+  resources: { limits: { memory: "384Mi" } },
+};
 const { namespace, jobs, witness, deploy } = useRelease("long-run", values, archive.prepare);
 const place = ["-n", namespace.name, "--kubeconfig", kubeconfig];
 
@@ -39,8 +46,10 @@ test("invoicing resumes at its checkpoint after a deploy, an eviction and an OOM
   await deploy({ version: "2" });
   await evict(await latestPod("in-pod"));
   for (const each of [local, inPod]) await each.shows("200/300");
-  await until(async () => evict(await latestPod("in-process")));
   await evict(await latestPod("in-pod"));
+  // An evicted Pod's record is gone in a moment, and only a scheduler that is up sees it.
+  await until(async () => expect(await witness.events("in-pod")).toHaveLength(4));
+  await until(async () => evict(await latestPod("in-process")));
 
   expect(await Promise.all([local.exited, inPod.exited])).toEqual([0, 0]);
   for (const job of ["in-process", "in-pod"]) {

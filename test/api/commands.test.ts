@@ -145,12 +145,12 @@ describe("with a scheduler", () => {
     await jobs.edit("rates", { handler: "./jobs.mjs#ok" });
     const { run } = await json(`replay rates ${original.id} --wait`);
     expect(run).toMatchObject({ status: "Succeeded", retryOf: original.id, scheduledAt: original.scheduledAt });
-    expect(await json("history --status failed,cancelled")).toEqual([original]);
+    expect(await json("history --status failed,cancelled")).toEqual([{ ...original, repairedBy: run.id }]);
     expect(await json("history rates --limit 1")).toEqual([{ job: "rates", namespace: namespace.name, ...run }]);
 
     const { stdout } = await sj("history rates");
     expect(stdout).toMatch(
-      /^RUN +TRIGGER +SCHEDULED +STATUS +ATTEMPTS +DURATION +AGE +ERROR\n.*Replay.*\n.*Failed.*503/,
+      /^RUN +TRIGGER +SCHEDULED +STATUS +ATTEMPTS +DURATION +AGE +BY +ERROR\n.*Replay.*\n.*Failed.*503/,
     );
     expect((stdout + failed.stdout).replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
     expect(await sj("replay rates no-such-run")).toMatchObject(failure(/no run "no-such-run" in the history of rates/));

@@ -49,8 +49,9 @@ it("awaits --import first, builds classes through resolve, survives a broken onR
   work.kill("SIGTERM");
   expect(await work.exited).toBe(0);
   expect(work.logged("greeted")).toMatchObject([{ from: "the container" }]);
-  expect(work.logged("onRun").map(({ status }) => status)).toEqual(["Running", "Succeeded"]);
-  expect(work.logged("onRun failed")).toHaveLength(2);
+  expect([...new Set(work.logged("onRun").map(({ status }) => status))]).toEqual(["Running", "Succeeded"]);
+  expect(work.logged("onRun failed")[0].error).toContain("onRun is broken");
+  expect((await jobs.status("greeter")).outbox).toMatchObject([{ run: { status: "Succeeded" }, unheardBy: ["onRun"] }]);
   expect(work.lines.slice(-2).map(({ msg }) => msg)).toEqual(["torn down", "stopped"]);
 });
 

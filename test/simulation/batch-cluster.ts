@@ -127,7 +127,7 @@ export class BatchCluster {
     if (!job || job.spec?.suspend || job.status || this.isDeleting(jobUid)) return;
     const { metadata, spec } = job.spec["template"];
     const uid = `pod-${this.jobPods.size + 1}-of-${jobUid}`;
-    const labels = { ...metadata.labels, [JOB_UID_LABEL]: jobUid };
+    const labels = { ...metadata.labels, [JOB_UID_LABEL]: jobUid, "batch.kubernetes.io/job-name": job.metadata.name };
     const creationTimestamp = toSecond(this.world.now);
     this.pods.put({ metadata: { ...metadata, name: uid, uid, labels, creationTimestamp }, spec });
     const ended = (end: PodEnd): void => this.conclude(jobUid, end);

@@ -90,7 +90,8 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   if (context.catchUp) world.note("delivery that catches up", name);
   if (trigger !== "Schedule") world.note(REQUESTED[trigger], name);
 
-  if (context.checkpoint && random.chance(0.25)) resumeAndCheckpoint(world, context, delivery);
+  if (context.checkpoint && random.chance(0.25) && !world.options.released)
+    resumeAndCheckpoint(world, context, delivery);
 
   const signal = random.chance(0.5) ? context.signal : undefined;
   let durationMs = random.spread(5, 3000);

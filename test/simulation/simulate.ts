@@ -34,11 +34,13 @@ export async function simulate(seed: number, options: Options = {}): Promise<Sum
 export async function runWorld(seed: number, options: Options = {}): Promise<World> {
   const world = new World(seed, options);
   const { random, timeline, ledger } = world;
-  const isLong = random.chance(0.015);
+  const isLong = random.chance(0.015) && !options.brief;
   const stormMs = isLong ? random.between(200_000, 600_000) : random.between(15_000, 40_000);
   const cluster = new BatchCluster(world);
   const startsLate = random.chance(0.1);
-  const lasting = random.chance(0.05) ? random.pick(LASTING_FAULTS) : undefined;
+  const lasting =
+    LASTING_FAULTS.find((fault) => fault === options.only) ??
+    (random.chance(0.05) && !options.brief ? random.pick(LASTING_FAULTS) : undefined);
   const isCrowded = lasting === "overload" || lasting === "many runs exhaust the heap";
   const user = new User(
     world,
@@ -95,9 +97,10 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       awaitRecovery();
     });
   });
-  await timeline.runUntil(() => isOver || timeline.events > MAX_EVENTS);
+  const maxEvents = options.brief ? MAX_EVENTS / 25 : MAX_EVENTS;
+  await timeline.runUntil(() => isOver || timeline.events > maxEvents);
 
-  if (!isOver) world.violate("the engine does not spin", `over ${MAX_EVENTS} events`);
+  if (!isOver) world.violate("the engine does not spin", `over ${maxEvents} events`);
   return world;
 }
 

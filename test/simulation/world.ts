@@ -15,6 +15,10 @@ export interface Options {
   without?: (typeof SAFETY_RULES)[number];
   /** Runs the first release's engine, to show that the checks of liveness notice. */
   released?: boolean;
+  /** The world has this fault, and no other. */
+  only?: Fault | LastingFault;
+  /** Leaves out the few worlds that take most of the time. */
+  brief?: boolean;
   trace?: (line: string) => void;
 }
 
@@ -53,9 +57,10 @@ export class World {
     this.timeline = new Timeline(EPOCH + random.between(0, 59_999));
     this.store = new MemoryJobStore({ now: () => this.now });
     const share = random.pick([0.15, 0.35, 0.6]);
-    this.faults = new Set(FAULTS.filter(() => random.chance(share)));
-    // What that rule guards against takes several faults at once, which few worlds would have.
+    this.faults = new Set(FAULTS.filter((fault) => (options.only ? fault === options.only : random.chance(share))));
+    // What these rules guard against takes several faults at once, which few worlds would have.
     if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
+    if (options.without === "guarded-write") this.faults.add("pause between two steps").add("watch delayed");
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
     this.engine = options.released ? releasedEngine() : CURRENT;

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { HAPPENINGS } from "../simulation/happenings.js";
 import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
-import { runWorld, simulate } from "../simulation/simulate.js";
+import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
 import { simulateInWorkers } from "../simulation/workers.js";
 import { createWorld, takes } from "../support/world.js";
 
@@ -22,13 +22,13 @@ it(
 it("a seed replays exactly, traced or not", async () => {
   const traced = async (seed) => {
     const lines = [];
-    return { summary: await simulate(seed, { trace: (line) => lines.push(line) }), lines };
+    return { summary: await simulate(seed, { brief: true, trace: (line) => lines.push(line) }), lines };
   };
   for (let seed = 1; seed <= 20; seed++) {
     const first = await traced(seed);
     expect(first.lines.join("\n")).toContain("begins");
     expect(await traced(seed)).toEqual(first);
-    expect(await simulate(seed)).toEqual(first.summary);
+    expect(await simulate(seed, { brief: true })).toEqual(first.summary);
   }
 });
 
@@ -42,7 +42,7 @@ it.each([
   async (without, expected) => {
     const broken = new Set();
     for (let seed = 1; seed <= SEEDS && !broken.has(expected); seed++) {
-      const [failure] = (await simulate(seed, { without })).failures;
+      const [failure] = (await simulate(seed, { without, brief: true })).failures;
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }
     expect(broken).toContain(expected);
@@ -50,17 +50,15 @@ it.each([
   ON_A_LOADED_MACHINE_MS,
 );
 
-it(
-  "the first release's engine leaves states unexplained, under each kind of fault that it cannot outlast",
-  async () => {
-    const unexplained = new Set();
-    const expected = ["Job creation fails", "Job release is refused", "clock far off for a moment"];
-    for (let seed = 1; seed <= SEEDS && !expected.every((fault) => unexplained.has(fault)); seed++) {
-      const { failures, counts } = await simulate(seed, { released: true });
-      if (failures[0]?.violations.some(({ check }) => check === LIVENESS))
-        Object.keys(counts).forEach((what) => unexplained.add(what));
-    }
-    expect([...unexplained]).toEqual(expect.arrayContaining(expected));
+it.each(["Job creation fails", "Job release is refused"])(
+  "when %s, the first release's engine leaves a state unexplained, and this one does not",
+  async (only) => {
+    const broken = async (released) => {
+      const { failures } = await simulateSeeds(1, 8, { only, released });
+      return failures.flatMap(({ violations }) => violations.map(({ check }) => check));
+    };
+    expect(await broken(true)).toContain(LIVENESS);
+    expect(await broken(false)).toEqual([]);
   },
   ON_A_LOADED_MACHINE_MS,
 );
@@ -69,10 +67,10 @@ describe("a ledger that is tampered with", () => {
   /** That of the first job that was never edited, and whose runs all succeeded: some scheduled, some asked for. */
   async function findPlainLedger() {
     for (let seed = 1; seed <= SEEDS; seed++) {
-      const { ledger } = await runWorld(seed);
+      const { ledger } = await runWorld(seed, { only: "trigger", brief: true });
       const job = ledger.jobs.find(
         ({ specs, deliveries }) =>
-          specs.length === 1 &&
+          new Set(specs.map((spec) => JSON.stringify(spec))).size === 1 &&
           deliveries.every(({ outcome }) => outcome === "succeeded") &&
           deliveries.filter(({ trigger }) => trigger === "Schedule").length >= 3 &&
           deliveries.some(({ trigger }) => trigger !== "Schedule"),

@@ -109,7 +109,8 @@ describe("a command's Job", () => {
       backoffLimit: 0,
       template: { metadata: { labels }, spec: { restartPolicy: "Never" } },
     });
-    expect([made.spec.ttlSecondsAfterFinished, made.spec.podFailurePolicy]).toEqual([undefined, undefined]);
+    expect(made.spec.ttlSecondsAfterFinished).toBeUndefined();
+    expect(made.spec.podFailurePolicy.rules.filter(({ onExitCodes }) => onExitCodes)).toEqual([]);
   });
 
   function outcomeOf(exit, metadata = {}) {
