@@ -150,7 +150,10 @@ describe("in Job mode", () => {
   it("time in which a Pod's node is dead is downtime, so its latest occurrence catches up", async () => {
     const world = createWorld();
     const cached = world.batch.cached.bind(world.batch);
-    const onDeadNode = (job) => ({ ...job, report: { state: "running", since: Date.parse("2027-01-04T15:10:00Z") } });
+    const onDeadNode = (job) => ({
+      ...job,
+      report: { state: "running", seenAlive: false, since: Date.parse("2027-01-04T15:10:00Z") },
+    });
     world.batch.cached = (owner) =>
       cached(owner).map((job) => (job.claim === 1 && job.released ? onDeadNode(job) : job));
     world.batch.read = async (_name, uid) => world.batchJobs().find((job) => job.uid === uid);

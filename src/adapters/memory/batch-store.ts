@@ -81,7 +81,7 @@ export class MemoryBatchStore implements BatchStore {
 
   reattach(target: BatchJob): Promise<void> {
     const job = this.find(target);
-    if (job) {
+    if (job?.detached) {
       job.detached = false;
       this.changed(job);
     }
