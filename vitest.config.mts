@@ -7,7 +7,7 @@ const withPods = {
   hookTimeout: 420_000,
 };
 
-// They run one after another, so that none takes the processor from another's cluster.
+// Those with a cluster run one after another, so that none takes the processor from another's.
 const projects = [
   { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, maxWorkers: 2 },
   { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000, maxWorkers: 2 },
@@ -27,5 +27,9 @@ const projects = [
 ];
 
 export default defineConfig({
-  test: { projects: projects.map((test, groupOrder) => ({ test: { ...test, sequence: { groupOrder } } })) },
+  test: {
+    projects: projects.map((test, index) => ({
+      test: { ...test, sequence: { groupOrder: test.globalSetup ? index : 0 } },
+    })),
+  },
 });

@@ -41,7 +41,7 @@ it("a thousand failing tenants fold into their set, and bury no other job", asyn
     `digest-${1000 + at}`,
     ["ok", at < 1000 ? gone : {}, { labels }],
   ]);
-  const { page } = await shop({ ...Object.fromEntries(tenants), healthy: ["ok"], zebra: ["ok", gone] });
+  const { page } = await shop({ ...Object.fromEntries(tenants), healthy: ["ok"], zebra: ["ok", gone] }, { minutes: 2 });
 
   expect(await names(page)).toEqual(["zebra", "digest-1000", "digest-1001", "digest-1002", "digests ›", "healthy"]);
   expect(await page.locator(".counts .pill").allInnerTexts()).toEqual(["997 not ready", "1,000 new"]);

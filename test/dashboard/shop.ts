@@ -5,8 +5,8 @@ import { serve } from "./serve.js";
 export const MINUTE = 60_000;
 export const ONCE = { retry: { maxAttempts: 1 } };
 
-/** Jobs that have had 90 minutes on a virtual clock, and now run on the real one. Each is a handler, a spec and metadata. */
-export async function openShop(open, jobs, { source = undefined, ...browser } = {}) {
+/** Jobs that have had some minutes on a virtual clock, and now run on the real one. Each is a handler, a spec and metadata. */
+export async function openShop(open, jobs, { source = undefined, minutes = 90, ...browser } = {}) {
   const upstream = { isDown: true };
   const engine = memoryEngine(
     {
@@ -23,11 +23,11 @@ export async function openShop(open, jobs, { source = undefined, ...browser } = 
         if (upstream.isDown) throw new Error(message);
       },
     },
-    Date.now() - 90 * MINUTE,
+    Date.now() - minutes * MINUTE,
   );
   for (const [name, [handler, spec, metadata]] of Object.entries(jobs)) engine.create(name, handler, spec, metadata);
   await engine.start();
-  await engine.advance(89 * MINUTE);
+  await engine.advance((minutes - 1) * MINUTE);
   await engine.stop();
 
   const { url } = await serve(engine, source?.(engine));
