@@ -12,7 +12,7 @@ import {
 } from "../resource/scheduled-job.js";
 import { groupOf, readSettings } from "../resource/settings.js";
 import { DEFAULTS } from "../resource/spec-schema.js";
-import { decide, URGENCIES, type Decision } from "../runs/decide.js";
+import { decide, URGENCIES, type Decision, type Urgency } from "../runs/decide.js";
 import type { BatchEffect, Effect } from "../runs/effects.js";
 import type { BatchJob, Facts, Failure, Observation } from "../runs/facts.js";
 import { Admission, type Demand } from "./admission.js";
@@ -33,6 +33,8 @@ import { StatusWriter } from "./status-writer.js";
 const CONCURRENT_WRITES = 8;
 /** A claim that failed may yet commit, so it keeps its room in the group; but not if its writes go on failing. */
 const FAILURES_THAT_KEEP_ROOM = 3;
+/** No write waits long in a queue that is shorter than this. */
+const SHORT_QUEUE = 50;
 
 export interface ControllerPorts {
   store: JobStore;
@@ -205,7 +207,7 @@ export class Controller {
         } catch (error) {
           // Its turn fails in the same way, and then it backs off.
           this.failed(uid, error);
-          this.queue.add(uid, { group: "", rank: URGENCIES.indexOf("change") });
+          this.enqueue(uid, "", "change");
         }
       }
       for (const uid of this.admission.admit()) this.dirty.add(uid);
@@ -218,7 +220,7 @@ export class Controller {
     if (!job) return this.recall(uid);
     if (this.writer.isWriting(job)) return;
     const group = groupOf(job);
-    if (this.cache.isInvalid(uid)) return this.queue.add(uid, { group, rank: URGENCIES.indexOf("change") });
+    if (this.cache.isInvalid(uid)) return this.enqueue(uid, group, "change");
     this.local.dropRecorded(job);
     const leads = this.leadingSince(job) !== undefined;
     this.courier.follow(job, leads);
@@ -227,8 +229,8 @@ export class Controller {
 
     const decision = this.decide(job);
     const { write, effects = [], wakeAt, dueSince } = decision ?? {};
-    if (write) this.queue.add(uid, { group, rank: URGENCIES.indexOf(write.urgency) });
-    else if (decision?.isExpired) this.queue.add(uid, { group, rank: URGENCIES.indexOf("note") });
+    if (write) this.enqueue(uid, group, write.urgency);
+    else if (decision?.isExpired) this.enqueue(uid, group, "note");
     else this.queue.withdraw(uid);
     this.queue.wakeAt(uid, wakeAt);
     this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
@@ -237,6 +239,12 @@ export class Controller {
     if (isDeleted(job) && !job.status.attempt) this.wakeNamesake(job);
     const isAtRest = decision && !write && effects.length === 0 && dueSince === undefined;
     if (isAtRest && (isDeleted(job) || this.readiness.of(job) !== "checking")) this.ownership.rested?.(job);
+  }
+
+  /** An outcome passes the claims only in a long queue. In a short one, that would just double the time to the last start. */
+  private enqueue(uid: string, group: string, urgency: Urgency): void {
+    const waitsInLine = urgency === "outcome" && this.queue.size < SHORT_QUEUE;
+    this.queue.add(uid, { group, rank: URGENCIES.indexOf(waitsInLine ? "change" : urgency) });
   }
 
   /** A job's turn in the queue. It is decided again, since it may have waited long. */

@@ -62,6 +62,17 @@ describe("2,000 instant jobs that are due together, at 40 writes a second", () =
   });
 });
 
+it("40 instant jobs that are due together start after one write each, and are recorded right after", async () => {
+  const world = createWorld();
+  const names = world.addMany("burst", 40, AT_FOUR);
+  await untilNearlyDue(world);
+  world.startReplica({ intercept: world.limitWrites(40) });
+  await world.pass(13);
+  expect(world.calls).toHaveLength(40);
+  expect(Math.max(...world.calls.map(lateness))).toBeLessThanOrEqual(1000);
+  expect(statuses(world, names)).toEqual(new Set(["Succeeded"]));
+});
+
 describe("more runs than the API server can take", () => {
   it.each([
     ["one group", (world) => world.addMany("busy", 100, { interval: 1 })],
