@@ -22,7 +22,7 @@ export async function bursts(bench: Bench, count: number): Promise<void> {
     const kept = leader.logged("leading").length === 1 && follower.logged("leading").length === 0;
     report(`${what}: last start`, `${lastMs} ms; ${writes / count} writes a run; Lease ${kept ? "kept" : "LOST"}`);
     report(`${what}: all recorded`, `${leader.logged("run ended").at(-1)!.time - dueAt} ms`);
-    if (count >= 2000) await atRest(bench, [leader, follower], full);
+    if (count >= 1000) await atRest(bench, [leader, follower], full);
     await bench.stopSchedulers();
 
     const floorMs = await writeAll(await list(), (job) => claimedStatus(job, dueAt, full));

@@ -26,7 +26,7 @@ export interface Contender {
 
 const ours: Contender = {
   name: "scheduledjobs",
-  setUpMs: 65,
+  setUpMs: 80,
   async open() {
     const bench = await openBench();
     return {
@@ -63,6 +63,7 @@ function peer(
       const file = join(INSTALLED, `${name}.json`);
       if (schedules) writeFileSync(file, JSON.stringify(schedules));
       const process = new Scheduler([
+        "--no-deprecation",
         join(INSTALLED, `${name.toLowerCase()}.mjs`),
         address,
         String(replica),

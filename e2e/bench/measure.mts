@@ -13,9 +13,8 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   local: withoutCluster,
   lone: loneJob,
   cronjob: againstCronJob,
-  "20": (bench) => bursts(bench, 20),
-  "200": (bench) => bursts(bench, 200),
-  "2000": (bench) => bursts(bench, 2000),
+  "burst-20": (bench) => bursts(bench, 20),
+  "burst-1000": (bench) => bursts(bench, 1000),
   overload: interruptedBurst,
   heap: tooBigForTheHeap,
   database: tooManyForTheDatabase,
@@ -27,24 +26,7 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   "peers-10000": (bench) => burstOf(bench, 10_000),
   "peers-downtime": downtime,
 };
-const ORDER = [
-  "local",
-  "lone",
-  "20",
-  "200",
-  "cronjob",
-  "2000",
-  "overload",
-  "heap",
-  "database",
-  "record",
-  "clients",
-  "tenants",
-  "peers",
-  "peers-1000",
-  "peers-10000",
-  "peers-downtime",
-];
+const ORDER = Object.keys(PARTS);
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ORDER;
 const unknown = wanted.find((name) => !PARTS[name]);
