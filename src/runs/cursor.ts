@@ -16,13 +16,23 @@ const CLOCK_TOLERANCE_MS = 2 * MINUTE;
 /** Each edit or suspension of a job that is behind adds an entry, and status cannot grow for ever. */
 const MAX_BACKLOG_ENTRIES = 100;
 
-export function cursorTimetable({ job, status, settings }: Situation): Timetable | undefined {
-  return status.cursor && timetableOf(job, status.cursor, settings.jitterMs);
+/** One decision asks for the same timetable a dozen times. */
+let latest: { cursor: Cursor; jitterMs: number; table: Timetable | undefined } | undefined;
+
+export function cursorTimetable({ job, status: { cursor }, settings: { jitterMs } }: Situation): Timetable | undefined {
+  if (!cursor) return undefined;
+  if (latest?.cursor !== cursor || latest.jitterMs !== jitterMs)
+    latest = { cursor, jitterMs, table: timetableOf(job, cursor, jitterMs) };
+  return latest.table;
 }
 
 export function moveCursor({ status }: Draft, occurrence: number): void {
-  const at = formatInstant(occurrence);
-  if (status.cursor) status.cursor = { ...status.cursor, through: at, lastOccurrence: at };
+  const { cursor } = status;
+  if (!cursor) return;
+  const through = formatInstant(occurrence);
+  // A one-off may lie before an occurrence that has already come.
+  const isLatest = !cursor.at || occurrence > Date.parse(cursor.lastOccurrence);
+  status.cursor = { ...cursor, through, lastOccurrence: isLatest ? through : cursor.lastOccurrence };
 }
 
 /** Records the cursor's next occurrences as never to start, and moves it past them. */
@@ -87,7 +97,10 @@ function applyBounds(draft: Draft, before: Cursor): void {
     if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
     resetCursor(draft);
   }
-  const passed = exclusionsOf(before).filter(({ from, to }) => from <= facts.now && to >= owedFrom);
+  // Of those that begin together, the longest is kept.
+  const passed = exclusionsOf(before)
+    .filter(({ from, to }) => from <= facts.now && to >= owedFrom)
+    .sort((a, b) => a.to - b.to);
   const closed = [...new Map(passed.map(({ from, to }) => [from, formatInstant(Math.min(to, facts.now))]))].map(
     ([from, to]) => ({ from: formatInstant(from), to }),
   );
@@ -164,7 +177,8 @@ function resetCursor(draft: Draft): void {
   recordNotRun(draft, owedNow(draft), draft.status.cursor?.paused === "Suspended" ? "Suspended" : "ScheduleChanged");
   const { cursor } = draft.status;
   if (!cursor) return;
-  draft.status.cursor = { ...cursor, through: formatInstant(Math.max(Date.parse(cursor.through), draft.facts.now)) };
+  const through = Math.max(Date.parse(cursor.through), Date.parse(cursor.lastOccurrence), draft.facts.now);
+  draft.status.cursor = { ...cursor, through: formatInstant(through) };
 }
 
 /** Takes back every time that a wrong clock wrote and that would go on steering the job. */

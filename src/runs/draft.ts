@@ -42,7 +42,7 @@ export function setCondition(
     type,
     status: value,
     reason,
-    message: statusLine(message),
+    message: message === before?.message ? message : statusLine(message),
     lastTransitionTime:
       before?.status === value ? before.lastTransitionTime : formatInstant(Math.floor(facts.now / 1000) * 1000),
   };

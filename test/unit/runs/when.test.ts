@@ -198,6 +198,16 @@ describe("except", () => {
     expect(world.status().cursor.closed).toBeUndefined();
   });
 
+  it("a second edit on an excluded day reopens nothing since the first", async () => {
+    const world = soloWorld({ interval: "7m", catchUp: "All", except: ["2027-01-04"] });
+    await world.pass("10m");
+    world.edit({ endAt: "2027-02-01" });
+    await world.pass("30m");
+    world.edit({ except: undefined });
+    await world.pass("10m");
+    expect(world.times("for")).toEqual(["15:42:00", "15:49:00"]);
+  });
+
   it("costs a job of every second a write an hour, and a backfill leaves those days out", async () => {
     const world = soloWorld({ interval: 1, except: ["2027-01-04"] });
     await world.pass("8h");
@@ -330,4 +340,15 @@ describe("a job that runs a CronJob", () => {
     await world.pass("2h");
     expect(world.times("for")).toEqual(["15:20:00", "16:20:00"]);
   });
+});
+
+it("a one-off in between does not bring back an occurrence that ran before the clock stepped back", async () => {
+  const world = soloWorld({ cron: "* * * * *" });
+  await world.pass("61s");
+  world.clock.step(-50_000);
+  world.edit({ cron: undefined, at: "2027-01-04T15:00:20Z" });
+  await world.pass("15s");
+  world.edit({ cron: "* * * * *", at: undefined });
+  await world.pass("100s");
+  expect(world.times("for")).toEqual(["15:01:00", "15:00:20", "15:02:00"]);
 });
