@@ -9,7 +9,7 @@ import { MINUTE, SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import type { Draft, Situation } from "./draft.js";
 import { endRun, recordStretch, type NotRunReason } from "./history.js";
-import { exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
+import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
 
 /** Two leaders may each be a minute from the API server's clock. */
 const CLOCK_TOLERANCE_MS = 2 * MINUTE;
@@ -109,15 +109,19 @@ function applyBounds(draft: Draft, before: Cursor): void {
 
 /** A one-off runs unless it was over a minute past when it was set, however long a scheduler then took to see it. */
 function placeOneOff(draft: Draft): void {
-  const { status, facts } = draft;
-  if (!status.cursor?.at) return;
+  const { job, status, facts } = draft;
+  const { cursor } = status;
+  if (!cursor?.at) return;
 
-  const at = Date.parse(status.cursor.at);
+  const at = Date.parse(cursor.at);
   // A copy brings its history along.
-  const isOnRecord = runsOf(status).some(
+  const hasRun = runsOf(status).some(
     ({ trigger, scheduledAt }) => trigger === "Schedule" && Date.parse(scheduledAt) === at,
   );
-  status.cursor = { ...status.cursor, through: formatInstant(Math.min(isOnRecord ? Infinity : at - 1, facts.now)) };
+  const isOwed = (owed: Owed): boolean =>
+    Date.parse(owed.next) <= at && backlogTimetable(job, cursor, owed, 0)?.cadence.next(at - 1) === at;
+  const isOnRecord = hasRun || status.backlog?.some(isOwed);
+  status.cursor = { ...cursor, through: formatInstant(Math.min(isOnRecord ? Infinity : at - 1, facts.now)) };
   if (!isOnRecord && editedAt(draft) - at > LATE_AFTER_MS)
     recordNotRun(draft, { first: at, last: at, count: 1 }, "AlreadyPast");
 }

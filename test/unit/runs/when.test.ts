@@ -352,3 +352,14 @@ it("a one-off in between does not bring back an occurrence that ran before the c
   await world.pass("100s");
   expect(world.times("for")).toEqual(["15:01:00", "15:00:20", "15:02:00"]);
 });
+
+it("a one-off for a time that the backlog already owes runs once", async () => {
+  const world = soloWorld({ cron: "* * * * *", catchUp: "All" });
+  await world.pass(1);
+  world.scheduler.kill();
+  world.edit({ cron: undefined, at: "2027-01-04T15:02:00Z" });
+  await world.pass("150s");
+  world.startSolo();
+  await world.pass("5m");
+  expect(world.times("for")).toEqual(["15:01:00", "15:02:00"]);
+});
