@@ -75,7 +75,6 @@ export function applySpec(draft: Draft): void {
   const isInvalid = settings.problem?.reason === "InvalidSchedule";
   const timing = timingOf(isInvalid ? before : settings.timing);
   const isEdited = !isSameTiming(before, timing);
-  if (!isInvalid) applyBounds(draft, before);
   if (!isEdited && before.paused === paused) return;
   if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
   if (isEdited || before.paused) resetCursor(draft);
@@ -84,8 +83,10 @@ export function applySpec(draft: Draft): void {
 }
 
 /** An edit of `endAt` or `except` keeps the cadence and what is owed. It reopens no time that has passed. */
-function applyBounds(draft: Draft, before: Cursor): void {
+export function applyBounds(draft: Draft): void {
   const { status, settings, facts } = draft;
+  const before = status.cursor;
+  if (!before || settings.problem?.reason === "InvalidSchedule") return;
   const { endAt, except } = settings.bounds;
   const owedFrom = Date.parse(status.backlog?.[0]?.next ?? before.through);
   if (endAt === before.endAt && except?.join() === before.except?.join()) {

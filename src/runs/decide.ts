@@ -13,7 +13,7 @@ import { SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import { advanceAttempt, cancelOpenRun, replaceOpenRun, enforcedDeadline } from "./attempt.js";
 import { heldUntil, throttleOf } from "./crashes.js";
-import { adopt, applySpec, cursorAheadUntil, cursorProblem, followCronJob } from "./cursor.js";
+import { adopt, applyBounds, applySpec, cursorAheadUntil, cursorProblem, followCronJob } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { confirmAt, effectsOf, type Effect } from "./effects.js";
 import type { Facts } from "./facts.js";
@@ -103,6 +103,7 @@ function lead(draft: Draft): number | undefined {
     adopt(draft);
   }
   if (settings.catchUp !== "All") dropBacklog(draft, Infinity, "ScheduleChanged");
+  applyBounds(draft);
   skipOverlaps(draft);
   applySpec(draft);
   takeRequest(draft);

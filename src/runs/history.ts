@@ -36,7 +36,8 @@ export function recordStretch(draft: Draft, span: Span, reason: NotRunReason, af
   };
   const history = status.history ?? [];
   const [newest] = history;
-  const adjoins = after !== undefined && newest?.reason === reason && newest.through === after;
+  const adjoins =
+    after !== undefined && Date.parse(after) < span.first && newest?.reason === reason && newest.through === after;
   status.history = adjoins
     ? history.with(0, {
         ...added,

@@ -19,8 +19,12 @@ export interface Timetable {
 }
 
 export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number): Timetable | undefined {
-  const cadence = storedCadence(job, cursor, cursor.lastOccurrence);
-  return cadence && timetable(job, cursor, { cadence, after: Date.parse(cursor.through), jitterMs });
+  // What an earlier schedule excluded does not bind a one-off.
+  const bounds: Partial<Cursor> = cursor.at ? {} : cursor;
+  // The end is applied afterwards, so that it does not change the last occurrence's jitter.
+  const cadence = storedCadence(job, { ...cursor, endAt: undefined }, cursor.lastOccurrence);
+  const last = bounds.endAt ? Date.parse(bounds.endAt) : undefined;
+  return cadence && timetable(job, bounds, { cadence, after: Date.parse(cursor.through), last, jitterMs });
 }
 
 /** The job's present exclusions apply to its backlog too. */
@@ -37,11 +41,11 @@ export function backlogTimetable(
 
 function timetable(
   { metadata }: ScheduledJob,
-  cursor: Cursor,
+  bounds: Partial<Cursor>,
   { cadence: whole, after, last, jitterMs }: { cadence: Cadence; after: number; last?: number; jitterMs: number },
 ): Timetable {
   const cadence = within(whole, { to: last });
-  const exclusions = exclusionsOf(cursor);
+  const exclusions = exclusionsOf(bounds);
   const next = cadence.next(after);
   const dueAt = (occurrence: number): number =>
     occurrence === Infinity

@@ -363,3 +363,38 @@ it("a one-off for a time that the backlog already owes runs once", async () => {
   await world.pass("5m");
   expect(world.times("for")).toEqual(["15:01:00", "15:02:00"]);
 });
+
+it("an end that is put off unseen does not let what fell due during a run start after it", async () => {
+  const world = soloWorld({ interval: 10, endAt: "2027-01-04T15:00:25Z" }, takes(45));
+  await world.pass(11);
+  world.scheduler.kill();
+  const { status } = world.store.get("job");
+  world.edit({ endAt: undefined });
+  await world.pass(45);
+  const lastRun = { ...status.lastRun, status: "Succeeded", finishedAt: "2027-01-04T15:00:55Z" };
+  const busy = { from: lastRun.startedAt, until: lastRun.finishedAt };
+  await world.store.writeStatus(world.store.get("job"), { ...status, attempt: undefined, lastRun, busy });
+  world.startSolo();
+  await world.pass(5);
+  expect(world.times("for")).toEqual(["15:00:10", "15:01:00"]);
+});
+
+it("an end does not change the jitter of the last occurrence", async () => {
+  const startsWith = async (bounds) => {
+    const world = soloWorld({ interval: 10, jitter: "1h", ...bounds });
+    await world.pass(40);
+    return world.calls.slice(0, 2).map(({ at }) => at);
+  };
+  expect(await startsWith({ endAt: "2027-01-04T15:00:25Z" })).toEqual(await startsWith({}));
+});
+
+it("a one-off that is set in downtime runs, although the schedule before it excluded that day", async () => {
+  const world = soloWorld({ interval: 10, except: ["2027-01-04"] });
+  await world.pass(1);
+  world.scheduler.kill();
+  world.edit({ interval: undefined, except: undefined, at: "2027-01-04T15:00:15Z" });
+  await world.pass(30);
+  world.startSolo();
+  await world.pass(10);
+  expect(world.times("for")).toEqual(["15:00:15"]);
+});
