@@ -217,7 +217,8 @@ export class Controller {
 
   private reconcile(uid: string): void {
     const job = this.cache.get(uid);
-    if (!job) return this.recall(uid);
+    if ((!job || this.cache.isTombstone(uid)) && this.recall(uid, job)) return;
+    if (!job) return this.queue.forget(uid);
     if (this.writer.isWriting(job)) return;
     const group = groupOf(job);
     if (this.cache.isInvalid(uid)) return this.enqueue(uid, group, "change");
@@ -339,11 +340,12 @@ export class Controller {
     };
   }
 
-  /** A Job may have outlived a ScheduledJob that was deleted before this replica started. */
-  private recall(uid: string): void {
-    const job = this.batch.recall(uid);
-    if (job?.metadata.uid === uid && this.isOurs(job) && isAdopted(job)) this.cache.recall(job);
-    else this.queue.forget(uid);
+  /** A Job may have outlived a deleted ScheduledJob whose last versions this replica never saw. Says whether one has. */
+  private recall(uid: string, tombstone: ScheduledJob | undefined): boolean {
+    const job = this.batch.recall(uid, tombstone);
+    const isOurs = job?.metadata.uid === uid && this.isOurs(job) && isAdopted(job);
+    if (isOurs) this.cache.recall(job);
+    return isOurs;
   }
 
   /** Whether this replica may yet have to see a deleted job's run to its end. Another process sees to its own. */

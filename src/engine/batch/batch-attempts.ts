@@ -80,12 +80,14 @@ export class BatchAttempts {
     return { report: batchJob?.report ?? { state: "unknown" }, ageMs: Infinity, callError, batchJob };
   }
 
-  /** A ScheduledJob that this replica does not know, as the detached Job of its last attempt remembers it. */
-  recall(uid: string): ScheduledJob | undefined {
+  /** A ScheduledJob as the detached Job of its last attempt remembers it, unless `known` has recorded that Job. */
+  recall(uid: string, known: ScheduledJob | undefined): ScheduledJob | undefined {
     const { batch } = this.ports;
     const [last] = batch.cached(uid).sort((a, b) => b.claim - a.claim);
     const isOver = !last?.detached || (last.deleting && last.report.state === "ended");
-    const owner = isOver ? undefined : batch.ownerOf(last);
+    const { claims = 0, attempt } = known?.status ?? {};
+    const recordedClaims = attempt && !attempt.process && !attempt.batchJobUid ? claims - 1 : claims;
+    const owner = isOver || last.claim <= recordedClaims ? undefined : batch.ownerOf(last);
     const phase = owner && phaseOf(owner.status);
     if (!owner || !phase || !last) return undefined;
     const recorded = {

@@ -141,6 +141,26 @@ it("a scheduler that never saw a deleted job waits for its Job, announces its en
   expect(world.batch.cached(uid)).toEqual([]);
 });
 
+it("so does one that last saw the job before that run", async () => {
+  const world = soloWorld({ interval: "1m", mode: "Job" }, takes("5m"));
+  await world.pass(1);
+  const { uid } = world.store.get("job").metadata;
+  const watch = world.store.watch.bind(world.store);
+  let stalled;
+  world.store.watch = (watcher) => ((stalled = watcher), watcher.replaced(world.store.list()), () => {});
+  const { engine } = world.startReplica({
+    intercept: (method, call) => (world.scheduler.diedAt ? call() : Promise.reject(new Error("cut off"))),
+  });
+  await world.pass("1m");
+  world.scheduler.kill();
+  world.store.delete("job");
+  watch(stalled);
+  await world.pass("6m");
+  expect(engine.isLeading).toBe(true);
+  expect(world.logged("run ended")[0].run).toMatchObject({ id: "job-20270104t150100", status: "Succeeded" });
+  expect(world.batch.cached(uid)).toEqual([]);
+});
+
 it("a Job goes back to its owner once its outcome is recorded", async () => {
   const world = soloWorld({ ...AT_FOUR, mode: "Job" }, takes("5m"));
   await world.pass("61m");
