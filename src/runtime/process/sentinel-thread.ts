@@ -62,7 +62,9 @@ function endProcess(runId: string | undefined): void {
   session.post("Runtime.evaluate", { expression: "process.reallyExit(1)" });
 }
 
-parentPort?.on("message", (message: ToSentinel) => {
+parentPort?.on("message", (messages: ToSentinel[]) => messages.forEach(receive));
+
+function receive(message: ToSentinel): void {
   switch (message.kind) {
     case "ready":
       ready = message.ready;
@@ -80,7 +82,7 @@ parentPort?.on("message", (message: ToSentinel) => {
         scrape.writeHead(200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }).end(message.body);
       scrapes.clear();
   }
-});
+}
 
 const server = createServer((request, response) => {
   const answer = (holds: boolean, otherwise: string): void =>

@@ -11,6 +11,7 @@ export class Sentinel implements Watchdog {
   /** Gives the body of /metrics. */
   metrics: () => Promise<string> = () => Promise.resolve("");
   private readonly worker: Worker;
+  private readonly unsent: ToSentinel[] = [];
   private readonly pulse = { beats: sharedNumber(), holder: sharedNumber(), allowanceMs: sharedNumber() };
 
   /** With no port, nothing is served. */
@@ -56,8 +57,9 @@ export class Sentinel implements Watchdog {
     await this.worker.terminate();
   }
 
+  /** Together, since waking the thread costs more than starting a run. A handler is called only in a later microtask. */
   private post(message: ToSentinel): void {
-    this.worker.postMessage(message);
+    if (this.unsent.push(message) === 1) queueMicrotask(() => this.worker.postMessage(this.unsent.splice(0)));
   }
 }
 
