@@ -36,17 +36,19 @@ const release = useRelease("chaos", { replicas: 3, ...ARCHIVE_VALUES }, archive.
 
 function specOf(index) {
   const inPod = index % 10 === 0;
+  // Within what an emulated API server can write.
+  const interval = (inPod ? 45 : 12 + (index % 13)) * (FULL ? 2 : 1);
   return {
     // Three to a handler. With more, a kill looks like a crash under a crowd, and throttles them for ten minutes.
     handler: `./chaos.js#${"abcdefghijklmnopq"[Math.floor(index / 3)]}`,
     mode: inPod ? "Job" : "InProcess",
-    ...(index % 7 === 6 ? { interval: undefined, cron: "* * * * *" } : { interval: inPod ? 45 : 12 + (index % 13) }),
+    ...(index % 7 === 6 ? { interval: undefined, cron: "* * * * *" } : { interval }),
     catchUp: ["Latest", "All", "None"][index % 3],
     args: { longestMs: index % 3 === 1 || index % 4 > 0 ? 4000 : 20_000 },
     retry: { backoff: 1 },
     concurrency: { group: `group-${Math.floor(index / 6)}`, limit: 4 },
     // The recorder misses some versions while the API server restarts, and finds their runs here.
-    historyLimit: { succeeded: 8 },
+    historyLimit: { succeeded: 8, failed: 8 },
   };
 }
 

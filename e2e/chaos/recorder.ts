@@ -33,8 +33,12 @@ export async function startRecorder({ namespace, witness }) {
     for (const job of ledger.jobs) {
       const events = await witness.events(job.name);
       for (const { event, call, runId, attempt, trigger, scheduledAt, pod, processStartedAt, at } of events) {
-        // A run that was claimed since then belongs to the next reading.
-        if (event !== "start" || (at > readAt - 5000 && !job.records.has(runId))) continue;
+        if (event !== "start") continue;
+        // What was claimed since then belongs to the next reading. A deferred attempt is claimed again under its number.
+        const isThisAttempt = (each) => each.runId === runId && each.attempt === attempt;
+        const isClaimed =
+          [...job.claims.values()].filter(isThisAttempt).length > job.deliveries.filter(isThisAttempt).length;
+        if (at > readAt || (at > readAt - 5000 && !isClaimed)) continue;
         const end = events.find((each) => each.event === "end" && each.call === call);
         const process = `${pod}@${processStartedAt}`;
         processes.set(process, Math.min(...(exitsByPod.get(pod) ?? []).filter((exit) => exit > processStartedAt)));

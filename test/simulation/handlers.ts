@@ -137,5 +137,6 @@ function resumeAndCheckpoint(world: World, context: JobContext<Args>, delivery: 
       `${delivery.runId} resumed from ${context.resumeFrom}, not ${before.checkpoint}`,
     );
   }
-  void context.checkpoint((delivery.checkpoint = deliveries.length));
+  // It rejects at a shutdown, which this handler ignores.
+  context.checkpoint((delivery.checkpoint = deliveries.length)).catch(() => {});
 }

@@ -54,7 +54,7 @@ export class Liveness {
       for (const { name, limitMs, isExplained } of statesOf(job, world.now)) {
         const key = `${job.metadata.name} (${job.metadata.uid}) ${name}`;
         const since = before.get(key) ?? world.now;
-        this.states.set(key, since);
+        this.states.set(key, isExplained ? world.now : since);
         if (isExplained) world.noteOnce("state explained");
         else if (world.now - since > limitMs) world.violate(LIVENESS, `${key} for over ${limitMs / 1000} s`);
       }

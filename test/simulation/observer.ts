@@ -37,6 +37,7 @@ export function observe(world: World, cluster: BatchCluster): void {
     },
     deleted(job) {
       ledgerOf(job).deleted = true;
+      ledgerOf(job).deletedAt = world.now;
       world.trace?.(job.metadata.name, "deleted");
       cluster.collectGarbage();
     },

@@ -1,5 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { build } from "esbuild";
 import { addSummary, emptySummary, type Summary } from "./simulate.js";
 import type { Options } from "./world.js";
 
@@ -12,10 +14,19 @@ export async function simulateInWorkers(
 ): Promise<Summary> {
   const total = emptySummary();
   let next = first;
+  // tsx names every closure as it is made, which takes a good part of a world's time.
+  const outfile = `node_modules/.cache/simulation-${process.pid}.cjs`;
+  await build({
+    entryPoints: ["test/simulation/worker.ts"],
+    bundle: true,
+    platform: "node",
+    packages: "external",
+    outfile,
+  });
   async function work(): Promise<void> {
-    // Worlds die young, and each worker is to keep to one core.
-    const execArgv = ["--import", "tsx", "--min-semi-space-size=32", "--single-threaded-gc"];
-    const worker = fork("test/simulation/worker.ts", { execArgv });
+    // Worlds die young, and each worker is to keep to one core. Every error would have the environment searched for secrets.
+    const execArgv = ["--min-semi-space-size=32", "--single-threaded-gc"];
+    const worker = fork(outfile, { execArgv, env: { PATH: process.env.PATH, HOME: process.env.HOME } });
     worker.on("exit", (code, signal) => {
       if (code !== 0) throw new Error(`A worker ended with ${signal ?? code}.`);
     });
@@ -28,6 +39,6 @@ export async function simulateInWorkers(
     }
     worker.disconnect();
   }
-  await Promise.all(Array.from({ length: workers }, work));
+  await Promise.all(Array.from({ length: workers }, work)).finally(() => rmSync(outfile));
   return total;
 }

@@ -31,7 +31,7 @@ export function judge(ledger: Ledger): Violation[] {
   );
 }
 
-/** Whether the job has run an occurrence that fell due after the last fault, and has answered every request. */
+/** Whether the job has run an occurrence that fell due after the last fault, owes none, and has answered every request. */
 export function hasRecovered(job: JobLedger, { calmSince }: Ledger): boolean {
   if (job.deleted) return true;
   const ranAgain = job.deliveries.some(
@@ -39,6 +39,7 @@ export function hasRecovered(job: JobLedger, { calmSince }: Ledger): boolean {
   );
   return (
     ranAgain &&
+    job.backlog.length === 0 &&
     [...job.requests.values()].every(({ inherited, takes }) => inherited || [...takes.values()].at(-1)?.finishedAt)
   );
 }
@@ -63,9 +64,10 @@ function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
     const before = all.at(-2);
     if (!before) continue;
     const hasDeferred = before.outcome === "deferred" && before.endedAt! <= delivery.startedAt;
-    const wasTakenAway = ledger.losses.some(
-      ({ process, at }) => process === before.process && at <= delivery.startedAt,
-    );
+    // Either may be the stale one: a frozen process can wake up and start an old claim.
+    const wasTakenAway =
+      ledger.losses.some(({ process, at }) => process === before.process && at <= delivery.startedAt) ||
+      isWrittenOff(delivery, before.startedAt, job, ledger);
     if (all.length > claimsOf(delivery, job).length || !(hasDeferred || wasTakenAway)) {
       yield `${describe(before)} started again as ${describe(delivery)}`;
     }
@@ -180,7 +182,11 @@ function* checkEarlyStarts(job: JobLedger, { clockErrorMs }: Ledger): Generator<
     if (trigger !== "Schedule") continue;
     if (startedAt + clockErrorMs < scheduledAt) yield `${describe(delivery)} began before its time`;
     if (scheduledAt <= job.createdAt) yield `${describe(delivery)} is from before the job existed`;
-    for (const { seenAt = Infinity, until = Infinity } of job.suspensions) {
+    if ((job.deletedAt ?? Infinity) + clockErrorMs < scheduledAt)
+      yield `${describe(delivery)} fell due after the job was deleted`;
+    for (const { from, seenAt = Infinity, until = Infinity } of job.suspensions) {
+      if (from + clockErrorMs < scheduledAt && startedAt < until)
+        yield `${describe(delivery)} passed a suspension that was stored before its time`;
       if (seenAt + clockErrorMs < scheduledAt && scheduledAt < until - clockErrorMs) {
         yield `${describe(delivery)} fell due while the job was suspended`;
       }

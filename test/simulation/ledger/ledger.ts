@@ -84,6 +84,7 @@ export interface JobLedger {
   namespace: string;
   createdAt: number;
   deleted: boolean;
+  deletedAt?: number;
   deliveries: Delivery[];
   /** Every spec that it has had. */
   specs: ScheduledJobSpec[];

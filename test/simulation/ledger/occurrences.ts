@@ -30,15 +30,17 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
     const from = seenAt === job.createdAt ? seenAt : seenAt + clockErrorMs;
     const to = Math.min(until - clockErrorMs - 1, latest);
     const within = accounts.filter(({ first }) => from < first && first <= to);
+    // While a cron is invalid, what the schedule before it would have run is recorded.
+    const isInvalid = kind === "cron" && !everyMs;
     for (const { what, first } of within) {
-      if (first < bounds.first || first > bounds.last) yield `${what} lies outside the schedule`;
+      if (!isInvalid && (first < bounds.first || first > bounds.last)) yield `${what} lies outside the schedule`;
       else if (!everyMs && kind !== "at" && what.startsWith("run")) yield `${what} has no valid schedule`;
     }
     const isOwed = kind === "at" && from < bounds.first && bounds.first <= to;
     if (isOwed && !accounts.some(({ first, last }) => first <= bounds.first && bounds.first <= last))
       yield `${job.name} lost ${formatInstant(bounds.first)}`;
     if (everyMs === undefined) continue;
-    const previous = accounts.findLast(({ first }) => first <= from)?.last ?? job.createdAt;
+    const previous = Math.max(job.createdAt, ...accounts.filter(({ first }) => first <= from).map(({ last }) => last));
     const anchor = kind === "cron" ? 0 : bounds.first > -Infinity ? bounds.first : previous;
     let expected = anchor + (Math.floor((Math.max(from, previous, bounds.first - 1) - anchor) / everyMs) + 1) * everyMs;
     for (const { first, last, count, what } of within) {
