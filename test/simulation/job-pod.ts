@@ -50,6 +50,8 @@ export class JobPod {
     this.noteStop();
     this.pods.update(this.uid, { spec: { ...pod.spec, activeDeadlineSeconds: 1 } });
     this.onNode(() => {
+      // Its container may have started before the node heard.
+      this.noteStop();
       if (this.attempt) return this.terminate();
       this.process.isDead = true;
       this.pods.update(this.uid, { status: { phase: "Failed", reason: "DeadlineExceeded" } });
@@ -68,6 +70,7 @@ export class JobPod {
     world.timeline.after(GRACE_MS, () => process.isPartitioned && process.lose("removed"));
     if (!this.exit) this.job.ended(this.failure);
     this.onNode(() => {
+      this.noteStop();
       if (this.isRunning) return this.terminate(graceEndsAt - 1000 - world.now);
       process.isDead = true;
       this.report();
