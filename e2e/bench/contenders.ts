@@ -26,7 +26,7 @@ export interface Contender {
 
 const ours: Contender = {
   name: "scheduledjobs",
-  setUpMs: 110,
+  setUpMs: 80,
   async open() {
     const bench = await openBench();
     return {

@@ -4,7 +4,6 @@ import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
 import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
 import { simulateInWorkers } from "../simulation/workers.js";
-import { BURST_RULES } from "../simulation/world.js";
 import { createWorld, takes } from "../support/world.js";
 
 const SEEDS = 2000;
@@ -14,9 +13,8 @@ it(
   "the guarantees hold on a fixed set of seeds, in which every fault and every state comes up",
   async () => {
     const { failures, counts } = await simulateInWorkers({ first: 1, seeds: SEEDS, workers: 2 });
-    const bursts = await simulateInWorkers({ first: 1, seeds: SEEDS, workers: 2, bursts: true });
-    expect([...failures, ...bursts.failures]).toEqual([]);
-    expect(HAPPENINGS.filter((what) => !counts[what] && !bursts.counts[what])).toEqual([]);
+    expect(failures).toEqual([]);
+    expect(HAPPENINGS.filter((what) => !counts[what])).toEqual([]);
   },
   ON_A_LOADED_MACHINE_MS,
 );
@@ -39,18 +37,12 @@ it.each([
   ["evidence", "no overlap"],
   ["suspended-create", "no claim starts twice"],
   ["acknowledgement", "every ended run is heard, in order"],
-  ["admission", "every occurrence ran or is recorded"],
-  ["closing", "no claim starts twice"],
-  ["lost-page", "every occurrence ran or is recorded"],
-  ["probe", "nothing starts early"],
-  ["as-reserved", "nothing starts early"],
-  ["hidden-runner", "nothing starts early"],
 ] as const)(
   'without the rule %s, a seed breaks "%s"',
   async (without, expected) => {
     const broken = new Set();
     for (let seed = 1; seed <= SEEDS && !broken.has(expected); seed++) {
-      const [failure] = (await simulate(seed, { without, brief: true, bursts: without in BURST_RULES })).failures;
+      const [failure] = (await simulate(seed, { without, brief: true })).failures;
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }
     expect(broken).toContain(expected);

@@ -40,9 +40,7 @@ function histogram(name: string, help: string, buckets: number[]): Histogram<"mo
 
 function isFirstClaim({ status }: ScheduledJob, run: Run): run is Run & { startedAt: string } {
   const justClaimed = run.status === (run.batchJob ? "Claimed" : "Running") && !run.error;
-  // In a burst, one write records both the claim and the outcome.
-  const isItsAttempt = !status.attempt || run.startedAt === status.attempt.startedAt;
-  return justClaimed && run.trigger === "Schedule" && run.attempts === 1 && isItsAttempt;
+  return justClaimed && run.trigger === "Schedule" && run.attempts === 1 && run.startedAt === status.attempt?.startedAt;
 }
 
 function dueAt(job: ScheduledJob, run: Run): number {

@@ -147,8 +147,7 @@ function wasForced({ runId }: Delivery, { requests }: JobLedger): boolean {
 function* checkRecords(job: JobLedger, ledger: Ledger): Generator<string> {
   const { deliveries, records } = job;
   for (const delivery of deliveries) {
-    if (!records.has(delivery.runId) && job.reservedRun?.id !== delivery.runId)
-      yield `${describe(delivery)} was never in status`;
+    if (!records.has(delivery.runId)) yield `${describe(delivery)} was never in status`;
   }
   for (const run of records.values()) {
     if (run.reason === "Overlap" && wasFreeAt(Date.parse(run.through ?? ""), job, ledger)) {

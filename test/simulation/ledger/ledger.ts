@@ -85,11 +85,6 @@ export interface JobLedger {
   createdAt: number;
   deleted: boolean;
   deletedAt?: number;
-  /** The run that is claimed ahead of its time. It counts for nothing until status says that it is more. */
-  reservedRun?: Run;
-  observedGeneration?: number;
-  /** Up to the reserved time. The first release gives no reservation back, so an edit counts only after that. */
-  keptReservations: { from: number; to: number }[];
   deliveries: Delivery[];
   /** Every spec that it has had. */
   specs: ScheduledJobSpec[];
@@ -111,7 +106,6 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     namespace: metadata.namespace,
     createdAt: Date.parse(metadata.creationTimestamp),
     deleted: false,
-    keptReservations: [],
     deliveries: [],
     specs: [],
     schedules: [],
@@ -128,17 +122,10 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
 export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): void {
   noteSpec(ledger, job, at);
   noteRequests(ledger, job);
-  const { lastRun, history = [], attempt, backlog = [], observedGeneration } = job.status;
-  const isStillThere = lastRun && lastRun.id === ledger.reservedRun?.id;
-  const isKept = attempt?.reservation
-    ? observedGeneration !== ledger.observedGeneration
-    : lastRun?.status === "Cancelled";
-  if (isStillThere && isKept) ledger.keptReservations.push({ from: at, to: Date.parse(lastRun.scheduledAt) });
-  ledger.observedGeneration = observedGeneration;
+  const { lastRun, history = [], attempt, backlog = [] } = job.status;
   ledger.backlog = backlog;
   for (const run of history) ledger.records.set(run.through ? `${run.id} ${run.reason}` : run.id, run);
-  ledger.reservedRun = attempt?.reservation && lastRun;
-  if (lastRun && !attempt?.reservation) ledger.records.set(lastRun.id, lastRun);
+  if (lastRun) ledger.records.set(lastRun.id, lastRun);
   if (lastRun && attempt) {
     const timeoutAt = Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
     const runner = attempt.process?.name ?? attempt.batchJobUid;

@@ -27,7 +27,6 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   const latest = accounts.at(-1)?.last ?? 0;
   for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;
-    if (job.keptReservations.some(({ from, to }) => from <= until && seenAt < to + clockErrorMs)) continue;
     const from = seenAt === job.createdAt ? seenAt : seenAt + clockErrorMs;
     const to = Math.min(until - clockErrorMs - 1, latest);
     const within = accounts.filter(({ first }) => from < first && first <= to);
