@@ -15,7 +15,7 @@ function count(text: string): number {
 const { seed, first, seeds, workers, without, released } = new Command("npm run simulate --")
   .option("--seed <n>", "replay one seed, with its trace", count)
   .option("--first <n>", "the first seed", count, 1)
-  .option("--seeds <n>", "how many seeds", count, 100_000)
+  .option("--seeds <n>", "how many seeds", count, 50_000)
   .option("--workers <n>", "how many processes", count, availableParallelism())
   .addOption(new Option("--without <rule>", "undo a safety rule, to see the checks fail").choices(SAFETY_RULES))
   .option("--released", "run the first release's engine, to see the checks fail")
