@@ -154,7 +154,7 @@ function expiresAt({ status, settings }: Situation): number {
   const wentWell = status.lastRun?.status === "Succeeded" || status.lastRun?.reason === "Declined";
   if (!completed || !wentWell || status.outbox) return Infinity;
   // An app that sets the same time again must find the job still there, or else find that time too far past to run.
-  const safeAt = Date.parse(status.cursor?.lastOccurrence ?? "") + 2 * LATE_AFTER_MS;
+  const safeAt = Date.parse(status.cursor?.at ?? status.cursor?.lastOccurrence ?? "") + 2 * LATE_AFTER_MS;
   return Math.max(Date.parse(completed.lastTransitionTime) + settings.deleteAfterMs, safeAt);
 }
 

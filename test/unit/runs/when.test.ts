@@ -87,6 +87,14 @@ describe("deleteAfter", () => {
     expect(world.store.get("job")).toBeUndefined();
   });
 
+  it("counts from a one-off's own time, also where that was just past when it was set", async () => {
+    const world = soloWorld({ at: "2027-01-04T14:59:10Z", deleteAfter: 0 });
+    await world.pass(69);
+    expect([world.calls.length, !!world.store.get("job")]).toEqual([1, true]);
+    await world.pass(1);
+    expect(world.store.get("job")).toBeUndefined();
+  });
+
   it("waits for a listener, and spares a job that gets a new time meanwhile", async () => {
     const world = createWorld();
     world.add({ at: "2027-01-04T15:00:10Z", deleteAfter: 0 });
