@@ -48,7 +48,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [scheduledjobs-default]
+    resourceNames: [scheduledjobs-default, scheduledjobs-default.journal]
     verbs: [get, list, watch, update]
   - apiGroups: [""]
     resources: [events]

@@ -22,5 +22,5 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [scheduledjobs-default]
+    resourceNames: [scheduledjobs-default, scheduledjobs-default.journal]
     verbs: [get, update, list, watch]

@@ -26,7 +26,7 @@ export interface Contender {
 
 const ours: Contender = {
   name: "scheduledjobs",
-  setUpMs: 80,
+  setUpMs: 110,
   async open() {
     const bench = await openBench();
     return {

@@ -35,13 +35,13 @@ export async function dueTogether(bench: Bench, count: number, spec: Partial<Sch
     });
   }
 
-  /** Makes every job due at one time, far enough ahead for these writes and for two schedulers to list them. */
+  /** Makes every job due at one time, far enough ahead for these writes, and for a scheduler to list and reserve them. */
   async function seed(full = false): Promise<number> {
     const items = await list();
     const trial = items.splice(0, Math.max(20, count / 20));
     const writeMs = (await writeAll(trial, (job) => waitingStatus(job, Date.now(), full))) / trial.length;
     for (const { metadata } of trial) items.push((await store.read(metadata.name))!);
-    const dueAt = Math.ceil((Date.now() + count * writeMs * 2.2 + 15_000) / 1000) * 1000;
+    const dueAt = Math.ceil((Date.now() + count * writeMs * 2.6 + 15_000) / 1000) * 1000;
     await writeAll(items, (job) => waitingStatus(job, dueAt, full));
     return dueAt;
   }

@@ -27,29 +27,33 @@ export async function interruptedBurst(bench: Bench, count = 2000): Promise<void
   await bench.createJob("long", { interval: "365d", handler: "./jobs.mjs#nap", args: { ms: 3e6 }, concurrency: GROUP });
   await bench.createJob("tick", { interval: 1, handler: "./jobs.mjs#deafNap", args: { ms: 0 } });
 
-  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-    const dueAt = await seed();
-    const pair = await bench.startPair(APP);
-    const [leader] = pair;
-    await ask("Trigger");
-
-    await until(() => linesOf(pair, "returned").length >= count / 4);
-    const askedAt = Date.now();
-    await ask("Cancel");
-    const { time } = await until(() => linesOf(pair, "run ended", "long")[0]);
-    report("A cancel in the burst's own group is recorded after", `${time - askedAt} ms`);
-
-    await until(() => linesOf(pair, "returned").length >= count * 0.75);
-    const ticks = linesOf([leader], "began", "tick").filter(({ scheduledAt }) => scheduledAt >= dueAt);
-    const lost = (ticks.at(-1)!.scheduledAt - dueAt) / 1000 + 1 - ticks.length;
-    const worst = Math.max(...ticks.map(delayOf));
-    report("A 1 s job of another group meanwhile", `${ticks.length} runs, ${lost} lost, at worst ${worst} ms late`);
-
-    await leader.stop(signal);
+  async function stopIn(pair: Scheduler[], signal: NodeJS.Signals, when: string): Promise<void> {
+    await pair[0]!.stop(signal);
     await until(async () => withStatus(await list(), "Succeeded") === count, 15_000);
-    report(`${signal} when three quarters have returned`, `${linesOf(pair, "began").length - count} runs repeated`);
+    report(`${signal} when ${when}`, `${linesOf(pair, "began").length - count} runs repeated`);
     await bench.stopSchedulers();
   }
+
+  const dueAt = await seed();
+  let pair = await bench.startPair(APP);
+  await ask("Trigger");
+  await until(() => linesOf(pair, "run ended").length >= count / 4);
+  const askedAt = Date.now();
+  await ask("Cancel");
+  const { time } = await until(() => linesOf(pair, "run ended", "long")[0]);
+  report("A cancel in the burst's own group is recorded after", `${time - askedAt} ms`);
+
+  await until(() => linesOf(pair, "run ended").length >= count * 0.75);
+  const ticks = linesOf(pair, "began", "tick").filter(({ scheduledAt }) => scheduledAt >= dueAt);
+  const lost = (ticks.at(-1)!.scheduledAt - dueAt) / 1000 + 1 - ticks.length;
+  const worst = Math.max(...ticks.map(delayOf));
+  report("A 1 s job of another group meanwhile", `${ticks.length} runs, ${lost} lost, at worst ${worst} ms late`);
+  await stopIn(pair, "SIGTERM", "a quarter of the outcomes are unwritten");
+
+  await seed();
+  pair = await bench.startPair(APP);
+  await until(() => linesOf(pair, "returned").length >= count / 2, 10);
+  await stopIn(pair, "SIGKILL", "half have returned");
 }
 
 /** Each run holds 20 MB for 10 s under a heap of 512 MB. A process that dies is started again, as by the kubelet. */

@@ -6,11 +6,13 @@ import { eventually } from "../../test/support/cluster.js";
 import { ARCHIVE_VALUES, useArchive } from "../support/archive.js";
 import { until } from "../support/wait.js";
 import { useRelease } from "../support/release.js";
-import { faultsFor } from "./faults.js";
+import { BURST_EVERY_MS, faultsFor } from "./faults.js";
 import { startRecorder } from "./recorder.js";
 
 const FULL = process.env.SCHEDULEDJOBS_CHAOS === "full";
 const JOBS = FULL ? 50 : 12;
+/** Further jobs, that are all due at the same times. */
+const BURST_JOBS = FULL ? 60 : 0;
 const FAULTS = FULL
   ? {
       "kill -9": 28,
@@ -20,6 +22,8 @@ const FAULTS = FULL
       "rolling restart": 4,
       "API server restart": 2,
       "PostgreSQL outage": 6,
+      "kill -9 in a burst": 6,
+      "deleted journal": 6,
     }
   : {
       "kill -9": 1,
@@ -52,9 +56,22 @@ function specOf(index) {
   };
 }
 
+function burstSpecOf(index) {
+  return {
+    handler: `./chaos.js#${"ABCDEFGHIJKLMNOPQRST"[Math.floor(index / 3)]}`,
+    interval: BURST_EVERY_MS / 1000,
+    startAt: "2026-01-01T00:00:00Z",
+    args: { longestMs: 300 },
+    retry: { backoff: 1 },
+    concurrency: { group: "burst", limit: 20 },
+    historyLimit: { succeeded: 3, failed: 3 },
+  };
+}
+
 it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_600_000 }, async () => {
-  const read = await startRecorder(release);
+  const { read, reservedRuns } = await startRecorder(release);
   for (let index = 0; index < JOBS; index++) await release.jobs.create(`job-${index}`, "", specOf(index));
+  for (let index = 0; index < BURST_JOBS; index++) await release.jobs.create(`burst-${index}`, "", burstSpecOf(index));
   await release.witness.sees("job-1", "start");
 
   const faults = faultsFor(release, archive.server());
@@ -81,9 +98,10 @@ it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_
   const cutShort = calls.filter(({ endedAt, startedAt }) => !endedAt && startedAt < calmSince);
   const inPods = calls.filter(({ process }) => process.startsWith("job-"));
   console.log(
-    `${plan.length} faults, ${JOBS} jobs, ${calls.length} calls: ${inPods.length} in Pods, ${cutShort.length} cut short.`,
+    `${plan.length} faults, ${ledger.jobs.length} jobs, ${reservedRuns.size} runs reserved, ${calls.length} calls: ${inPods.length} in Pods, ${cutShort.length} cut short.`,
   );
-  expect(ledger.jobs).toHaveLength(JOBS);
+  expect(ledger.jobs).toHaveLength(JOBS + BURST_JOBS);
+  expect(reservedRuns.size).toBeGreaterThanOrEqual(BURST_JOBS);
   expect(inPods).not.toEqual([]);
   expect(judge(ledger)).toEqual([]);
   await expectArchiveToMatch(ledger, read);

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { leaseName } from "../../src/resource/names.js";
+import { journalName, leaseName } from "../../src/resource/names.js";
 import { api, cluster } from "../../test/support/cluster.js";
 import { until } from "../support/wait.js";
 
+export const BURST_EVERY_MS = 40_000;
 const LEASE = leaseName("default");
 /** Longer than the Lease lasts. */
 const outage = () => sleep(7000 + Math.random() * 3000);
@@ -25,12 +26,21 @@ export function faultsFor({ namespace, schedulers }, postgres) {
     });
 
   return {
-    async "kill -9"() {
+    async "kill -9"(untilItIsTime = async () => {}) {
       const pod = await victim();
+      await untilItIsTime();
       struck.add(containerOf(pod));
       await cluster.killContainer(containerOf(pod));
       // A second restart would wait out the kubelet's backoff, which grows to minutes.
       if (pod.status.containerStatuses[0].restartCount > 0) await api.delete(namespace.path("pods", pod.metadata.name));
+    },
+    "kill -9 in a burst"() {
+      return this["kill -9"](() => sleep(BURST_EVERY_MS - (Date.now() % BURST_EVERY_MS) + Math.random() * 500));
+    },
+    /** Half the time with a crash of the leader, the only one that then knows what it has started. */
+    async "deleted journal"() {
+      await until(() => api.delete(namespace.path("leases", journalName("default"))));
+      if (Math.random() < 0.5) await this["kill -9"]();
     },
     async SIGSTOP() {
       const container = containerOf(await victim());

@@ -8,6 +8,7 @@ import { kubeconfig } from "../../test/support/cluster.js";
 export async function startRecorder({ namespace, witness }) {
   const api = new Api(await connect({ kubeconfig, namespace: namespace.name }));
   const jobs = new Map<string, JobLedger>();
+  const reservedRuns = new Set<string>();
   const stoppedAt = new Map<string, number>();
   const exitsByPod = new Map<string, number[]>();
 
@@ -17,6 +18,7 @@ export async function startRecorder({ namespace, witness }) {
   follow("scheduledjobs", (job) => {
     if (!jobs.has(job.metadata.name)) jobs.set(job.metadata.name, openJobLedger(job));
     noteVersion(jobs.get(job.metadata.name), job, Date.now());
+    if (job.status.attempt?.reservation) reservedRuns.add(job.status.lastRun.id);
   });
   follow("pods", ({ metadata, status }) => {
     if (metadata.deletionTimestamp && !stoppedAt.has(metadata.name)) stoppedAt.set(metadata.name, Date.now());
@@ -26,7 +28,7 @@ export async function startRecorder({ namespace, witness }) {
   });
 
   /** Status is taken first: a run that it shows must be among the calls, which are read after. */
-  return async function read(calmSince: number): Promise<Ledger> {
+  async function read(calmSince: number): Promise<Ledger> {
     const ledger: Ledger = { jobs: structuredClone([...jobs.values()]), losses: [], clockErrorMs: 0, calmSince };
     const readAt = Date.now();
     const processes = new Map();
@@ -52,5 +54,6 @@ export async function startRecorder({ namespace, witness }) {
       if (at) ledger.losses.push({ process, kind: "stopped", at });
     }
     return ledger;
-  };
+  }
+  return { read, reservedRuns };
 }

@@ -12,12 +12,13 @@ import {
 } from "../resource/scheduled-job.js";
 import { groupOf, readSettings } from "../resource/settings.js";
 import { DEFAULTS } from "../resource/spec-schema.js";
-import { decide, URGENCIES, type Decision, type Urgency } from "../runs/decide.js";
+import { decide, URGENCIES, type Decision, type Urgency, type Write } from "../runs/decide.js";
 import type { BatchEffect, Effect } from "../runs/effects.js";
 import type { BatchJob, Facts, Failure, Observation } from "../runs/facts.js";
 import { Admission, type Demand } from "./admission.js";
 import { Announcer } from "./announcer.js";
 import { BatchAttempts } from "./batch/batch-attempts.js";
+import { Bursts, type BurstPorts } from "./bursts/bursts.js";
 import { clockError } from "./clock-check.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
 import { RemoteAttempts } from "./in-process/remote-attempts.js";
@@ -36,7 +37,7 @@ const FAILURES_THAT_KEEP_ROOM = 3;
 /** No write waits long in a queue that is shorter than this. */
 const SHORT_QUEUE = 50;
 
-export interface ControllerPorts {
+export interface ControllerPorts extends BurstPorts {
   store: JobStore;
   batch: BatchStore;
   runner: Runner;
@@ -75,6 +76,7 @@ export class Controller {
   private readonly remote: RemoteAttempts;
   private readonly batch: BatchAttempts;
   private readonly progress: PodProgress;
+  private readonly bursts: Bursts;
   private readonly announcer: Announcer;
   private readonly courier: Courier;
   private readonly writer: StatusWriter;
@@ -94,10 +96,17 @@ export class Controller {
     const logFailure = (this.logFailure = failureLog(ports.log, ports.clock));
     this.readiness = new Readiness(ports, changed);
     this.local = new LocalAttempts(ports, changed);
-    this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs(), changed });
+    this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs().map((job) => this.bursts.view(job)), changed });
     this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
     this.progress = new PodProgress(ports, { changed, logFailure });
     this.courier = new Courier(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
+    this.bursts = new Bursts(ports, {
+      ...{ changed, logFailure, local: this.local },
+      jobs: () => this.jobs(),
+      current: (uid) => this.cache.get(uid),
+      leads: (job) => this.leadingSince(job) !== undefined,
+      claimAt: (job, time) => this.claimAt(job, time),
+    });
     this.announcer = new Announcer(ports, { recorded: (each) => this.courier.recorded(each), progressed, logFailure });
     this.cache = new JobCache(ports.store, {
       changed: (job) => {
@@ -116,7 +125,7 @@ export class Controller {
 
   /** Resolves once the jobs have been listed. */
   start(): Promise<void> {
-    this.watches.push(this.ports.store.watch(this.cache));
+    this.watches.push(this.ports.store.watch(this.bursts.tap(this.cache)));
     return this.until(() => this.state !== "new");
   }
 
@@ -143,7 +152,7 @@ export class Controller {
 
   /** Whether no attempt of this process is going or unrecorded, and all that was recorded has been announced. */
   get isDrained(): boolean {
-    return this.local.isIdle && this.isAnnounced;
+    return this.local.isIdle && this.bursts.isIdle && this.isAnnounced;
   }
 
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
@@ -176,7 +185,8 @@ export class Controller {
   stop(): void {
     this.state = "stopped";
     for (const cancel of this.watches) cancel();
-    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.courier]) part.stop();
+    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.courier, this.bursts])
+      part.stop();
   }
 
   /** Jobs are watched only from now on, so that one whose ScheduledJob is not in the cache means something. */
@@ -216,25 +226,27 @@ export class Controller {
   }
 
   private reconcile(uid: string): void {
-    const job = this.cache.get(uid);
-    if ((!job || this.cache.isTombstone(uid)) && this.recall(uid, job)) return;
-    if (!job) return this.queue.forget(uid);
-    if (this.writer.isWriting(job)) return;
-    const group = groupOf(job);
+    const stored = this.cache.get(uid);
+    if ((!stored || this.cache.isTombstone(uid)) && this.recall(uid, stored)) return;
+    if (!stored) return this.queue.forget(uid);
+    if (this.writer.isWriting(stored)) return;
+    const group = groupOf(stored);
     if (this.cache.isInvalid(uid)) return this.enqueue(uid, group, "change");
+    this.bursts.follow(stored, this.admission.turnOf(uid).admitted);
+    const job = this.bursts.view(stored);
     this.local.dropRecorded(job);
     const leads = this.leadingSince(job) !== undefined;
     this.courier.follow(job, leads);
     this.progress.follow(job, leads);
     if (this.cache.isTombstone(uid) && !this.isStillNeeded(job)) return this.forget(job);
 
-    const decision = this.decide(job);
+    const decision = this.bursts.decide(stored, (each) => this.decide(each));
     const { write, effects = [], wakeAt, dueSince } = decision ?? {};
     if (write) this.enqueue(uid, group, write.urgency);
     else if (decision?.isExpired) this.enqueue(uid, group, "note");
     else this.queue.withdraw(uid);
     this.queue.wakeAt(uid, wakeAt);
-    this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
+    this.admission.update(uid, this.demandOf(job, decision, this.bursts.holdsRoom(stored)), this.ports.clock.now());
     this.act(job, effects);
 
     if (isDeleted(job) && !job.status.attempt) this.wakeNamesake(job);
@@ -253,9 +265,9 @@ export class Controller {
     const job = this.cache.get(uid);
     if (!job) return;
     if (this.cache.isInvalid(uid)) return this.cache.refresh(job);
-    const { write, isExpired } = this.decide(job) ?? {};
+    const { write, isExpired } = this.bursts.decide(job, (each) => this.decide(each)) ?? {};
     if (!write) return isExpired ? this.expire(job) : undefined;
-    this.local.sending(job, write.status);
+    if (!write.status.attempt?.reservation) this.local.sending(job, write.status);
     await this.writer.write(job, write);
   }
 
@@ -273,6 +285,11 @@ export class Controller {
     const decision = decide(job, readSettings(job, this.ownership.timezoneOf(job)), this.observe(job, leadingSince));
     if (decision.write || leadingSince === undefined || !this.cache.isWiped(job.metadata.uid)) return decision;
     return { ...decision, write: { status: job.status, changes: [], urgency: "outcome" } };
+  }
+
+  private claimAt(job: ScheduledJob, now: number): Write | undefined {
+    const facts = { ...this.observe(job, this.leadingSince(job)), now, dueBy: now, turn: { admitted: true } };
+    return decide(job, readSettings(job, this.ownership.timezoneOf(job)), facts).write;
   }
 
   /** Changes nothing, waits for nothing and never throws: a call that failed is one of the facts. */
@@ -326,7 +343,7 @@ export class Controller {
     this.batch.perform(job, calls);
   }
 
-  private demandOf(job: ScheduledJob, decision: Decision | undefined): Demand | undefined {
+  private demandOf(job: ScheduledJob, decision: Decision | undefined, holdsRoom?: boolean): Demand | undefined {
     if (!this.isOurs(job)) return undefined;
     const { metadata, spec, status } = job;
     const isFailing = this.queue.failuresOf(metadata.uid) > FAILURES_THAT_KEEP_ROOM;
@@ -334,7 +351,7 @@ export class Controller {
       group: groupOf(job),
       limit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
       handler: spec.mode === "Job" ? undefined : spec.handler,
-      isRunning: (isAdopted(job) && status.attempt !== undefined) || this.local.isOccupied(job),
+      isRunning: holdsRoom ?? ((isAdopted(job) && status.attempt !== undefined) || this.local.isOccupied(job)),
       dueSince: isFailing ? undefined : decision?.dueSince,
       throttle: decision?.throttle,
     };
@@ -362,7 +379,7 @@ export class Controller {
     this.cache.forget(tombstone);
     this.admission.update(uid, undefined, 0);
     this.batch.perform(tombstone, []);
-    for (const part of [this.queue, this.readiness, this.local, this.batch, this.progress, this.announcer])
+    for (const part of [this.queue, this.readiness, this.local, this.batch, this.progress, this.announcer, this.bursts])
       part.forget(uid);
     this.wakeNamesake(tombstone);
   }

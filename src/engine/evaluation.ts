@@ -2,6 +2,7 @@ import { isDeleted, type ScheduledJob } from "../resource/scheduled-job.js";
 import { LATE_AFTER_MS, readSettings } from "../resource/settings.js";
 import { SHUTDOWN } from "../runs/facts.js";
 import { isDue } from "../runs/schedule.js";
+import { isLeftToItsMaker } from "./bursts/reservation.js";
 import { Controller, type ControllerPorts } from "./controller.js";
 import type { Listener } from "./ports.js";
 import { drain, type ReplicaOptions } from "./replica.js";
@@ -35,7 +36,7 @@ export class Evaluation {
     };
     this.startedAt = ports.clock.now();
     this.controller = new Controller(
-      { ...ports, listeners: [count, ...ports.listeners] },
+      { ...ports, burstScale: { leastJobs: Infinity }, listeners: [count, ...ports.listeners] },
       {
         scheduler: options.scheduler,
         dueBy: options.at,
@@ -76,8 +77,8 @@ export class Evaluation {
     await drain(this.controller, this.ports, graceMs, cause);
   }
 
-  private isFinished({ metadata }: ScheduledJob): boolean {
-    return this.finished.has(metadata.uid);
+  private isFinished(job: ScheduledJob): boolean {
+    return this.finished.has(job.metadata.uid) || isLeftToItsMaker(job, this.startedAt);
   }
 
   /** Without a zone of its own it keeps the scheduler's: another would count as an edit, and drop what is due. */

@@ -37,3 +37,7 @@ export const ARCHIVE_VARIABLE = "SCHEDULEDJOBS_ARCHIVE_URL";
 export function leaseName(scheduler: string): string {
   return `scheduledjobs-${scheduler}`;
 }
+
+export function journalName(scheduler: string): string {
+  return `${leaseName(scheduler)}.journal`;
+}

@@ -124,6 +124,19 @@ const schedulerProcess = object(
   { title: "SchedulerProcess", required: ["id", "name", "host", "pid", "startedAt"] },
 );
 
+const reservation = object(
+  "Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.",
+  {
+    page: text("The burst's page in the journal."),
+    slot: integer("Its place on that page."),
+    process: schedulerProcess,
+    cursor,
+    previousRunId: text("The lastRun to go back to, with that cursor, if it is given back."),
+    probe: flag("Set after the due time, by a write that the leader waits to see on its watch."),
+  },
+  { title: "Reservation", required: ["page", "slot", "process", "cursor"] },
+);
+
 const attempt = object(
   "The attempt of lastRun that is under way. No other starts while this is set.",
   {
@@ -131,6 +144,7 @@ const attempt = object(
     startedAt: instant("When it was claimed; in Job mode, when it last moved on to Queued or Running."),
     timeoutSeconds: integer("Its limit, fixed when it was claimed."),
     process: schedulerProcess,
+    reservation,
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
     stopping: text("Why it has been told to stop.", { enum: ["Cancelled", "TimedOut", "PodNotStarted"] }),
     stoppingSince: instant("When it was told to stop."),

@@ -584,6 +584,7 @@ export interface Attempt {
    */
   timeoutSeconds: number;
   process?: SchedulerProcess;
+  reservation?: Reservation;
   /**
    * The UID of its Job, once recorded. A recorded Job is never created again.
    */
@@ -633,6 +634,29 @@ export interface SchedulerProcess {
    * Its container in that Pod.
    */
   container?: string;
+}
+/**
+ * Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.
+ */
+export interface Reservation {
+  /**
+   * The burst's page in the journal.
+   */
+  page: string;
+  /**
+   * Its place on that page.
+   */
+  slot: number;
+  process: SchedulerProcess;
+  cursor: Cursor;
+  /**
+   * The lastRun to go back to, with that cursor, if it is given back.
+   */
+  previousRunId?: string;
+  /**
+   * Set after the due time, by a write that the leader waits to see on its watch.
+   */
+  probe?: boolean;
 }
 /**
  * One such run.

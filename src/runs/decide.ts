@@ -212,7 +212,7 @@ function urgencyOf({ job: { status: before }, status: after, changes }: Draft): 
 }
 
 /** Drops undefined fields, as the API server would. */
-function asStored<T>(value: T): T {
+export function asStored<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }
 

@@ -1,6 +1,7 @@
 import type { Api } from "../../src/adapters/kube/client/api.js";
 import { HANDLER_CONTAINER, TEMPLATE_LABEL } from "../../src/resource/names.js";
 import type { BatchCluster } from "./batch-cluster.js";
+import type { Engine } from "./engines.js";
 import type { Link } from "./link.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
@@ -11,8 +12,7 @@ const TEMPLATES = Object.entries({ default: HANDLER_CONTAINER, command: "command
 }));
 
 /** The part of the API server that the real Job store talks to, as one replica reaches it. */
-export function batchApi(world: World, cluster: BatchCluster, process: Process, link: Link): Api {
-  const { ApiError } = world.engine;
+export function batchApi(world: World, cluster: BatchCluster, process: Process, link: Link, { ApiError }: Engine): Api {
   const refuse = (code: number, why = "injected") => new ApiError(code, why);
   const listOf = (collection, selector = "") => {
     const [label, value] = selector.split("=");

@@ -1,15 +1,17 @@
-import type { Liveness, JobStore, LeaseStore } from "../../src/engine/ports.js";
+import type { Liveness, JobStore, LeaseStore, Watcher } from "../../src/engine/ports.js";
 import type { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
+import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
 import { formatInstant } from "../../src/time/instant.js";
 import { failureLog } from "../../src/lib/failure-log.js";
 import { batchApi } from "./batch-api.js";
 import type { BatchCluster } from "./batch-cluster.js";
+import { CURRENT, releasedEngine } from "./engines.js";
 import { runnerIn } from "./handlers.js";
 import { Link } from "./link.js";
 import type { Listeners } from "./listeners.js";
 import { Process } from "./process.js";
-import { INJECTED, type World } from "./world.js";
+import { INJECTED, MIXED, type World } from "./world.js";
 
 const LEASE_EXPOSURE = 0.2;
 
@@ -27,6 +29,7 @@ export class Fleet {
   /** As when schedulers run outside Pods, on different hosts. Only the timeout then frees a dead runner's job. */
   private readonly isBlind: boolean;
   private readonly isSupervised: boolean;
+  private readonly hidden = new Set<string>();
 
   constructor(
     private readonly world: World,
@@ -82,9 +85,21 @@ export class Fleet {
       },
     });
     const log = world.logger(name);
-    const { Replica, KubeBatchStore } = world.engine;
-    const witness = async ({ id }) => {
-      const liveness = await link.call("read", "witness", () => this.livenessOf(id), LEASE_EXPOSURE);
+    const isReleased = world.options.released || world.strikes(MIXED, 0.5, name);
+    const engine = isReleased ? releasedEngine() : CURRENT;
+    const { Replica, KubeBatchStore } = engine;
+    const witness = async ({ id, name }) => {
+      // Only the first release asks after a reservation's runner, and to it that is as if on a node that is cut off.
+      if (id !== name && !this.hidden.has(name)) {
+        this.hidden.add(name);
+        world.ledger.losses.push({ process: name, kind: "partitioned", at: world.now });
+      }
+      const liveness = await link.call(
+        "read",
+        "witness",
+        () => this.livenessOf(world.options.without === "hidden-runner" ? name : id),
+        LEASE_EXPOSURE,
+      );
       if (world.hasLasting("runners cannot be asked after", name)) throw INJECTED;
       return liveness;
     };
@@ -93,10 +108,13 @@ export class Fleet {
         store: this.jobPort(link, name),
         leases: this.leasePort(link, process),
         batch: new KubeBatchStore(
-          batchApi(world, this.cluster, process, link),
+          batchApi(world, this.cluster, process, link, engine),
           DEFAULT_SCHEDULER,
           failureLog(log, process),
         ),
+        journal: world.journal.over(link, name),
+        // The slower pace reserves as far ahead as thousands of jobs would.
+        burstScale: { leastJobs: 2, msPerJob: world.random.pick([150, 8000]) },
         runner,
         witness,
         clock: process,
@@ -131,6 +149,7 @@ export class Fleet {
 
   private livenessOf(id: string): Liveness {
     const { world } = this;
+    if (!this.members.has(id)) return { state: "unknown" };
     const { process, evidence } = this.members.get(id)!;
     if (world.options.without === "evidence") return { state: "gone", cause: "lost the Lease", crashed: false };
     if (evidence && evidence.from <= world.now) return evidence.liveness;
@@ -140,18 +159,33 @@ export class Fleet {
   private jobPort(link: Link, who: string): JobStore {
     const { world } = this;
     const { store } = world;
+    const { without } = world.options;
+    const unedited = (job: ScheduledJob): ScheduledJob =>
+      job.status.attempt?.reservation
+        ? { ...job, metadata: { ...job.metadata, generation: job.status.observedGeneration } }
+        : job;
+    let watching: Watcher<ScheduledJob>;
     return {
-      watch: (watcher) => link.watch("ScheduledJobs", (each) => store.watch(each), watcher),
+      watch(watcher) {
+        watching =
+          without === "as-reserved" ? { ...watcher, changed: (job) => watcher.changed(unedited(job)) } : watcher;
+        return link.watch("ScheduledJobs", (each) => store.watch(each), watching);
+      },
       read: (name) => link.call("read", "read", () => store.read(name)),
       expire: (job) => link.call("write", "expire", () => store.expire(job)),
       writeStatus: (job, status) =>
-        link.call("write", "status write", () => {
-          const current = store.get(job.metadata.name);
-          const isUnguarded = world.options.without === "guarded-write" && current?.metadata.uid === job.metadata.uid;
-          if (current?.metadata.resourceVersion === job.metadata.resourceVersion) world.trace?.(who, "writes");
-          else world.note("status write conflicted", who, job.metadata.name);
-          return store.writeStatus(isUnguarded ? current : job, status);
-        }),
+        link
+          .call("write", "status write", () => {
+            const current = store.get(job.metadata.name);
+            const isUnguarded = world.options.without === "guarded-write" && current?.metadata.uid === job.metadata.uid;
+            if (current?.metadata.resourceVersion === job.metadata.resourceVersion) world.trace?.(who, "writes");
+            else world.note("status write conflicted", who, job.metadata.name);
+            return store.writeStatus(isUnguarded ? current : job, status);
+          })
+          .then((stored) => {
+            if (without === "probe" && stored?.status.attempt?.reservation?.probe) watching.changed(stored);
+            return stored;
+          }),
     };
   }
 
@@ -160,6 +194,8 @@ export class Fleet {
     return {
       watch: (changed) =>
         world.leases.watch((lease) => {
+          // Only a leader that has yet to hear of its successor would admit more.
+          if (world.options.without === "closing") return;
           if (process.isDead || process.isPartitioned || world.strikes("watch dropped", 0.01, process.name)) return;
           const isLate = world.strikes("watch delayed", 0.01, process.name, "Lease");
           process.after(isLate ? world.random.spread(300, 30_000) : world.latency(), () => changed(lease));

@@ -86,12 +86,12 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   const delivery: Delivery = { runId, attempt, trigger, scheduledAt, process: name, startedAt: world.now };
   world.ledger.jobs[args.ledger]!.deliveries.push(delivery);
   world.trace?.(name, `> ${runId} attempt ${attempt} begins`);
+  if (world.store.get(context.jobName)?.status.attempt?.reservation) world.note("delivery of a reservation", name);
   if (attempt > 1) world.note("delivery of a retry", name);
   if (context.catchUp) world.note("delivery that catches up", name);
   if (trigger !== "Schedule") world.note(REQUESTED[trigger], name);
 
-  if (context.checkpoint && random.chance(0.25) && !world.options.released)
-    resumeAndCheckpoint(world, context, delivery);
+  if (context.checkpoint && random.chance(0.25) && !world.hasReleased) resumeAndCheckpoint(world, context, delivery);
 
   const signal = random.chance(0.5) ? context.signal : undefined;
   let durationMs = random.spread(5, 3000);

@@ -15,6 +15,8 @@ export const FAULTS = [
   "watch delayed",
   "watch dropped",
   "Lease deleted",
+  "journal deleted",
+  "a replica of the first release",
   "clock skew",
   "clock step",
   "clock far off for a moment",
@@ -66,6 +68,7 @@ export const LASTING_FAULTS = [
   "overload",
   "many runs exhaust the heap",
   "a listener stays down",
+  "the journal is refused",
 ] as const;
 
 /** Where the faults led. A state that is never reached is a part of the engine that was never tried. */
@@ -88,6 +91,9 @@ export const STATES = [
   "status write conflicted",
   "delayed write took effect",
   "relist",
+  "occurrence reserved",
+  "reservation given back",
+  "delivery of a reservation",
   "Job created for a claim that was over",
   "claim given back unstarted",
   "gone on evidence",

@@ -47,6 +47,7 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
       // A newcomer has never seen the Lease, and so has no holder to defer to.
       if (fleet.alive.length < 3 && random.chance(0.5)) fleet.launch();
     },
+    "journal deleted": () => world.journal.delete(),
     "clock step": onReplica(({ process }) => {
       process.setSkew(random.pick([-1, 1]) * random.spread(500, 90_000));
       world.trace?.(process.name, `its clock is now ${process.now() - world.now} ms ahead`);

@@ -18,7 +18,7 @@ export class Listeners {
   ) {
     const names = world.random.pick([[], [], [], ["onRun"], ["onRun", "archive"]]);
     for (const name of isRequired ? ["onRun", "archive"] : names) {
-      if (!world.options.released) this.heard.set(name, []);
+      if (!world.hasReleased) this.heard.set(name, []);
     }
   }
 
@@ -51,7 +51,7 @@ export class Listeners {
     for (const [name, byJob] of this.heard) {
       for (const [index, runs] of this.awaited.entries()) {
         const [job, heard = []] = [ledger.jobs[index]!, byJob[index]];
-        if (job.deleted) continue;
+        if (job.deletedAt) continue;
         // A stretch is heard in parts.
         const placeOf = (run: Run) =>
           heard.findIndex(

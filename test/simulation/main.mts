@@ -12,13 +12,14 @@ function count(text: string): number {
   return Number(text);
 }
 
-const { seed, first, seeds, workers, without, released } = new Command("npm run simulate --")
+const { seed, first, seeds, workers, without, released, bursts } = new Command("npm run simulate --")
   .option("--seed <n>", "replay one seed, with its trace", count)
   .option("--first <n>", "the first seed", count, 1)
   .option("--seeds <n>", "how many seeds", count, 50_000)
   .option("--workers <n>", "how many processes", count, availableParallelism())
   .addOption(new Option("--without <rule>", "undo a safety rule, to see the checks fail").choices(SAFETY_RULES))
   .option("--released", "run the first release's engine, to see the checks fail")
+  .option("--bursts", "make each world one burst")
   .parse()
   .opts<{ seed?: number; first: number; seeds: number; workers: number } & Options>();
 
@@ -29,7 +30,7 @@ function showFailures(failures: Summary["failures"]): void {
 }
 
 async function simulateAll(): Promise<Summary> {
-  const total = await simulateInWorkers({ first, seeds, workers, without, released }, (part, soFar) => {
+  const total = await simulateInWorkers({ first, seeds, workers, without, released, bursts }, (part, soFar) => {
     if (soFar.failures.length - part.failures.length < FAILURES_SHOWN) showFailures(part.failures);
     if (soFar.seeds % 10_000 === 0) console.error(`${soFar.seeds} seeds, ${soFar.failures.length} failed`);
   });
@@ -37,7 +38,9 @@ async function simulateAll(): Promise<Summary> {
   return total;
 }
 
-const summary = await (seed === undefined ? simulateAll() : simulate(seed, { without, released, trace: console.log }));
+const summary = await (seed === undefined
+  ? simulateAll()
+  : simulate(seed, { without, released, bursts, trace: console.log }));
 const failures = summary.failures.sort((a, b) => a.seed - b.seed);
 if (seed !== undefined) showFailures(failures);
 const broken = failures.flatMap(({ violations }) => [...new Set(violations.map(({ check }) => check))]);
@@ -48,7 +51,7 @@ console.log(
 );
 if (failures[0] && seed === undefined) {
   console.log(
-    `Replay one: npm run simulate -- --seed ${failures[0].seed}${without ? ` --without ${without}` : ""}${released ? " --released" : ""}`,
+    `Replay one: npm run simulate -- --seed ${failures[0].seed}${without ? ` --without ${without}` : ""}${released ? " --released" : ""}${bursts ? " --bursts" : ""}`,
   );
 }
 process.exitCode = failures.length > 0 ? 1 : 0;

@@ -29,14 +29,21 @@ export function observe(world: World, cluster: BatchCluster): void {
         job.metadata.generation === before?.metadata.generation ? showStatus(job) : showSpec(job),
       );
       if (before?.status.attempt && before.status.attempt.claim !== job.status.attempt?.claim) countEnd(world, job);
-      if (before?.status.cursor && (job.status.claims ?? 0) > (before.status.claims ?? 0)) checkLimit(world, job);
+      if (
+        before?.status.cursor &&
+        (job.status.claims ?? 0) > (before.status.claims ?? 0) &&
+        !job.status.attempt?.reservation
+      )
+        checkLimit(world, job);
+      if (job.status.attempt?.reservation && !before?.status.attempt) world.note("occurrence reserved");
+      if (before?.status.attempt?.reservation && job.status.lastRun?.id !== before.status.lastRun?.id)
+        world.note("reservation given back");
       if (job.status.backlog) world.noteOnce("backlog kept");
       if (findCondition(job.status, "Completed")) world.noteOnce("job completed");
       if (job.status.waitingSince) world.noteOnce("waited for its group");
       if (job.status.error?.includes("a deleted job")) world.noteOnce("waited for a deleted job");
     },
     deleted(job) {
-      ledgerOf(job).deleted = true;
       ledgerOf(job).deletedAt = world.now;
       world.trace?.(job.metadata.name, "deleted");
       cluster.collectGarbage();
@@ -54,7 +61,11 @@ function checkLimit(world: World, { metadata, spec }: ScheduledJob): void {
   const others = world.store
     .list()
     .filter(
-      (job) => job.metadata.uid !== metadata.uid && job.spec.handler === spec.handler && job.status.attempt,
+      (job) =>
+        job.metadata.uid !== metadata.uid &&
+        job.spec.handler === spec.handler &&
+        job.status.attempt &&
+        !job.status.attempt.reservation,
     ).length;
   if (others > 0) world.noteOnce("group limit checked");
   if (others >= limit) world.violate("a group keeps its limit", `${metadata.name} started beside ${others} others`);
@@ -99,6 +110,8 @@ function showStatus({
     run && `${run.id} ${run.status} attempts=${run.attempts}`,
     run?.reason,
     attempt && `claim=${attempt.claim} on=${attempt.process?.name ?? attempt.batchJobUid ?? "Job"}`,
+    attempt?.reservation &&
+      `reserved=${attempt.reservation.page}/${attempt.reservation.slot}${attempt.reservation.probe ? " probe" : ""}`,
     attempt?.stopping && `stopping=${attempt.stopping}`,
     `cursor=${cursor?.through.slice(11)}`,
     cursor?.paused,

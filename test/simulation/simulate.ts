@@ -5,7 +5,7 @@ import { incidents } from "./incidents.js";
 import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
 import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { HEARING, Listeners } from "./listeners.js";
-import { Liveness } from "./liveness.js";
+import { Liveness, LIVENESS } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
 import { User } from "./user.js";
 import { World, type Options } from "./world.js";
@@ -14,6 +14,8 @@ import { World, type Options } from "./world.js";
 const RECOVERY_MS = 30 * 60_000;
 /** Several times what any world needs, so only a loop that never waits gets there. */
 const MAX_EVENTS = 500_000;
+
+const NEW_SINCE_THE_FIRST_RELEASE = [LIVENESS, "the spec is obeyed"];
 
 export interface Summary {
   seeds: number;
@@ -25,7 +27,9 @@ export interface Summary {
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
   const world = await runWorld(seed, options);
   countResults(world);
-  const violations = [...world.violations, ...judge(world.ledger)];
+  const violations = [...world.violations, ...judge(world.ledger)].filter(
+    ({ check }) => !world.hasReleased || options.released || !NEW_SINCE_THE_FIRST_RELEASE.includes(check),
+  );
   const failures = violations.length > 0 ? [{ seed, violations }] : [];
   return { seeds: 1, simulatedMs: world.now - world.ledger.jobs[0]!.createdAt, counts: world.counts, failures };
 }
@@ -34,21 +38,35 @@ export async function simulate(seed: number, options: Options = {}): Promise<Sum
 export async function runWorld(seed: number, options: Options = {}): Promise<World> {
   const world = new World(seed, options);
   const { random, timeline, ledger } = world;
-  const isLong = random.chance(0.015) && !options.brief;
-  const stormMs = isLong ? random.between(200_000, 600_000) : random.between(15_000, 40_000);
+  const isLong = random.chance(0.015) && !options.brief && !options.bursts;
+
   const cluster = new BatchCluster(world);
-  const startsLate = random.chance(0.1);
+  const startsLate = random.chance(0.1) && !options.bursts;
   const lasting =
     LASTING_FAULTS.find((fault) => fault === options.only) ??
-    (random.chance(0.05) && !options.brief ? random.pick(LASTING_FAULTS) : undefined);
+    (random.chance(0.05) && !options.brief && !options.bursts ? random.pick(LASTING_FAULTS) : undefined);
   const isCrowded = lasting === "overload" || lasting === "many runs exhaust the heap";
   const user = new User(
     world,
     isLong || startsLate,
-    needsJobMode(lasting) || options.without === "suspended-create" ? { mode: "Job" } : {},
+    needsJobMode(lasting) || options.without === "suspended-create"
+      ? { mode: "Job" }
+      : options.bursts
+        ? { mode: "InProcess", jitter: undefined }
+        : {},
   );
+  const burstMs = user.burstSeconds * 1000;
+  const stormMs = options.bursts
+    ? random.between(burstMs, burstMs + 5000)
+    : isLong
+      ? random.between(200_000, 600_000)
+      : random.between(15_000, 40_000);
   observe(world, cluster);
-  const jobs = isCrowded ? random.between(8, 16) : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
+  const jobs = options.bursts
+    ? random.pick([2, 2, 3])
+    : isCrowded
+      ? random.between(8, 16)
+      : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
   for (let index = 0; index < jobs; index++) user.create(String.fromCharCode(97 + index));
   if (startsLate) {
     world.note("downtime before the first start");
@@ -58,7 +76,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const fleet = new Fleet(world, cluster, listeners);
 
   const possible = [...incidents(world, fleet, cluster, user)];
-  const meanGapMs = random.pick([2000, 5000, 10_000]) * (isLong ? 3 : 1);
+  const meanGapMs = random.pick(options.bursts ? [1000, 2000, 4000] : [2000, 5000, 10_000]) * (isLong ? 3 : 1);
   for (let at = random.between(0, 2 * meanGapMs); at < stormMs; at += random.between(0, 2 * meanGapMs)) {
     if (possible.length === 0) break;
     const [fault, inflict] = random.pick(possible);

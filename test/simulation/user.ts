@@ -22,6 +22,8 @@ export class User {
   private requestsMade = 0;
   private isCalm = false;
   private readonly concurrency: Spec["concurrency"];
+  /** The interval that the jobs of a burst begin with. */
+  readonly burstSeconds: number;
 
   constructor(
     private readonly world: World,
@@ -30,16 +32,17 @@ export class User {
     /** What all of its jobs have, whatever else it chooses. */
     private readonly fixed: Spec = {},
   ) {
+    this.burstSeconds = world.options.without === "hidden-runner" ? 20 : world.random.pick([4, 4, 4, 4, 6, 6, 9, 20]);
     // The first release would not know the field.
     const limit = world.random.pick([undefined, undefined, 1, 2, 5]);
-    this.concurrency = limit && !world.options.released ? { limit } : undefined;
+    this.concurrency = limit && !world.hasReleased ? { limit } : undefined;
   }
 
   create(name: string, annotations?: Record<string, string>): void {
     const { random, ledger, store } = this.world;
     const timeout = random.pick([4, 12, 40]);
     const args: Args = { ledger: ledger.jobs.length, timeoutMs: timeout * 1000 };
-    const isCommand = this.chanceOfNew(0.15);
+    const isCommand = this.chanceOfNew(0.15) && !this.world.options.bursts;
     const manifest = toManifest(name, {
       handler: isCommand ? undefined : "./jobs.js",
       args,
@@ -93,6 +96,8 @@ export class User {
   }
 
   schedule(): Spec {
+    if (this.world.options.bursts && !this.world.store.list().some(({ status }) => status.cursor))
+      return { ...NO_SCHEDULE, interval: this.burstSeconds };
     if (this.chanceOfNew(0.05)) return { ...NO_SCHEDULE, ...UNBOUNDED, at: this.soon() };
     if (this.chanceOfNew(0.02)) return { ...NO_SCHEDULE, ...UNBOUNDED, manual: true };
     return this.chanceOfNew(0.1) ? { ...this.recurring(), endAt: undefined, startAt: this.soon() } : this.recurring();
@@ -121,7 +126,7 @@ export class User {
 
   /** For what the first release would not know. */
   private chanceOfNew(probability: number): boolean {
-    return this.world.random.chance(probability) && !this.world.options.released;
+    return this.world.random.chance(probability) && !this.world.hasReleased;
   }
 
   policies(): Spec {
@@ -129,7 +134,12 @@ export class User {
     return {
       mode: random.chance(0.35) ? "Job" : "InProcess",
       overlap: this.chanceOfNew(0.15) ? "Replace" : undefined,
-      catchUp: random.pick(["Latest", "All", "None"] as const),
+      // The first release would forget a backlog that this one keeps.
+      catchUp: random.pick([
+        "Latest",
+        this.world.hasReleased && !this.world.options.released ? "Latest" : "All",
+        "None",
+      ] as const),
       jitter: random.pick([undefined, undefined, 3, 30]),
       startingDeadline: random.pick([undefined, undefined, undefined, 5, 30]),
       retry: { maxAttempts: random.pick([1, 2, 3]), backoff: random.pick([1, 5]) },

@@ -1,14 +1,27 @@
 import type { Logger } from "pino";
 import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
-import { CURRENT, releasedEngine, type Engine } from "./engines.js";
 import { FAULTS, type Counts, type Fault, type Happening, type LastingFault } from "./happenings.js";
 import type { Violation } from "./ledger/checks.js";
 import type { Ledger } from "./ledger/ledger.js";
+import { JournalObject } from "./journal.js";
 import { Random } from "./random.js";
 import { Timeline } from "./timeline.js";
 
-export const SAFETY_RULES = ["guarded-write", "evidence", "suspended-create", "acknowledgement"] as const;
+/** The rules of bursts, each with the faults that it guards against. */
+export const BURST_RULES = {
+  admission: ["crash between two steps"],
+  closing: ["Lease deleted", "watch delayed"],
+  "lost-page": ["crash", "crash between two steps", "journal deleted"],
+  probe: ["watch delayed", "suspended or resumed"],
+  "as-reserved": ["suspended or resumed"],
+  "hidden-runner": ["scheduler Pod force-deleted", "Lease deleted", "a replica of the first release"],
+} satisfies Record<string, Fault[]>;
+
+export const SAFETY_RULES = [
+  ...(["guarded-write", "evidence", "suspended-create", "acknowledgement"] as const),
+  ...(Object.keys(BURST_RULES) as (keyof typeof BURST_RULES)[]),
+];
 
 export interface Options {
   /** A safety rule that the ports undo, to show that the checks notice. */
@@ -19,11 +32,15 @@ export interface Options {
   only?: Fault | LastingFault;
   /** Leaves out the few worlds that take most of the time. */
   brief?: boolean;
+  /** Each world is one burst, and little else. */
+  bursts?: boolean;
   trace?: (line: string) => void;
 }
 
 /** What every injected failure rejects with. Any other error in the engine's log is the engine's own. */
 export const INJECTED = new Error("injected");
+
+export const MIXED = "a replica of the first release";
 
 const OVERLOADED_WRITE_MS = 400;
 /** Just before midnight, so that an excluded date begins or ends in most worlds. */
@@ -35,6 +52,7 @@ export class World {
   readonly timeline: Timeline;
   readonly store: MemoryJobStore;
   readonly leases = new MemoryLeaseStore();
+  readonly journal = new JournalObject(this);
   readonly ledger: Ledger = { jobs: [], losses: [], clockErrorMs: 0, calmSince: Infinity };
   readonly counts: Counts = {};
   readonly violations: Violation[] = [];
@@ -44,7 +62,8 @@ export class World {
   /** Where the timeout is all there is to go by, the guarantee rests on clocks that agree. So not in these worlds. */
   readonly hasClockSteps: boolean;
   readonly slowestCallMs: number;
-  readonly engine: Engine;
+  /** Whether some replica may be of the first release, so that users keep to what that knows. */
+  readonly hasReleased: boolean;
   lasting: LastingFault | undefined;
   /** Under overload: until when the API server is busy with the status writes that it has taken. */
   private busyUntil = 0;
@@ -61,9 +80,13 @@ export class World {
     // What these rules guard against takes several faults at once, which few worlds would have.
     if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
     if (options.without === "guarded-write") this.faults.add("pause between two steps").add("watch delayed");
+    if (!options.bursts || random.chance(0.7)) this.faults.delete(MIXED);
+    // The first release leads with any clock.
+    if (this.faults.has(MIXED)) this.faults.delete("clock far off for a moment");
+    if (options.without && options.without in BURST_RULES) this.faults = new Set(BURST_RULES[options.without]);
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
-    this.engine = options.released ? releasedEngine() : CURRENT;
+    this.hasReleased = options.released === true || this.faults.has(MIXED);
     const { trace } = options;
     this.trace =
       trace && ((who, what) => trace(`${new Date(this.now).toISOString().slice(11, 23)} ${who.padEnd(8)} ${what}`));

@@ -20,6 +20,13 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
   const clock = new VirtualClock(Date.parse(start));
   const store = new MemoryJobStore(clock, stored);
   const leases = new MemoryLeaseStore();
+  const journal = {
+    stored: undefined,
+    writes: 0,
+    read: async () => journal.stored,
+    write: async ({ pages, version }) =>
+      version === journal.stored?.version ? (journal.stored = { pages, version: String(++journal.writes) }) : undefined,
+  };
   const handlers = {};
   const hooks = {};
   const replicas = [];
@@ -56,6 +63,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     ignoreClockSkew = false,
     intercept = (_method, call) => call(),
     witness = undefined,
+    hasJournal = false,
   } = {}) {
     const name = `replica-${replicas.length + 1}`;
     const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0, skewMs: 0 };
@@ -88,6 +96,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     const ports = {
       store: reach(store, "store", ["read", "writeStatus", "expire"]),
       leases: reach(leases, "leases", ["read", "write"]),
+      journal: hasJournal ? reach(journal, "journal", ["read", "write"]) : undefined,
       batch: reach(batch, "batch", ["check", "read", "create", "release", "reattach", "stop", "remove"]),
       runner: {
         check: runner.check,
@@ -120,7 +129,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
 
   const status = (name = "job") => store.get(name).status;
   const world = {
-    ...{ clock, log, store, leases, batch, handlers, hooks, calls, logs, status, startReplica },
+    ...{ clock, log, store, leases, journal, batch, handlers, hooks, calls, logs, status, startReplica },
     startSolo: (options = {}) => startReplica({ ...options, elected: false }),
     add(spec, handler = () => {}, name = "job") {
       handlers[`./${name}.js`] = handler;

@@ -4,6 +4,7 @@ import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
 import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
 import { simulateInWorkers } from "../simulation/workers.js";
+import { BURST_RULES } from "../simulation/world.js";
 import { createWorld, takes } from "../support/world.js";
 
 const SEEDS = 2000;
@@ -13,8 +14,9 @@ it(
   "the guarantees hold on a fixed set of seeds, in which every fault and every state comes up",
   async () => {
     const { failures, counts } = await simulateInWorkers({ first: 1, seeds: SEEDS, workers: 2 });
-    expect(failures).toEqual([]);
-    expect(HAPPENINGS.filter((what) => !counts[what])).toEqual([]);
+    const bursts = await simulateInWorkers({ first: 1, seeds: SEEDS, workers: 2, bursts: true });
+    expect([...failures, ...bursts.failures]).toEqual([]);
+    expect(HAPPENINGS.filter((what) => !counts[what] && !bursts.counts[what])).toEqual([]);
   },
   ON_A_LOADED_MACHINE_MS,
 );
@@ -37,12 +39,18 @@ it.each([
   ["evidence", "no overlap"],
   ["suspended-create", "no claim starts twice"],
   ["acknowledgement", "every ended run is heard, in order"],
+  ["admission", "every occurrence ran or is recorded"],
+  ["closing", "no claim starts twice"],
+  ["lost-page", "every occurrence ran or is recorded"],
+  ["probe", "nothing starts early"],
+  ["as-reserved", "nothing starts early"],
+  ["hidden-runner", "nothing starts early"],
 ] as const)(
   'without the rule %s, a seed breaks "%s"',
   async (without, expected) => {
     const broken = new Set();
     for (let seed = 1; seed <= SEEDS && !broken.has(expected); seed++) {
-      const [failure] = (await simulate(seed, { without, brief: true })).failures;
+      const [failure] = (await simulate(seed, { without, brief: true, bursts: without in BURST_RULES })).failures;
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }
     expect(broken).toContain(expected);
@@ -75,7 +83,7 @@ describe("a ledger that is tampered with", () => {
           deliveries.filter(({ trigger }) => trigger === "Schedule").length >= 3 &&
           deliveries.some(({ trigger }) => trigger !== "Schedule"),
       );
-      if (job && !job.deleted && ledger.losses.length === 0) return { ...ledger, jobs: [job] };
+      if (job && !job.deletedAt && ledger.losses.length === 0) return { ...ledger, jobs: [job] };
     }
   }
   let plain;

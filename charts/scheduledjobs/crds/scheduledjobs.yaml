@@ -666,6 +666,129 @@ spec:
                         - host
                         - pid
                         - startedAt
+                    reservation:
+                      description: Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.
+                      type: object
+                      properties:
+                        page:
+                          description: The burst's page in the journal.
+                          type: string
+                        slot:
+                          description: Its place on that page.
+                          type: integer
+                        process:
+                          description: "The process that runs an in-process attempt: what a leader needs to tell whether it is still there."
+                          type: object
+                          properties:
+                            id:
+                              description: Unique to one start of one scheduler.
+                              type: string
+                            name:
+                              description: Its Pod, else host and pid.
+                              type: string
+                            host:
+                              description: The set of processes within which pid has meaning.
+                              type: string
+                            pid:
+                              description: Its process id.
+                              type: integer
+                            startedAt:
+                              description: When the process started.
+                              type: string
+                              format: date-time
+                            podUid:
+                              description: The UID of its Pod, if it runs in one in this namespace.
+                              type: string
+                            container:
+                              description: Its container in that Pod.
+                              type: string
+                          required:
+                            - id
+                            - name
+                            - host
+                            - pid
+                            - startedAt
+                        cursor:
+                          description: How far the schedule has been accounted for. A new leader goes on from here.
+                          type: object
+                          properties:
+                            uid:
+                              description: The resource that this status was written for, so that a restored copy starts afresh.
+                              type: string
+                            through:
+                              description: Every occurrence up to this time has run or is recorded.
+                              type: string
+                              format: date-time
+                            lastOccurrence:
+                              description: The latest such occurrence, else the creation time. Intervals count from it.
+                              type: string
+                              format: date-time
+                            cron:
+                              description: The cron expression being followed.
+                              type: string
+                            timezone:
+                              description: The zone being followed.
+                              type: string
+                            intervalSeconds:
+                              description: The interval being followed.
+                              type: integer
+                            at:
+                              description: The one occurrence of a job that runs once.
+                              type: string
+                              format: date-time
+                            startAt:
+                              description: The start of the schedule being followed.
+                              type: string
+                              format: date-time
+                            endAt:
+                              description: The end of the schedule being followed.
+                              type: string
+                              format: date-time
+                            except:
+                              description: The excluded dates being followed.
+                              type: array
+                              items:
+                                description: A date or a range.
+                                type: string
+                            closed:
+                              description: Past times whose exclusion an edit has lifted. Their occurrences stay excluded.
+                              type: array
+                              items:
+                                description: One such time.
+                                type: object
+                                properties:
+                                  from:
+                                    description: Its start.
+                                    type: string
+                                    format: date-time
+                                  to:
+                                    description: Its end.
+                                    type: string
+                                    format: date-time
+                                required:
+                                  - from
+                                  - to
+                            paused:
+                              description: Why occurrences are not being started.
+                              type: string
+                              enum:
+                                - Suspended
+                                - InvalidSchedule
+                          required:
+                            - uid
+                            - through
+                            - lastOccurrence
+                        previousRunId:
+                          description: The lastRun to go back to, with that cursor, if it is given back.
+                          type: string
+                        probe:
+                          description: Set after the due time, by a write that the leader waits to see on its watch.
+                          type: boolean
+                      required:
+                        - page
+                        - slot
+                        - process
+                        - cursor
                     batchJobUid:
                       description: The UID of its Job, once recorded. A recorded Job is never created again.
                       type: string

@@ -18,7 +18,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ include "scheduledjobs.schedulerName" . }}]
+    resourceNames: [{{ include "scheduledjobs.schedulerName" . }}, {{ include "scheduledjobs.schedulerName" . }}.journal]
     verbs: [get, list, watch, update]
   - apiGroups: [""]
     resources: [events]

@@ -15,3 +15,4 @@ async function work(context) {
 }
 
 export const [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = Array(17).fill(work);
+export const [A, B, C, D, E, F, G, H, I, J, K, L, M, N, O, P, Q, R, S, T] = Array(20).fill(work);

@@ -67,6 +67,12 @@ export class LocalAttempts {
     if (!mayStart) changed();
   }
 
+  /** For an attempt of another process that is known to have succeeded, so that this one can record it. */
+  inheritSuccess({ metadata, status }: ScheduledJob): void {
+    const attempt: LocalAttempt = { report: () => ({ state: "ended", outcome: { kind: "succeeded" } }), abort() {} };
+    if (!this.started.has(metadata.uid)) this.started.set(metadata.uid, { claim: status.attempt!.claim, attempt });
+  }
+
   abort({ metadata }: ScheduledJob): void {
     this.started.get(metadata.uid)?.attempt.abort({ kind: "failed", ...CANCELLED });
   }

@@ -40,7 +40,9 @@ function histogram(name: string, help: string, buckets: number[]): Histogram<"mo
 
 function isFirstClaim({ status }: ScheduledJob, run: Run): run is Run & { startedAt: string } {
   const justClaimed = run.status === (run.batchJob ? "Claimed" : "Running") && !run.error;
-  return justClaimed && run.trigger === "Schedule" && run.attempts === 1 && run.startedAt === status.attempt?.startedAt;
+  // In a burst, one write records both the claim and the outcome.
+  const isItsAttempt = !status.attempt || run.startedAt === status.attempt.startedAt;
+  return justClaimed && run.trigger === "Schedule" && run.attempts === 1 && isItsAttempt;
 }
 
 function dueAt(job: ScheduledJob, run: Run): number {

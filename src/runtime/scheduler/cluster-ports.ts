@@ -9,6 +9,7 @@ import { crdFault } from "../../adapters/kube/crd-check.js";
 import { eventListener } from "../../adapters/kube/events.js";
 import { identify } from "../../adapters/kube/identity.js";
 import { kubeJobStore } from "../../adapters/kube/job-store.js";
+import { kubeJournalStore } from "../../adapters/kube/journal-store.js";
 import { kubeLeaseStore } from "../../adapters/kube/lease-store.js";
 import { kubeWitness } from "../../adapters/kube/witness.js";
 import type { ControllerPorts } from "../../engine/controller.js";
@@ -49,11 +50,13 @@ export async function clusterPorts(
   const { process, serviceAccount } = await identify(api);
   const app = await bootApp(options, { clock, log, supervisor });
   const archiving = await startArchiving({ namespace: api.namespace, scheduler: options.scheduler }, log);
+  // Connections of its own, so that a burst of claims cannot cost the Lease.
+  const leaseApi = api.separate(LEASE_TIMEOUT_MS);
   const ports = {
     store: kubeJobStore(api, logFailure),
     batch: new KubeBatchStore(api, options.scheduler, logFailure, serviceAccount),
-    // On a connection of its own, so that a burst of claims cannot cost the Lease.
-    leases: kubeLeaseStore(api.separate(LEASE_TIMEOUT_MS), options.scheduler, logFailure),
+    leases: kubeLeaseStore(leaseApi, options.scheduler, logFailure),
+    journal: kubeJournalStore(leaseApi, options.scheduler),
     serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
     witness: kubeWitness(api, process),
     listeners: [eventListener(api, clock, logFailure)],

@@ -33,7 +33,7 @@ export function judge(ledger: Ledger): Violation[] {
 
 /** Whether the job has run an occurrence that fell due after the last fault, owes none, and has answered every request. */
 export function hasRecovered(job: JobLedger, { calmSince }: Ledger): boolean {
-  if (job.deleted) return true;
+  if (job.deletedAt) return true;
   const ranAgain = job.deliveries.some(
     ({ trigger, scheduledAt, outcome }) => trigger === "Schedule" && scheduledAt > calmSince && outcome === "succeeded",
   );
@@ -147,7 +147,8 @@ function wasForced({ runId }: Delivery, { requests }: JobLedger): boolean {
 function* checkRecords(job: JobLedger, ledger: Ledger): Generator<string> {
   const { deliveries, records } = job;
   for (const delivery of deliveries) {
-    if (!records.has(delivery.runId)) yield `${describe(delivery)} was never in status`;
+    if (!records.has(delivery.runId) && job.reservedRun?.id !== delivery.runId)
+      yield `${describe(delivery)} was never in status`;
   }
   for (const run of records.values()) {
     if (run.reason === "Overlap" && wasFreeAt(Date.parse(run.through ?? ""), job, ledger)) {
@@ -208,7 +209,7 @@ function isAmong(dates: string, time: number): boolean {
 function* checkRequests(job: JobLedger): Generator<string> {
   const askedFor = new Set<string>();
   for (const [id, { inherited, takes, runIds }] of job.requests) {
-    const isRight = inherited ? takes.size === 0 : takes.size === 1 || (job.deleted && takes.size === 0);
+    const isRight = inherited ? takes.size === 0 : takes.size === 1 || (job.deletedAt && takes.size === 0);
     if (!isRight) yield `request ${id} to ${job.name} was taken ${takes.size} times`;
     const [taken] = takes.values();
     if (!taken || taken.action === "Cancel") continue;

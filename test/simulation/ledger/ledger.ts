@@ -83,8 +83,12 @@ export interface JobLedger {
   name: string;
   namespace: string;
   createdAt: number;
-  deleted: boolean;
   deletedAt?: number;
+  /** The run that is claimed ahead of its time. It counts for nothing until status says that it is more. */
+  reservedRun?: Run;
+  observedGeneration?: number;
+  /** Up to the reserved time. The first release gives no reservation back, so an edit counts only after that. */
+  keptReservations: { from: number; to: number }[];
   deliveries: Delivery[];
   /** Every spec that it has had. */
   specs: ScheduledJobSpec[];
@@ -105,7 +109,7 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     name: metadata.name,
     namespace: metadata.namespace,
     createdAt: Date.parse(metadata.creationTimestamp),
-    deleted: false,
+    keptReservations: [],
     deliveries: [],
     specs: [],
     schedules: [],
@@ -122,10 +126,17 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
 export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): void {
   noteSpec(ledger, job, at);
   noteRequests(ledger, job);
-  const { lastRun, history = [], attempt, backlog = [] } = job.status;
+  const { lastRun, history = [], attempt, backlog = [], observedGeneration } = job.status;
+  const isStillThere = lastRun && lastRun.id === ledger.reservedRun?.id;
+  const isKept = attempt?.reservation
+    ? observedGeneration !== ledger.observedGeneration
+    : lastRun?.status === "Cancelled";
+  if (isStillThere && isKept) ledger.keptReservations.push({ from: at, to: Date.parse(lastRun.scheduledAt) });
+  ledger.observedGeneration = observedGeneration;
   ledger.backlog = backlog;
   for (const run of history) ledger.records.set(run.through ? `${run.id} ${run.reason}` : run.id, run);
-  if (lastRun) ledger.records.set(lastRun.id, lastRun);
+  ledger.reservedRun = attempt?.reservation && lastRun;
+  if (lastRun && !attempt?.reservation) ledger.records.set(lastRun.id, lastRun);
   if (lastRun && attempt) {
     const timeoutAt = Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
     const runner = attempt.process?.name ?? attempt.batchJobUid;

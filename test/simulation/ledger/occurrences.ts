@@ -27,6 +27,7 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   const latest = accounts.at(-1)?.last ?? 0;
   for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;
+    if (job.keptReservations.some(({ from, to }) => from <= until && seenAt < to + clockErrorMs)) continue;
     const from = seenAt === job.createdAt ? seenAt : seenAt + clockErrorMs;
     const to = Math.min(until - clockErrorMs - 1, latest);
     const within = accounts.filter(({ first }) => from < first && first <= to);
@@ -53,7 +54,7 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   }
 }
 
-function accountsOf({ deliveries, records, backlog, deleted }: JobLedger): Account[] {
+function accountsOf({ deliveries, records, backlog, deletedAt }: JobLedger): Account[] {
   const started = new Set(deliveries.filter(({ trigger }) => trigger === "Schedule").map((each) => each.scheduledAt));
   const stretches: Account[] = [];
   for (const run of records.values()) {
@@ -65,7 +66,7 @@ function accountsOf({ deliveries, records, backlog, deleted }: JobLedger): Accou
       started.add(first);
     }
   }
-  for (const { next, last, cron, intervalSeconds } of deleted ? backlog : []) {
+  for (const { next, last, cron, intervalSeconds } of deletedAt ? backlog : []) {
     const everyMs = cron ? Number(/\/(\d+)/.exec(cron)?.[1] ?? 1) * 60_000 : intervalSeconds! * 1000;
     const span = { first: Date.parse(next), last: Date.parse(last) };
     stretches.push({ ...span, count: (span.last - span.first) / everyMs + 1, what: `the backlog from ${next}` });

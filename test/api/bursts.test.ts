@@ -1,0 +1,69 @@
+import { expect, it, onTestFinished } from "vitest";
+import { Api } from "../../src/adapters/kube/client/api.js";
+import { connect } from "../../src/adapters/kube/client/connection.js";
+import { kubeJournalStore } from "../../src/adapters/kube/journal-store.js";
+import { journalName } from "../../src/resource/names.js";
+import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
+import { ownScheduler } from "../support/scheduler.js";
+
+const namespace = useNamespace("bursts");
+
+it("the journal is written only at its version, and one that was deleted does not come back", async () => {
+  const client = new Api(await connect({ kubeconfig, namespace: namespace.name }));
+  onTestFinished(() => client.close());
+  const store = kubeJournalStore(client, "default");
+  expect(await store.read()).toBeUndefined();
+
+  const first = await store.write({ pages: { one: { marks: "" } }, version: undefined });
+  expect(await store.write({ pages: {}, version: undefined })).toBeUndefined();
+  const second = await store.write({ ...first, pages: { one: { marks: "sa." } } });
+  expect(await store.write({ ...first, pages: {} })).toBeUndefined();
+  expect(await store.read()).toEqual({ pages: { one: { marks: "sa." } }, version: second.version });
+
+  await api.delete(namespace.path("leases", journalName("default")));
+  expect(await store.write(second)).toBeUndefined();
+  expect(await store.read()).toBeUndefined();
+});
+
+it("reservations outlive their leader at no cost, and a suspension still wins", async () => {
+  const jobs = ownScheduler(namespace, onTestFinished);
+  const [leader, follower] = await jobs.startPair();
+  const names = Array.from({ length: 55 }, (_, index) => `job-${index}`);
+  // The leader may begin to reserve as late as it likes, so there is a burst every 30 s.
+  const spec = { interval: 30, startAt: new Date(Date.now() + 20_000).toISOString().slice(0, 19) + "Z" };
+  for (const name of names) await jobs.create(name, "ok", { ...spec, retry: { maxAttempts: 1 }, catchUp: "All" });
+
+  const dueAt = await eventually(
+    async () => {
+      const { attempt } = await jobs.status("job-0");
+      expect(attempt.reservation).toBeDefined();
+      expect(Date.parse(attempt.startedAt) - Date.now()).toBeGreaterThan(3000);
+      return Date.parse(attempt.startedAt);
+    },
+    { timeout: 100_000 },
+  );
+  leader.kill();
+  await jobs.edit("job-0", { suspend: true });
+
+  const began = () =>
+    [leader, follower]
+      .flatMap((each) => each.logged("began"))
+      .filter(({ scheduledAt }) => Date.parse(scheduledAt) === dueAt);
+  for (const name of names.slice(1)) {
+    await eventually(async () =>
+      expect(Date.parse((await jobs.status(name)).lastSuccess.scheduledAt)).toBeGreaterThanOrEqual(dueAt),
+    );
+  }
+  expect(
+    began()
+      .map(({ job }) => job)
+      .sort(),
+  ).toEqual(names.slice(1).sort());
+  expect(began().filter(({ time, attempt }) => Date.parse(time) < dueAt || attempt !== 1)).toEqual([]);
+  expect((await jobs.status("job-0")).attempt).toBeUndefined();
+
+  await eventually(async () => {
+    const { metadata } = await api.get(namespace.path("leases", journalName(jobs.scheduler)));
+    expect(metadata.annotations["scheduledjobs.dev/pages"]).toMatch(/"s+"/);
+  });
+}, 240_000);
