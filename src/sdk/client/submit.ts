@@ -43,6 +43,8 @@ export async function submit(
 
   let readAt = clock.monotonic();
   let job = await findJob(jobs, name);
+  // The first read includes signing in and connecting, so only a second slow one is a sign of a crowd.
+  if (clock.monotonic() - readAt > QUICK_READ_MS) [readAt, job] = [clock.monotonic(), await findJob(jobs, name)];
   const silentMs = (): number => silence(`${job.status.lastRequest} ${requestOf(job)}`);
   const isGivingUp = (): boolean => signal?.aborted === true || silentMs() >= ANSWER_MS;
   let annotation: string | undefined;
@@ -52,12 +54,16 @@ export async function submit(
   /** How often another client's request has been in the way. */
   let losses = 0;
   let quickestMs: number | undefined;
+  let stoodBack = false;
   // Only a line that moves is a crowd. One that stands still is watched until it is time to give up.
   const backoff = (): number =>
     losses && backoffMs(losses, FIRST_BACKOFF_MS, silentMs() > QUICK_READ_MS ? STILL_BACKOFF_MS : Infinity);
 
   for (let isFirst = true; ; isFirst = false, await pause(backoff())) {
     try {
+      // The pause of a client that stands back is no silence of the scheduler's.
+      if (stoodBack) silence(undefined);
+      stoodBack = false;
       if (!isFirst) [readAt, job] = [clock.monotonic(), await reread(waiting, job)];
       outage = undefined;
       const id = annotation && requestId(annotation);
@@ -88,8 +94,7 @@ export async function submit(
         // A cancel must not wait behind a crowd.
         // The slower the read, the bigger the crowd.
         if (!isCancel) losses += 1 + Math.floor(readMs / QUICK_READ_MS);
-        // Standing back is no silence of the scheduler's.
-        if (!hasUntakenRequest(job)) silence(undefined);
+        stoodBack = !hasUntakenRequest(job);
         continue;
       }
       // The same value each time, so that sending it again after a lost answer cannot make a second request.

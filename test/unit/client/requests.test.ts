@@ -1,4 +1,4 @@
-import { beforeEach, describe, expect, it } from "vitest";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { awaitEnd, STANDSTILL_MS } from "../../../src/sdk/client/await-end.js";
 import { requestOf } from "../../../src/sdk/client/jobs.js";
 import { ANSWER_MS, submit } from "../../../src/sdk/client/submit.js";
@@ -54,6 +54,29 @@ describe("a request", () => {
     await engine.start();
     await engine.settle(answer);
     expect(calls).toHaveLength(1);
+  });
+
+  describe("after slow reads", () => {
+    // Long pauses, and a slow read always taken for a crowd.
+    beforeEach(() => void vi.spyOn(Math, "random").mockReturnValue(0.1));
+    afterEach(() => vi.restoreAllMocks());
+
+    const slowAtFirst = (reads) => ({
+      read: async (name) => (reads-- > 0 && (await engine.nap(3000)), engine.jobs.read(name)),
+    });
+
+    it("is made at once when only signing in was slow", async () => {
+      const began = engine.clock.now();
+      await ask("report", TRIGGER, slowAtFirst(1));
+      expect(engine.clock.now() - began).toBeLessThan(4000);
+    });
+
+    it("does not hold its own standing back against the scheduler", async () => {
+      const began = engine.clock.now();
+      await ask("report", TRIGGER, slowAtFirst(2));
+      expect(engine.clock.now() - began).toBeGreaterThan(ANSWER_MS);
+      expect(calls).toHaveLength(1);
+    });
   });
 
   it("does not overwrite an earlier one that is yet to be taken", async () => {
