@@ -88,6 +88,13 @@ it("goes on after a 500, a reset and an empty watch, waiting longer each time", 
   for (const [index, wait] of waits.entries()) expect(wait).toBeGreaterThan(180 * 2 ** index);
 });
 
+it("asks for smaller pages after each list that fails", async () => {
+  const slow = { code: 504, body: { message: "Timeout" } };
+  const { requests, seen } = await watched([slow, slow, list("5", [item("a", "1")], "more"), list("5", [])]);
+  expect(requests.map(({ limit }) => limit)).toEqual(["250", "62", "25", "25", undefined]);
+  expect(seen).toEqual(["listed a"]);
+});
+
 it("says how to install a missing CRD, and how to upgrade an outdated one", async () => {
   const outdated = { code: 400, body: { message: 'strict decoding error: unknown field "status.cursor"' } };
   const { api } = await serve([{ code: 404, type: "text/plain", body: "404 page not found" }, outdated]);

@@ -6,6 +6,7 @@ import { ApiError, hasCode } from "./api-error.js";
 import type { Api, Resource } from "./api.js";
 
 const PAGE_SIZE = 250;
+const SMALLEST_PAGE_SIZE = 25;
 /** The server ends each watch after this long. One that outlasts it in silence is dead. */
 const WATCH_SECONDS = 20;
 const SILENCE_MS = (WATCH_SECONDS + 5) * 1000;
@@ -44,12 +45,12 @@ export function slim<T>(object: T): T {
 export async function listAll<T>(
   api: Api,
   { resource, ...selectors }: Selection,
-  signal?: AbortSignal,
+  { signal, limit = PAGE_SIZE }: { signal?: AbortSignal; limit?: number } = {},
 ): Promise<{ items: T[]; version: string }> {
   const items: T[] = [];
   let page: Stored | undefined;
   do {
-    const query = { ...selectors, limit: PAGE_SIZE, continue: page?.metadata.continue };
+    const query = { ...selectors, limit, continue: page?.metadata.continue };
     const answer: Stored & { items: T[] } = await api.send("GET", api.path(resource), { query, signal });
     items.push(...answer.items.map(slim));
     page = answer;
@@ -73,7 +74,9 @@ export function watch<T>(
       let began = Infinity;
       try {
         if (version === undefined) {
-          const list = await listAll<T>(api, selection, signal);
+          // A busy API server may never finish a whole page of long histories in time.
+          const limit = Math.max(Math.floor(PAGE_SIZE / 4 ** failures), SMALLEST_PAGE_SIZE);
+          const list = await listAll<T>(api, selection, { signal, limit });
           watcher.replaced(list.items);
           version = list.version;
         }
