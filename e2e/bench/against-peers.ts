@@ -79,11 +79,12 @@ export async function burstOf(bench: Bench, count: number): Promise<void> {
   for (const contender of await contenders(bench)) {
     const { cron, dueAt } = dueIn(25_000 + count * contender.setUpMs);
     const schedules = Array.from({ length: count }, (_, index) => ({ name: `job-${index}`, cron, ms: 0 }));
-    await measure(contender, `Last start of ${count} due together`, schedules, async ({ ledger }) => {
+    await measure(contender, `Last start of ${count} due together`, schedules, async ({ ledger, replicas }) => {
       if (Date.now() > dueAt - 6000) throw new Error(`${contender.name} was not ready in time.`);
       await sleep(dueAt - Date.now());
       await until(() => new Set(ledger("began").map(({ job }) => job)).size === count, 1000);
-      return `${ledger("began").at(-1)!.time - dueAt} ms; ${ledger("began").length - count} doubled`;
+      const peakMb = Math.max(...replicas.map((each) => each.memoryMb().peak));
+      return `${ledger("began").at(-1)!.time - dueAt} ms; ${ledger("began").length - count} doubled; ${peakMb} MB at most`;
     });
   }
 }

@@ -44,6 +44,12 @@ export async function openBench() {
       await leader.logs("leading");
       return [leader, await startScheduler(flags)];
     },
+    /** The same at one moment, so that neither has to list the jobs while the other reserves them. */
+    async startTogether(flags: string[] = []): Promise<[Scheduler, Scheduler]> {
+      const pair = await Promise.all([startScheduler(flags), startScheduler(flags)]);
+      const leader = await until(() => pair.find((each) => each.logged("leading").length > 0));
+      return [leader, pair.find((each) => each !== leader)!];
+    },
     createJob: (name: string, spec: Partial<ScheduledJobSpec>) =>
       api.send<ScheduledJob>("POST", api.path("scheduledjobs"), {
         body: toManifest(name, { handler: "./jobs.js#syncOrders", ...spec }),

@@ -7,27 +7,25 @@ import { takeOver } from "./take-over.js";
 
 const IDLE_MS = 60_000;
 
-/** Jobs that all fall due in the same second, against the floor: as many guarded writes of the same status. */
-export async function bursts(bench: Bench, count: number): Promise<void> {
+/** Jobs that all fall due in the same second, and how long one guarded write of each one's status takes. */
+export async function bursts(bench: Bench, count: number, { full = false } = {}): Promise<void> {
   const { list, writeAll, seed } = await dueTogether(bench, count);
-  for (const full of [false, true]) {
-    const what = `${count} due together, ${full ? "full histories" : "no history"}`;
-    const dueAt = await seed(full);
-    const [leader, follower] = await bench.startPair();
-    const writesBefore = await bench.countWrites();
-    if (Date.now() > dueAt - 2000) throw new Error("The jobs fell due before the schedulers had settled.");
-    await until(() => leader.logged("run ended").length + follower.logged("run ended").length === count, 200);
-    const lastMs = Math.max(...[...leader.starts, ...follower.starts].map(delayOf));
-    const writes = (await bench.countWrites()) - writesBefore;
-    const kept = leader.logged("leading").length === 1 && follower.logged("leading").length === 0;
-    report(`${what}: last start`, `${lastMs} ms; ${writes / count} writes a run; Lease ${kept ? "kept" : "LOST"}`);
-    report(`${what}: all recorded`, `${leader.logged("run ended").at(-1)!.time - dueAt} ms`);
-    if (count >= 1000) await atRest(bench, [leader, follower], full);
-    await bench.stopSchedulers();
+  const what = `${count} due together, ${full ? "full histories" : "no history"}`;
+  const dueAt = await seed(full);
+  const writesBefore = await bench.countWrites();
+  const [leader, follower] = await bench.startTogether();
+  if (Date.now() > dueAt - 2000) throw new Error("The jobs fell due before the schedulers had settled.");
+  await until(() => leader.logged("run ended").length + follower.logged("run ended").length === count, 200);
+  const lastMs = Math.max(...[...leader.starts, ...follower.starts].map(delayOf));
+  const writes = (await bench.countWrites()) - writesBefore;
+  const kept = leader.logged("leading").length === 1 && follower.logged("leading").length === 0;
+  report(`${what}: last start`, `${lastMs} ms; ${writes / count} writes a run; Lease ${kept ? "kept" : "LOST"}`);
+  report(`${what}: all recorded`, `${leader.logged("run ended").at(-1)!.time - dueAt} ms`);
+  if (count >= 1000) await atRest(bench, [leader, follower], full);
+  await bench.stopSchedulers();
 
-    const floorMs = await writeAll(await list(), (job) => claimedStatus(job, dueAt, full));
-    report(`${what}: floor`, `${floorMs} ms; last start is ${(lastMs / floorMs).toFixed(2)} times that`);
-  }
+  const writingMs = await writeAll(await list(), (job) => claimedStatus(job, dueAt, full));
+  report(`${what}: one write each`, `${writingMs} ms; ${Math.round((count / writingMs) * 1000)} writes a second`);
 }
 
 async function atRest(bench: Bench, pair: [Scheduler, Scheduler], full: boolean): Promise<void> {

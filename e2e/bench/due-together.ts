@@ -41,7 +41,8 @@ export async function dueTogether(bench: Bench, count: number, spec: Partial<Sch
     const trial = items.splice(0, Math.max(20, count / 20));
     const writeMs = (await writeAll(trial, (job) => waitingStatus(job, Date.now(), full))) / trial.length;
     for (const { metadata } of trial) items.push((await store.read(metadata.name))!);
-    const dueAt = Math.ceil((Date.now() + count * writeMs * 2.6 + 15_000) / 1000) * 1000;
+    const leadMs = count * writeMs * (full ? 4.5 : 2.6) + 15_000;
+    const dueAt = Math.ceil((Date.now() + leadMs) / 1000) * 1000;
     await writeAll(items, (job) => waitingStatus(job, dueAt, full));
     return dueAt;
   }

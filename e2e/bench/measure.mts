@@ -15,6 +15,7 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   cronjob: againstCronJob,
   "burst-20": (bench) => bursts(bench, 20),
   "burst-1000": (bench) => bursts(bench, 1000),
+  "burst-1000-full": (bench) => bursts(bench, 1000, { full: true }),
   overload: interruptedBurst,
   heap: tooBigForTheHeap,
   database: tooManyForTheDatabase,

@@ -35,7 +35,7 @@ export async function interruptedBurst(bench: Bench, count = 2000): Promise<void
   }
 
   const dueAt = await seed();
-  let pair = await bench.startPair(APP);
+  let pair = await bench.startTogether(APP);
   await ask("Trigger");
   await until(() => linesOf(pair, "run ended").length >= count / 4);
   const askedAt = Date.now();
@@ -51,7 +51,7 @@ export async function interruptedBurst(bench: Bench, count = 2000): Promise<void
   await stopIn(pair, "SIGTERM", "a quarter of the outcomes are unwritten");
 
   await seed();
-  pair = await bench.startPair(APP);
+  pair = await bench.startTogether(APP);
   await until(() => linesOf(pair, "returned").length >= count / 2, 10);
   await stopIn(pair, "SIGKILL", "half have returned");
 }
@@ -93,7 +93,7 @@ export async function tooManyForTheDatabase(bench: Bench, count = 500): Promise<
       retry: { maxAttempts: 1 },
     });
     await seed();
-    await until(haveEnded(await bench.startPair(APP), count), 200);
+    await until(haveEnded(await bench.startTogether(APP), count), 200);
     report(`${count} runs against 100 connections`, `${withStatus(await list(), "Succeeded")} succeeded at once`);
   } finally {
     await postgres.close();
