@@ -42,9 +42,12 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
 
   const cluster = new BatchCluster(world);
   const startsLate = random.chance(0.1) && !options.bursts;
+  // Few worlds without a burst ever reach for the journal.
+  const refusesJournal = options.bursts && !options.brief && seed % 500 === 0;
   const lasting =
     LASTING_FAULTS.find((fault) => fault === options.only) ??
-    (random.chance(0.05) && !options.brief && !options.bursts ? random.pick(LASTING_FAULTS) : undefined);
+    (random.chance(0.05) && !options.brief && !options.bursts ? random.pick(LASTING_FAULTS) : undefined) ??
+    (refusesJournal ? "the journal is refused" : undefined);
   const isCrowded = lasting === "overload" || lasting === "many runs exhaust the heap";
   const user = new User(
     world,

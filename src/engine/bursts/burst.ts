@@ -213,6 +213,7 @@ export class Burst {
     }
 
     [this.isWriting, this.isMarkDue] = [true, false];
+    let waitMs = 0;
     try {
       this.stored = await journal.mark(this.page, marks.join(""), this.isNeeded);
       this.isNeeded = undefined;
@@ -220,13 +221,14 @@ export class Burst {
     } catch (error) {
       logFailure("could not write the journal; will try again", error);
       this.isMarkDue = true;
+      waitMs = RETRY_MS;
     }
     this.isWriting = false;
     this.start(admitted);
     const isLast = ![...this.slots.values()].some(
       ({ state, isReleased }) => !isReleased && !["sent", "succeeded"].includes(state),
     );
-    if (this.isMarkDue) this.later(this.stored?.marks === marks.join("") ? 0 : RETRY_MS, () => void this.mark());
+    if (this.isMarkDue) this.later(waitMs, () => void this.mark());
     else if (isLast) this.end();
   }
 

@@ -167,6 +167,20 @@ it.each([
   expect(world.logs.some(({ msg }) => msg.includes("the journal"))).toBe(true);
 });
 
+it("a journal that fails in mid-burst is not hammered, even with nothing new to say", async () => {
+  let refusals;
+  const refusesJournal = () => refusals !== undefined && ++refusals > 0;
+  const { world, names, statuses } = await nearlyDue({}, undefined, { refusesJournal });
+  await untilCalls(world, COUNT);
+  refusals = 0;
+  for (const name of names) world.edit({ timeout: "2h" }, name);
+  await world.pass(30);
+  expect(statuses()).toEqual(new Set(["Succeeded"]));
+  expect(refusals).toBeGreaterThan(0);
+  // Four a second, for the 20 s in which the burst admits.
+  expect(refusals).toBeLessThanOrEqual(80);
+});
+
 it("the journal keeps no page of a burst that is over", async () => {
   const { world } = await nearlyDue({ cron: "* * * * *" });
   await world.pass("4m");
