@@ -267,7 +267,7 @@ export class Controller {
     if (this.cache.isInvalid(uid)) return this.cache.refresh(job);
     const { write, isExpired } = this.bursts.decide(job, (each) => this.decide(each)) ?? {};
     if (!write) return isExpired ? this.expire(job) : undefined;
-    if (!write.status.attempt?.reservation) this.local.sending(job, write.status);
+    this.local.sending(job, write.status);
     await this.writer.write(job, write);
   }
 

@@ -225,11 +225,8 @@ export class Burst {
     }
     this.isWriting = false;
     this.start(admitted);
-    const isLast = ![...this.slots.values()].some(
-      ({ state, isReleased }) => !isReleased && !["sent", "succeeded"].includes(state),
-    );
     if (this.isMarkDue) this.later(waitMs, () => void this.mark());
-    else if (isLast) this.end();
+    else if ([...this.slots.values()].every(needsNoMark)) this.end();
   }
 
   /** Only what the journal is known to admit. The rest stands in line again. */
@@ -257,4 +254,8 @@ export class Burst {
   private later(delayMs: number, callback: () => void): void {
     if (this.phase !== "over") this.timers.add(this.around.clock.after(delayMs, callback));
   }
+}
+
+function needsNoMark({ state, isReleased }: Slot): boolean {
+  return isReleased === true || state === "sent" || state === "succeeded";
 }

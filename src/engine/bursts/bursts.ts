@@ -14,7 +14,7 @@ import { Burst, type Slot, type Surroundings } from "./burst.js";
 import { Forecast, type Scale } from "./forecast.js";
 import { Inheritance } from "./inheritance.js";
 import { Journal, type JournalStore } from "./journal.js";
-import { cancelled, givenBack, reservationOf, reserved, takenUp } from "./reservation.js";
+import { cancelled, givenBack, probed, reservationOf, reserved, takenUp } from "./reservation.js";
 
 const LEAST_LEAD_MS = SECOND;
 const REOPEN_MS = 10 * SECOND;
@@ -256,13 +256,11 @@ function ownStatus(job: ScheduledJob, { startedAt, isReleased }: Slot): Schedule
 
 function hold(job: ScheduledJob, burst: Burst, slot: Slot): Decision {
   const isInLine = burst.phase !== "reserving" && !slot.startedAt;
-  const attempt = job.status.attempt!;
-  const isProbe = burst.phase === "probing" && burst.probe === job.metadata.uid && !attempt.reservation!.probe;
-  const status = { ...job.status, attempt: { ...attempt, reservation: { ...attempt.reservation!, probe: true } } };
+  const isProbe = burst.phase === "probing" && burst.probe === job.metadata.uid && !reservationOf(job)!.probe;
   return {
     ...AT_REST,
     // Ahead of those that are due with it, but were not reserved: each of them holds its room for two writes.
     dueSince: isInLine ? burst.dueAt - 1 : undefined,
-    write: isProbe ? { status, changes: [], urgency: "cancel" } : undefined,
+    write: isProbe ? { status: probed(job), changes: [], urgency: "cancel" } : undefined,
   };
 }

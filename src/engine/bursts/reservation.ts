@@ -1,4 +1,4 @@
-// A reservation is a claim that is stored before its time. These are its three forms: stored, taken up and given back.
+// A reservation is a claim that is stored before its time. These are its forms, from stored to taken up or given back.
 import { START_WINDOW_MS } from "../../resource/phase.js";
 import {
   isAdopted,
@@ -41,6 +41,12 @@ export function reserved(
       reservation: { ...place, process, cursor: before.cursor!, previousRunId: before.lastRun?.id },
     },
   };
+}
+
+/** Changed just enough to come back on the watch. */
+export function probed({ status }: ScheduledJob): ScheduledJobStatus {
+  const attempt = status.attempt!;
+  return { ...status, attempt: { ...attempt, reservation: { ...attempt.reservation!, probe: true } } };
 }
 
 /** As an ordinary attempt that is under way. */

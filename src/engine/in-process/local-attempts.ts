@@ -50,7 +50,8 @@ export class LocalAttempts {
 
   /** Call before sending any status: a claim in it may commit without an answer. */
   sending({ metadata, status: before }: ScheduledJob, { attempt }: ScheduledJobStatus): void {
-    if (attempt?.process && attempt.claim !== before.attempt?.claim) this.sent.set(metadata.uid, attempt.claim);
+    const isOwnClaim = attempt?.process?.id === this.ports.process.id && attempt.claim !== before.attempt?.claim;
+    if (isOwnClaim) this.sent.set(metadata.uid, attempt.claim);
   }
 
   start(job: ScheduledJob): void {
