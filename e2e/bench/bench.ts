@@ -54,6 +54,9 @@ export async function openBench() {
       api.send<ScheduledJob>("POST", api.path("scheduledjobs"), {
         body: toManifest(name, { handler: "./jobs.js#syncOrders", ...spec }),
       }),
+    /** Resolves once a leader has seen the job. */
+    untilSeen: (name: string) =>
+      until(async () => (await api.send("GET", api.path("scheduledjobs", name))).status.cursor, 500),
     /** The API server's own count of writes to what a scheduler can write, the Lease aside. */
     async countWrites(): Promise<number> {
       const lines = (await text(await api.open("GET", "/metrics"))).match(/^apiserver_request_total.*/gm) ?? [];

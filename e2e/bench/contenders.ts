@@ -40,11 +40,7 @@ const ours: Contender = {
           }),
         );
         const last = schedules.at(-1)?.name;
-        if (last)
-          await until(
-            async () => (await bench.api.send("GET", bench.api.path("scheduledjobs", last))).status.cursor,
-            500,
-          );
+        if (last) await bench.untilSeen(last);
         return scheduler;
       },
       close: () => bench.deleteNamespace().then(() => until(bench.isNamespaceGone, 1000)),

@@ -37,7 +37,7 @@ export async function interruptedBurst(bench: Bench, count = 2000): Promise<void
   const dueAt = await seed();
   let pair = await bench.startTogether(APP);
   // A request that is there before the scheduler has seen the job is not run.
-  await until(async () => (await bench.api.send("GET", bench.api.path("scheduledjobs", "long"))).status.cursor, 500);
+  await bench.untilSeen("long");
   await ask("Trigger");
   await until(() => linesOf(pair, "run ended").length >= count / 4);
   const askedAt = Date.now();
