@@ -217,6 +217,19 @@ it("keeps its place through a reload and Back, and says when a search finds noth
   expect(await page.evaluate(() => document.activeElement.id)).toBe("");
 });
 
+it("opens the next page at its top, although a scroll ends just after Next is pressed", async () => {
+  const jobs = Array.from({ length: 100 }, (_, at) => [`job-${String(at).padStart(3, "0")}`, ["ok"]]);
+  const { page } = await shop(Object.fromEntries(jobs));
+  const leftAt = await page.getByRole("link", { name: "Next" }).evaluate((next) => {
+    next.scrollIntoView();
+    next.click();
+    dispatchEvent(new Event("scrollend"));
+    return scrollY;
+  });
+  await eventually(async () => expect((await names(page))[0]).toBe("job-050"));
+  expect([leftAt > 0, await page.evaluate(() => scrollY)]).toEqual([true, 0]);
+});
+
 it("no text can reverse the fields around it", async () => {
   const { page } = await shop({
     rates: ["rates", { ...ONCE, interval: "1h", args: { message: "שלום \u202e gnp.exe" } }],

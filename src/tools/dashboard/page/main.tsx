@@ -22,7 +22,8 @@ interface Staleness {
 function App(): VNode {
   const route = useRoute();
   const { job, q, show, ns, set, page, reach } = route;
-  const list = usePolled<Overview>(job ? undefined : urlOf([], { q, show, ns, set, page, reach }), POLL_MS, "list");
+  const listUrl = job ? undefined : urlOf([], { q, show, ns, set, page, reach });
+  const list = usePolled<Overview>(listUrl, POLL_MS, "list");
   const detail = usePolled<JobDetail>(job && urlOf([job], { reach }), POLL_MS, job);
   const polled = job ? detail : list;
   // Through a dropped connection, the last that was known is worth keeping on screen.
@@ -30,7 +31,7 @@ function App(): VNode {
   const frame = isRefused ? undefined : polled.value;
   const stale = frame && stalenessOf(polled, frame);
 
-  useScrollMemory(frame && (job ?? `page ${list.value?.page}`));
+  useScrollMemory(frame && (job ?? `page ${list.value?.page}`), !!frame && (!!job || list.from === listUrl));
   useFocus(job, frame !== undefined);
   const attention = !job && list.value?.counts.attention ? `(${list.value.counts.attention}) ` : "";
   const subject = frame && `${attention}${job?.split("/").at(-1) ?? frame.place.name}`;

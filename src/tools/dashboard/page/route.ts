@@ -1,5 +1,5 @@
 // Everything about what is shown is in the address, so that Back, reload, bookmarks and links to a colleague work.
-import { useEffect, useLayoutEffect, useReducer } from "preact/hooks";
+import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
 
 type Field = "job" | "run" | "from" | "to" | "q" | "show" | "ns" | "set" | "page" | "reach";
 export type Route = Partial<Record<Field, string>>;
@@ -38,11 +38,21 @@ export function useRoute(): Route {
   return currentRoute();
 }
 
-/** The browser would put the scroll position back before there is anything to scroll. `shown` names what has been drawn. */
-export function useScrollMemory(shown: string | undefined): void {
-  useEffect(() => {
+/**
+ * The browser would put the scroll position back before there is anything to scroll. `shown` names what has been drawn,
+ * and `isCurrent` says whether that is what the address asks for.
+ */
+export function useScrollMemory(shown: string | undefined, isCurrent: boolean): void {
+  const drawnFor = useRef<string | undefined>(undefined);
+  useLayoutEffect(() => {
+    drawnFor.current = isCurrent ? location.hash : undefined;
+  });
+  useLayoutEffect(() => {
     history.scrollRestoration = "manual";
-    const remember = (): void => history.replaceState({ scrollY }, "");
+    // A scroll can end after the address has changed, and its position belongs to the page that was left.
+    const remember = (): void => {
+      if (drawnFor.current === location.hash) history.replaceState({ scrollY }, "");
+    };
     for (const event of ["scrollend", "click", "beforeunload"]) addEventListener(event, remember, { capture: true });
   }, []);
   useLayoutEffect(() => {
