@@ -47,5 +47,10 @@ const crdYaml = `# ${NOTICE}\n${stringify(crd, { lineWidth: 0 })}`;
 await emit("crds/scheduledjobs.yaml", crdYaml);
 await emit("charts/scheduledjobs/crds/scheduledjobs.yaml", crdYaml);
 
+// The package's version is the chart's too.
+const { version } = JSON.parse(readFileSync("package.json", "utf8")) as { version: string };
+const chart = "charts/scheduledjobs/Chart.yaml";
+await emit(chart, readFileSync(chart, "utf8").replace(/^version: .*/m, `version: ${version}`));
+
 await emit("deploy/cluster.yaml", `${crdYaml}---\n${readFileSync("scripts/cluster-roles.yaml", "utf8")}`);
 await emit("deploy/scheduler.yaml", `# ${NOTICE}\n${await plainManifests()}`);
