@@ -1,5 +1,5 @@
 import type { DueSummary } from "./engine/evaluation.js";
-import type { Scheduler } from "./runtime/scheduler/embedded.js";
+import type { Scheduler } from "./runtime/scheduler/scheduler.js";
 import type { RunDueOptions, SchedulerOptions } from "./runtime/scheduler/options.js";
 
 export { createClient, InvalidJobError, toJobName } from "./sdk/client/client.js";
@@ -46,10 +46,10 @@ export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };
 
 /** Runs a scheduler inside this process, as `scheduledjobs work` does in one of its own. */
 export async function startScheduler(options: SchedulerOptions = {}): Promise<Scheduler> {
-  return (await import("./runtime/scheduler/embedded.js")).startScheduler(options);
+  return (await import("./runtime/scheduler/scheduler.js")).startScheduler(options);
 }
 
 /** Starts what is due, once, and waits for those attempts. A second call for the same time starts nothing. */
 export async function runDue(options: RunDueOptions = {}): Promise<DueSummary> {
-  return (await import("./runtime/scheduler/embedded.js")).runDue(options);
+  return (await import("./runtime/scheduler/scheduler.js")).runDue(options);
 }

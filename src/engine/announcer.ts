@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
-import type { FailureLog } from "../lib/failure-log.js";
 import { maskFields } from "../lib/mask-fields.js";
 import { findCondition, hasEnded, workOf, type ScheduledJob } from "../resource/scheduled-job.js";
 import type { Write } from "../runs/decide.js";
@@ -8,8 +7,6 @@ import type { Listener, Recorded } from "./ports.js";
 
 /** In a long outage, only the last few writes can still be on their way. */
 const MAX_UNCONFIRMED = 8;
-/** For one job and one listener. A listener that is slower than its job must not fill the heap. */
-const MAX_UNHEARD = 100;
 
 interface SentWrite {
   before: ScheduledJob;
@@ -19,18 +16,15 @@ interface SentWrite {
 /** Tells the log and the listeners of each write once it is seen in the store, even if its answer was lost. */
 export class Announcer {
   private readonly unconfirmed = new Map<string, SentWrite[]>();
-  /** For each listener: what it has yet to hear, by job name. The first is the call under way. */
-  private readonly unheard: Map<Listener, Map<string, Recorded[]>>;
+  private calls = 0;
 
   constructor(
     private readonly ports: { log: Logger; listeners: Listener[] },
-    private readonly on: { recorded(recorded: Recorded): void; progressed(): void; logFailure: FailureLog },
-  ) {
-    this.unheard = new Map(ports.listeners.map((listener) => [listener, new Map<string, Recorded[]>()]));
-  }
+    private readonly on: { recorded(recorded: Recorded): void; progressed(): void },
+  ) {}
 
   get isIdle(): boolean {
-    return [...this.unheard.values()].every((byJob) => byJob.size === 0);
+    return this.calls === 0;
   }
 
   /** Call before sending the write: the watch may show it before its answer comes. */
@@ -59,33 +53,20 @@ export class Announcer {
   }
 
   announce(recorded: Recorded): void {
-    const { name } = recorded.job.metadata;
     logRecorded(this.ports.log, recorded);
     this.on.recorded(recorded);
-    for (const [listener, byJob] of this.unheard) {
-      const backlog = byJob.get(name);
-      if (!backlog) {
-        void this.deliver(listener, byJob, recorded);
-      } else if (backlog.push(recorded) > MAX_UNHEARD) {
-        backlog.splice(1, 1);
-        this.on.logFailure("a listener is too slow; dropping its oldest call", `${MAX_UNHEARD} wait`, { job: name });
-      }
-    }
+    for (const listener of this.ports.listeners) void this.call(listener, recorded);
   }
 
-  private async deliver(listener: Listener, byJob: Map<string, Recorded[]>, first: Recorded): Promise<void> {
-    const { name } = first.job.metadata;
-    const backlog = [first];
-    byJob.set(name, backlog);
-    for (; backlog[0]; backlog.shift()) {
-      try {
-        // Not in the middle of the engine's own step.
-        await Promise.resolve(backlog[0]).then(listener);
-      } catch (err) {
-        this.ports.log.error({ err, job: name }, "a listener failed");
-      }
+  private async call(listener: Listener, recorded: Recorded): Promise<void> {
+    this.calls++;
+    try {
+      // Not in the middle of the engine's own step.
+      await Promise.resolve(recorded).then(listener);
+    } catch (err) {
+      this.ports.log.error({ err, job: recorded.job.metadata.name }, "a listener failed");
     }
-    byJob.delete(name);
+    this.calls--;
     this.on.progressed();
   }
 }

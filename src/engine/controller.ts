@@ -3,14 +3,14 @@ import { soon, type Cancel, type Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
 import { phaseOf } from "../resource/phase.js";
 import {
-  isAdopted,
+  isInitialised,
   isDeleted,
   openRun,
   schedulerOf,
   type ScheduledJob,
   type SchedulerProcess,
 } from "../resource/scheduled-job.js";
-import { groupOf, readSettings } from "../resource/settings.js";
+import { groupKey, readSettings } from "../resource/settings.js";
 import { DEFAULTS } from "../resource/spec-schema.js";
 import { decide, URGENCIES, type Decision, type Urgency, type Write } from "../runs/decide.js";
 import type { BatchEffect, Effect } from "../runs/effects.js";
@@ -22,7 +22,7 @@ import { Bursts, type BurstPorts } from "./bursts/bursts.js";
 import { clockError } from "./clock-check.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
 import { RemoteAttempts } from "./in-process/remote-attempts.js";
-import { Courier } from "./courier.js";
+import { OutboxDelivery } from "./outbox-delivery.js";
 import { PodProgress } from "./batch/pod-progress.js";
 import { JobCache } from "./job-cache.js";
 import type { BatchStore, DurableListener, JobStore, Listener, Runner, ServerTime, Witness } from "./ports.js";
@@ -78,7 +78,7 @@ export class Controller {
   private readonly progress: PodProgress;
   private readonly bursts: Bursts;
   private readonly announcer: Announcer;
-  private readonly courier: Courier;
+  private readonly outbox: OutboxDelivery;
   private readonly writer: StatusWriter;
   private readonly logFailure: FailureLog;
   /** The UIDs of the jobs of which something has changed since they were last reconciled. */
@@ -99,7 +99,7 @@ export class Controller {
     this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs().map((job) => this.bursts.view(job)), changed });
     this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
     this.progress = new PodProgress(ports, { changed, logFailure });
-    this.courier = new Courier(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
+    this.outbox = new OutboxDelivery(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
     this.bursts = new Bursts(ports, {
       ...{ changed, logFailure, local: this.local },
       jobs: () => this.jobs(),
@@ -107,7 +107,7 @@ export class Controller {
       leads: (job) => this.leadingSince(job) !== undefined,
       claimAt: (job, time) => this.claimAt(job, time),
     });
-    this.announcer = new Announcer(ports, { recorded: (each) => this.courier.recorded(each), progressed, logFailure });
+    this.announcer = new Announcer(ports, { recorded: (each) => this.outbox.recorded(each), progressed });
     this.cache = new JobCache(ports.store, {
       changed: (job) => {
         this.announcer.saw(job);
@@ -147,7 +147,7 @@ export class Controller {
 
   /** Whether the listeners have had their calls, and what they heard is stored. */
   get isAnnounced(): boolean {
-    return this.announcer.isIdle && this.courier.isIdle && this.dirty.size + this.pendingWrites === 0;
+    return this.announcer.isIdle && this.outbox.isIdle && this.dirty.size + this.pendingWrites === 0;
   }
 
   /** Whether no attempt of this process is going or unrecorded, and all that was recorded has been announced. */
@@ -185,7 +185,7 @@ export class Controller {
   stop(): void {
     this.state = "stopped";
     for (const cancel of this.watches) cancel();
-    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.courier, this.bursts])
+    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.outbox, this.bursts])
       part.stop();
   }
 
@@ -230,14 +230,14 @@ export class Controller {
     if ((!stored || this.cache.isTombstone(uid)) && this.recall(uid, stored)) return;
     if (!stored) return this.queue.forget(uid);
     if (this.writer.isWriting(stored)) return;
-    const group = groupOf(stored);
+    const group = groupKey(stored);
     if (this.cache.isInvalid(uid)) return this.enqueue(uid, group, "change");
     this.bursts.follow(stored, this.admission.turnOf(uid).admitted);
     const job = this.bursts.view(stored);
     this.local.dropRecorded(job);
     const leads = this.leadingSince(job) !== undefined;
-    this.courier.follow(job, leads);
-    this.progress.follow(job, leads);
+    this.outbox.track(job, leads);
+    this.progress.track(job, leads);
     if (this.cache.isTombstone(uid) && !this.isStillNeeded(job)) return this.forget(job);
 
     const decision = this.bursts.decide(stored, (each) => this.decide(each));
@@ -314,13 +314,13 @@ export class Controller {
       occupied: this.local.isOccupied(job),
       predecessor: predecessor?.status.lastRun?.id,
       cronJob: batch.cronJobOf?.(job),
-      hearing: this.courier.hearingOf(job),
+      delivery: this.outbox.deliveryOf(job),
       turn: this.admission.turnOf(uid),
     };
   }
 
   private observeAttempt(job: ScheduledJob, batchJobs: BatchJob[], now: number): Observation | undefined {
-    const phase = isAdopted(job) ? phaseOf(job.status) : undefined;
+    const phase = isInitialised(job) ? phaseOf(job.status) : undefined;
     if (!phase) return undefined;
     if (this.local.owns(job)) return { report: this.local.report(job), confirmedAt: now };
     const runner = phase.attempt.process;
@@ -348,10 +348,10 @@ export class Controller {
     const { metadata, spec, status } = job;
     const isFailing = this.queue.failuresOf(metadata.uid) > FAILURES_THAT_KEEP_ROOM;
     return {
-      group: groupOf(job),
+      group: groupKey(job),
       limit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
       handler: spec.mode === "Job" ? undefined : spec.handler,
-      isRunning: holdsRoom ?? ((isAdopted(job) && status.attempt !== undefined) || this.local.isOccupied(job)),
+      isRunning: holdsRoom ?? ((isInitialised(job) && status.attempt !== undefined) || this.local.isOccupied(job)),
       dueSince: isFailing ? undefined : decision?.dueSince,
       throttle: decision?.throttle,
     };
@@ -360,7 +360,7 @@ export class Controller {
   /** A Job may have outlived a deleted ScheduledJob whose last versions this replica never saw. Says whether one has. */
   private recall(uid: string, tombstone: ScheduledJob | undefined): boolean {
     const job = this.batch.recall(uid, tombstone);
-    const isOurs = job?.metadata.uid === uid && this.isOurs(job) && isAdopted(job);
+    const isOurs = job?.metadata.uid === uid && this.isOurs(job) && isInitialised(job);
     if (isOurs) this.cache.recall(job);
     return isOurs;
   }
@@ -369,7 +369,7 @@ export class Controller {
   private isStillNeeded(tombstone: ScheduledJob): boolean {
     const { metadata, status } = tombstone;
     if (this.hasPartIn(tombstone)) return true;
-    if (!this.isOurs(tombstone) || !isAdopted(tombstone)) return false;
+    if (!this.isOurs(tombstone) || !isInitialised(tombstone)) return false;
     if (this.ports.batch.cached(metadata.uid).some(({ detached }) => detached)) return true;
     return this.leadingSince(tombstone) !== undefined && openRun(status) !== undefined && !status.attempt?.process;
   }
@@ -392,7 +392,7 @@ export class Controller {
 
   /** Whether this very process has something of the job to finish, whoever leads. */
   private hasPartIn(job: ScheduledJob): boolean {
-    return this.local.owns(job) || this.local.isOccupied(job) || this.courier.isBusyWith(job);
+    return this.local.owns(job) || this.local.isOccupied(job) || this.outbox.isBusyWith(job);
   }
 
   private isOurs(job: ScheduledJob): boolean {

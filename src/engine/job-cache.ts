@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isAdopted, type ScheduledJob, type ScheduledJobStatus } from "../resource/scheduled-job.js";
+import { isInitialised, type ScheduledJob, type ScheduledJobStatus } from "../resource/scheduled-job.js";
 import type { JobStore, Watcher } from "./ports.js";
 import { versionOf, WatchCache } from "./watch-cache.js";
 
@@ -140,8 +140,8 @@ export class JobCache implements Watcher<ScheduledJob> {
   }
 
   private merge(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
-    // Adopting it anew would count every occurrence since its creation as still to run.
-    if (isAdopted(held) && !isAdopted(job)) {
+    // Initialising it anew would count every occurrence since its creation as still to run.
+    if (isInitialised(held) && !isInitialised(job)) {
       this.wiped.add(job.metadata.uid);
       return { ...job, status: held.status };
     }

@@ -18,6 +18,8 @@ export interface Watcher<T> {
   replaced(items: T[]): void;
   changed(item: T): void;
   deleted(item: T): void;
+  /** The watch is open, so whatever a failure held back comes now. */
+  connected?(): void;
 }
 
 export interface JobStore {
@@ -109,7 +111,7 @@ export interface Recorded {
   problem: Condition | undefined;
 }
 
-/** Hears of every write that this replica made. Its calls for one job wait for each other, and hold up no run. */
+/** Hears of every write that this replica made. It is called in order, and nothing waits for it but a shutdown. */
 export type Listener = (recorded: Recorded) => unknown;
 
 /** A change of a run, for a listener outside the scheduler. */

@@ -4,7 +4,7 @@ import { deadlineOf, phaseOf } from "./phase.js";
 import {
   findCondition,
   hasEnded,
-  isAdopted,
+  isInitialised,
   openRequests,
   openRun,
   runsOf,
@@ -55,7 +55,7 @@ function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, 
   const scheduler = `the scheduler "${schedulerOf(job)}"`;
   const ready = findCondition(status, "Ready");
   if (ready?.status === "False") return { state: "not-ready", problem: ready.message };
-  if (!isAdopted(job)) return { state: "unseen", problem: `Not yet seen by ${scheduler}.` };
+  if (!isInitialised(job)) return { state: "unseen", problem: `Not yet seen by ${scheduler}.` };
   if (facts.failure) return { state: "failing", problem: facts.failure.error };
 
   const waitsFor = ready?.reason === "Waiting" ? ready.message : undefined;

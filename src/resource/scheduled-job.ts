@@ -50,7 +50,7 @@ export function workOf({ handler, job }: ScheduledJobSpec): string {
 }
 
 /** Whether a scheduler has seen this very resource. Until then its status, if it has any, came with a copy. */
-export function isAdopted({ metadata, status }: ScheduledJob): boolean {
+export function isInitialised({ metadata, status }: ScheduledJob): boolean {
   return status.cursor !== undefined && status.cursor.uid === metadata.uid;
 }
 

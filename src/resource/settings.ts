@@ -123,13 +123,29 @@ function parseSpec(spec: ScheduledJobSpec, defaultTimezone: string): Settings {
   return { ...settings, problem: unknownFieldProblem(spec) ?? invalid ?? argsProblem(spec) };
 }
 
-/** The jobs whose runs count together against `concurrency.limit`, in words that can be shown. */
-export function groupOf({ metadata, spec }: Manifest): string {
-  if (spec.concurrency?.group) return `the group ${spec.concurrency.group}`;
-  if (!spec.handler)
-    return spec.job?.cronJob ? `the CronJob ${spec.job.cronJob}` : `the template ${spec.job?.template}`;
+/** The jobs whose runs count together against `concurrency.limit`. */
+interface Group {
+  kind: "group" | "CronJob" | "template" | "job" | "handler";
+  name: string | undefined;
+}
+
+function groupOf({ metadata, spec: { concurrency, handler, job } }: Manifest): Group {
+  if (concurrency?.group) return { kind: "group", name: concurrency.group };
+  if (!handler)
+    return job?.cronJob ? { kind: "CronJob", name: job.cronJob } : { kind: "template", name: job?.template };
   // Every job of a schedule has that schedule as its handler.
-  return metadata.labels?.[DEFINED_IN_CODE_LABEL] ? `the job ${metadata.name}` : `the handler ${spec.handler}`;
+  if (metadata.labels?.[DEFINED_IN_CODE_LABEL]) return { kind: "job", name: metadata.name };
+  return { kind: "handler", name: handler };
+}
+
+export function groupKey(job: Manifest): string {
+  const { kind, name } = groupOf(job);
+  return `${kind}/${name}`;
+}
+
+export function describeGroup(job: Manifest): string {
+  const { kind, name } = groupOf(job);
+  return `the ${kind} ${name}`;
 }
 
 /** The CRD may be newer than this scheduler. To ignore a field could be to run a job that was told not to. */

@@ -25,7 +25,7 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
     ...run,
     status: inProcess ? "Running" : "Claimed",
     runner: facts.process.name,
-    generation: facts.hearing?.needsSpec ? draft.job.metadata.generation : undefined,
+    generation: facts.delivery?.needsSpec ? draft.job.metadata.generation : undefined,
     batchJob: inProcess ? undefined : batchJobName(draft.job, run.id, status.claims),
     ...{
       error: undefined,

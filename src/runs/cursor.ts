@@ -44,7 +44,7 @@ export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRu
 }
 
 /** On first sight of a resource. Whatever it brought along, from a backup or a copy, is history and starts nothing. */
-export function adopt(draft: Draft): void {
+export function initialise(draft: Draft): void {
   const { metadata } = draft.job;
   const { lastRun, history, lastSuccess, conditions, claims } = draft.status;
   const request = metadata.annotations?.[REQUEST_ANNOTATION];
@@ -128,7 +128,7 @@ function placeOneOff(draft: Draft): void {
 }
 
 /** Occurrences up to the last that the job's CronJob started are that one's own, and an interval goes on from it. */
-export function followCronJob(draft: Draft): void {
+export function skipCronJobRuns(draft: Draft): void {
   const { job, status, facts } = draft;
   const through = facts.cronJob?.through;
   if (through === undefined || !status.cursor || status.cursor.paused) return;

@@ -1,7 +1,7 @@
 import { goneAt, phaseOf } from "../resource/phase.js";
 import {
   findCondition,
-  isAdopted,
+  isInitialised,
   isDeleted,
   openRun,
   type Run,
@@ -13,7 +13,7 @@ import { SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import { advanceAttempt, cancelOpenRun, replaceOpenRun, enforcedDeadline } from "./attempt.js";
 import { heldUntil, throttleOf } from "./crashes.js";
-import { adopt, applyBounds, applySpec, cursorAheadUntil, cursorProblem, followCronJob } from "./cursor.js";
+import { initialise, applyBounds, applySpec, cursorAheadUntil, cursorProblem, skipCronJobRuns } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { confirmAt, effectsOf, type Effect } from "./effects.js";
 import type { Facts } from "./facts.js";
@@ -89,18 +89,18 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
 function lead(draft: Draft): number | undefined {
   const { job, settings, facts } = draft;
   if (isDeleted(job)) {
-    if (isAdopted(job)) cancelOpenRun(draft, "Deleted");
+    if (isInitialised(job)) cancelOpenRun(draft, "Deleted");
     return undefined;
   }
   // A spec that is not understood leaves the cursor alone, for a version that does understand it.
   if (settings.problem?.reason === "UnknownField") {
-    if (isAdopted(job)) takeRequest(draft);
+    if (isInitialised(job)) takeRequest(draft);
     presentSpec(draft, settings.problem, false);
     return undefined;
   }
-  if (!isAdopted(job)) {
+  if (!isInitialised(job)) {
     if (!settings.problem && facts.readiness === "checking") return undefined;
-    adopt(draft);
+    initialise(draft);
   }
   if (settings.catchUp !== "All") dropBacklog(draft, Infinity, "ScheduleChanged");
   applyBounds(draft);
@@ -118,7 +118,7 @@ function lead(draft: Draft): number | undefined {
 
 function startOrWait(draft: Draft): number | undefined {
   const { status, facts } = draft;
-  followCronJob(draft);
+  skipCronJobRuns(draft);
   skipExcluded(draft);
   if (isDueToReplace(draft)) replaceOpenRun(draft);
   if (isOpenToOccurrence(draft)) dropLate(draft);

@@ -1,6 +1,6 @@
 // What has to be done in the world so that it follows status. Only a status that is stored has effects.
 import { goneAt, phaseOf, type Phase } from "../resource/phase.js";
-import { isAdopted, isDeleted, runsOf } from "../resource/scheduled-job.js";
+import { isInitialised, isDeleted, runsOf } from "../resource/scheduled-job.js";
 import { SECOND } from "../time/duration.js";
 import { enforcedDeadline } from "./attempt.js";
 import type { Situation } from "./draft.js";
@@ -30,7 +30,7 @@ export function effectsOf(stored: Situation): Effect[] {
   const phase = phaseOf(stored.status);
   const effects: Effect[] = facts.occupied ? [{ kind: "abort" }] : [];
   if (phase && facts.observation) effects.push(...attemptEffects(stored, phase, facts.observation));
-  if (facts.leadingSince !== undefined && isAdopted(job)) effects.push(...cleanUp(stored));
+  if (facts.leadingSince !== undefined && isInitialised(job)) effects.push(...cleanUp(stored));
   return effects;
 }
 

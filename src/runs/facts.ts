@@ -109,14 +109,14 @@ export interface CronJobState {
 }
 
 /** This replica's listeners that must hear of every run that ends. */
-export interface Hearing {
+export interface Delivery {
   listeners: string[];
   /** Whether one of them needs what a run was given. */
   needsSpec: boolean;
   /** Whether that listener has heard of that run, although the outbox does not say so yet. */
-  hasHeard(listener: string, run: Run): boolean;
+  isDelivered(listener: string, run: Run): boolean;
   /** Since when any of them has. */
-  heardSince: number | undefined;
+  deliveredSince: number | undefined;
 }
 
 /** Everything that `decide` needs beyond the resource itself. */
@@ -138,7 +138,7 @@ export interface Facts {
   /** The run of a deleted job of the same name, while that is still going. */
   predecessor: string | undefined;
   cronJob?: CronJobState;
-  hearing?: Hearing;
+  delivery?: Delivery;
   turn: Turn;
 }
 

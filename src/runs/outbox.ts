@@ -15,27 +15,31 @@ const FORGET_LISTENER_MS = 10 * MINUTE;
 
 /** When what has been heard is worth a write of its own. */
 export function acknowledgeAt({ job, status, facts }: Situation): number {
-  const { hearing, leadingSince } = facts;
+  const { delivery, leadingSince } = facts;
   if (!status.outbox) return Infinity;
-  const isForeign = status.outbox.some(({ unheardBy }) => unheardBy.some((name) => !hearing?.listeners.includes(name)));
+  const isForeign = status.outbox.some(({ unheardBy }) =>
+    unheardBy.some((name) => !delivery?.listeners.includes(name)),
+  );
   const forgetAt = isForeign && leadingSince !== undefined ? leadingSince + FORGET_LISTENER_MS : Infinity;
-  if (hearing?.heardSince === undefined) return forgetAt;
+  if (delivery?.deliveredSince === undefined) return forgetAt;
   // Otherwise the next leader would tell them again.
   if (leadingSince === undefined || isDeleted(job)) return -Infinity;
-  const rideUntil = hearing.heardSince + RIDE_WITHIN_MS;
+  const rideUntil = delivery.deliveredSince + RIDE_WITHIN_MS;
   const writesSoon = status.attempt !== undefined || Date.parse(status.nextRunAt ?? "") <= rideUntil;
-  return Math.min(forgetAt, OWN_WRITE_AFTER_MS + (writesSoon ? rideUntil : hearing.heardSince));
+  return Math.min(forgetAt, OWN_WRITE_AFTER_MS + (writesSoon ? rideUntil : delivery.deliveredSince));
 }
 
 /** With every write: takes out what has been heard, and puts in the runs that this write ends. */
 export function updateOutbox(draft: Draft): void {
   const { job, status, facts } = draft;
-  const { listeners = [], needsSpec = false } = facts.hearing ?? {};
+  const { listeners = [], needsSpec = false } = facts.delivery ?? {};
   if (!status.outbox && !status.specs && listeners.length === 0) return;
   const forgets = facts.leadingSince !== undefined && facts.now >= facts.leadingSince + FORGET_LISTENER_MS;
   const stillUnheard = ({ run, unheardBy }: OutboxEntry): OutboxEntry => ({
     run,
-    unheardBy: unheardBy.filter((name) => (listeners.includes(name) ? !facts.hearing?.hasHeard(name, run) : !forgets)),
+    unheardBy: unheardBy.filter((name) =>
+      listeners.includes(name) ? !facts.delivery?.isDelivered(name, run) : !forgets,
+    ),
   });
   const { generation } = job.metadata;
   const added = draft.changes

@@ -3,7 +3,7 @@ import { statusLine } from "../lib/error-text.js";
 import { isBusy } from "../resource/health.js";
 import { deadlineOf, EXPLAIN_AFTER_MS, goneAt, phaseOf, type Phase } from "../resource/phase.js";
 import { findCondition } from "../resource/scheduled-job.js";
-import { groupOf, type Problem } from "../resource/settings.js";
+import { describeGroup, type Problem } from "../resource/settings.js";
 import { displayTiming } from "../resource/timing.js";
 import { formatInstant } from "../time/instant.js";
 import { heldUntil } from "./crashes.js";
@@ -69,7 +69,7 @@ function startHoldup({ job, status, settings, facts }: Situation): string | unde
   if (!status.waitingSince) return undefined;
   return facts.turn.throttled
     ? `Waiting its turn: the scheduler crashed under many runs of ${job.spec.handler}, so for now fewer go at once. Set concurrency.limit to what fits.`
-    : `Waiting its turn: ${groupOf(job)} is at this job's concurrency limit of ${settings.concurrencyLimit}.`;
+    : `Waiting its turn: ${describeGroup(job)} is at this job's concurrency limit of ${settings.concurrencyLimit}.`;
 }
 
 /** Why an attempt that should be over still holds the job. Before it has started, the run's own error says why. */

@@ -166,9 +166,9 @@ it("the documented query runs", async () => {
 
 it("with no URL, neither a scheduler nor a command loads pg", () => {
   const script = `
-    require("./dist/runtime/scheduler/launch.js");
+    require("./dist/runtime/scheduler/scheduler.js");
     Promise.all([
-      require("./dist/runtime/scheduler/archiving.js").startArchiving({}, console),
+      require("./dist/runtime/scheduler/app.js").startArchiving({}, console),
       require("./dist/sdk/client/history.js").openArchive(),
     ]).then(() => console.log(Object.keys(require.cache).some((file) => /postgres|node_modules.pg/.test(file))));`;
   const loads = (url) =>

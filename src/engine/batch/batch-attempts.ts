@@ -3,7 +3,7 @@ import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
 import { phaseOf, type Phase } from "../../resource/phase.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
-import { groupOf } from "../../resource/settings.js";
+import { groupKey } from "../../resource/settings.js";
 import type { BatchEffect } from "../../runs/effects.js";
 import type { BatchJob, Failure, Report } from "../../runs/facts.js";
 import { invocationOf } from "../../runs/invocation.js";
@@ -129,7 +129,7 @@ export class BatchAttempts {
     const wanted = this.wanted.get(key);
     if (!wanted) return this.queue.forget(key);
     const rank = key.endsWith(CLEAN_UP) ? CLEAN_UP_RANK : Math.min(...wanted.effects.map(({ kind }) => RANKS[kind]));
-    this.queue.add(key, { group: groupOf(wanted.job), rank });
+    this.queue.add(key, { group: groupKey(wanted.job), rank });
   }
 
   /** Makes every call, although one may fail, and rejects with the first failure. */

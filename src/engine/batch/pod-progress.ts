@@ -28,7 +28,7 @@ export class PodProgress {
     return watched?.jobUid === status.attempt?.batchJobUid ? watched?.progress : undefined;
   }
 
-  follow({ metadata: { uid }, spec, status }: ScheduledJob, leads: boolean): void {
+  track({ metadata: { uid }, spec, status }: ScheduledJob, leads: boolean): void {
     const isShowing = leads && this.ports.batch.progressOf && spec.handler && phaseOf(status)?.name === "inPod";
     const jobUid = isShowing ? status.attempt?.batchJobUid : undefined;
     if (jobUid === this.watched.get(uid)?.jobUid) return;

@@ -1,7 +1,7 @@
 // A reservation is a claim that is stored before its time. These are its forms, from stored to taken up or given back.
 import { START_WINDOW_MS } from "../../resource/phase.js";
 import {
-  isAdopted,
+  isInitialised,
   runsOf,
   type Reservation,
   type ScheduledJob,
@@ -9,7 +9,7 @@ import {
 } from "../../resource/scheduled-job.js";
 
 export function reservationOf(job: ScheduledJob): Reservation | undefined {
-  return isAdopted(job) ? job.status.attempt?.reservation : undefined;
+  return isInitialised(job) ? job.status.attempt?.reservation : undefined;
 }
 
 /** The time before which the job's reservation does not start. */

@@ -1,7 +1,7 @@
 import type { Clock } from "../../lib/clock.js";
 import { phaseOf, START_WINDOW_MS } from "../../resource/phase.js";
 import {
-  isAdopted,
+  isInitialised,
   isDeleted,
   type ScheduledJob,
   type ScheduledJobStatus,
@@ -32,7 +32,7 @@ export class LocalAttempts {
 
   /** Whether status says that this process runs the job's attempt. */
   owns(job: ScheduledJob): boolean {
-    return job.status.attempt?.process?.id === this.ports.process.id && isAdopted(job);
+    return job.status.attempt?.process?.id === this.ports.process.id && isInitialised(job);
   }
 
   /** Whether a handler of the job is still going here, although status has moved on without it. */

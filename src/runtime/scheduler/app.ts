@@ -4,6 +4,8 @@ import type { Logger } from "pino";
 import type { DurableListener, Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { stackOf } from "../../lib/error-text.js";
+import { ARCHIVE_VARIABLE } from "../../resource/names.js";
+import { DAY, parseDuration } from "../../time/duration.js";
 import type { AttemptPorts } from "../handlers/attempt.js";
 import { BlockMeter } from "../handlers/block-meter.js";
 import { boot, type Hooks } from "../handlers/boot.js";
@@ -13,6 +15,7 @@ import type { EngineOptions } from "./options.js";
 
 /** Within the five seconds that the chart adds to the grace, after the two for outcomes. */
 const LEAST_TEARDOWN_MS = 2500;
+const DEFAULT_RETENTION = "400d";
 
 /** The app's code, booted. */
 export interface App {
@@ -52,4 +55,19 @@ export async function bootApp(
       }
     },
   };
+}
+
+/** The archive's listener, if there is an archive. Without its variable, none of its code is even loaded. */
+export async function startArchiving(
+  owner: { namespace: string; scheduler: string },
+  log: Logger,
+): Promise<{ listeners: DurableListener[]; close(): Promise<void> }> {
+  const url = process.env[ARCHIVE_VARIABLE];
+  if (!url) return { listeners: [], close: () => Promise.resolve() };
+  const retentionMs = parseDuration(process.env.SCHEDULEDJOBS_ARCHIVE_RETENTION || DEFAULT_RETENTION);
+  if (retentionMs < DAY)
+    throw new Error("SCHEDULEDJOBS_ARCHIVE_RETENTION is under a day. A bare number is seconds: write such as 400d.");
+  const { ArchiveWriter } = await import("../../adapters/postgres/writer.js");
+  const writer = new ArchiveWriter(url, { ...owner, retentionMs }, log);
+  return { listeners: [writer], close: () => writer.close() };
 }

@@ -3,7 +3,7 @@ import { backoffMs } from "../../lib/clock.js";
 import { encodeRequest, requestId, type Request } from "../../resource/request.js";
 import {
   findCondition,
-  isAdopted,
+  isInitialised,
   schedulerOf,
   type ScheduledJob,
   type TakenRequest,
@@ -85,7 +85,7 @@ export async function submit(
       if (!isCancel && job.status.observedGeneration !== job.metadata.generation) continue;
       if (!isCancel) assertReady(job);
       // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
-      if (!isAdopted(job)) continue;
+      if (!isInitialised(job)) continue;
       // A slow read is the one sign of a crowd that comes before joining it. A slow link shows in every read.
       const readMs = clock.monotonic() - readAt;
       const isCrowded = !isCancel && Math.random() > (Math.max(QUICK_READ_MS, quickestMs ?? 0) / readMs) ** 3;
@@ -129,7 +129,8 @@ function assertReady({ metadata, status }: ScheduledJob): void {
 
 function noAnswer(job: ScheduledJob, isPlaced: boolean): string {
   const { name, namespace } = job.metadata;
-  const earlier = !isPlaced && isAdopted(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";
+  const earlier =
+    !isPlaced && isInitialised(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";
   return (
     `No scheduler answered for ${name} in ${formatDuration(ANSWER_MS)}.${earlier} ` +
     `Check that the scheduler "${schedulerOf(job)}" is running in the namespace ${namespace}.`

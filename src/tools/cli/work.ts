@@ -1,9 +1,8 @@
 import { ownProcess, unlessStopped } from "../../runtime/process/host.js";
 import { createLogger, linesTo } from "../../runtime/process/logger.js";
 import { Sentinel } from "../../runtime/process/sentinel.js";
-import { evaluate } from "../../runtime/scheduler/evaluate.js";
-import { launch } from "../../runtime/scheduler/launch.js";
 import type { RunDueOptions, SchedulerOptions } from "../../runtime/scheduler/options.js";
+import { evaluate, launch } from "../../runtime/scheduler/scheduler.js";
 
 export function work(options: SchedulerOptions): Promise<never> {
   const log = createLogger();

@@ -77,10 +77,10 @@ export class LiveJobs {
           // Whatever their versions, which go back when etcd is restored.
           this.jobs.replaced([]);
           this.jobs.replaced(all);
-          this.failure = undefined;
-          this.probe = { sentAt: this.clock.now(), isAnswered: true };
+          this.recovered();
           heard();
         },
+        connected: () => this.failure && this.recovered(),
         changed: (job) => this.jobs.changed(job),
         deleted: (job) => this.jobs.deleted(job),
       },
@@ -89,6 +89,11 @@ export class LiveJobs {
         heard();
       },
     );
+  }
+
+  private recovered(): void {
+    this.failure = undefined;
+    this.probe = { sentAt: this.clock.now(), isAnswered: true };
   }
 
   private failed(error: unknown): void {

@@ -1,7 +1,7 @@
 // One job, as the page shows it.
 import { healthOf } from "../../resource/health.js";
 import { openRequests, runsOf, type ScheduledJob } from "../../resource/scheduled-job.js";
-import { groupOf, readSettings } from "../../resource/settings.js";
+import { describeGroup, readSettings } from "../../resource/settings.js";
 import { durationOf, summarise } from "../../sdk/client/job-state.js";
 import { formatDuration } from "../../time/duration.js";
 import { ScheduleError } from "../../time/errors.js";
@@ -54,7 +54,7 @@ function factsOf(job: ScheduledJob, now: number): JobFacts {
     except: spec.except ?? [],
     lastSuccessAt: status.lastSuccess?.finishedAt,
     timeout: formatDuration(timeoutMs),
-    concurrency: `${concurrencyLimit} at once${spec.concurrency?.group ? ` in ${groupOf(job)}` : ""}`,
+    concurrency: `${concurrencyLimit} at once${spec.concurrency?.group ? ` in ${describeGroup(job)}` : ""}`,
     unheard: healthOf(job, now).unheardMs ? (status.outbox?.length ?? 0) : 0,
     dropped: status.dropped?.count ?? 0,
   };

@@ -81,6 +81,24 @@ it("lists again after 410, in a watch or between pages, without calling it a fai
   expect(failures).toEqual([]);
 });
 
+it("resumes from its version after any other failure, and does not list again", async () => {
+  const { requests, seen, failures } = await watched([
+    list("5", [item("a", "1")]),
+    event("MODIFIED", item("a", "6")),
+    event("ERROR", { code: 500, message: "etcd" }),
+    "reset",
+    event("MODIFIED", item("a", "7")),
+  ]);
+  expect(requests.map(({ resourceVersion }) => resourceVersion)).toEqual([undefined, "5", "6", "6", "6", "7"]);
+  expect([seen, failures.length]).toEqual([["listed a", "changed a", "changed a"], 2]);
+});
+
+it("lists again if the server has yet to reach its version, as after a restore of etcd", async () => {
+  const tooNew = { code: 504, message: "Timeout: Too large resource version: 5, current: 3" };
+  const { seen } = await watched([list("5", [item("a", "5")]), event("ERROR", tooNew), list("3", [item("b", "2")])]);
+  expect(seen).toEqual(["listed a", "listed b"]);
+});
+
 it("goes on after a 500, a reset and an empty watch, waiting longer each time", async () => {
   const { requests, failures } = await watched([{ code: 500, body: { message: "etcd" } }, "reset", list("5", []), {}]);
   expect(failures.map(({ code }) => code)).toEqual([500, 0]);

@@ -58,7 +58,7 @@ export async function listAll<T>(
   return { items, version: page.metadata.resourceVersion };
 }
 
-/** Lists, then watches, for good. After any failure it backs off and lists again, so nothing is missed. */
+/** Lists, then watches, for good. After a failure it resumes, and lists again only if the server has forgotten that far back. */
 export function watch<T>(
   api: Api,
   selection: Selection,
@@ -81,11 +81,10 @@ export function watch<T>(
           version = list.version;
         }
         began = performance.now();
-        version = await streamEvents(api, selection, version, watcher, signal);
+        await streamEvents(api, selection, version, { watcher, signal, reached: (each) => (version = each) });
       } catch (error) {
-        version = undefined;
-        // 410 only says that the server has forgotten that far back.
-        if (!signal.aborted && !hasCode(error, 410)) failed(error);
+        if (isUnknownVersion(error)) version = undefined;
+        else if (!signal.aborted) failed(error);
       }
       failures = performance.now() - began >= HEALTHY_MS ? 0 : failures + 1;
       if (failures > 0) {
@@ -96,14 +95,18 @@ export function watch<T>(
   return () => stop.abort();
 }
 
-/** One watch request. Gives the version to go on from. */
+/** Too old, or after a restore of etcd, too new. */
+function isUnknownVersion(error: unknown): boolean {
+  return hasCode(error, 410) || (hasCode(error, 504) && error.message.includes("Too large resource version"));
+}
+
+/** One watch request. `reached` gets each version from which it could go on. */
 async function streamEvents<T>(
   api: Api,
   { resource, ...selectors }: Selection,
   version: string,
-  watcher: Watcher<T>,
-  signal: AbortSignal,
-): Promise<string> {
+  { watcher, signal, reached }: { watcher: Watcher<T>; signal: AbortSignal; reached: (version: string) => void },
+): Promise<void> {
   const response = await api.open("GET", api.path(resource), {
     query: {
       ...selectors,
@@ -116,14 +119,14 @@ async function streamEvents<T>(
     signal,
   });
   try {
+    watcher.connected?.();
     for await (const line of createInterface({ input: response })) {
       const event = JSON.parse(line) as WatchEvent;
       if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
-      version = event.object.metadata.resourceVersion;
       if (event.type === "DELETED") watcher.deleted(slim(event.object) as T);
       else if (event.type !== "BOOKMARK") watcher.changed(slim(event.object) as T);
+      reached(event.object.metadata.resourceVersion);
     }
-    return version;
   } finally {
     // Once readline has let go, a late error would have no listener.
     response.on("error", () => {}).destroy();

@@ -3,7 +3,7 @@ import { backoffMs, within, type Cancel, type Clock } from "../lib/clock.js";
 import { stackOf } from "../lib/error-text.js";
 import type { FailureLog } from "../lib/failure-log.js";
 import { hasEnded, type Run, type ScheduledJob } from "../resource/scheduled-job.js";
-import type { Hearing } from "../runs/facts.js";
+import type { Delivery } from "../runs/facts.js";
 import type { DurableListener, Notice, Recorded } from "./ports.js";
 
 /** Well within the default grace, so that one call that hangs leaves time for those behind it. */
@@ -20,8 +20,8 @@ interface Channel {
   listener: DurableListener;
   /** The first may be under way. */
   queue: Notice[];
-  /** The keys of the runs that it has heard of, for as long as the outbox has them. */
-  heard: Set<string>;
+  /** The keys of the runs that it has been given, for as long as the outbox has them. */
+  delivered: Set<string>;
   isCalling: boolean;
   failures: number;
   cancelRetry?: Cancel;
@@ -29,12 +29,12 @@ interface Channel {
 
 interface Route {
   channels: Channel[];
-  heardSince?: number;
+  deliveredSince?: number;
   cancelInheriting?: Cancel;
 }
 
 /** Delivers each job's outbox. The replica that records the end of a run tells of it, and the leader takes what is left. */
-export class Courier {
+export class OutboxDelivery {
   private readonly routes = new Map<string, Route>();
   private readonly listeners: DurableListener[];
   private calls = 0;
@@ -61,14 +61,15 @@ export class Courier {
     return this.routes.has(metadata.uid);
   }
 
-  hearingOf({ metadata }: ScheduledJob): Hearing | undefined {
+  deliveryOf({ metadata }: ScheduledJob): Delivery | undefined {
     if (this.listeners.length === 0) return undefined;
-    const { channels = [], heardSince } = this.routes.get(metadata.uid) ?? {};
+    const { channels = [], deliveredSince } = this.routes.get(metadata.uid) ?? {};
     return {
       listeners: this.listeners.map(({ name }) => name),
       needsSpec: this.listeners.some(({ needsSpec }) => needsSpec),
-      hasHeard: (name, run) => channels.some(({ listener, heard }) => listener.name === name && heard.has(keyOf(run))),
-      heardSince,
+      isDelivered: (name, run) =>
+        channels.some(({ listener, delivered }) => listener.name === name && delivered.has(keyOf(run))),
+      deliveredSince,
     };
   }
 
@@ -95,23 +96,24 @@ export class Courier {
   }
 
   /** Call with each version of a job. It lets go of what the outbox no longer has. */
-  follow(job: ScheduledJob, leads: boolean): void {
+  track(job: ScheduledJob, leads: boolean): void {
     const { uid } = job.metadata;
     if (!this.routes.has(uid) && !(leads && job.status.outbox && this.listeners.length > 0)) return;
     const route = this.routeOf(job);
     let isLeftOver = false;
     for (const channel of route.channels) {
       const stored = new Set(entriesFor(job, channel).map(keyOf));
-      channel.heard = new Set([...channel.heard].filter((key) => stored.has(key)));
+      channel.delivered = new Set([...channel.delivered].filter((key) => stored.has(key)));
       channel.queue = channel.queue.filter(
         ({ run }, at) => (at === 0 && channel.isCalling) || !hasEnded(run) || stored.has(keyOf(run)),
       );
       isLeftOver ||=
-        leads && stored.size > channel.heard.size + channel.queue.filter(({ run }) => stored.has(keyOf(run))).length;
+        leads &&
+        stored.size > channel.delivered.size + channel.queue.filter(({ run }) => stored.has(keyOf(run))).length;
     }
-    if (route.channels.every(({ heard }) => heard.size === 0)) route.heardSince = undefined;
+    if (route.channels.every(({ delivered }) => delivered.size === 0)) route.deliveredSince = undefined;
     if (isLeftOver) route.cancelInheriting ??= this.ports.clock.after(INHERIT_AFTER_MS, () => this.inherit(uid, route));
-    else if (route.channels.every(({ queue, heard }) => queue.length + heard.size === 0)) this.forget(uid);
+    else if (route.channels.every(({ queue, delivered }) => queue.length + delivered.size === 0)) this.forget(uid);
   }
 
   forget(uid: string): void {
@@ -137,7 +139,7 @@ export class Courier {
     const open = (listener: DurableListener): Channel => ({
       listener,
       queue: [],
-      heard: new Set(),
+      delivered: new Set(),
       isCalling: false,
       failures: 0,
     });
@@ -164,15 +166,15 @@ export class Courier {
     channel.isCalling = true;
     this.calls++;
     for (let notice = channel.queue[0]; notice && !this.isStopped; notice = channel.queue[0]) {
-      const wasHeard = await this.call(channel, notice);
+      const wasDelivered = await this.call(channel, notice);
       if (!hasEnded(notice.run)) {
         channel.queue.shift();
-      } else if (wasHeard) {
+      } else if (wasDelivered) {
         channel.queue.shift();
-        channel.heard.add(keyOf(notice.run));
+        channel.delivered.add(keyOf(notice.run));
         channel.failures = 0;
         const route = this.routes.get(uid);
-        if (route) route.heardSince ??= clock.now();
+        if (route) route.deliveredSince ??= clock.now();
         this.on.changed(uid);
       } else {
         channel.queue = channel.queue.filter(({ run }) => hasEnded(run));
@@ -209,7 +211,7 @@ function entriesFor({ status: { outbox = [] } }: ScheduledJob, { listener }: Cha
 }
 
 function unheard(job: ScheduledJob, channel: Channel): Run[] {
-  return entriesFor(job, channel).filter((run) => !channel.heard.has(keyOf(run)));
+  return entriesFor(job, channel).filter((run) => !channel.delivered.has(keyOf(run)));
 }
 
 /** A stretch of occurrences can have the id of a run. */

@@ -1,0 +1,176 @@
+// The engine on a cluster, as a replica or for one evaluation.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { KubeBatchStore } from "../../adapters/kube/batch-store.js";
+import { electionNeeds, EVALUATION_NEEDS, assertAccess, type Permission } from "../../adapters/kube/client/access.js";
+import type { ApiError } from "../../adapters/kube/client/api-error.js";
+import { Api } from "../../adapters/kube/client/api.js";
+import { connect } from "../../adapters/kube/client/connection.js";
+import { crdFault } from "../../adapters/kube/crd-check.js";
+import { eventListener } from "../../adapters/kube/events.js";
+import { identify } from "../../adapters/kube/identity.js";
+import { kubeJobStore } from "../../adapters/kube/job-store.js";
+import { kubeJournalStore } from "../../adapters/kube/journal-store.js";
+import { kubeLeaseStore } from "../../adapters/kube/lease-store.js";
+import { kubeWitness } from "../../adapters/kube/witness.js";
+import { clockError, describeClockError } from "../../engine/clock-check.js";
+import type { ControllerPorts } from "../../engine/controller.js";
+import { Evaluation, type DueSummary } from "../../engine/evaluation.js";
+import type { LeaseStore } from "../../engine/ports.js";
+import { Replica } from "../../engine/replica.js";
+import { failureLog } from "../../lib/failure-log.js";
+import { systemClock } from "../../lib/system-clock.js";
+import { SHUTDOWN, type StopCause } from "../../runs/facts.js";
+import { formatInstant, toTime } from "../../time/instant.js";
+import type { Supervisor } from "../handlers/attempt.js";
+import { Metrics } from "../metrics/metrics.js";
+import { createLogger } from "../process/logger.js";
+import { Sentinel } from "../process/sentinel.js";
+import { bootApp, startArchiving, type App } from "./app.js";
+import { readOptions, type SchedulerOptions, type RunDueOptions, type EngineOptions } from "./options.js";
+
+/** Less than the Lease lasts, so that one lost renewal leaves time for another. */
+const LEASE_TIMEOUT_MS = 3000;
+const CRD_POLL_MS = 2000;
+
+interface Dependencies {
+  log: Logger;
+  supervisor?: Supervisor;
+  /** To wait for a CRD that is too old to be upgraded, and not to fail. */
+  awaitsCrd?: boolean;
+}
+
+export interface Launched {
+  /** `urgent` gives handlers no grace. */
+  stop(request?: StopCause & { urgent?: boolean }): Promise<void>;
+}
+
+/** Starts one replica on a cluster: all that `work` and `startScheduler` have in common. */
+export async function launch(
+  options: SchedulerOptions,
+  dependencies: Dependencies,
+  sentinel: Sentinel | undefined,
+): Promise<Launched> {
+  const { log } = dependencies;
+  const { scheduler, timezone, graceMs } = readOptions(options);
+  const port = await sentinel?.listening;
+  const metrics = new Metrics();
+  const { ports, app, namespace, context } = await clusterPorts({ ...options, scheduler }, dependencies, {
+    needs: [...EVALUATION_NEEDS, ...electionNeeds(scheduler)],
+    failed: metrics.apiFailed,
+  });
+  const listeners = [metrics.recorded, ...ports.listeners];
+  const replica = new Replica(
+    { ...ports, listeners },
+    { scheduler, timezone, eligible: (isEligible) => sentinel?.setReady(isEligible) },
+  );
+  const scrape = metrics.expose(replica, { namespace, scheduler }, ports.clock);
+  if (sentinel) sentinel.metrics = scrape;
+  await replica.start();
+  sentinel?.setReady(!clockError(ports));
+  log.info({ context, namespace, scheduler, port, runner: ports.process.name }, "started");
+  return {
+    async stop(request = SHUTDOWN) {
+      const { urgent } = request;
+      const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);
+      sentinel?.setReady(false);
+      log.info("draining");
+      await replica.stop(urgent ? 0 : graceMs, request);
+      await app.teardown(deadline);
+      log.info("stopped");
+    },
+  };
+}
+
+/** One evaluation on a cluster: all that `run-due` and `runDue` have in common. */
+export async function evaluate(
+  options: RunDueOptions,
+  dependencies: Dependencies,
+  stopRequested: Promise<StopCause & { urgent?: boolean }> = new Promise(() => {}),
+): Promise<DueSummary> {
+  const { scheduler, timezone, graceMs } = readOptions(options);
+  const at = options.at === undefined ? Date.now() : toTime(options.at, timezone);
+  if (at > Date.now()) {
+    throw new Error(
+      `${formatInstant(at)} is in the future, and nothing may run early. To try a future time, use scheduledjobs/testing.`,
+    );
+  }
+  const { ports, app, namespace, context } = await clusterPorts({ ...options, scheduler }, dependencies, {
+    needs: EVALUATION_NEEDS,
+  });
+  ports.log.info({ context, namespace, scheduler }, "evaluating");
+  const evaluation = new Evaluation(ports, { scheduler, timezone, at });
+  try {
+    const errorMs = clockError(ports);
+    if (errorMs) throw new Error(describeClockError(errorMs));
+    const result = await Promise.race([evaluation.run(), stopRequested]);
+    if ("due" in result) return result;
+    await evaluation.stop(result.urgent ? 0 : graceMs, result);
+    throw new Error("Stopped before the evaluation had finished.");
+  } finally {
+    await app.teardown(ports.clock.monotonic() + graceMs);
+  }
+}
+
+export interface Scheduler {
+  /** The port of /healthz, /readyz and /metrics, if one was asked for. */
+  readonly port: number | undefined;
+  /** Hands over the Lease and gives handlers the grace to finish. Afterwards nothing of it keeps the process alive. */
+  stop(): Promise<void>;
+}
+
+/** The process is the app's: neither this nor `runDue` installs a global handler, or ends it. */
+export async function startScheduler(options: SchedulerOptions): Promise<Scheduler> {
+  const sentinel = options.port === undefined ? undefined : new Sentinel({ port: options.port });
+  const launched = await launch(options, { log: options.logger ?? createLogger() }, sentinel).catch(
+    async (error: unknown) => {
+      await sentinel?.stop();
+      throw error;
+    },
+  );
+  let stopped: Promise<void> | undefined;
+  return {
+    port: await sentinel?.listening,
+    stop: () => (stopped ??= launched.stop().then(() => sentinel?.stop())),
+  };
+}
+
+export function runDue(options: RunDueOptions): Promise<DueSummary> {
+  return evaluate(options, { log: options.logger ?? createLogger() });
+}
+
+/** Checks the cluster, then boots the app, so that a missing permission is not buried under the app's own output. */
+async function clusterPorts(
+  options: EngineOptions & { scheduler: string },
+  { log, supervisor, awaitsCrd }: Dependencies,
+  { needs, failed }: { needs: Permission[]; failed?: (error: ApiError) => void },
+): Promise<{ ports: ControllerPorts & { leases: LeaseStore }; app: App; namespace: string; context?: string }> {
+  const api = new Api(await connect(options), { failed });
+  await assertAccess(api, needs);
+  const clock = systemClock();
+  const logFailure = failureLog(log, clock);
+  for (let fault = await crdFault(api); fault; fault = await crdFault(api)) {
+    if (!awaitsCrd) throw new Error(fault);
+    logFailure("not starting until the CRD is upgraded", fault);
+    await sleep(CRD_POLL_MS);
+  }
+  const { process, serviceAccount } = await identify(api);
+  const app = await bootApp(options, { clock, log, supervisor });
+  const archiving = await startArchiving({ namespace: api.namespace, scheduler: options.scheduler }, log);
+  // Connections of its own, so that a burst of claims cannot cost the Lease.
+  const leaseApi = api.separate(LEASE_TIMEOUT_MS);
+  const ports = {
+    store: kubeJobStore(api, logFailure),
+    batch: new KubeBatchStore(api, options.scheduler, logFailure, serviceAccount),
+    leases: kubeLeaseStore(leaseApi, options.scheduler, logFailure),
+    journal: kubeJournalStore(leaseApi, options.scheduler),
+    serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
+    witness: kubeWitness(api, process),
+    listeners: [eventListener(api, clock, logFailure)],
+    durableListeners: [...app.listeners, ...archiving.listeners],
+    ...{ runner: app.runner, clock, log, process },
+  };
+  const teardown: App["teardown"] = async (deadline) =>
+    void (await Promise.all([app.teardown(deadline), archiving.close()]));
+  return { ports, app: { ...app, teardown }, namespace: api.namespace, context: api.context };
+}
