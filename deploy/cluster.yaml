@@ -307,7 +307,7 @@ spec:
                 - rule: "!has(self.job) || !has(self.handler) || self.mode == 'Job'"
                   message: "job applies only in Job mode: remove it, or set mode: Job"
             status:
-              description: What has happened and what comes next. Written by the scheduler, which keeps no state anywhere else.
+              description: What has happened and what comes next. Written by the scheduler.
               type: object
               properties:
                 observedGeneration:
@@ -436,7 +436,7 @@ spec:
                       type: string
                       format: date-time
                     startedAt:
-                      description: When the first attempt was claimed.
+                      description: When the first attempt was claimed, unless a crash lost that.
                       type: string
                       format: date-time
                     finishedAt:
@@ -666,15 +666,28 @@ spec:
                         - host
                         - pid
                         - startedAt
-                    reservation:
-                      description: Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.
+                    journal:
+                      description: "For a run of a burst: where its outcome may be before status has it."
                       type: object
                       properties:
                         page:
                           description: The burst's page in the journal.
                           type: string
                         slot:
-                          description: Its place on that page.
+                          description: The run's place on that page.
+                          type: integer
+                      required:
+                        - page
+                        - slot
+                    reservation:
+                      description: How version 0.2.0 stores a reservation.
+                      type: object
+                      properties:
+                        page:
+                          description: The burst's page in the journal.
+                          type: string
+                        slot:
+                          description: The run's place on that page.
                           type: integer
                         process:
                           description: "The process that runs an in-process attempt: what a leader needs to tell whether it is still there."
@@ -779,7 +792,7 @@ spec:
                             - through
                             - lastOccurrence
                         previousRunId:
-                          description: The lastRun to go back to, with that cursor, if it is given back.
+                          description: The lastRun to go back to, with that cursor, if it is released.
                           type: string
                         probe:
                           description: Set after the due time, by a write that the leader waits to see on its watch.
@@ -810,6 +823,80 @@ spec:
                     - claim
                     - startedAt
                     - timeoutSeconds
+                reservation:
+                  description: Set while the next occurrence is reserved for a burst. The journal says whether it has started.
+                  type: object
+                  properties:
+                    scheduledAt:
+                      description: The occurrence.
+                      type: string
+                      format: date-time
+                    catchUp:
+                      description: Whether daylight saving has moved it.
+                      type: boolean
+                    timeoutSeconds:
+                      description: The limit of its attempt.
+                      type: integer
+                    until:
+                      description: By then its attempt is over, if it had one. No other may be claimed sooner while this is set.
+                      type: string
+                      format: date-time
+                    claims:
+                      description: The number of claims when it was made. After another, it counts for nothing.
+                      type: integer
+                    generation:
+                      description: The generation of the spec that it was made for.
+                      type: integer
+                    page:
+                      description: The burst's page in the journal.
+                      type: string
+                    slot:
+                      description: The run's place on that page.
+                      type: integer
+                    process:
+                      description: "The process that runs an in-process attempt: what a leader needs to tell whether it is still there."
+                      type: object
+                      properties:
+                        id:
+                          description: Unique to one start of one scheduler.
+                          type: string
+                        name:
+                          description: Its Pod, else host and pid.
+                          type: string
+                        host:
+                          description: The set of processes within which pid has meaning.
+                          type: string
+                        pid:
+                          description: Its process id.
+                          type: integer
+                        startedAt:
+                          description: When the process started.
+                          type: string
+                          format: date-time
+                        podUid:
+                          description: The UID of its Pod, if it runs in one in this namespace.
+                          type: string
+                        container:
+                          description: Its container in that Pod.
+                          type: string
+                      required:
+                        - id
+                        - name
+                        - host
+                        - pid
+                        - startedAt
+                    probe:
+                      description: The number of a write that the leader waits to see on its watch.
+                      type: integer
+                  required:
+                    - scheduledAt
+                    - timeoutSeconds
+                    - until
+                    - claims
+                    - generation
+                    - page
+                    - slot
+                    - process
                 busy:
                   description: A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.
                   type: object
@@ -992,6 +1079,9 @@ spec:
                       - takenAt
               default: {}
               x-kubernetes-map-type: atomic
+              x-kubernetes-validations:
+                - rule: "!has(self.reservation) || !has(self.attempt) || self.attempt.startedAt > self.reservation.until"
+                  message: a newer scheduler has reserved this job's next run, so none can start before status.reservation.until
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,7 +1,7 @@
 // The same schedules and handler on BullMQ, DBOS and this product, each as two replicas.
 import { setTimeout as sleep } from "node:timers/promises";
 import { report, spread, until, type Bench } from "./bench.js";
-import { contenders, type Contender, type Schedule } from "./contenders.js";
+import { contenders, type Contender, type Schedule, type Work } from "./contenders.js";
 import { delayOf, type LogLine, type Scheduler } from "./scheduler.js";
 
 const MINUTE = 60_000;
@@ -44,7 +44,7 @@ function dueIn(leastMs: number): { cron: string; dueAt: number } {
 export async function singleRuns(bench: Bench): Promise<void> {
   const all = await contenders(bench);
   for (const contender of all) {
-    await measure(contender, "A lone start", [{ name: "tick", everySeconds: 1, ms: 0 }], async ({ ledger }) => {
+    await measure(contender, "A lone start", [{ name: "tick", everySeconds: 1, args: {} }], async ({ ledger }) => {
       await until(() => ledger("began").length >= 35);
       return spread(ledger("began").slice(5, 35).map(delayOf));
     });
@@ -59,7 +59,9 @@ export async function singleRuns(bench: Bench): Promise<void> {
     return `${starts.length} runs in 30 s, at most ${Math.max(...going)} at once`;
   };
   await Promise.all(
-    all.map((each) => measure(each, "A 5 s run every 2 s", [{ name: "slow", everySeconds: 2, ms: 5000 }], slow)),
+    all.map((each) =>
+      measure(each, "A 5 s run every 2 s", [{ name: "slow", everySeconds: 2, args: { ms: 5000 } }], slow),
+    ),
   );
 
   const killed = async ({ ledger, replicas, restart }: Trial): Promise<string> => {
@@ -71,20 +73,32 @@ export async function singleRuns(bench: Bench): Promise<void> {
     await restart(victim);
     return `${(await until(() => ledger("began")[1])).time - killedAt} ms`;
   };
-  const daily = [{ name: "long", cron: dueIn(25_000).cron, ms: 10 * MINUTE }];
+  const daily = [{ name: "long", cron: dueIn(25_000).cron, args: { ms: 10 * MINUTE } }];
   await Promise.all(all.map((each) => measure(each, "A run that kill -9 ended begins again", daily, killed)));
 }
 
-export async function burstOf(bench: Bench, count: number): Promise<void> {
+/** Each of these handlers is one occurrence of the same jobs. DBOS has no limit on concurrency, so it gets only the first. */
+export async function burstOf(bench: Bench, count: number, handlers: Record<string, Work>): Promise<void> {
   for (const contender of await contenders(bench)) {
-    const { cron, dueAt } = dueIn(25_000 + count * contender.setUpMs);
-    const schedules = Array.from({ length: count }, (_, index) => ({ name: `job-${index}`, cron, ms: 0 }));
-    await measure(contender, `Last start of ${count} due together`, schedules, async ({ ledger, replicas }) => {
-      if (Date.now() > dueAt - 6000) throw new Error(`${contender.name} was not ready in time.`);
-      await sleep(dueAt - Date.now());
-      await until(() => new Set(ledger("began").map(({ job }) => job)).size === count, 1000);
-      const peakMb = Math.max(...replicas.map((each) => each.memoryMb().peak));
-      return `${ledger("began").at(-1)!.time - dueAt} ms; ${ledger("began").length - count} doubled; ${peakMb} MB at most`;
+    const { dueAt: firstAt } = dueIn(25_000 + count * contender.setUpMs);
+    const gapMs = Math.ceil((count * contender.setUpMs) / MINUTE) * MINUTE;
+    const bursts = Object.entries(handlers)
+      .slice(0, contender.name === "DBOS" ? 1 : undefined)
+      .map(([label, work], index) => ({ label, work, due: new Date(firstAt + index * gapMs) }));
+    const byMinute = Object.fromEntries(bursts.map(({ due, work }) => [due.getUTCMinutes(), work]));
+    const cron = `${Object.keys(byMinute).join()} * * * *`;
+    const schedules = Array.from({ length: count }, (_, index) => ({ name: `job-${index}`, cron, args: { byMinute } }));
+    await measure(contender, `Peak memory with ${count}`, schedules, async ({ ledger, replicas }) => {
+      if (Date.now() > firstAt - 6000) throw new Error(`${contender.name} was not ready in time.`);
+      for (const { label, due } of bursts) {
+        const starts = () => ledger("began").filter(({ scheduledAt }) => scheduledAt === +due);
+        await sleep(+due + 5000 - Date.now());
+        await until(() => new Set(starts().map(({ job }) => job)).size === count, 2000);
+        const figure = `${starts().at(-1)!.time - +due} ms; ${starts().length - count} doubled`;
+        report(`Last start of ${count}, ${label}: ${contender.name}`, figure);
+      }
+      await contender.untilRecorded?.(replicas, count * bursts.length);
+      return `${Math.max(...replicas.map((each) => each.memoryMb().peak))} MB`;
     });
   }
 }
@@ -103,7 +117,7 @@ export async function downtime(bench: Bench): Promise<void> {
       .map(({ scheduledAt }) => (scheduledAt - first.scheduledAt) / MINUTE);
     return `of 10 occurrences, it ran ${minutes.map((minute) => `number ${minute}`).join(", ") || "none"}`;
   };
-  const schedules = [{ name: "minutely", cron: "* * * * *", ms: 0 }];
+  const schedules = [{ name: "minutely", cron: "* * * * *", args: {} }];
   await Promise.all(
     (await contenders(bench)).map((each) => measure(each, "After ten minutes of downtime", schedules, judge)),
   );

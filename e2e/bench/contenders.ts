@@ -10,13 +10,20 @@ import { Scheduler } from "./scheduler.js";
 const SOURCE = "e2e/bench/peers";
 const INSTALLED = resolve("node_modules/.cache/bench-peers");
 
-/** A cron expression in UTC or a period, and how long the handler takes. */
-export type Schedule = { name: string; ms: number } & ({ cron: string } | { everySeconds: number });
+/** How long the handler takes, and whether it reports progress. */
+export type Work = { ms?: number; reports?: boolean };
+
+/** A cron expression in UTC or a period, and what the handler does: always, or by the minute of its occurrence. */
+export type Schedule = { name: string; args: Work & { byMinute?: Record<string, Work> } } & (
+  { cron: string } | { everySeconds: number }
+);
 
 export interface Contender {
   name: string;
   /** How long it needs to take in each schedule, with room to spare. */
   setUpMs: number;
+  /** Resolves once so many runs are on record, if that comes later than their ends. */
+  untilRecorded?(replicas: Scheduler[], runs: number): Promise<unknown>;
   open(): Promise<{
     /** Resolves once that replica works, and has added the schedules. */
     start(replica: number, schedules?: Schedule[]): Promise<Scheduler>;
@@ -27,16 +34,18 @@ export interface Contender {
 const ours: Contender = {
   name: "scheduledjobs",
   setUpMs: 110,
+  untilRecorded: (replicas, runs) =>
+    until(() => replicas.flatMap((each) => each.logged("run ended")).length >= runs, 2000),
   async open() {
     const bench = await openBench();
     return {
       async start(_replica, schedules = []) {
         const scheduler = await bench.startScheduler(["--app", SOURCE]);
-        await forEach(schedules, ({ name, ms, ...when }) =>
+        await forEach(schedules, ({ name, args, ...when }) =>
           bench.createJob(name, {
             ...("cron" in when ? when : { interval: when.everySeconds }),
             handler: "./handler.mjs#work",
-            args: { ms },
+            args,
           }),
         );
         const last = schedules.at(-1)?.name;

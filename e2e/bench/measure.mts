@@ -23,8 +23,14 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   tenants: manyTenants,
   record,
   peers: singleRuns,
-  "peers-1000": (bench) => burstOf(bench, 1000),
-  "peers-10000": (bench) => burstOf(bench, 10_000),
+  "peers-1000": (bench) =>
+    burstOf(bench, 1000, {
+      instant: {},
+      "with progress": { reports: true },
+      "0.2 s": { ms: 200 },
+      "2 s": { ms: 2000 },
+    }),
+  "peers-10000": (bench) => burstOf(bench, 10_000, { instant: {} }),
   "peers-downtime": downtime,
 };
 const ORDER = Object.keys(PARTS);

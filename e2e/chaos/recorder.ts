@@ -18,7 +18,7 @@ export async function startRecorder({ namespace, witness }) {
   follow("scheduledjobs", (job) => {
     if (!jobs.has(job.metadata.name)) jobs.set(job.metadata.name, openJobLedger(job));
     noteVersion(jobs.get(job.metadata.name), job, Date.now());
-    if (job.status.attempt?.reservation) reservedRuns.add(job.status.lastRun.id);
+    if (job.status.reservation) reservedRuns.add(jobs.get(job.metadata.name).reservedRun);
   });
   follow("pods", ({ metadata, status }) => {
     if (metadata.deletionTimestamp && !stoppedAt.has(metadata.name)) stoppedAt.set(metadata.name, Date.now());

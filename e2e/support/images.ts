@@ -22,7 +22,7 @@ export async function setup(): Promise<void> {
   }));
   const context = await mkdtemp(join(tmpdir(), "scheduledjobs-released-"));
   try {
-    await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: releasedPackage() });
+    await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: releasedPackage("0.1.0") });
     await cp("e2e/upgrade/Dockerfile", join(context, "Dockerfile"));
     const released = { tag: `${REPOSITORY}:released`, context, buildArgs: { BASE: `${REPOSITORY}:1` } };
     const newerShell = {

@@ -12,8 +12,8 @@ import { until } from "../support/wait.js";
 const { namespace, jobs, witness, schedulers, deploy, helm } = useRelease(
   "first-release",
   { grace: "5m" },
-  () => installCrd(join(releasedPackage(), "crds/scheduledjobs.yaml")),
-  { version: "released", chart: join(releasedPackage(), "charts/scheduledjobs") },
+  () => installCrd(join(releasedPackage("0.1.0"), "crds/scheduledjobs.yaml")),
+  { version: "released", chart: join(releasedPackage("0.1.0"), "charts/scheduledjobs") },
 );
 afterAll(installNewCrd);
 

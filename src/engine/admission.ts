@@ -8,6 +8,10 @@ export interface Demand {
   handler: string | undefined;
   /** Whether it has a run that is going or unrecorded. */
   isRunning: boolean;
+  /** That run has ended, and the journal's next write says so. */
+  isFinishing?: boolean;
+  /** Whether the journal admits its start. That write can also give it the room of a run that is finishing. */
+  isReserved?: boolean;
   /** Its place in line, if it has something to start. */
   dueSince?: number;
   /** The most runs of its handler that may go at once, as far as this job knows. */
@@ -16,9 +20,11 @@ export interface Demand {
 
 /** The jobs that count together: those of a group, or of a handler. */
 interface Pool {
+  key: string;
   members: number;
   /** Running, or admitted and about to claim. */
   holders: Set<string>;
+  finishing: Set<string>;
   throttles: Map<string, number>;
   /** Of a group: who waits, in order of due time unless `isUnsorted`, and the highest limit that any of them had. */
   line: Member[];
@@ -26,13 +32,24 @@ interface Pool {
   highestLimit: number;
 }
 
-interface Member extends Demand {
+interface Member {
   uid: string;
+  demand: Demand;
   groupPool: Pool;
   handlerPool: Pool | undefined;
   turn: Turn;
 }
 
+const DEMAND_FIELDS = [
+  "group",
+  "limit",
+  "handler",
+  "isRunning",
+  "isFinishing",
+  "isReserved",
+  "dueSince",
+  "throttle",
+] as const;
 const NOT_IN_LINE: Turn = { admitted: false };
 
 /** Lets jobs start while there is room, in order of due time. It knows only jobs that run, wait or throttle. */
@@ -50,15 +67,17 @@ export class Admission {
 
   update(uid: string, demand: Demand | undefined, now: number): void {
     const before = this.members.get(uid);
-    if (before && demand && isSame(before, demand)) return;
+    if (before && demand && isSame(before.demand, demand)) return;
     if (before) this.leave(before);
     const { isRunning = false, dueSince, throttle = Infinity } = demand ?? {};
     if (!demand || (!isRunning && dueSince === undefined && throttle === Infinity)) return;
 
-    const staysInLine = before?.dueSince !== undefined && before.group === demand.group;
-    const turn = dueSince === undefined ? NOT_IN_LINE : staysInLine ? before.turn : { admitted: false, since: now };
+    const staysInLine = before?.demand.dueSince !== undefined && before.demand.group === demand.group;
+    const keepsTurn = staysInLine && before.demand.isReserved === demand.isReserved;
+    const since = staysInLine ? before.turn.since : now;
+    const turn = dueSince === undefined ? NOT_IN_LINE : keepsTurn ? before.turn : { admitted: false, since };
     const handlerPool = demand.handler === undefined ? undefined : this.join(handlerKey(demand.handler));
-    const member = { ...demand, uid, turn, groupPool: this.join(demand.group), handlerPool };
+    const member = { uid, demand, turn, groupPool: this.join(demand.group), handlerPool };
     this.members.set(uid, member);
     if (throttle < Infinity) handlerPool?.throttles.set(uid, throttle);
     if (isRunning || turn.admitted) hold(member);
@@ -75,10 +94,10 @@ export class Admission {
     const admitted: string[] = [];
     const full = new Set<Pool>();
     const throttles = new Map<Pool, number>();
-    const hasRoom = (pool: Pool, uid: string, limit: number): boolean => {
+    const hasRoom = (pool: Pool, { uid, demand }: Member, limit: number): boolean => {
       // A job may go on to its next run in the write that records its last, unless others wait ahead of it.
-      const own = pool.holders.has(uid) && !full.has(pool) ? 1 : 0;
-      if (pool.holders.size - own < limit) return true;
+      const freed = full.has(pool) ? 0 : demand.isReserved ? pool.finishing.size : Number(pool.holders.has(uid));
+      if (pool.holders.size - freed < limit) return true;
       full.add(pool);
       return false;
     };
@@ -88,10 +107,10 @@ export class Admission {
     };
 
     const staysInLine = (member: Member): boolean => {
-      const { uid, groupPool, handlerPool, limit } = member;
+      const { uid, groupPool, handlerPool, demand } = member;
       if (this.members.get(uid) !== member) return false;
-      const fitsGroup = hasRoom(groupPool, uid, limit);
-      member.turn.throttled = fitsGroup && handlerPool && !hasRoom(handlerPool, uid, throttleOf(handlerPool));
+      const fitsGroup = hasRoom(groupPool, member, demand.limit);
+      member.turn.throttled = fitsGroup && handlerPool && !hasRoom(handlerPool, member, throttleOf(handlerPool));
       if (member.turn.throttled) this.throttled.add(groupPool);
       if (!fitsGroup || member.turn.throttled) return true;
       member.turn.admitted = true;
@@ -117,8 +136,10 @@ export class Admission {
 
   private join(key: string): Pool {
     const pool = this.pools.get(key) ?? {
+      key,
       members: 0,
       holders: new Set(),
+      finishing: new Set(),
       throttles: new Map(),
       line: [],
       highestLimit: 0,
@@ -128,13 +149,13 @@ export class Admission {
     return pool;
   }
 
-  private leave({ uid, group, groupPool, handler }: Member): void {
+  private leave({ uid, groupPool, handlerPool }: Member): void {
     this.members.delete(uid);
-    for (const key of handler === undefined ? [group] : [group, handlerKey(handler)]) {
-      const pool = this.pools.get(key);
-      pool?.holders.delete(uid);
-      pool?.throttles.delete(uid);
-      if (pool && --pool.members === 0) this.pools.delete(key);
+    for (const pool of handlerPool ? [groupPool, handlerPool] : [groupPool]) {
+      pool.holders.delete(uid);
+      pool.finishing.delete(uid);
+      pool.throttles.delete(uid);
+      if (--pool.members === 0) this.pools.delete(pool.key);
     }
     this.changed.add(groupPool);
   }
@@ -145,23 +166,28 @@ function handlerKey(handler: string): string {
 }
 
 function getInLine(member: Member): void {
-  const { groupPool: group, limit } = member;
+  const [group, { limit }] = [member.groupPool, member.demand];
   group.isUnsorted ||= byDueTime(group.line.at(-1) ?? member, member) > 0;
   group.highestLimit = group.line.length > 0 ? Math.max(group.highestLimit, limit) : limit;
   group.line.push(member);
 }
 
 function byDueTime(a: Member | undefined, b: Member | undefined): number {
-  return (a?.dueSince ?? 0) - (b?.dueSince ?? 0);
+  // An ordinary claim holds its room for two writes, so it goes behind the reservations that are due with it.
+  return (
+    (a?.demand.dueSince ?? 0) - (b?.demand.dueSince ?? 0) ||
+    Number(b?.demand.isReserved ?? 0) - Number(a?.demand.isReserved ?? 0)
+  );
 }
 
-function hold({ uid, groupPool, handlerPool }: Member): void {
-  groupPool.holders.add(uid);
-  handlerPool?.holders.add(uid);
+function hold({ uid, groupPool, handlerPool, demand, turn }: Member): void {
+  for (const pool of handlerPool ? [groupPool, handlerPool] : [groupPool]) {
+    pool.holders.add(uid);
+    if (demand.isFinishing && !turn.admitted) pool.finishing.add(uid);
+    else pool.finishing.delete(uid);
+  }
 }
 
 function isSame(a: Demand, b: Demand): boolean {
-  return (["group", "limit", "handler", "isRunning", "dueSince", "throttle"] as const).every(
-    (key) => a[key] === b[key],
-  );
+  return DEMAND_FIELDS.every((key) => a[key] === b[key]);
 }

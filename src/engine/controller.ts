@@ -1,25 +1,30 @@
 import type { Logger } from "pino";
 import { soon, type Cancel, type Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
-import { phaseOf } from "../resource/phase.js";
+import { phaseOf, placeOf, reservationOf } from "../resource/phase.js";
 import {
   isInitialised,
   isDeleted,
-  openRun,
   schedulerOf,
   type ScheduledJob,
   type SchedulerProcess,
 } from "../resource/scheduled-job.js";
 import { groupKey, readSettings } from "../resource/settings.js";
 import { DEFAULTS } from "../resource/spec-schema.js";
-import { decide, URGENCIES, type Decision, type Urgency, type Write } from "../runs/decide.js";
+import { throttleOf } from "../runs/crashes.js";
+import { decide, URGENCIES, type Decision, type Urgency } from "../runs/decide.js";
 import type { BatchEffect, Effect } from "../runs/effects.js";
 import type { BatchJob, Facts, Failure, Observation } from "../runs/facts.js";
 import { Admission, type Demand } from "./admission.js";
+import { Alarms } from "./alarms.js";
 import { Announcer } from "./announcer.js";
 import { BatchAttempts } from "./batch/batch-attempts.js";
-import { Bursts, type BurstPorts } from "./bursts/bursts.js";
+import type { Scale } from "./bursts/forecast.js";
+import { Journal, type JournalStore } from "./bursts/journal.js";
+import { Recovery } from "./bursts/recovery.js";
+import { Reservations } from "./bursts/reservations.js";
 import { clockError } from "./clock-check.js";
+import { DeletedJobs } from "./deleted-jobs.js";
 import { LocalAttempts } from "./in-process/local-attempts.js";
 import { RemoteAttempts } from "./in-process/remote-attempts.js";
 import { OutboxDelivery } from "./outbox-delivery.js";
@@ -32,12 +37,16 @@ import { StatusWriter } from "./status-writer.js";
 
 /** Each needs a connection, and a burst after a quiet spell pays a TLS handshake for every one. */
 const CONCURRENT_WRITES = 8;
+/** Each write in flight slows a busy API server down for the others, so those that can wait get only a few places. */
+const BACKGROUND_WRITES = { usually: 4, inBurst: 1 };
+/** For how long they give way to all others. */
+const PATIENCE_MS: Partial<Record<Urgency, number>> = { note: 2000, bulk: 45_000 };
 /** A claim that failed may yet commit, so it keeps its room in the group; but not if its writes go on failing. */
 const FAILURES_THAT_KEEP_ROOM = 3;
 /** No write waits long in a queue that is shorter than this. */
 const SHORT_QUEUE = 50;
 
-export interface ControllerPorts extends BurstPorts {
+export interface ControllerPorts {
   store: JobStore;
   batch: BatchStore;
   runner: Runner;
@@ -45,6 +54,9 @@ export interface ControllerPorts extends BurstPorts {
   clock: Clock;
   /** Without it, the clock is trusted. */
   serverTime?: ServerTime;
+  /** Without it, and without `serverTime`, nothing is reserved. */
+  journal?: JournalStore;
+  burstScale?: Scale;
   log: Logger;
   process: SchedulerProcess;
   listeners: Listener[];
@@ -57,6 +69,8 @@ export interface Ownership {
   timezoneOf(job: ScheduledJob): string | undefined;
   /** Since when this replica has led the job, if it does. */
   leadingSince(job: ScheduledJob): number | undefined;
+  /** Since when one replica or another has, with no gap of over a minute. */
+  ledSince?(): number | undefined;
   /** Nothing starts that is due after this. */
   dueBy?: number;
   /** The job was decided, and needs neither a write, an answer nor room in its group. */
@@ -76,7 +90,10 @@ export class Controller {
   private readonly remote: RemoteAttempts;
   private readonly batch: BatchAttempts;
   private readonly progress: PodProgress;
-  private readonly bursts: Bursts;
+  private readonly reservations: Reservations | undefined;
+  private readonly recovery: Recovery;
+  private readonly deleted: DeletedJobs;
+  private readonly alarms: Alarms;
   private readonly announcer: Announcer;
   private readonly outbox: OutboxDelivery;
   private readonly writer: StatusWriter;
@@ -96,36 +113,54 @@ export class Controller {
     const logFailure = (this.logFailure = failureLog(ports.log, ports.clock));
     this.readiness = new Readiness(ports, changed);
     this.local = new LocalAttempts(ports, changed);
-    this.remote = new RemoteAttempts(ports, { jobs: () => this.jobs().map((job) => this.bursts.view(job)), changed });
+    this.remote = new RemoteAttempts(ports, {
+      jobs: () => this.jobs().filter((job) => !this.recovery.outcomeOf(job)),
+      changed,
+    });
     this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
     this.progress = new PodProgress(ports, { changed, logFailure });
     this.outbox = new OutboxDelivery(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
-    this.bursts = new Bursts(ports, {
-      ...{ changed, logFailure, local: this.local },
-      jobs: () => this.jobs(),
-      current: (uid) => this.cache.get(uid),
-      leads: (job) => this.leadingSince(job) !== undefined,
-      claimAt: (job, time) => this.claimAt(job, time),
-    });
     this.announcer = new Announcer(ports, { recorded: (each) => this.outbox.recorded(each), progressed });
     this.cache = new JobCache(ports.store, {
       changed: (job) => {
         this.announcer.saw(job);
         changed(job.metadata.uid);
       },
+      watched: (job) => this.reservations?.probe.saw(job),
       listed: () => this.listed(),
     });
+    this.alarms = new Alarms(ports.clock, changed);
+    const { serverTime } = ports;
+    const journal = ports.journal && new Journal(ports.journal);
+    const parts = {
+      ...{ changed, logFailure, cache: this.cache, local: this.local, batch: this.batch },
+      changedSoon: (uids: Iterable<string>) => this.alarms.wakeSoon(uids),
+      isOurs: (job: ScheduledJob) => this.isOurs(job),
+      leadingSince: (job: ScheduledJob) => this.leadingSince(job),
+    };
+    const start = (job: ScheduledJob): void => this.act(job, [{ kind: "start" }]);
+    this.reservations =
+      journal && serverTime && new Reservations({ ...ports, serverTime }, { ...parts, journal, start });
+    this.recovery = new Recovery(ports, { ...parts, journal });
+    this.deleted = new DeletedJobs(ports, parts);
     this.writer = new StatusWriter(ports, this.cache, this.announcer);
-    this.queue = new Queue(ports.clock, CONCURRENT_WRITES, {
-      work: (uid) => this.write(uid),
-      failed: (uid, error) => this.failed(uid, error),
-      wake: changed,
-    });
+    this.queue = new Queue(
+      ports.clock,
+      {
+        atOnce: CONCURRENT_WRITES,
+        inBackground: () => BACKGROUND_WRITES[this.reservations?.probe.isActive ? "inBurst" : "usually"],
+      },
+      {
+        work: (uid) => this.write(uid),
+        failed: (uid, error) => this.failed(uid, error),
+        wake: changed,
+      },
+    );
   }
 
   /** Resolves once the jobs have been listed. */
   start(): Promise<void> {
-    this.watches.push(this.ports.store.watch(this.bursts.tap(this.cache)));
+    this.watches.push(this.ports.store.watch(this.cache));
     return this.until(() => this.state !== "new");
   }
 
@@ -152,7 +187,7 @@ export class Controller {
 
   /** Whether no attempt of this process is going or unrecorded, and all that was recorded has been announced. */
   get isDrained(): boolean {
-    return this.local.isIdle && this.bursts.isIdle && this.isAnnounced;
+    return this.local.isIdle && this.isAnnounced && this.reservations?.isIdle !== false;
   }
 
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
@@ -185,8 +220,9 @@ export class Controller {
   stop(): void {
     this.state = "stopped";
     for (const cancel of this.watches) cancel();
-    for (const part of [this.queue, this.readiness, this.remote, this.batch, this.progress, this.outbox, this.bursts])
-      part.stop();
+    const { queue, alarms, readiness, remote, batch, progress, outbox, reservations, recovery } = this;
+    for (const part of [queue, alarms, readiness, remote, batch, progress, outbox, reservations, recovery])
+      part?.stop();
   }
 
   /** Jobs are watched only from now on, so that one whose ScheduledJob is not in the cache means something. */
@@ -220,44 +256,47 @@ export class Controller {
           this.enqueue(uid, "", "change");
         }
       }
-      for (const uid of this.admission.admit()) this.dirty.add(uid);
+      for (const uid of this.admission.admit()) if (!this.reservations?.takesRoom(uid)) this.dirty.add(uid);
     }
     this.progressed();
   }
 
   private reconcile(uid: string): void {
-    const stored = this.cache.get(uid);
-    if ((!stored || this.cache.isTombstone(uid)) && this.recall(uid, stored)) return;
-    if (!stored) return this.queue.forget(uid);
-    if (this.writer.isWriting(stored)) return;
-    const group = groupKey(stored);
+    if (this.deleted.recall(uid)) return;
+    const job = this.cache.get(uid);
+    if (!job) return this.queue.forget(uid);
+    if (this.writer.isWriting(job)) return;
+    const group = groupKey(job);
     if (this.cache.isInvalid(uid)) return this.enqueue(uid, group, "change");
-    this.bursts.follow(stored, this.admission.turnOf(uid).admitted);
-    const job = this.bursts.view(stored);
+    if (this.recovery.recover(job)) return;
     this.local.dropRecorded(job);
     const leads = this.leadingSince(job) !== undefined;
     this.outbox.track(job, leads);
     this.progress.track(job, leads);
-    if (this.cache.isTombstone(uid) && !this.isStillNeeded(job)) return this.forget(job);
+    if (this.cache.isTombstone(uid) && !this.hasPartIn(job) && !this.deleted.hasRunLeft(job)) return this.forget(job);
 
-    const decision = this.bursts.decide(stored, (each) => this.decide(each));
+    const restsUntil = this.reservations?.restsUntil(job);
+    const decision: Partial<Decision> | undefined = restsUntil ? { wakeAt: restsUntil } : this.decide(job);
     const { write, effects = [], wakeAt, dueSince } = decision ?? {};
     if (write) this.enqueue(uid, group, write.urgency);
     else if (decision?.isExpired) this.enqueue(uid, group, "note");
     else this.queue.withdraw(uid);
-    this.queue.wakeAt(uid, wakeAt);
-    this.admission.update(uid, this.demandOf(job, decision, this.bursts.holdsRoom(stored)), this.ports.clock.now());
+    this.alarms.set(uid, wakeAt, placeOf(job) !== undefined);
+    this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
+    this.reservations?.update(job, decision, this.admission.turnOf(uid).admitted);
     this.act(job, effects);
 
-    if (isDeleted(job) && !job.status.attempt) this.wakeNamesake(job);
+    if (isDeleted(job) && !job.status.attempt) this.deleted.wakeNamesake(job);
     const isAtRest = decision && !write && effects.length === 0 && dueSince === undefined;
-    if (isAtRest && (isDeleted(job) || this.readiness.of(job) !== "checking")) this.ownership.rested?.(job);
+    const isKnown = isDeleted(job) || (this.readiness.of(job) !== "checking" && !this.recovery.isUnknown(job));
+    if (isAtRest && isKnown) this.ownership.rested?.(job);
   }
 
   /** An outcome passes the claims only in a long queue. In a short one, that would just double the time to the last start. */
   private enqueue(uid: string, group: string, urgency: Urgency): void {
     const waitsInLine = urgency === "outcome" && this.queue.size < SHORT_QUEUE;
-    this.queue.add(uid, { group, rank: URGENCIES.indexOf(waitsInLine ? "change" : urgency) });
+    const rank = URGENCIES.indexOf(waitsInLine ? "change" : urgency);
+    this.queue.add(uid, { group, rank, patienceMs: PATIENCE_MS[urgency] });
   }
 
   /** A job's turn in the queue. It is decided again, since it may have waited long. */
@@ -265,9 +304,11 @@ export class Controller {
     const job = this.cache.get(uid);
     if (!job) return;
     if (this.cache.isInvalid(uid)) return this.cache.refresh(job);
-    const { write, isExpired } = this.bursts.decide(job, (each) => this.decide(each)) ?? {};
+    if (this.recovery.recover(job)) return;
+    const { write, isExpired } = this.decide(job) ?? {};
     if (!write) return isExpired ? this.expire(job) : undefined;
     this.local.sending(job, write.status);
+    this.reservations?.sending(job, write.status);
     await this.writer.write(job, write);
   }
 
@@ -287,21 +328,15 @@ export class Controller {
     return { ...decision, write: { status: job.status, changes: [], urgency: "outcome" } };
   }
 
-  private claimAt(job: ScheduledJob, now: number): Write | undefined {
-    const facts = { ...this.observe(job, this.leadingSince(job)), now, dueBy: now, turn: { admitted: true } };
-    return decide(job, readSettings(job, this.ownership.timezoneOf(job)), facts).write;
-  }
-
   /** Changes nothing, waits for nothing and never throws: a call that failed is one of the facts. */
   private observe(job: ScheduledJob, leadingSince: number | undefined): Facts {
     const { clock, process, batch } = this.ports;
-    const { uid, name } = job.metadata;
+    const { uid } = job.metadata;
     // A replica with a wrong clock does not lead, but it still records its own attempts.
     const now = clock.now() - clockError(this.ports);
     const batchJobs = batch.cached(uid);
-    const predecessor = this.cache
-      .tombstonesNamed(name)
-      .find((each) => each.status.attempt ?? this.local.isOccupied(each));
+    const isUnknown = this.recovery.isUnknown(job);
+    const isObserved = !isUnknown && (leadingSince !== undefined || this.local.owns(job));
     return {
       now,
       leadingSince,
@@ -309,20 +344,25 @@ export class Controller {
       batchJobs,
       dueBy: Math.min(this.ownership.dueBy ?? now, now),
       readiness: this.readiness.of(job),
-      observation:
-        leadingSince !== undefined || this.local.owns(job) ? this.observeAttempt(job, batchJobs, now) : undefined,
+      ledSince: this.ownership.ledSince?.(),
+      observation: isObserved ? this.observeAttempt(job, batchJobs, now) : undefined,
       occupied: this.local.isOccupied(job),
-      predecessor: predecessor?.status.lastRun?.id,
+      predecessor: this.deleted.predecessorOf(job),
       cronJob: batch.cronJobOf?.(job),
       delivery: this.outbox.deliveryOf(job),
       turn: this.admission.turnOf(uid),
+      offer: this.reservations?.offerFor(job),
+      reservation: isUnknown ? "unknown" : this.reservations?.isHeld(job) ? "held" : undefined,
+      isUnstored: this.cache.isUnstored(uid),
+      isJournaled: (this.reservations?.outcomeIn(job) ?? this.recovery.outcomeOf(job)) !== undefined,
     };
   }
 
   private observeAttempt(job: ScheduledJob, batchJobs: BatchJob[], now: number): Observation | undefined {
     const phase = isInitialised(job) ? phaseOf(job.status) : undefined;
     if (!phase) return undefined;
-    if (this.local.owns(job)) return { report: this.local.report(job), confirmedAt: now };
+    const report = this.local.owns(job) ? this.local.report(job) : this.recovery.outcomeOf(job);
+    if (report) return { report, confirmedAt: now };
     const runner = phase.attempt.process;
     const { ageMs, ...found } = runner
       ? this.remote.observe(runner, phase.run)
@@ -343,35 +383,24 @@ export class Controller {
     this.batch.perform(job, calls);
   }
 
-  private demandOf(job: ScheduledJob, decision: Decision | undefined, holdsRoom?: boolean): Demand | undefined {
+  private demandOf(job: ScheduledJob, decision: Partial<Decision> | undefined): Demand | undefined {
     if (!this.isOurs(job)) return undefined;
     const { metadata, spec, status } = job;
     const isFailing = this.queue.failuresOf(metadata.uid) > FAILURES_THAT_KEEP_ROOM;
+    const outcomeIn = this.recovery.outcomeOf(job) ? "journal" : this.reservations?.outcomeIn(job);
+    const isDue = Date.parse(status.reservation?.scheduledAt ?? "") <= this.ports.clock.now();
+    const mayBeGoing = status.attempt ? isInitialised(job) : isDue && this.recovery.isUnknown(job);
     return {
       group: groupKey(job),
       limit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
       handler: spec.mode === "Job" ? undefined : spec.handler,
-      isRunning: holdsRoom ?? ((isInitialised(job) && status.attempt !== undefined) || this.local.isOccupied(job)),
+      isRunning: (mayBeGoing && outcomeIn !== "journal") || this.local.isOccupied(job),
+      isFinishing: outcomeIn === "next write",
+      isReserved:
+        reservationOf(job) !== undefined && (!decision?.write || decision.write.status.reservation !== undefined),
       dueSince: isFailing ? undefined : decision?.dueSince,
-      throttle: decision?.throttle,
+      throttle: decision?.throttle ?? throttleOf(status, this.ports.clock.now()),
     };
-  }
-
-  /** A Job may have outlived a deleted ScheduledJob whose last versions this replica never saw. Says whether one has. */
-  private recall(uid: string, tombstone: ScheduledJob | undefined): boolean {
-    const job = this.batch.recall(uid, tombstone);
-    const isOurs = job?.metadata.uid === uid && this.isOurs(job) && isInitialised(job);
-    if (isOurs) this.cache.recall(job);
-    return isOurs;
-  }
-
-  /** Whether this replica may yet have to see a deleted job's run to its end. Another process sees to its own. */
-  private isStillNeeded(tombstone: ScheduledJob): boolean {
-    const { metadata, status } = tombstone;
-    if (this.hasPartIn(tombstone)) return true;
-    if (!this.isOurs(tombstone) || !isInitialised(tombstone)) return false;
-    if (this.ports.batch.cached(metadata.uid).some(({ detached }) => detached)) return true;
-    return this.leadingSince(tombstone) !== undefined && openRun(status) !== undefined && !status.attempt?.process;
   }
 
   private forget(tombstone: ScheduledJob): void {
@@ -379,20 +408,16 @@ export class Controller {
     this.cache.forget(tombstone);
     this.admission.update(uid, undefined, 0);
     this.batch.perform(tombstone, []);
-    for (const part of [this.queue, this.readiness, this.local, this.batch, this.progress, this.announcer, this.bursts])
-      part.forget(uid);
-    this.wakeNamesake(tombstone);
-  }
-
-  private wakeNamesake({ metadata }: ScheduledJob): void {
-    for (const job of this.cache.named(metadata.name)) {
-      if (job.metadata.uid !== metadata.uid) this.markDirty(job.metadata.uid);
-    }
+    this.alarms.set(uid, undefined);
+    const { queue, readiness, local, batch, progress, announcer, reservations } = this;
+    for (const part of [queue, readiness, local, batch, progress, announcer, reservations]) part?.forget(uid);
+    this.deleted.wakeNamesake(tombstone);
   }
 
   /** Whether this very process has something of the job to finish, whoever leads. */
   private hasPartIn(job: ScheduledJob): boolean {
-    return this.local.owns(job) || this.local.isOccupied(job) || this.outbox.isBusyWith(job);
+    const hasReserved = reservationOf(job)?.process.id === this.ports.process.id;
+    return hasReserved || this.local.owns(job) || this.local.isOccupied(job) || this.outbox.isBusyWith(job);
   }
 
   private isOurs(job: ScheduledJob): boolean {

@@ -1,12 +1,16 @@
 import type { Logger } from "pino";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
+import type { SchedulerProcess } from "../resource/scheduled-job.js";
+import { LATE_AFTER_MS } from "../resource/settings.js";
 import { clockError, describeClockError } from "./clock-check.js";
-import type { Lease, LeaseStore, ServerTime } from "./ports.js";
+import type { Lease, LeaseStore, ServerTime, Witness } from "./ports.js";
 
 const LEASE_SECONDS = 6;
 const RENEW_MS = 2000;
 const RETRY_MS = 500;
+/** How often a standby asks whether the holder has died. */
+const ASK_AFTER_MS = 500;
 
 /**
  * Decides which replica works. It does not guarantee that only one believes that it leads: a paused process can
@@ -19,16 +23,27 @@ export class Election {
   private stepping: Promise<void> | undefined;
   private cancelStep: Cancel | undefined;
   private cancelWatch: Cancel | undefined;
+  private cancelAsking: Cancel | undefined;
+  /** The id of a holder that is known to have crashed. Its Lease binds nobody. */
+  private crashed: string | undefined;
+  private readonly identity: string;
   private stopped = false;
   private hasRightClock = true;
   private readonly logFailure: FailureLog;
 
   constructor(
-    private readonly ports: { leases: LeaseStore; clock: Clock; log: Logger; serverTime?: ServerTime },
-    private readonly identity: string,
+    private readonly ports: {
+      leases: LeaseStore;
+      clock: Clock;
+      log: Logger;
+      serverTime?: ServerTime;
+      witness: Witness;
+      process: SchedulerProcess;
+    },
     private readonly on: { elected(): void; eligible?(isEligible: boolean): void },
   ) {
     this.logFailure = failureLog(ports.log, ports.clock);
+    this.identity = `${ports.process.name}_${ports.process.id}`;
   }
 
   /** The wall time at which this replica began to lead, while it does. */
@@ -40,6 +55,10 @@ export class Election {
       : undefined;
   }
 
+  get ledSince(): number | undefined {
+    return this.seen?.lease.ledSince;
+  }
+
   start(): void {
     this.cancelWatch = this.ports.leases.watch((lease) => {
       // The watch may lag behind what was read, so it only prompts a step, or starts the count a little sooner.
@@ -47,6 +66,7 @@ export class Election {
       else if (lease.holder !== this.identity && isNewer(lease, this.seen?.lease)) this.observe(lease);
     });
     this.stepIn(0);
+    void this.askAfterHolder();
   }
 
   /** Stops leading at once, and releases the Lease so that another replica need not wait for it to expire. */
@@ -54,6 +74,7 @@ export class Election {
     this.stopped = true;
     this.cancelStep?.();
     this.cancelWatch?.();
+    this.cancelAsking?.();
     await this.stepping;
     try {
       if (!(await this.release(this.seen?.lease))) await this.release(await this.ports.leases.read());
@@ -66,6 +87,19 @@ export class Election {
   private async release(lease: Lease | undefined): Promise<boolean> {
     if (lease?.holder !== this.identity) return true;
     return (await this.ports.leases.write({ ...lease, holder: undefined })) !== undefined;
+  }
+
+  private async askAfterHolder(): Promise<void> {
+    const { holder = this.identity, process } = this.seen?.lease ?? {};
+    if (process && holder !== this.identity && process.id !== this.crashed) {
+      // Without an answer, the Lease expires as ever.
+      const liveness = await this.ports.witness(process).catch(() => undefined);
+      if (liveness?.state === "gone" && liveness.crashed) {
+        this.crashed = process.id;
+        this.stepIn(0);
+      }
+    }
+    if (!this.stopped) this.cancelAsking = this.ports.clock.after(ASK_AFTER_MS, () => void this.askAfterHolder());
   }
 
   private stepIn(delayMs: number): void {
@@ -103,7 +137,8 @@ export class Election {
     }
     // A Lease that was deleted still binds for as long as it would have: its holder does not know yet.
     const { lease, at } = this.seen ?? { lease: undefined, at: 0 };
-    const remainingMs = lease?.holder ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
+    const hasCrashed = this.crashed !== undefined && lease?.process?.id === this.crashed;
+    const remainingMs = lease?.holder && !hasCrashed ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
     if (remainingMs > 0 && lease?.holder !== this.identity) return Math.min(remainingMs, RENEW_MS);
     return (await this.take(current)) ?? RETRY_MS;
   }
@@ -118,12 +153,15 @@ export class Election {
 
   /** Acquires or renews. Gives the wait before the next renewal, or undefined if another write came first. */
   private async take(current: Lease | undefined): Promise<number | undefined> {
-    const { leases, clock, log } = this.ports;
+    const { leases, clock, log, process } = this.ports;
     if (this.stopped) return undefined;
     const sentAt = clock.monotonic();
     const now = clock.now();
+    const last = current ?? this.seen?.lease;
     const stored = await leases.write({
       holder: this.identity,
+      process,
+      ledSince: last && now - last.renewedAt <= LATE_AFTER_MS ? (last.ledSince ?? last.acquiredAt) : now,
       durationSeconds: LEASE_SECONDS,
       acquiredAt: current?.holder === this.identity ? current.acquiredAt : now,
       renewedAt: now,

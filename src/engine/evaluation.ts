@@ -1,8 +1,8 @@
+import { placeOf, reservationOf, startBy } from "../resource/phase.js";
 import { isDeleted, type ScheduledJob } from "../resource/scheduled-job.js";
 import { LATE_AFTER_MS, readSettings } from "../resource/settings.js";
 import { SHUTDOWN } from "../runs/facts.js";
 import { isDue } from "../runs/schedule.js";
-import { isLeftToItsMaker } from "./bursts/reservation.js";
 import { Controller, type ControllerPorts } from "./controller.js";
 import type { Listener } from "./ports.js";
 import { drain, type ReplicaOptions } from "./replica.js";
@@ -22,6 +22,8 @@ export class Evaluation {
   private readonly controller: Controller;
   private readonly finished = new Set<string>();
   private readonly dispatched = new Set<string>();
+  /** Of bursts that a scheduler may still be admitting. To close one would slow it down to ordinary claims. */
+  private readonly livePages = new Set<string | undefined>();
   private leading = false;
 
   constructor(
@@ -62,6 +64,9 @@ export class Evaluation {
         .filter((job) => isDue(job, readSettings(job, this.timezoneOf(job)), this.options.at))
         .map((job) => job.metadata.uid),
     );
+    for (const reservation of controller.jobs().map(reservationOf)) {
+      if (reservation && this.startedAt < startBy(reservation)) this.livePages.add(reservation.page);
+    }
     this.leading = true;
     controller.reconcileAll();
     // Once all else is over, whatever still waits for its group does so behind another scheduler's runs.
@@ -78,7 +83,12 @@ export class Evaluation {
   }
 
   private isFinished(job: ScheduledJob): boolean {
-    return this.finished.has(job.metadata.uid) || isLeftToItsMaker(job, this.startedAt);
+    return this.finished.has(job.metadata.uid) || this.isLeftToItsMaker(job);
+  }
+
+  private isLeftToItsMaker(job: ScheduledJob): boolean {
+    const reservation = reservationOf(job);
+    return reservation ? this.startedAt < startBy(reservation) : this.livePages.has(placeOf(job)?.page);
   }
 
   /** Without a zone of its own it keeps the scheduler's: another would count as an edit, and drop what is due. */

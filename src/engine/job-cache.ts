@@ -1,11 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
+import { reservationOf } from "../resource/phase.js";
 import { isInitialised, type ScheduledJob, type ScheduledJobStatus } from "../resource/scheduled-job.js";
+import type { ReservedStart } from "../runs/facts.js";
+import { startReserved } from "../runs/reservation.js";
 import type { JobStore, Watcher } from "./ports.js";
 import { versionOf, WatchCache } from "./watch-cache.js";
 
 /**
- * The ScheduledJobs by UID, with two things that the store has lost: a job that is deleted stays, as a tombstone,
- * until its run has been seen to its end; and a job whose status is wiped keeps the status that it had.
+ * The ScheduledJobs by UID, with three things that the store lacks: a job that is deleted stays, as a tombstone, until
+ * its run has been seen to its end; a job whose status is wiped keeps the status that it had; and a reserved run that
+ * has started is an attempt like any other.
  */
 export class JobCache implements Watcher<ScheduledJob> {
   private readonly stored: WatchCache<ScheduledJob>;
@@ -15,10 +19,12 @@ export class JobCache implements Watcher<ScheduledJob> {
   /** Those that a read found gone. Until the watch shows that too, it may still show older versions. */
   private readonly gone = new Set<string>();
   private readonly wiped = new Set<string>();
+  /** The starts of reserved runs, until the store has their attempts. */
+  private readonly unstored = new Map<string, ReservedStart>();
 
   constructor(
     private readonly store: JobStore,
-    private readonly on: { changed(job: ScheduledJob): void; listed(): void },
+    private readonly on: { changed(job: ScheduledJob): void; watched(job: ScheduledJob): void; listed(): void },
   ) {
     this.stored = new WatchCache({
       groupOf: ({ metadata }) => metadata.name,
@@ -61,6 +67,19 @@ export class JobCache implements Watcher<ScheduledJob> {
     return this.wiped.has(uid);
   }
 
+  isUnstored(uid: string): boolean {
+    return this.unstored.has(uid);
+  }
+
+  /** Gives the job with an attempt in place of its reservation, as it is held from now on. */
+  startReserved(job: ScheduledJob, start: ReservedStart): ScheduledJob {
+    const { uid } = job.metadata;
+    if (this.isTombstone(uid)) return job;
+    this.unstored.set(uid, start);
+    this.stored.replace({ ...job, status: startReserved(job, start) });
+    return this.stored.get(uid)!;
+  }
+
   isInvalid(uid: string): boolean {
     return this.invalid.has(uid);
   }
@@ -89,7 +108,7 @@ export class JobCache implements Watcher<ScheduledJob> {
   written(job: ScheduledJob): void {
     const tombstone = this.tombstones.get(job.metadata.uid);
     if (this.stored.get(job.metadata.uid)) this.stored.answered(job);
-    else if (tombstone && versionOf(job) > versionOf(tombstone)) this.bury(job);
+    else if (tombstone && versionOf(job) > versionOf(tombstone)) this.bury(this.withStart(job, tombstone));
   }
 
   /** A job that this replica has never seen, and that is deleted unless the watch merely lags. */
@@ -101,6 +120,7 @@ export class JobCache implements Watcher<ScheduledJob> {
   /** A tombstone's status has nowhere else to be stored. */
   writeTombstone(job: ScheduledJob, status: ScheduledJobStatus): ScheduledJob {
     const written = { ...job, status };
+    this.unstored.delete(job.metadata.uid);
     this.tombstones.set(written);
     return written;
   }
@@ -108,12 +128,14 @@ export class JobCache implements Watcher<ScheduledJob> {
   forget(tombstone: ScheduledJob): void {
     this.tombstones.remove(tombstone);
     this.invalid.delete(tombstone.metadata.uid);
+    this.unstored.delete(tombstone.metadata.uid);
   }
 
   replaced(jobs: ScheduledJob[]): void {
     this.gone.clear();
     this.stored.replaced(jobs);
     for (const job of jobs) {
+      this.on.watched(job);
       const held = this.stored.get(job.metadata.uid);
       if (!held || versionOf(held) <= versionOf(job)) continue;
       this.invalidate(job.metadata.uid);
@@ -124,6 +146,7 @@ export class JobCache implements Watcher<ScheduledJob> {
 
   changed(job: ScheduledJob): void {
     if (!this.gone.has(job.metadata.uid)) this.stored.changed(job);
+    this.on.watched(job);
   }
 
   deleted(job: ScheduledJob): void {
@@ -146,7 +169,18 @@ export class JobCache implements Watcher<ScheduledJob> {
       return { ...job, status: held.status };
     }
     this.wiped.delete(job.metadata.uid);
-    return sharingHistory(job, held);
+    return sharingHistory(this.withStart(job, held), held);
+  }
+
+  /** A new version that still has the reservation of the attempt that is held gets that attempt too. */
+  private withStart(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
+    const start = this.unstored.get(job.metadata.uid);
+    if (!start) return job;
+    const [reservation, place] = [reservationOf(job), held.status.attempt?.journal];
+    if (reservation?.page === place?.page && reservation?.slot === place?.slot)
+      return { ...job, status: startReserved(job, start) };
+    this.unstored.delete(job.metadata.uid);
+    return job;
   }
 }
 

@@ -35,6 +35,10 @@ export interface JobStore {
 export interface Lease {
   /** Undefined once released. */
   holder: string | undefined;
+  /** The holder's, so that a standby can see it die. An earlier version gives neither this nor `ledSince`. */
+  process?: SchedulerProcess;
+  /** Since when one replica or another has held it, with no gap of over a minute. */
+  ledSince?: number;
   durationSeconds: number;
   acquiredAt: number;
   renewedAt: number;

@@ -5,18 +5,60 @@ const LONGEST_BACKOFF_MS = 5000;
 const TURNS_IN_A_ROW = 4;
 const PAUSE_IN_TURNS = 3;
 const LONGEST_PAUSE_MS = 1000;
+/** While others wait, work that has waited too long gets one turn in so many. */
+const AGED_SHARE = 4;
 
 /** Groups take turns. Within a group the lowest rank goes first, and rank 0 goes before every group. */
 export interface Place {
   group: string;
   rank: number;
+  /** Set for background work, which gives way to all else for this long. Each such rank has a line of its own. */
+  patienceMs?: number;
+}
+
+export interface Capacity {
+  atOnce: number;
+  /** How many of those may be background work. */
+  inBackground?(): number;
+}
+
+/** The keys that wait for a turn. */
+class Line {
+  /** When each runs out of patience, in the order in which they came. */
+  readonly deadlines = new Map<string, number>();
+  /** By group, in the order of their turns; and then by rank. */
+  private readonly lanes = new Map<string, (Set<string> | undefined)[]>();
+
+  add(key: string, { group, rank }: Place, deadline: number): void {
+    const lanes = this.lanes.get(group) ?? [];
+    this.lanes.set(group, lanes);
+    (lanes[rank] ??= new Set()).add(key);
+    this.deadlines.set(key, deadline);
+  }
+
+  delete(key: string, { group, rank }: Place): void {
+    const lanes = this.lanes.get(group);
+    lanes?.[rank]?.delete(key);
+    this.deadlines.delete(key);
+    if (!lanes?.some((lane) => lane?.size)) this.lanes.delete(group);
+  }
+
+  /** Whose turn it is. That group then goes to the back. */
+  next(): string | undefined {
+    const [[group, lanes] = []] = this.lanes;
+    if (group === undefined || !lanes) return undefined;
+    this.lanes.delete(group);
+    this.lanes.set(group, lanes);
+    const [key] = lanes.find((lane) => lane?.size) ?? [];
+    return key;
+  }
 }
 
 export interface Worker {
   /** One turn of a key. If it rejects, the key backs off. */
   work(key: string): Promise<void>;
   failed(key: string, error: unknown): void;
-  /** The key's turn, its backoff or its wait is over. It gets another turn only if it is added again. */
+  /** The key's turn or its backoff is over. It gets another turn only if it is added again. */
   wake(key: string): void;
 }
 
@@ -27,15 +69,17 @@ interface Entry {
   cancelRest?: Cancel;
   failures: number;
   streak: { turns: number; continuesUntil: number };
-  alarm?: { time: number; cancel: Cancel };
 }
 
-/** Gives keys their turns: a few at a time, each once at a time, fairly, and with backoff. It also wakes them. */
+/** Gives keys their turns: a few at a time, each once at a time, fairly, and with backoff. */
 export class Queue {
   private readonly entries = new Map<string, Entry>();
-  private readonly urgent = new Set<string>();
-  /** By group, in the order of their turns; and then by rank. */
-  private readonly lanes = new Map<string, (Set<string> | undefined)[]>();
+  private readonly urgent = new Line();
+  private readonly usual = new Line();
+  /** By rank, in the order of their turns. */
+  private readonly background = new Map<number, Line>();
+  private workingInBackground = 0;
+  private turnsSinceBackground = 0;
   private waiting = 0;
   private working = 0;
   private isScheduled = false;
@@ -43,7 +87,7 @@ export class Queue {
 
   constructor(
     private readonly clock: Clock,
-    private readonly concurrency: number,
+    private readonly capacity: Capacity,
     private readonly worker: Worker,
   ) {}
 
@@ -65,7 +109,7 @@ export class Queue {
     if (entry.place?.group === place.group && entry.place.rank === place.rank) return;
     this.withdraw(key);
     entry.place = place;
-    this.lane(place).add(key);
+    this.lineOf(place).add(key, place, this.clock.monotonic() + (place.patienceMs ?? 0));
     this.waiting++;
     this.schedule();
   }
@@ -73,31 +117,15 @@ export class Queue {
   withdraw(key: string): void {
     const entry = this.entries.get(key);
     if (!entry?.place) return;
-    const { group, rank } = entry.place;
-    this.lane(entry.place).delete(key);
+    this.lineOf(entry.place).delete(key, entry.place);
     entry.place = undefined;
     this.waiting--;
-    if (rank > 0 && !this.lanes.get(group)?.some((lane) => lane?.size)) this.lanes.delete(group);
-  }
-
-  /** Replaces the key's wake time, which is on the wall clock. */
-  wakeAt(key: string, time: number | undefined): void {
-    const alarm = this.entries.get(key)?.alarm;
-    if (alarm?.time === time) return;
-    alarm?.cancel();
-    const entry = this.entry(key);
-    const ring = (): void => {
-      entry.alarm = undefined;
-      this.worker.wake(key);
-    };
-    entry.alarm = time === undefined || this.isStopped ? undefined : { time, cancel: this.clock.at(time, ring) };
   }
 
   forget(key: string): void {
     const entry = this.entries.get(key);
     if (!entry) return;
     this.withdraw(key);
-    this.wakeAt(key, undefined);
     entry.cancelRest?.();
     entry.cancelRest = undefined;
     if (!entry.isWorking) this.entries.delete(key);
@@ -115,11 +143,10 @@ export class Queue {
     return entry;
   }
 
-  private lane({ group, rank }: Place): Set<string> {
-    if (rank === 0) return this.urgent;
-    const lanes = this.lanes.get(group) ?? [];
-    this.lanes.set(group, lanes);
-    return (lanes[rank] ??= new Set());
+  private lineOf({ rank, patienceMs }: Place): Line {
+    if (patienceMs === undefined) return rank === 0 ? this.urgent : this.usual;
+    if (!this.background.has(rank)) this.background.set(rank, new Line());
+    return this.background.get(rank)!;
   }
 
   /** Later, so that keys that are added together are ordered together. */
@@ -128,22 +155,33 @@ export class Queue {
     this.isScheduled = true;
     soon(() => {
       this.isScheduled = false;
-      while (this.working < this.concurrency && this.waiting > 0) void this.takeTurn(this.next());
+      while (this.working < this.capacity.atOnce) {
+        const key = this.urgent.next() ?? this.nextInBackground() ?? this.usual.next();
+        if (key === undefined) return;
+        void this.takeTurn(key);
+      }
     });
   }
 
-  private next(): string {
-    const [urgent] = this.urgent;
-    if (urgent !== undefined) return urgent;
-    const [[group, lanes] = ["", []]] = this.lanes;
-    this.lanes.delete(group);
-    this.lanes.set(group, lanes);
-    const [key = ""] = lanes.find((lane) => lane?.size) ?? [];
-    return key;
+  private nextInBackground(): string | undefined {
+    if (this.workingInBackground >= (this.capacity.inBackground?.() ?? Infinity)) return undefined;
+    const isInTheWay = this.usual.deadlines.size > 0;
+    if (isInTheWay && this.turnsSinceBackground < AGED_SHARE - 1) return undefined;
+    for (const [rank, line] of this.background) {
+      const [deadline] = line.deadlines.values();
+      if (deadline === undefined || (isInTheWay && deadline > this.clock.monotonic())) continue;
+      this.background.delete(rank);
+      this.background.set(rank, line);
+      return line.next();
+    }
+    return undefined;
   }
 
   private async takeTurn(key: string): Promise<void> {
     const entry = this.entry(key);
+    const inBackground = Number(entry.place?.patienceMs !== undefined);
+    this.workingInBackground += inBackground;
+    this.turnsSinceBackground = inBackground ? 0 : this.turnsSinceBackground + 1;
     this.withdraw(key);
     entry.isWorking = true;
     this.working++;
@@ -157,6 +195,7 @@ export class Queue {
     }
     entry.isWorking = false;
     this.working--;
+    this.workingInBackground -= inBackground;
     if (entry.failures > 0) this.rest(key, entry, backoffMs(entry.failures, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS));
     else this.pace(key, entry, beganAt);
     this.worker.wake(key);

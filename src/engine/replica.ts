@@ -26,12 +26,12 @@ export class Replica {
     private readonly ports: ControllerPorts & { leases: LeaseStore },
     { scheduler, timezone, eligible }: ReplicaOptions & { eligible?: (isEligible: boolean) => void },
   ) {
-    const { name, id } = ports.process;
-    this.election = new Election(ports, `${name}_${id}`, { elected: () => this.controller.reconcileAll(), eligible });
+    this.election = new Election(ports, { elected: () => this.controller.reconcileAll(), eligible });
     this.controller = new Controller(ports, {
       scheduler,
       timezoneOf: () => timezone,
       leadingSince: () => this.election.leadingSince(),
+      ledSince: () => this.election.ledSince,
     });
   }
 

@@ -59,11 +59,15 @@ export class WatchCache<T extends Versioned> implements Watcher<T> {
   set(item: T): void {
     const { uid } = item.metadata;
     const held = this.items.get(uid);
-    const merged = (held && this.hooks.merge?.(item, held)) ?? item;
-    this.items.set(uid, merged);
     const key = this.hooks.groupOf?.(item);
     if (!held && key !== undefined) this.groups.set(key, (this.groups.get(key) ?? new Set<string>()).add(uid));
-    this.hooks.changed?.(merged);
+    this.replace((held && this.hooks.merge?.(item, held)) ?? item);
+  }
+
+  /** Holds this in place of an object, as it is. */
+  replace(item: T): void {
+    this.items.set(item.metadata.uid, item);
+    this.hooks.changed?.(item);
   }
 
   remove(item: T): void {

@@ -1,5 +1,14 @@
-// The attempt under way, as the stored fields describe it. runs/attempt.ts moves it from phase to phase.
-import type { Attempt, Run, ScheduledJobStatus } from "./scheduled-job.js";
+// The attempt under way, and the reservation that may come before it, as the stored fields describe them.
+// runs/attempt.ts moves an attempt from phase to phase.
+import {
+  isInitialised,
+  type Attempt,
+  type JournalPlace,
+  type Reservation,
+  type Run,
+  type ScheduledJob,
+  type ScheduledJobStatus,
+} from "./scheduled-job.js";
 import type { Settings } from "./settings.js";
 
 /** A handler that is this far past its timeout ends its process. */
@@ -57,4 +66,26 @@ export function timeoutOf(attempt: Attempt): number {
 /** From then on, a runner that cannot be seen alive counts as gone. */
 export function goneAt(attempt: Attempt): number {
   return timeoutOf(attempt) + GONE_AFTER_TIMEOUT_MS;
+}
+
+/** Undefined too for one that came with a copy, or that an earlier version has claimed past. */
+export function reservationOf(job: ScheduledJob): Reservation | undefined {
+  const { reservation, claims = 0 } = job.status;
+  return reservation?.claims === claims && isInitialised(job) ? reservation : undefined;
+}
+
+/** The deadline of the reserved phase. Past it, the occurrence is claimed as usual. */
+export function startBy({ until, timeoutSeconds }: Reservation): number {
+  return Date.parse(until) - timeoutSeconds * 1000 - GONE_AFTER_TIMEOUT_MS;
+}
+
+/** The `until` of a reservation with that deadline. */
+export function untilOf(deadline: number, timeoutSeconds: number): number {
+  return deadline + timeoutSeconds * 1000 + GONE_AFTER_TIMEOUT_MS;
+}
+
+/** Where the journal may know more of the job than its status does. */
+export function placeOf(job: ScheduledJob): JournalPlace | undefined {
+  const { attempt } = job.status;
+  return attempt ? (isInitialised(job) ? attempt.journal : undefined) : reservationOf(job);
 }

@@ -43,7 +43,7 @@ const run = object(
     error: text("What went wrong, in one line of at most 500 bytes. The log has the stack."),
     reason: text("The kind of error, or why nothing started, in one word."),
     nextAttemptAt: instant("When a Retrying or Deferred run goes again."),
-    startedAt: instant("When the first attempt was claimed."),
+    startedAt: instant("When the first attempt was claimed, unless a crash lost that."),
     finishedAt: instant("When the run ended, or when the stretch was last added to."),
     durationMs: integer("How long the latest attempt took."),
     retryOf: text("The id of the run that this one replays."),
@@ -124,17 +124,37 @@ const schedulerProcess = object(
   { title: "SchedulerProcess", required: ["id", "name", "host", "pid", "startedAt"] },
 );
 
+const place = { page: text("The burst's page in the journal."), slot: integer("The run's place on that page.") };
+
 const reservation = object(
-  "Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.",
+  "Set while the next occurrence is reserved for a burst. The journal says whether it has started.",
   {
-    page: text("The burst's page in the journal."),
-    slot: integer("Its place on that page."),
+    scheduledAt: instant("The occurrence."),
+    catchUp: flag("Whether daylight saving has moved it."),
+    timeoutSeconds: integer("The limit of its attempt."),
+    until: instant("By then its attempt is over, if it had one. No other may be claimed sooner while this is set."),
+    claims: integer("The number of claims when it was made. After another, it counts for nothing."),
+    generation: integer("The generation of the spec that it was made for."),
+    ...place,
+    process: schedulerProcess,
+    probe: integer("The number of a write that the leader waits to see on its watch."),
+  },
+  {
+    title: "Reservation",
+    required: ["scheduledAt", "timeoutSeconds", "until", "claims", "generation", "page", "slot", "process"],
+  },
+);
+
+const olderReservation = object(
+  "How version 0.2.0 stores a reservation.",
+  {
+    ...place,
     process: schedulerProcess,
     cursor,
-    previousRunId: text("The lastRun to go back to, with that cursor, if it is given back."),
+    previousRunId: text("The lastRun to go back to, with that cursor, if it is released."),
     probe: flag("Set after the due time, by a write that the leader waits to see on its watch."),
   },
-  { title: "Reservation", required: ["page", "slot", "process", "cursor"] },
+  { title: "OlderReservation", required: ["page", "slot", "process", "cursor"] },
 );
 
 const attempt = object(
@@ -144,7 +164,11 @@ const attempt = object(
     startedAt: instant("When it was claimed; in Job mode, when it last moved on to Queued or Running."),
     timeoutSeconds: integer("Its limit, fixed when it was claimed."),
     process: schedulerProcess,
-    reservation,
+    journal: object("For a run of a burst: where its outcome may be before status has it.", place, {
+      title: "JournalPlace",
+      required: ["page", "slot"],
+    }),
+    reservation: olderReservation,
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
     stopping: text("Why it has been told to stop.", { enum: ["Cancelled", "TimedOut", "PodNotStarted"] }),
     stoppingSince: instant("When it was told to stop."),
@@ -177,7 +201,7 @@ const request = object(
 );
 
 export const statusSchema: Schema = object(
-  "What has happened and what comes next. Written by the scheduler, which keeps no state anywhere else.",
+  "What has happened and what comes next. Written by the scheduler.",
   {
     observedGeneration: integer("The generation that the scheduler last judged; -1 until one has seen the job.", {
       default: -1,
@@ -209,6 +233,7 @@ export const statusSchema: Schema = object(
     waitingSince: instant("Since when a run that is due has waited for its concurrency group."),
     claims: integer("How many attempts have been claimed. Each claim takes the next number."),
     attempt,
+    reservation,
     busy: object(
       "A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.",
       { from: instant("Its start."), until: instant("Its end.") },

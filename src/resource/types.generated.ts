@@ -191,7 +191,7 @@ export type RunStatus =
   | "Missed";
 
 /**
- * What has happened and what comes next. Written by the scheduler, which keeps no state anywhere else.
+ * What has happened and what comes next. Written by the scheduler.
  */
 export interface ScheduledJobStatus {
   /**
@@ -238,6 +238,7 @@ export interface ScheduledJobStatus {
    */
   claims?: number;
   attempt?: Attempt;
+  reservation?: Reservation;
   /**
    * A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.
    */
@@ -392,7 +393,7 @@ export interface Run {
    */
   nextAttemptAt?: string;
   /**
-   * When the first attempt was claimed.
+   * When the first attempt was claimed, unless a crash lost that.
    */
   startedAt?: string;
   /**
@@ -584,7 +585,8 @@ export interface Attempt {
    */
   timeoutSeconds: number;
   process?: SchedulerProcess;
-  reservation?: Reservation;
+  journal?: JournalPlace;
+  reservation?: OlderReservation;
   /**
    * The UID of its Job, once recorded. A recorded Job is never created again.
    */
@@ -636,27 +638,82 @@ export interface SchedulerProcess {
   container?: string;
 }
 /**
- * Set while the attempt is claimed ahead of its time, for a burst. The journal says whether it has started.
+ * For a run of a burst: where its outcome may be before status has it.
  */
-export interface Reservation {
+export interface JournalPlace {
   /**
    * The burst's page in the journal.
    */
   page: string;
   /**
-   * Its place on that page.
+   * The run's place on that page.
+   */
+  slot: number;
+}
+/**
+ * How version 0.2.0 stores a reservation.
+ */
+export interface OlderReservation {
+  /**
+   * The burst's page in the journal.
+   */
+  page: string;
+  /**
+   * The run's place on that page.
    */
   slot: number;
   process: SchedulerProcess;
   cursor: Cursor;
   /**
-   * The lastRun to go back to, with that cursor, if it is given back.
+   * The lastRun to go back to, with that cursor, if it is released.
    */
   previousRunId?: string;
   /**
    * Set after the due time, by a write that the leader waits to see on its watch.
    */
   probe?: boolean;
+}
+/**
+ * Set while the next occurrence is reserved for a burst. The journal says whether it has started.
+ */
+export interface Reservation {
+  /**
+   * The occurrence.
+   */
+  scheduledAt: string;
+  /**
+   * Whether daylight saving has moved it.
+   */
+  catchUp?: boolean;
+  /**
+   * The limit of its attempt.
+   */
+  timeoutSeconds: number;
+  /**
+   * By then its attempt is over, if it had one. No other may be claimed sooner while this is set.
+   */
+  until: string;
+  /**
+   * The number of claims when it was made. After another, it counts for nothing.
+   */
+  claims: number;
+  /**
+   * The generation of the spec that it was made for.
+   */
+  generation: number;
+  /**
+   * The burst's page in the journal.
+   */
+  page: string;
+  /**
+   * The run's place on that page.
+   */
+  slot: number;
+  process: SchedulerProcess;
+  /**
+   * The number of a write that the leader waits to see on its watch.
+   */
+  probe?: number;
 }
 /**
  * One such run.

@@ -1,11 +1,11 @@
 // Every transition of an attempt, from its claim to its outcome. Nothing else sets `status.attempt`.
 import { statusLine } from "../lib/error-text.js";
 import { deadlineOf, goneAt, phaseOf, type Phase } from "../resource/phase.js";
-import { isDeleted, openRun, type Attempt, type Run } from "../resource/scheduled-job.js";
+import { isDeleted, openRun, type Attempt, type Run, type ScheduledJobStatus } from "../resource/scheduled-job.js";
 import { formatDuration } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import { setLastRun, type Draft, type Situation } from "./draft.js";
-import { interrupted, timedOut, type Ended, type Failure, type Observation } from "./facts.js";
+import { interrupted, timedOut, type Ended, type Failure, type Observation, type ReservedStart } from "./facts.js";
 import { batchJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 
@@ -14,6 +14,7 @@ const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
   const { status, settings, facts } = draft;
   const inProcess = settings.mode === "InProcess";
+  status.reservation = undefined;
   status.claims = (status.claims ?? 0) + 1;
   status.attempt = {
     claim: status.claims,
@@ -35,6 +36,28 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
       durationMs: undefined,
     },
   });
+}
+
+/** Puts an attempt in the place of the status's reservation. */
+export function beginReservedAttempt(
+  status: ScheduledJobStatus,
+  run: Omit<Run, "status">,
+  { at, noticedAt }: ReservedStart,
+  isCancelled = false,
+): void {
+  const { claims, timeoutSeconds, process, page, slot } = status.reservation!;
+  const startedAt = formatInstant(at ?? noticedAt);
+  const stopping = isCancelled ? "Cancelled" : undefined;
+  status.reservation = undefined;
+  status.claims = claims + 1;
+  status.attempt = { claim: status.claims, startedAt, timeoutSeconds, process, journal: { page, slot }, stopping };
+  status.lastRun = {
+    status: "Running",
+    attempts: 1,
+    runner: process.name,
+    startedAt: at === undefined ? at : startedAt,
+    ...run,
+  };
 }
 
 /** Brings status up to what is known of the attempt under way, and holds it to the deadline of its phase. */

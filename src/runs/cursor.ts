@@ -7,7 +7,7 @@ import { isSameTiming, timingOf, type Timing } from "../resource/timing.js";
 import type { Span } from "../time/cadence.js";
 import { MINUTE, SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
-import type { Draft, Situation } from "./draft.js";
+import type { Draft, Scheduled, Situation } from "./draft.js";
 import { endRun, recordStretch, type NotRunReason } from "./history.js";
 import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
 
@@ -19,14 +19,14 @@ const MAX_BACKLOG_ENTRIES = 100;
 /** One decision asks for the same timetable a dozen times. */
 let latest: { cursor: Cursor; jitterMs: number; table: Timetable | undefined } | undefined;
 
-export function cursorTimetable({ job, status: { cursor }, settings: { jitterMs } }: Situation): Timetable | undefined {
+export function cursorTimetable({ job, status: { cursor }, settings: { jitterMs } }: Scheduled): Timetable | undefined {
   if (!cursor) return undefined;
   if (latest?.cursor !== cursor || latest.jitterMs !== jitterMs)
     latest = { cursor, jitterMs, table: timetableOf(job, cursor, jitterMs) };
   return latest.table;
 }
 
-export function moveCursor({ status }: Draft, occurrence: number): void {
+export function moveCursor({ status }: Scheduled, occurrence: number): void {
   const { cursor } = status;
   if (!cursor) return;
   const through = formatInstant(occurrence);

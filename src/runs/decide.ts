@@ -1,4 +1,4 @@
-import { goneAt, phaseOf } from "../resource/phase.js";
+import { goneAt, phaseOf, startBy } from "../resource/phase.js";
 import {
   findCondition,
   isInitialised,
@@ -20,6 +20,7 @@ import type { Facts } from "./facts.js";
 import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { keepsPlaceUntil } from "./outcome.js";
 import { takeRequest, trimRequests } from "./requests.js";
+import { isReservedFor, releaseIfOvertaken, releaseIfUnusable, reservableAt, reserve } from "./reservation.js";
 import {
   dropBacklog,
   dropLate,
@@ -33,12 +34,17 @@ import {
 import { claimStart, dueStart, isOpenToOccurrence } from "./start.js";
 import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
 
-/** A shorter wait for the group is not worth a write. */
-const SHOW_WAIT_AFTER_MS = SECOND;
+/** A shorter wait for the group is not worth a write. A reserved job has no claim to write either, and waits longer. */
+const SHOW_WAIT_AFTER_MS = { usual: SECOND, reserved: 30 * SECOND };
+/** A reserved run that is shorter is stored only once, with its outcome. */
+export const SHOW_RUNNING_AFTER_MS = SECOND;
 
 export const HANDOVER_SETTLES_MS = 6 * SECOND;
-/** Most urgent first. A `note` only says that a run waits for its group, or that a listener has heard. */
-export const URGENCIES = ["cancel", "outcome", "change", "note"] as const;
+/**
+ * Most urgent first. A `note`, such as progress, is for people. `bulk` comes by the thousand and holds nothing up:
+ * a reservation, a wait for the group, or an outcome that the journal has.
+ */
+export const URGENCIES = ["cancel", "outcome", "change", "note", "bulk"] as const;
 export type Urgency = (typeof URGENCIES)[number];
 
 export interface Write {
@@ -57,49 +63,70 @@ export interface Decision {
   wakeAt: number | undefined;
   /** Set when the job has something to start, which it claims once it is admitted: its place in line. */
   dueSince: number | undefined;
+  /** Whether that start is reserved, so that the journal takes the place of its claim. That holds until `wakeAt`. */
+  startsReserved: boolean;
+  /** When the job is due, if it could be reserved for that time and is not. */
+  reservableAt: number | undefined;
   /** Whether `deleteAfter` has run out. */
   isExpired: boolean;
   /** How many in-process runs of this job's handler may go at once, as far as this job knows. */
   throttle: number;
 }
 
+/** What the job has to start. */
+type Due = Partial<Pick<Decision, "dueSince" | "startsReserved">>;
+
 /** Every scheduling rule, as a pure function. */
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const draft: Draft = { job, settings, facts, status: { ...job.status }, changes: [] };
-  const leads = facts.leadingSince !== undefined;
+  // Whatever were written now could contradict a run that only the journal knows of.
+  const mayWrite = facts.reservation !== "unknown";
+  const leads = mayWrite && facts.leadingSince !== undefined;
+  releaseIfUnusable(draft);
   advanceAttempt(draft);
-  const dueSince = leads ? lead(draft) : undefined;
+  const { dueSince, startsReserved = false }: Due = leads ? lead(draft) : {};
+  releaseIfOvertaken(draft);
+  const dueAt = leads && !draft.status.reservation && !isDeleted(job) ? reservableAt(draft) : undefined;
+  if (dueAt !== undefined) reserve(draft, dueAt);
   if (leads || facts.observation) presentRuns(draft);
-  const isWorthWriting = !storesAlike(draft.status, job.status) || acknowledgeAt(draft) <= facts.now;
+  const isWorthWriting =
+    !storesAlike(draft.status, job.status) || Math.min(acknowledgeAt(draft), showRunningAt(draft)) <= facts.now;
 
   // Until it is known whether an attempt's process has crashed, more of the same could crash this one.
   const { observation } = facts;
-  const isInDoubt = job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
+  const mayHaveCrashed =
+    job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
   return {
-    write: isWorthWriting ? toWrite(draft) : undefined,
+    write: mayWrite && isWorthWriting ? toWrite(draft) : undefined,
     effects: effectsOf({ job, settings, facts, status: job.status }),
     wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
     dueSince,
+    startsReserved: startsReserved && draft.status.reservation !== undefined,
+    reservableAt: dueAt,
     isExpired: leads && !isDeleted(job) && expiresAt(draft) <= facts.now,
-    throttle: isInDoubt ? 0 : throttleOf(draft.status, facts.now),
+    throttle: mayHaveCrashed ? 0 : throttleOf(draft.status, facts.now),
   };
 }
 
-/** The leader's rules. Gives the job's place in line, if it has something to start. */
-function lead(draft: Draft): number | undefined {
+/**
+ * The leader's rules, in the order of time. What fell due under the old spec is settled first, so that an edit can
+ * neither drop it nor claim it. Then the edit is applied, and a request is judged by the spec as it now is. Only a job
+ * that is ready after all that may start anything.
+ */
+function lead(draft: Draft): Due {
   const { job, settings, facts } = draft;
   if (isDeleted(job)) {
     if (isInitialised(job)) cancelOpenRun(draft, "Deleted");
-    return undefined;
+    return {};
   }
   // A spec that is not understood leaves the cursor alone, for a version that does understand it.
   if (settings.problem?.reason === "UnknownField") {
     if (isInitialised(job)) takeRequest(draft);
     presentSpec(draft, settings.problem, false);
-    return undefined;
+    return {};
   }
   if (!isInitialised(job)) {
-    if (!settings.problem && facts.readiness === "checking") return undefined;
+    if (!settings.problem && facts.readiness === "checking") return {};
     initialise(draft);
   }
   if (settings.catchUp !== "All") dropBacklog(draft, Infinity, "ScheduleChanged");
@@ -109,14 +136,14 @@ function lead(draft: Draft): number | undefined {
   takeRequest(draft);
 
   const readiness = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.readiness;
-  if (readiness === "checking") return undefined;
+  if (readiness === "checking") return {};
   if (readiness === "ready") return startOrWait(draft);
   draft.status.waitingSince = undefined;
   presentSpec(draft, readiness, false);
-  return undefined;
+  return {};
 }
 
-function startOrWait(draft: Draft): number | undefined {
+function startOrWait(draft: Draft): Due {
   const { status, facts } = draft;
   skipCronJobRuns(draft);
   skipExcluded(draft);
@@ -126,13 +153,24 @@ function startOrWait(draft: Draft): number | undefined {
   const isHeld =
     facts.occupied || facts.predecessor || facts.cronJob?.activeJob || facts.now < handoverSettlesAt(draft);
   const isInLine = start !== undefined && !isHeld;
-  if (isInLine && facts.turn.admitted) claimStart(draft, start);
-
   const { admitted, since = facts.now } = facts.turn;
-  if (!isInLine || admitted) status.waitingSince = undefined;
-  else if (facts.now - since >= SHOW_WAIT_AFTER_MS) status.waitingSince ??= formatInstant(since);
+  const isReserved = isInLine && isReservedFor(draft, start);
+  if (isInLine && admitted && !isReserved) claimStart(draft, start);
+
+  if (!isInLine || (admitted && !isReserved)) status.waitingSince = undefined;
+  else if (!admitted && facts.now >= showWaitAt(draft)) status.waitingSince ??= formatInstant(since);
   presentSpec(draft, undefined, start !== undefined);
-  return isInLine ? start.dueSince : undefined;
+  return isInLine ? { dueSince: start.dueSince, startsReserved: isReserved } : {};
+}
+
+function showWaitAt({ status: { reservation }, facts }: Situation): number {
+  if (reservation) return Date.parse(reservation.scheduledAt) + SHOW_WAIT_AFTER_MS.reserved;
+  return (facts.turn.since ?? facts.now) + SHOW_WAIT_AFTER_MS.usual;
+}
+
+function showRunningAt({ status: { attempt }, facts }: Situation): number {
+  if (!facts.isUnstored || !attempt) return Infinity;
+  return facts.leadingSince === undefined ? -Infinity : Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS;
 }
 
 function handoverProblem({ cronJob, readiness }: Facts): Problem | undefined {
@@ -158,28 +196,29 @@ function expiresAt({ status, settings }: Situation): number {
   return Math.max(Date.parse(completed.lastTransitionTime) + settings.deleteAfterMs, safeAt);
 }
 
-/** The first of all the times at which some rule would decide otherwise. */
+/** The first of all the times at which some rule would decide otherwise. test/unit/runs/wake.test.ts holds it to that. */
 function wakeTime(situation: Situation, dueSince: number | undefined): number | undefined {
   const { status, settings, facts } = situation;
   const phase = phaseOf(status);
   const run = phase ? undefined : openRun(status);
+  const nextAt = nextDueAt(situation);
   const times = [
-    nextDueAt(situation),
+    nextAt,
     skipExcludedAt(situation),
     handoverSettlesAt(situation),
     expiresAt(situation),
     acknowledgeAt(situation),
+    showRunningAt(situation),
     heldUntil(situation),
     cursorAheadUntil(situation),
   ];
   // While an earlier occurrence waits its turn, the next is not `nextDueAt`.
-  if (settings.overlap === "Replace") times.push(nextAfterNow(situation));
+  if (settings.overlap === "Replace" || (nextAt ?? Infinity) <= facts.now) times.push(nextAfterNow(situation));
   if (status.throttle) times.push(Date.parse(status.throttle.until));
   if (run?.nextAttemptAt) times.push(Date.parse(run.nextAttemptAt));
   if (run?.status === "Deferred") times.push(keepsPlaceUntil(run) + 1);
-  if (dueSince !== undefined) {
-    times.push((facts.turn.since ?? facts.now) + SHOW_WAIT_AFTER_MS, dueSince + settings.startingDeadlineMs + 1);
-  }
+  if (status.reservation) times.push(startBy(status.reservation));
+  if (dueSince !== undefined) times.push(showWaitAt(situation), dueSince + settings.startingDeadlineMs + 1);
   if (phase && facts.observation) {
     const confirm = confirmAt(situation, phase, facts.observation);
     times.push(confirm, enforcedDeadline(situation, phase), explainUnseenAt(situation, phase), goneAt(phase.attempt));
@@ -200,15 +239,21 @@ function toWrite(draft: Draft): Write {
   const stored = new Set(job.status.history);
   const written: ScheduledJobStatus = asStored(rest);
   if (history) written.history = history.map((run) => (stored.has(run) ? run : asStored(run)));
-  return { status: written, changes: asStored(draft.changes), urgency: urgencyOf(draft) };
+  const changes = facts.isUnstored ? [job.status.lastRun!, ...draft.changes] : draft.changes;
+  return { status: written, changes: asStored(changes), urgency: urgencyOf(draft) };
 }
 
-function urgencyOf({ job: { status: before }, status: after, changes }: Draft): Urgency {
+function urgencyOf({ job: { status: before }, status: after, changes, facts }: Draft): Urgency {
   const tookRequest = after.lastRequest !== before.lastRequest;
   if (tookRequest && after.requests?.at(-1)?.action === "Cancel") return "cancel";
-  if (before.attempt && !after.attempt) return before.attempt.stopping === "Cancelled" ? "cancel" : "outcome";
-  const isNews = changes.length > 0 || tookRequest || after.observedGeneration !== before.observedGeneration;
-  return (after.waitingSince ?? before.outbox) && !isNews ? "note" : "change";
+  const isAwaited = tookRequest || after.observedGeneration !== before.observedGeneration;
+  if (before.attempt && !after.attempt) {
+    if (before.attempt.stopping === "Cancelled") return "cancel";
+    return facts.isJournaled && !isAwaited ? "bulk" : "outcome";
+  }
+  const hasMoved = after.attempt !== before.attempt || after.lastRun?.checkpoint !== before.lastRun?.checkpoint;
+  if (isAwaited || hasMoved || changes.length > 0) return "change";
+  return after.reservation !== before.reservation || after.waitingSince !== before.waitingSince ? "bulk" : "note";
 }
 
 /** Drops undefined fields, as the API server would. */

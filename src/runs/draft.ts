@@ -10,10 +10,15 @@ import type { Settings } from "../resource/settings.js";
 import { formatInstant } from "../time/instant.js";
 import type { Facts } from "./facts.js";
 
-/** A job's status, with all that is needed to ask questions of it. */
-export interface Situation {
+/** A job's status, with all that is needed to ask about its schedule. */
+export interface Scheduled {
   readonly job: ScheduledJob;
   readonly settings: Settings;
+  readonly status: ScheduledJobStatus;
+}
+
+/** The same, with what is known of the world. */
+export interface Situation extends Scheduled {
   readonly facts: Facts;
   readonly status: Readonly<ScheduledJobStatus>;
 }

@@ -1,5 +1,5 @@
 // What `decide` is told of the world.
-import type { Run, SchedulerProcess } from "../resource/scheduled-job.js";
+import type { JournalPlace, Run, SchedulerProcess } from "../resource/scheduled-job.js";
 import type { Problem } from "../resource/settings.js";
 import { formatDuration } from "../time/duration.js";
 
@@ -119,6 +119,22 @@ export interface Delivery {
   deliveredSince: number | undefined;
 }
 
+/** A slot in a burst, for a job that is due then. */
+export interface Offer {
+  dueAt: number;
+  startBy: number;
+  place: JournalPlace;
+}
+
+/** The start of a reserved run. */
+export interface ReservedStart {
+  /** Undefined if nobody knows. It was then no later than `noticedAt`. */
+  at: number | undefined;
+  noticedAt: number;
+  /** The journal is lost, so it may not have started at all. */
+  isUncertain?: boolean;
+}
+
 /** Everything that `decide` needs beyond the resource itself. */
 export interface Facts {
   now: number;
@@ -126,6 +142,8 @@ export interface Facts {
   dueBy: number;
   /** Since when this replica has led the job. One that does not lead only sees to its own attempt. */
   leadingSince: number | undefined;
+  /** Since when one replica or another has led, with no gap of over a minute. */
+  ledSince?: number;
   process: SchedulerProcess;
   /** Whether the handler loads and, in Job mode, its PodTemplate exists. */
   readiness: "ready" | "checking" | Problem;
@@ -140,6 +158,16 @@ export interface Facts {
   cronJob?: CronJobState;
   delivery?: Delivery;
   turn: Turn;
+  offer?: Offer;
+  /**
+   * `held`: this replica can still admit the job's reservation. `unknown`: another process may have run it.
+   * Without either, a reservation in status has never started, and never will.
+   */
+  reservation?: "held" | "unknown";
+  /** The attempt began from a reservation, and the store has yet to hear of it. */
+  isUnstored?: boolean;
+  /** The journal keeps the attempt's outcome safe, so status can wait for it. */
+  isJournaled?: boolean;
 }
 
 /** Why a scheduler stops, which becomes the error of the attempts that do not finish. */

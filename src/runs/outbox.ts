@@ -53,6 +53,7 @@ export function updateOutbox(draft: Draft): void {
   status.outbox = entries.length > 0 ? entries : undefined;
 
   const inUse = new Set([openRun(status), ...entries.map(({ run }) => run)].map((run) => run?.generation));
+  if (needsSpec && status.reservation) inUse.add(status.reservation.generation);
   const present = { generation, handler: workOf(job.spec), args: job.spec.args };
   const specs = [...(status.specs ?? []).filter((each) => each.generation !== generation), present].filter((each) =>
     inUse.has(each.generation),

@@ -39,18 +39,22 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   const { status, facts } = draft;
   const { attempt } = phase;
   const { outcome } = report;
-  const claimedAt = Date.parse(attempt.startedAt);
+  // For a reserved run that the journal had no time for, the attempt's is only a bound. Its runner knows better.
+  const hasNoStart = attempt.journal !== undefined && phase.run.startedAt === undefined;
+  const claimedAt = hasNoStart ? report.startedAt : Date.parse(attempt.startedAt);
+  const startedAt = report.startedAt ?? claimedAt;
   // The runner's clock may be wrong, and an end in the future would put off the retry until then.
-  const endedAt = Math.min(Math.max(report.endedAt ?? Infinity, claimedAt), facts.now);
+  const endedAt = Math.min(Math.max(report.endedAt ?? Infinity, claimedAt ?? -Infinity), facts.now);
   const run: Run = {
     ...phase.run,
     error: undefined,
     reason: undefined,
     durationMs:
-      report.endedAt === undefined ? undefined : Math.max(0, report.endedAt - (report.startedAt ?? claimedAt)),
+      report.endedAt === undefined || startedAt === undefined ? undefined : Math.max(0, report.endedAt - startedAt),
   };
   const busyUntil = (until: number): void => {
-    if (run.trigger === "Schedule") status.busy = { from: attempt.startedAt, until: formatInstant(until) };
+    if (run.trigger === "Schedule" && claimedAt !== undefined)
+      status.busy = { from: formatInstant(claimedAt), until: formatInstant(until) };
   };
   if (report.endedAt !== undefined) busyUntil(endedAt);
 
@@ -102,6 +106,10 @@ function causeOf({ run, attempt }: Phase, failure: Failure, endedAt = 0): Failur
     return { ...charged, reason: attempt.stopping, error: run.error ?? failure.error };
   }
   if (!attempt.process || failure.reason !== "Interrupted") return failure;
+  if (attempt.journal && !run.startedAt) {
+    const error = `The scheduler ${attempt.process.name} is gone, and the journal does not say whether it had started this run.`;
+    return { ...failure, error };
+  }
   // Its runner showed that it was shutting down, and then exited with the handler still going.
   if (run.reason === "Interrupted") return { ...failure, blameless: true, crowd: undefined };
   if (run.reason === "HandlerError") return charged;
@@ -118,7 +126,10 @@ function retryOrFail(draft: Draft, run: Run, failure: Failure, endedAt: number):
     return setLastRun(draft, { ...run, status: "Retrying", ...repeat });
   }
   if (failure.permanent || attempts >= maxAttempts) return endRun(draft, { ...run, status: "Failed" }, endedAt);
-  const waitMs = Math.min(backoffMs * 2 ** (attempts - 1), Math.max(MAX_BACKOFF_MS, backoffMs));
+  // One crash may be anybody's fault, and is nothing that a wait would mend.
+  const isCrash = failure.crashed && !failure.blameless && failure.reason === "Interrupted";
+  const isFirstCrash = isCrash && draft.status.crashes?.count === 1;
+  const waitMs = isFirstCrash ? 0 : Math.min(backoffMs * 2 ** (attempts - 1), Math.max(MAX_BACKOFF_MS, backoffMs));
   const heldUntil = draft.status.crashes ? Date.parse(draft.status.crashes.holdUntil) : 0;
   const nextAttemptAt = formatInstant(Math.max(endedAt + waitMs, heldUntil));
   setLastRun(draft, { ...run, status: "Retrying", nextAttemptAt });

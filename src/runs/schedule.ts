@@ -1,12 +1,12 @@
 // Which occurrence starts next, and which never will.
-import { openRun, type Owed, type ScheduledJob } from "../resource/scheduled-job.js";
+import { findCondition, openRun, type Owed, type ScheduledJob } from "../resource/scheduled-job.js";
 import { LATE_AFTER_MS, type Settings } from "../resource/settings.js";
 import { HOUR } from "../time/duration.js";
 import { excludedUntil } from "../time/exclusions.js";
 import type { Span } from "../time/cadence.js";
 import { formatInstant } from "../time/instant.js";
 import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
-import type { Draft, Situation } from "./draft.js";
+import type { Draft, Scheduled, Situation } from "./draft.js";
 import { recordStretch, type NotRunReason } from "./history.js";
 import { backlogTimetable, timetableOf, type Timetable } from "./timetable.js";
 
@@ -23,21 +23,21 @@ interface Source {
   owed?: Owed;
 }
 
-function backlogSources({ job, status, settings }: Situation): Required<Source>[] {
+function backlogSources({ job, status, settings }: Scheduled): Required<Source>[] {
   return (status.backlog ?? []).flatMap((owed) => {
     const table = status.cursor && backlogTimetable(job, status.cursor, owed, settings.jitterMs);
     return table ? { table, owed } : [];
   });
 }
 
-function activeSource(situation: Situation): Source | undefined {
+function activeSource(situation: Scheduled): Source | undefined {
   if (situation.status.cursor?.paused) return undefined;
   const table = cursorTimetable(situation);
   return backlogSources(situation)[0] ?? (table && { table });
 }
 
 /** When the next occurrence that is not excluded is due, jitter included. */
-export function nextDueAt(situation: Situation): number | undefined {
+export function nextDueAt(situation: Scheduled): number | undefined {
   const table = activeSource(situation)?.table;
   const dueAt = table?.dueAt(table.exclusions.length > 0 ? table.nextIncluded(table.next - 1) : table.next);
   return dueAt === Infinity ? undefined : dueAt;
@@ -105,7 +105,7 @@ export function dueOccurrence(situation: Situation): Occurrence | undefined {
   if (!table || !due) return undefined;
   const scheduledAt = settings.catchUp === "All" ? due.first : due.last;
   const dueAt = table.dueAt(scheduledAt);
-  const isLate = dueAt < (facts.leadingSince ?? 0) || readyAt(situation) - dueAt > LATE_AFTER_MS;
+  const isLate = dueAt < (facts.leadingSince ?? 0) || readyAt(situation, dueAt) - dueAt > LATE_AFTER_MS;
   return { scheduledAt, catchUp: isLate || table.cadence.isShifted(scheduledAt), dueSince: table.dueAt(due.first) };
 }
 
@@ -117,6 +117,13 @@ export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): void 
   if (owed) return shortenBacklog(draft, { table, owed }, scheduledAt);
   recordNotRun(draft, table.cadence.span(table.next - 1, scheduledAt - 1), "Superseded");
   moveCursor(draft, scheduledAt);
+}
+
+/** Accounts for a reserved occurrence. An earlier version may have moved it into the backlog, or recorded it. */
+export function passOccurrence(scheduled: Scheduled, scheduledAt: number): void {
+  const [oldest] = backlogSources(scheduled);
+  if (oldest?.table.next === scheduledAt) shortenBacklog(scheduled, oldest, scheduledAt);
+  else if (cursorTimetable(scheduled)?.next === scheduledAt) moveCursor(scheduled, scheduledAt);
 }
 
 /** Records what is too late to start. */
@@ -147,7 +154,7 @@ export function dropBacklog(draft: Draft, dueBy: number, reason: NotRunReason): 
   }
 }
 
-function shortenBacklog({ status }: Draft, { table, owed }: Required<Source>, through: number): void {
+function shortenBacklog({ status }: Scheduled, { table, owed }: Required<Source>, through: number): void {
   const next = table.cadence.next(through);
   const rest = next === Infinity ? [] : [{ ...owed, next: formatInstant(next) }];
   const backlog = status.backlog?.flatMap((each) => (each === owed ? rest : each));
@@ -188,13 +195,23 @@ function skipBetween(draft: Draft, from: number, until: number): void {
 function lateness(situation: Situation, dueAt: number): NotRunReason | undefined {
   const { settings, facts } = situation;
   if (facts.now - dueAt > settings.startingDeadlineMs) return "StartingDeadline";
-  const lateMs = readyAt(situation) - dueAt - timeBehindRequest(situation, dueAt);
+  const lateMs = readyAt(situation, dueAt) - dueAt - timeBehindRequest(situation, dueAt);
   return settings.catchUp === "None" && lateMs > LATE_AFTER_MS ? "TooLate" : undefined;
 }
 
 /** When the run would have started but for its concurrency group. That wait is not held against it. */
-function readyAt({ status, facts }: Situation): number {
-  return status.waitingSince ? Date.parse(status.waitingSince) : (facts.turn.since ?? facts.now);
+function readyAt(situation: Situation, dueAt: number): number {
+  const { status, facts } = situation;
+  if (status.waitingSince) return Date.parse(status.waitingSince);
+  return stoodInEarlierLine(situation, dueAt) ? dueAt : (facts.turn.since ?? facts.now);
+}
+
+/** Under overload, a leader can go before it has stored that a job waits. One that was ready and idle then, did wait. */
+function stoodInEarlierLine({ job: { status }, facts }: Situation, dueAt: number): boolean {
+  if (dueAt < (facts.ledSince ?? Infinity) || dueAt >= (facts.leadingSince ?? 0)) return false;
+  const ready = findCondition(status, "Ready");
+  const wasIdle = !status.lastRun || Date.parse(status.lastRun.finishedAt ?? "") <= dueAt;
+  return wasIdle && ready?.reason === "Scheduled" && Date.parse(ready.lastTransitionTime) <= dueAt;
 }
 
 /** An occurrence is promised the next turn after a requested run or one that it replaces, so that wait is not held against it either. */

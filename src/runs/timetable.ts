@@ -52,7 +52,10 @@ function timetable(
       ? Infinity
       : occurrence + jitterDelay(`${metadata.namespace}/${metadata.name}`, occurrence, jitterMs, whole);
   return {
-    ...{ cadence, exclusions, next, dueAt },
+    cadence,
+    exclusions,
+    next,
+    dueAt,
     dueBy(time) {
       if (time < next) return undefined;
       const span = cadence.span(after, time);

@@ -14,11 +14,14 @@ it("the journal is written only at its version, and one that was deleted does no
   const store = kubeJournalStore(client, "default");
   expect(await store.read()).toBeUndefined();
 
-  const first = await store.write({ pages: { one: { marks: "" } }, version: undefined });
+  const first = await store.write({ pages: { one: { spans: [] } }, version: undefined });
   expect(await store.write({ pages: {}, version: undefined })).toBeUndefined();
-  const second = await store.write({ ...first, pages: { one: { marks: "sa." } } });
+  const second = await store.write({ ...first, pages: { one: { spans: [[2, "admitted", 250], [1]] } } });
   expect(await store.write({ ...first, pages: {} })).toBeUndefined();
-  expect(await store.read()).toEqual({ pages: { one: { marks: "sa." } }, version: second.version });
+  expect(await store.read()).toEqual({
+    pages: { one: { spans: [[2, "admitted", 250], [1]] } },
+    version: second.version,
+  });
 
   await api.delete(namespace.path("leases", journalName("default")));
   expect(await store.write(second)).toBeUndefined();
@@ -31,14 +34,13 @@ it("reservations outlive their leader at no cost, and a suspension still wins", 
   const names = Array.from({ length: 55 }, (_, index) => `job-${index}`);
   // The leader may begin to reserve as late as it likes, so there is a burst every 30 s.
   const spec = { interval: 30, startAt: new Date(Date.now() + 20_000).toISOString().slice(0, 19) + "Z" };
-  for (const name of names) await jobs.create(name, "ok", { ...spec, retry: { maxAttempts: 1 }, catchUp: "All" });
+  for (const name of names) await jobs.create(name, "ok", { ...spec, catchUp: "All" });
 
   const dueAt = await eventually(
     async () => {
-      const { attempt } = await jobs.status("job-0");
-      expect(attempt.reservation).toBeDefined();
-      expect(Date.parse(attempt.startedAt) - Date.now()).toBeGreaterThan(3000);
-      return Date.parse(attempt.startedAt);
+      const { scheduledAt } = (await jobs.status("job-0")).reservation;
+      expect(Date.parse(scheduledAt) - Date.now()).toBeGreaterThan(3000);
+      return Date.parse(scheduledAt);
     },
     { timeout: 100_000 },
   );
@@ -60,10 +62,10 @@ it("reservations outlive their leader at no cost, and a suspension still wins", 
       .sort(),
   ).toEqual(names.slice(1).sort());
   expect(began().filter(({ time, attempt }) => Date.parse(time) < dueAt || attempt !== 1)).toEqual([]);
-  expect((await jobs.status("job-0")).attempt).toBeUndefined();
+  expect(await jobs.status("job-0")).toSatisfy(({ attempt, reservation }) => !attempt && !reservation);
 
   await eventually(async () => {
     const { metadata } = await api.get(namespace.path("leases", journalName(jobs.scheduler)));
-    expect(metadata.annotations["scheduledjobs.dev/pages"]).toMatch(/"s+"/);
+    expect(metadata.annotations["scheduledjobs.dev/pages"]).toMatch(/"succeeded"/);
   });
 }, 240_000);

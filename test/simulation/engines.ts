@@ -3,20 +3,28 @@ import { join } from "node:path";
 import { KubeBatchStore } from "../../src/adapters/kube/batch-store.js";
 import { ApiError } from "../../src/adapters/kube/client/api-error.js";
 import { Replica } from "../../src/engine/replica.js";
-import { releasedPackage } from "../support/released.js";
+import { releasedPackage, type Release } from "../support/released.js";
 
 /** The code that a simulated replica runs. */
 export type Engine = typeof CURRENT;
 
 export const CURRENT = { Replica, KubeBatchStore, ApiError };
 
-let released: Engine | undefined;
+const MODULES: Record<Release, { watch: string; engine: string[] }> = {
+  "0.1.0": { watch: "kube/watch", engine: ["controller/replica", "kube/batch-store", "kube/api-error"] },
+  "0.2.0": {
+    watch: "adapters/kube/client/watch",
+    engine: ["engine/replica", "adapters/kube/batch-store", "adapters/kube/client/api-error"],
+  },
+};
 
-export function releasedEngine(): Engine {
-  if (released) return released;
-  const load = createRequire(join(releasedPackage(), "package.json"));
+const loaded: Partial<Record<Release, Engine>> = {};
+
+export function releasedEngine(release: Release): Engine {
+  if (loaded[release]) return loaded[release];
+  const require = createRequire(join(releasedPackage(release), "package.json"));
+  const load = (name: string) => require(`./dist/${name}.js`);
   // Its watch would use real timers and sockets.
-  load("./dist/kube/watch.js").watch = (api, ...rest) => api.watch(...rest);
-  const modules = ["controller/replica", "kube/batch-store", "kube/api-error"];
-  return (released = Object.assign({}, ...modules.map((name) => load(`./dist/${name}.js`))));
+  load(MODULES[release].watch).watch = (api, ...rest) => api.watch(...rest);
+  return (loaded[release] = Object.assign({}, ...MODULES[release].engine.map(load)));
 }

@@ -1,7 +1,8 @@
-import type { Liveness, JobStore, LeaseStore, Watcher } from "../../src/engine/ports.js";
+import type { Liveness, JobStore, LeaseStore, Runner, Watcher } from "../../src/engine/ports.js";
 import type { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
 import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
+import { currentStatus } from "../../src/resource/stored-forms.js";
 import { formatInstant } from "../../src/time/instant.js";
 import { failureLog } from "../../src/lib/failure-log.js";
 import { batchApi } from "./batch-api.js";
@@ -14,11 +15,14 @@ import { Process } from "./process.js";
 import { INJECTED, MIXED, type World } from "./world.js";
 
 const LEASE_EXPOSURE = 0.2;
+const WITNESS_EXPOSURE = 0.05;
 
 export interface Member {
   process: Process;
   replica: Replica;
   isStopping: boolean;
+  /** Whether it is of an earlier release. */
+  isReleased: boolean;
   /** What the cluster will know of its end, and from when. */
   evidence?: { from: number; liveness: Liveness };
 }
@@ -29,7 +33,6 @@ export class Fleet {
   /** As when schedulers run outside Pods, on different hosts. Only the timeout then frees a dead runner's job. */
   private readonly isBlind: boolean;
   private readonly isSupervised: boolean;
-  private readonly hidden = new Set<string>();
 
   constructor(
     private readonly world: World,
@@ -86,26 +89,16 @@ export class Fleet {
     });
     const log = world.logger(name);
     const isReleased = world.options.released || world.strikes(MIXED, 0.5, name);
-    const engine = isReleased ? releasedEngine() : CURRENT;
+    const engine = isReleased ? releasedEngine(world.release!) : CURRENT;
     const { Replica, KubeBatchStore } = engine;
-    const witness = async ({ id, name }) => {
-      // Only the first release asks after a reservation's runner, and to it that is as if on a node that is cut off.
-      if (id !== name && !this.hidden.has(name)) {
-        this.hidden.add(name);
-        world.ledger.losses.push({ process: name, kind: "partitioned", at: world.now });
-      }
-      const liveness = await link.call(
-        "read",
-        "witness",
-        () => this.livenessOf(world.options.without === "hidden-runner" ? name : id),
-        LEASE_EXPOSURE,
-      );
+    const witness = async ({ id }) => {
+      const liveness = await link.call("read", "witness", () => this.livenessOf(id), WITNESS_EXPOSURE);
       if (world.hasLasting("runners cannot be asked after", name)) throw INJECTED;
       return liveness;
     };
     const replica = new Replica(
       {
-        store: this.jobPort(link, name),
+        store: this.jobPort(link, name, isReleased),
         leases: this.leasePort(link, process),
         batch: new KubeBatchStore(
           batchApi(world, this.cluster, process, link, engine),
@@ -115,7 +108,7 @@ export class Fleet {
         journal: world.journal.over(link, name),
         // The slower pace reserves as far ahead as thousands of jobs would.
         burstScale: { leastJobs: 2, msPerJob: world.random.pick([150, 8000]) },
-        runner,
+        runner: isReleased ? runner : checked(runner, process, world),
         witness,
         clock: process,
         serverTime: () => world.now,
@@ -126,7 +119,7 @@ export class Fleet {
       },
       { scheduler: DEFAULT_SCHEDULER, timezone: undefined },
     );
-    const member: Member = { process, replica, isStopping: false };
+    const member: Member = { process, replica, isStopping: false, isReleased };
     this.members.set(name, member);
     world.trace?.(name, `started, with its clock ${process.now() - world.now} ms ahead`);
     void replica.start();
@@ -156,36 +149,45 @@ export class Fleet {
     return { state: world.now < process.unseenUntil ? "unknown" : "alive" };
   }
 
-  private jobPort(link: Link, who: string): JobStore {
+  private jobPort(link: Link, who: string, isReleased: boolean): JobStore {
     const { world } = this;
     const { store } = world;
     const { without } = world.options;
-    const unedited = (job: ScheduledJob): ScheduledJob =>
-      job.status.attempt?.reservation
-        ? { ...job, metadata: { ...job.metadata, generation: job.status.observedGeneration } }
-        : job;
+    const read = <T extends ScheduledJob | undefined>(job: T): T =>
+      job?.status.attempt?.reservation && !isReleased ? { ...job, status: currentStatus(job) } : job;
     let watching: Watcher<ScheduledJob>;
+    const write = (job: ScheduledJob, status: ScheduledJob["status"]) => {
+      const current = store.get(job.metadata.name);
+      const isUnguarded = without === "guarded-write" && current?.metadata.uid === job.metadata.uid;
+      const isCurrent = current?.metadata.resourceVersion === job.metadata.resourceVersion;
+      if (isCurrent && isFenced(status) && without !== "fence") return REFUSED;
+      if (isCurrent) world.trace?.(who, "writes");
+      else world.note("status write conflicted", who, job.metadata.name);
+      return store.writeStatus(isUnguarded ? current : job, status);
+    };
     return {
       watch(watcher) {
-        watching =
-          without === "as-reserved" ? { ...watcher, changed: (job) => watcher.changed(unedited(job)) } : watcher;
-        return link.watch("ScheduledJobs", (each) => store.watch(each), watching);
+        watching = watcher;
+        return link.watch("ScheduledJobs", (each) => store.watch(each), {
+          replaced: (jobs) => watcher.replaced(jobs.map(read)),
+          changed: (job) => watcher.changed(read(job)),
+          deleted: (job) => watcher.deleted(read(job)),
+        });
       },
-      read: (name) => link.call("read", "read", () => store.read(name)),
+      read: (name) => link.call("read", "read", () => store.read(name)).then(read),
       expire: (job) => link.call("write", "expire", () => store.expire(job)),
-      writeStatus: (job, status) =>
-        link
-          .call("write", "status write", () => {
-            const current = store.get(job.metadata.name);
-            const isUnguarded = world.options.without === "guarded-write" && current?.metadata.uid === job.metadata.uid;
-            if (current?.metadata.resourceVersion === job.metadata.resourceVersion) world.trace?.(who, "writes");
-            else world.note("status write conflicted", who, job.metadata.name);
-            return store.writeStatus(isUnguarded ? current : job, status);
-          })
-          .then((stored) => {
-            if (without === "probe" && stored?.status.attempt?.reservation?.probe) watching.changed(stored);
-            return stored;
-          }),
+      async writeStatus(job, status) {
+        const stored = await link.call<ScheduledJob | undefined | typeof REFUSED>("write", "status write", () =>
+          write(job, status),
+        );
+        if (stored === REFUSED) {
+          if (isReleased) world.note("earlier release refused", who, job.metadata.name);
+          else world.violate("status fits its schema", `${who} wrote an attempt beside a reservation`);
+          throw INJECTED;
+        }
+        if (without === "probe" && stored?.status.reservation?.probe) watching.changed(stored);
+        return stored;
+      },
     };
   }
 
@@ -204,4 +206,26 @@ export class Fleet {
       write: (lease) => link.call("write", "Lease write", () => world.leases.write(lease), LEASE_EXPOSURE),
     };
   }
+}
+
+const REFUSED = null;
+
+/** The CRD's rule. */
+function isFenced({ reservation, attempt }: ScheduledJob["status"]): boolean {
+  return !!reservation && !!attempt && Date.parse(attempt.startedAt) <= Date.parse(reservation.until);
+}
+
+function checked(runner: Runner, process: Process, { burstChecks }: World): Runner {
+  return {
+    check: runner.check,
+    start(invocation, changed) {
+      burstChecks.starting(invocation, process);
+      process.attemptsGoing++;
+      const attempt = runner.start(invocation, () => {
+        if (attempt.report().state === "ended") process.attemptsGoing--;
+        changed();
+      });
+      return attempt;
+    },
+  };
 }

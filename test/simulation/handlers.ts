@@ -86,12 +86,12 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   const delivery: Delivery = { runId, attempt, trigger, scheduledAt, process: name, startedAt: world.now };
   world.ledger.jobs[args.ledger]!.deliveries.push(delivery);
   world.trace?.(name, `> ${runId} attempt ${attempt} begins`);
-  if (world.store.get(context.jobName)?.status.attempt?.reservation) world.note("delivery of a reservation", name);
   if (attempt > 1) world.note("delivery of a retry", name);
   if (context.catchUp) world.note("delivery that catches up", name);
   if (trigger !== "Schedule") world.note(REQUESTED[trigger], name);
 
-  if (context.checkpoint && random.chance(0.25) && !world.hasReleased) resumeAndCheckpoint(world, context, delivery);
+  if (context.checkpoint && random.chance(0.25) && !world.hasFirstRelease)
+    resumeAndCheckpoint(world, context, delivery);
 
   const signal = random.chance(0.5) ? context.signal : undefined;
   let durationMs = random.spread(5, 3000);
@@ -101,6 +101,11 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   let outcome: Delivery["outcome"] = "succeeded";
   if (world.strikes("handler fails", 0.35, name)) outcome = "failed";
   else if (context.defer && world.strikes("handler defers", 0.3, name)) outcome = "deferred";
+
+  // A command has neither, and the first release knows neither.
+  const says = context.progress && !world.hasFirstRelease ? random.pick(["", "", "progress", "skip"]) : "";
+  if (says) delivery.summary = says;
+  if (says === "progress") context.progress(says);
 
   if (++process.handlersGoing > HEAP_IN_RUNS && world.hasLasting("many runs exhaust the heap", name)) process.die(true);
 
@@ -113,7 +118,8 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
       delivery.wasShutDown = signal?.reason?.message.includes("shut down");
       world.trace?.(name, `< ${runId} attempt ${attempt} ${delivery.outcome}`);
       if (outcome === "failed") reject(random.chance(0.1) ? PERMANENT : FAILURE);
-      else resolve(outcome === "deferred" ? context.defer(random.spread(1, 20)) : undefined);
+      else if (outcome === "deferred") resolve(context.defer(random.spread(1, 20)));
+      else resolve(says === "skip" && !signal?.aborted ? context.skip(says) : undefined);
     };
     process.after(durationMs, end);
     signal?.addEventListener("abort", () => {

@@ -47,6 +47,9 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
       // A newcomer has never seen the Lease, and so has no holder to defer to.
       if (fleet.alive.length < 3 && random.chance(0.5)) fleet.launch();
     },
+    "watch lags": onReplica(({ process }) => {
+      process.watchLag = { ms: random.spread(1000, 10_000), until: world.now + random.spread(2000, 20_000) };
+    }),
     "journal deleted": () => world.journal.delete(),
     "clock step": onReplica(({ process }) => {
       process.setSkew(random.pick([-1, 1]) * random.spread(500, 90_000));

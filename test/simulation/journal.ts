@@ -2,7 +2,7 @@ import type { JournalStore, StoredJournal } from "../../src/engine/bursts/journa
 import type { Link } from "./link.js";
 import { INJECTED, type World } from "./world.js";
 
-const NOTHING_ADMITTED = { pages: new Proxy({}, { get: () => ({ marks: "", closed: true }) }), version: undefined };
+const NOTHING_ADMITTED = { pages: new Proxy({}, { get: () => ({ spans: [], closed: true }) }), version: undefined };
 
 /** The journal of bursts, as the API server keeps it. */
 export class JournalObject {
@@ -27,9 +27,9 @@ export class JournalObject {
     const write = (journal: StoredJournal): StoredJournal | undefined => {
       if (journal.version !== this.stored?.version) return undefined;
       const version = String(++this.version);
-      const pages = Object.entries(journal.pages).map(([id, { marks, closed }]) => [
+      const pages = Object.entries(journal.pages).map(([id, page]) => [
         id,
-        { marks: without === "admission" ? "" : marks, closed: without === "closing" ? undefined : closed },
+        { ...page, ...(without === "admission" && { spans: [] }), ...(without === "closing" && { closed: undefined }) },
       ]);
       this.stored = { pages: Object.fromEntries(pages), version };
       world.trace?.(who, `journal ${JSON.stringify(this.stored.pages).replaceAll('"', "")}`);

@@ -73,7 +73,11 @@ export class Link {
           return reconnect(0);
         }
         const isLate = world.strikes("watch delayed", 0.05, process.name, what);
-        arrivesAt = Math.max(arrivesAt, world.now + (isLate ? world.random.spread(300, 30_000) : world.latency()));
+        const lagMs = world.now < process.watchLag.until ? process.watchLag.ms : 0;
+        arrivesAt = Math.max(
+          arrivesAt,
+          world.now + lagMs + (isLate ? world.random.spread(300, 30_000) : world.latency()),
+        );
         inFlight.push(event);
         process.after(arrivesAt - world.now, () => cancelled || inFlight.shift()!());
       };

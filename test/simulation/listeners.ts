@@ -18,7 +18,7 @@ export class Listeners {
   ) {
     const names = world.random.pick([[], [], [], ["onRun"], ["onRun", "archive"]]);
     for (const name of isRequired ? ["onRun", "archive"] : names) {
-      if (!world.hasReleased) this.heard.set(name, []);
+      if (!world.hasFirstRelease) this.heard.set(name, []);
     }
   }
 

@@ -51,6 +51,8 @@ export class Liveness {
     const before = this.states;
     this.states = new Map();
     for (const job of this.hasSoundLeader ? world.store.list() : []) {
+      // The CRD refuses an earlier release's claims until then.
+      if (member!.isReleased && world.now < Date.parse(job.status.reservation?.until ?? "")) continue;
       for (const { name, limitMs, isExplained } of statesOf(job, world.now)) {
         const key = `${job.metadata.name} (${job.metadata.uid}) ${name}`;
         const since = before.get(key) ?? world.now;

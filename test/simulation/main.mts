@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { HAPPENINGS } from "./happenings.js";
-import { simulate, type Summary } from "./simulate.js";
+import type { Summary } from "./simulate.js";
 import { simulateInWorkers } from "./workers.js";
 import { SAFETY_RULES, type Options } from "./world.js";
 
@@ -40,7 +40,7 @@ async function simulateAll(): Promise<Summary> {
 
 const summary = await (seed === undefined
   ? simulateAll()
-  : simulate(seed, { without, released, bursts, trace: console.log }));
+  : simulateInWorkers({ first: seed, seeds: 1, workers: 1, without, released, bursts, traces: true }));
 const failures = summary.failures.sort((a, b) => a.seed - b.seed);
 if (seed !== undefined) showFailures(failures);
 const broken = failures.flatMap(({ violations }) => [...new Set(violations.map(({ check }) => check))]);

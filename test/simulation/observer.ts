@@ -1,7 +1,9 @@
 import { Ajv } from "ajv";
 import { findCondition, type ScheduledJob } from "../../src/resource/scheduled-job.js";
 import { statusSchema } from "../../src/resource/status-schema.js";
+import { currentStatus } from "../../src/resource/stored-forms.js";
 import type { BatchCluster } from "./batch-cluster.js";
+import { BURST_CHECKS, isBlinded } from "./burst-checks.js";
 import type { Args } from "./handlers.js";
 import { STATES } from "./happenings.js";
 import { overlapsOf } from "./ledger/checks.js";
@@ -17,11 +19,14 @@ export function observe(world: World, cluster: BatchCluster): void {
     (world.ledger.jobs[(job.spec.args as Args).ledger] ??= openJobLedger(job));
   world.store.watch({
     replaced() {},
-    changed(job) {
+    changed(stored) {
+      const job = { ...stored, status: currentStatus(stored) };
       const before = latest.get(job.metadata.uid);
       latest.set(job.metadata.uid, job);
-      noteVersion(ledgerOf(job), job, world.now);
-      if (!isValidStatus(job.status)) {
+      const ledger = ledgerOf(job);
+      world.burstChecks.stored(stored, before);
+      noteVersion(ledger, job, world.now);
+      if (!isValidStatus(stored.status)) {
         world.violate("status fits its schema", JSON.stringify(isValidStatus.errors));
       }
       world.trace?.(
@@ -29,15 +34,10 @@ export function observe(world: World, cluster: BatchCluster): void {
         job.metadata.generation === before?.metadata.generation ? showStatus(job) : showSpec(job),
       );
       if (before?.status.attempt && before.status.attempt.claim !== job.status.attempt?.claim) countEnd(world, job);
-      if (
-        before?.status.cursor &&
-        (job.status.claims ?? 0) > (before.status.claims ?? 0) &&
-        !job.status.attempt?.reservation
-      )
-        checkLimit(world, job);
-      if (job.status.attempt?.reservation && !before?.status.attempt) world.note("occurrence reserved");
-      if (before?.status.attempt?.reservation && job.status.lastRun?.id !== before.status.lastRun?.id)
-        world.note("reservation given back");
+      const isClaim = job.status.attempt && !job.status.attempt.journal && job.status.claims !== before?.status.claims;
+      if (before?.status.cursor && isClaim) checkLimit(world, job);
+      if (before?.status.reservation && !job.status.reservation && job.status.claims === before.status.claims)
+        world.note("reservation released");
       if (job.status.backlog) world.noteOnce("backlog kept");
       if (findCondition(job.status, "Completed")) world.noteOnce("job completed");
       if (job.status.waitingSince) world.noteOnce("waited for its group");
@@ -51,24 +51,21 @@ export function observe(world: World, cluster: BatchCluster): void {
   });
 }
 
-/** With any of these, a leader may not know of a claim, or two replicas may both believe that they lead. */
-const BLINDING = /pause|partition|outage|call lost|write (delayed|committed)|watch|Lease deleted|status is wiped/;
-
 /** A world has one handler and one command, and so two groups. */
 function checkLimit(world: World, { metadata, spec }: ScheduledJob): void {
   const limit = spec.concurrency?.limit;
-  if (!limit || Object.keys(world.counts).some((what) => BLINDING.test(what))) return;
-  const others = world.store
-    .list()
-    .filter(
-      (job) =>
-        job.metadata.uid !== metadata.uid &&
-        job.spec.handler === spec.handler &&
-        job.status.attempt &&
-        !job.status.attempt.reservation,
-    ).length;
+  if (!limit || isBlinded(world)) return;
+  const others = world.store.list().filter(
+    (job) =>
+      job.metadata.uid !== metadata.uid &&
+      job.spec.handler === spec.handler &&
+      job.status.attempt &&
+      // The journal may have the outcome of one that was reserved.
+      !job.status.attempt.reservation &&
+      !job.status.attempt.journal,
+  ).length;
   if (others > 0) world.noteOnce("group limit checked");
-  if (others >= limit) world.violate("a group keeps its limit", `${metadata.name} started beside ${others} others`);
+  if (others >= limit) world.violate(BURST_CHECKS.limit, `${metadata.name} started beside ${others} others`);
 }
 
 function countEnd(world: World, { status: { lastRun, crashes, throttle } }: ScheduledJob): void {
@@ -102,7 +99,7 @@ function showSpec({ metadata, spec }: ScheduledJob): string {
 
 function showStatus({
   metadata,
-  status: { lastRun: run, attempt, cursor, history, busy, backlog, error },
+  status: { lastRun: run, attempt, reservation, cursor, history, busy, backlog, error },
 }: ScheduledJob): string {
   const stretch = history?.[0]?.through ? history[0] : undefined;
   return [
@@ -110,8 +107,9 @@ function showStatus({
     run && `${run.id} ${run.status} attempts=${run.attempts}`,
     run?.reason,
     attempt && `claim=${attempt.claim} on=${attempt.process?.name ?? attempt.batchJobUid ?? "Job"}`,
-    attempt?.reservation &&
-      `reserved=${attempt.reservation.page}/${attempt.reservation.slot}${attempt.reservation.probe ? " probe" : ""}`,
+    reservation && `reserved=${reservation.page}/${reservation.slot} for ${reservation.scheduledAt.slice(11)}`,
+    reservation?.probe && `probe=${reservation.probe}`,
+    attempt?.journal && `journal=${attempt.journal.page}/${attempt.journal.slot}`,
     attempt?.stopping && `stopping=${attempt.stopping}`,
     `cursor=${cursor?.through.slice(11)}`,
     cursor?.paused,

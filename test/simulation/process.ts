@@ -6,6 +6,9 @@ import type { World } from "./world.js";
 export class Process implements Clock {
   isDead = false;
   handlersGoing = 0;
+  /** Likewise, from when the engine starts each. */
+  attemptsGoing = 0;
+  watchLag = { ms: 0, until: 0 };
   pausedUntil = 0;
   partitionedUntil = 0;
   /** Until then its node does not report. */

@@ -5,7 +5,7 @@ import { incidents } from "./incidents.js";
 import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
 import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { HEARING, Listeners } from "./listeners.js";
-import { Liveness, LIVENESS } from "./liveness.js";
+import { Liveness } from "./liveness.js";
 import { countResults, observe } from "./observer.js";
 import { User } from "./user.js";
 import { World, type Options } from "./world.js";
@@ -14,8 +14,6 @@ import { World, type Options } from "./world.js";
 const RECOVERY_MS = 30 * 60_000;
 /** Several times what any world needs, so only a loop that never waits gets there. */
 const MAX_EVENTS = 500_000;
-
-const NEW_SINCE_THE_FIRST_RELEASE = [LIVENESS, "the spec is obeyed"];
 
 export interface Summary {
   seeds: number;
@@ -27,9 +25,7 @@ export interface Summary {
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
   const world = await runWorld(seed, options);
   countResults(world);
-  const violations = [...world.violations, ...judge(world.ledger)].filter(
-    ({ check }) => !world.hasReleased || options.released || !NEW_SINCE_THE_FIRST_RELEASE.includes(check),
-  );
+  const violations = [...world.violations, ...judge(world.ledger)];
   const failures = violations.length > 0 ? [{ seed, violations }] : [];
   return { seeds: 1, simulatedMs: world.now - world.ledger.jobs[0]!.createdAt, counts: world.counts, failures };
 }
@@ -60,13 +56,15 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   );
   const burstMs = user.burstSeconds * 1000;
   const stormMs = options.bursts
-    ? random.between(burstMs, burstMs + 5000)
+    ? burstMs + (world.hasLongLine ? 90_000 : random.between(2000, 8000))
     : isLong
       ? random.between(200_000, 600_000)
       : random.between(15_000, 40_000);
   observe(world, cluster);
   const jobs = options.bursts
-    ? random.pick([2, 2, 3])
+    ? world.hasLongLine
+      ? 12
+      : random.pick([3, 4, 5, 6, 8])
     : isCrowded
       ? random.between(8, 16)
       : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
@@ -79,8 +77,11 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const fleet = new Fleet(world, cluster, listeners);
 
   const possible = [...incidents(world, fleet, cluster, user)];
-  const meanGapMs = random.pick(options.bursts ? [1000, 2000, 4000] : [2000, 5000, 10_000]) * (isLong ? 3 : 1);
-  for (let at = random.between(0, 2 * meanGapMs); at < stormMs; at += random.between(0, 2 * meanGapMs)) {
+  const meanGapMs =
+    random.pick(options.bursts ? [1000, 2000, 4000] : [2000, 5000, 10_000]) * (world.hasLongLine ? 10 : isLong ? 3 : 1);
+  // Most of all while the burst is reserved and runs.
+  const quietMs = world.hasLongLine ? burstMs : options.bursts ? random.between(0, burstMs) : 0;
+  for (let at = quietMs + random.between(0, 2 * meanGapMs); at < stormMs; at += random.between(0, 2 * meanGapMs)) {
     if (possible.length === 0) break;
     const [fault, inflict] = random.pick(possible);
     timeline.after(at, () => inflict() !== false && world.note(fault, "world"));
@@ -113,14 +114,17 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       world.lasting = undefined;
       ledger.calmSince = world.now;
       for (const { process } of lasting ? fleet.alive : []) process.setWrongClock(0);
+      world.burstChecks.limitEndedAt = world.now;
       // A group may have been given more than it can ever get through.
-      for (const job of isCrowded ? world.store.list() : []) user.edit(job, { concurrency: undefined });
+      for (const job of isCrowded || options.bursts ? world.store.list() : [])
+        user.edit(job, { concurrency: undefined });
       awaitRecovery();
     });
   });
   const maxEvents = options.brief ? MAX_EVENTS / 25 : MAX_EVENTS;
   await timeline.runUntil(() => isOver || timeline.events > maxEvents);
 
+  world.burstChecks.finish(user.concurrency?.limit);
   if (!isOver) world.violate("the engine does not spin", `over ${maxEvents} events`);
   return world;
 }
@@ -129,6 +133,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
 function calm(world: World, fleet: Fleet, user: User): void {
   world.trace?.("world", "calm");
   world.faults.clear();
+  world.writeMs = 0;
   for (const { process } of fleet.alive) process.setSkew(0);
   user.calm();
 }

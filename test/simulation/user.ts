@@ -21,7 +21,7 @@ export const BROKEN_SCHEDULE: Spec = { ...NO_SCHEDULE, cron: "61 * * * *" };
 export class User {
   private requestsMade = 0;
   private isCalm = false;
-  private readonly concurrency: Spec["concurrency"];
+  readonly concurrency: Spec["concurrency"];
   /** The interval that the jobs of a burst begin with. */
   readonly burstSeconds: number;
 
@@ -32,10 +32,10 @@ export class User {
     /** What all of its jobs have, whatever else it chooses. */
     private readonly fixed: Spec = {},
   ) {
-    this.burstSeconds = world.options.without === "hidden-runner" ? 20 : world.random.pick([4, 4, 4, 4, 6, 6, 9, 20]);
+    this.burstSeconds = world.hasLongLine ? 150 : world.random.pick([6, 9, 14, 14]);
     // The first release would not know the field.
-    const limit = world.random.pick([undefined, undefined, 1, 2, 5]);
-    this.concurrency = limit && !world.hasReleased ? { limit } : undefined;
+    const limit = world.random.pick(world.options.bursts ? [undefined, 1, 2, 2, 3] : [undefined, undefined, 1, 2, 5]);
+    this.concurrency = limit && !world.hasFirstRelease ? { limit } : undefined;
   }
 
   create(name: string, annotations?: Record<string, string>): void {
@@ -126,7 +126,7 @@ export class User {
 
   /** For what the first release would not know. */
   private chanceOfNew(probability: number): boolean {
-    return this.world.random.chance(probability) && !this.world.hasReleased;
+    return this.world.random.chance(probability) && !this.world.hasFirstRelease;
   }
 
   policies(): Spec {
@@ -137,12 +137,15 @@ export class User {
       // The first release would forget a backlog that this one keeps.
       catchUp: random.pick([
         "Latest",
-        this.world.hasReleased && !this.world.options.released ? "Latest" : "All",
+        this.world.hasFirstRelease && !this.world.options.released ? "Latest" : "All",
         "None",
       ] as const),
       jitter: random.pick([undefined, undefined, 3, 30]),
       startingDeadline: random.pick([undefined, undefined, undefined, 5, 30]),
-      retry: { maxAttempts: random.pick([1, 2, 3]), backoff: random.pick([1, 5]) },
+      retry: {
+        maxAttempts: random.pick(this.world.options.bursts ? [1, 2, 2, 3, 3, 3] : [1, 2, 3]),
+        backoff: random.pick([1, 5]),
+      },
       ...this.fixed,
     };
   }

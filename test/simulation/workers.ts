@@ -2,15 +2,16 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
+import { mutate } from "./mutations.js";
 import { addSummary, emptySummary, type Summary } from "./simulate.js";
 import type { Options } from "./world.js";
 
-const SEEDS_PER_TASK = 250;
+const SEEDS_PER_TASK = 25;
 
-/** Spreads seeds over processes of their own. `progress` gets each part's summary, and the total so far. */
+/** Spreads seeds over processes of their own. `progress` gets each part's summary, and the total so far, and ends the run by giving true. */
 export async function simulateInWorkers(
-  { first, seeds, workers, ...options }: Options & Record<"first" | "seeds" | "workers", number>,
-  progress: (part: Summary, total: Summary) => void = () => {},
+  { first, seeds, workers, ...options }: Options & Record<"first" | "seeds" | "workers", number> & { traces?: boolean },
+  progress: (part: Summary, total: Summary) => unknown = () => {},
 ): Promise<Summary> {
   const total = emptySummary();
   let next = first;
@@ -21,6 +22,7 @@ export async function simulateInWorkers(
     bundle: true,
     platform: "node",
     packages: "external",
+    plugins: [mutate(options.without)],
     outfile,
   });
   async function work(): Promise<void> {
@@ -35,7 +37,7 @@ export async function simulateInWorkers(
       next += SEEDS_PER_TASK;
       const [part] = await once(worker, "message");
       addSummary(total, part);
-      progress(part, total);
+      if (progress(part, total) === true) next = Infinity;
     }
     worker.disconnect();
   }

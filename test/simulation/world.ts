@@ -1,30 +1,33 @@
 import type { Logger } from "pino";
 import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
+import { RELEASES, type Release } from "../support/released.js";
+import { BurstChecks } from "./burst-checks.js";
 import { FAULTS, type Counts, type Fault, type Happening, type LastingFault } from "./happenings.js";
 import type { Violation } from "./ledger/checks.js";
 import type { Ledger } from "./ledger/ledger.js";
 import { JournalObject } from "./journal.js";
+import { mutationOf, MUTATIONS } from "./mutations.js";
 import { Random } from "./random.js";
 import { Timeline } from "./timeline.js";
 
-/** The rules of bursts, each with the faults that it guards against. */
+/** The rules of bursts that the ports undo, each with the faults that it guards against. */
 export const BURST_RULES = {
   admission: ["crash between two steps"],
   closing: ["Lease deleted", "watch delayed"],
   "lost-page": ["crash", "crash between two steps", "journal deleted"],
   probe: ["watch delayed", "suspended or resumed"],
-  "as-reserved": ["suspended or resumed"],
-  "hidden-runner": ["scheduler Pod force-deleted", "Lease deleted", "a replica of the first release"],
+  fence: ["graceful stop", "crash", "a replica of an earlier release"],
 } satisfies Record<string, Fault[]>;
 
 export const SAFETY_RULES = [
   ...(["guarded-write", "evidence", "suspended-create", "acknowledgement"] as const),
   ...(Object.keys(BURST_RULES) as (keyof typeof BURST_RULES)[]),
+  ...(Object.keys(MUTATIONS) as (keyof typeof MUTATIONS)[]),
 ];
 
 export interface Options {
-  /** A safety rule that the ports undo, to show that the checks notice. */
+  /** A safety rule to undo, to show that the checks notice. */
   without?: (typeof SAFETY_RULES)[number];
   /** Runs the first release's engine, to show that the checks of liveness notice. */
   released?: boolean;
@@ -40,7 +43,7 @@ export interface Options {
 /** What every injected failure rejects with. Any other error in the engine's log is the engine's own. */
 export const INJECTED = new Error("injected");
 
-export const MIXED = "a replica of the first release";
+export const MIXED = "a replica of an earlier release";
 
 const OVERLOADED_WRITE_MS = 400;
 /** Just before midnight, so that an excluded date begins or ends in most worlds. */
@@ -62,10 +65,17 @@ export class World {
   /** Where the timeout is all there is to go by, the guarantee rests on clocks that agree. So not in these worlds. */
   readonly hasClockSteps: boolean;
   readonly slowestCallMs: number;
-  /** Whether some replica may be of the first release, so that users keep to what that knows. */
-  readonly hasReleased: boolean;
+  /** The earlier release that some replicas may be of. */
+  readonly release: Release | undefined;
+  /** Users then keep to what that knows. */
+  readonly hasFirstRelease: boolean;
+  /** Set for a burst whose line lasts over a minute. */
+  readonly hasLongLine: boolean;
+  readonly burstChecks = new BurstChecks(this);
+  /** How long the API server takes over each status write, one after another. */
+  writeMs = 0;
   lasting: LastingFault | undefined;
-  /** Under overload: until when the API server is busy with the status writes that it has taken. */
+  /** Until when the API server is busy with the status writes that it has taken. */
   private busyUntil = 0;
 
   constructor(
@@ -81,12 +91,17 @@ export class World {
     if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
     if (options.without === "guarded-write") this.faults.add("pause between two steps").add("watch delayed");
     if (!options.bursts || random.chance(0.7)) this.faults.delete(MIXED);
+    const guardsAgainst = BURST_RULES[options.without ?? ""] ?? mutationOf(options.without)?.faults;
+    if (guardsAgainst) this.faults = new Set(guardsAgainst);
+    this.release = options.released ? "0.1.0" : this.faults.has(MIXED) ? random.pick(RELEASES) : undefined;
+    this.hasFirstRelease = this.release === "0.1.0";
     // The first release leads with any clock.
-    if (this.faults.has(MIXED)) this.faults.delete("clock far off for a moment");
-    if (options.without && options.without in BURST_RULES) this.faults = new Set(BURST_RULES[options.without]);
+    if (this.hasFirstRelease) this.faults.delete("clock far off for a moment");
+    this.hasLongLine =
+      !!options.bursts && !this.release && random.chance(options.without === "earlier-line" ? 1 : 0.02);
+    if (options.bursts) this.writeMs = this.hasLongLine ? 4000 : random.pick([0, 50, 200]);
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
-    this.hasReleased = options.released === true || this.faults.has(MIXED);
     const { trace } = options;
     this.trace =
       trace && ((who, what) => trace(`${new Date(this.now).toISOString().slice(11, 23)} ${who.padEnd(8)} ${what}`));
@@ -119,9 +134,10 @@ export class World {
 
   /** How long a status write that arrives now waits for the API server. */
   writeDelay(): number {
-    if (this.lasting !== "overload") return 0;
-    this.noteOnce("overload");
-    this.busyUntil = Math.max(this.busyUntil, this.now) + OVERLOADED_WRITE_MS;
+    if (this.lasting === "overload") this.noteOnce("overload");
+    else if (this.writeMs === 0) return 0;
+    else if (this.busyUntil > this.now + 2 * this.writeMs) this.noteOnce("burst outran the API server");
+    this.busyUntil = Math.max(this.busyUntil, this.now) + (this.writeMs || OVERLOADED_WRITE_MS);
     return this.busyUntil - this.now;
   }
 

@@ -1,23 +1,29 @@
-// The first release, built from this repository's history, for the tests of upgrades.
+// The earlier releases, built from this repository's history, for the tests of upgrades.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-export const RELEASED_COMMIT = "82e9e0d";
+const COMMITS = { "0.1.0": "82e9e0d", "0.2.0": "dd6eaf0" };
+
+export type Release = keyof typeof COMMITS;
+export const RELEASES = Object.keys(COMMITS) as Release[];
 
 /** Under node_modules, where it finds its dependencies. */
 const CACHE = resolve("node_modules/.cache/released");
 
-/** The folder of that commit, with its `dist`. */
-export function releasedPackage(): string {
-  const folder = join(CACHE, RELEASED_COMMIT);
+/** The folder of that release, with its `dist`. */
+export function releasedPackage(release: Release): string {
+  const folder = join(CACHE, COMMITS[release]);
   if (existsSync(folder)) return folder;
   mkdirSync(CACHE, { recursive: true });
   const work = mkdtempSync(join(CACHE, "build-"));
   try {
-    const archive = execFileSync("git", ["archive", RELEASED_COMMIT], { maxBuffer: 2 ** 28 });
+    const archive = execFileSync("git", ["archive", COMMITS[release]], { maxBuffer: 2 ** 28 });
     execFileSync("tar", ["-x", "-C", work], { input: archive });
+    // The page's build reads a file of a dependency by its path.
+    symlinkSync(resolve("node_modules"), join(work, "node_modules"));
     execFileSync("npm", ["run", "build"], { cwd: work });
+    rmSync(join(work, "node_modules"));
     // Another process may have been quicker.
     if (!existsSync(folder)) renameSync(work, folder);
   } finally {

@@ -39,9 +39,9 @@ export function startNode(args: string[], { cwd = ".", env = {} } = {}, finished
   return node;
 }
 
-export function startWork(namespace: Namespace, flags: string[] = [], finished = onTestFinished, env = {}) {
+export function startWork(namespace: Namespace, flags: string[] = [], finished = onTestFinished, env = {}, cli = CLI) {
   return startNode(
-    [CLI, "work", "--kubeconfig", kubeconfig, "-n", namespace.name, "--app", APP, "--port", "0", ...flags],
+    [cli, "work", "--kubeconfig", kubeconfig, "-n", namespace.name, "--app", APP, "--port", "0", ...flags],
     { env },
     finished,
   );

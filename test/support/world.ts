@@ -64,6 +64,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
     intercept = (_method, call) => call(),
     witness = undefined,
     hasJournal = false,
+    watchLagMs = () => 0,
   } = {}) {
     const name = `replica-${replicas.length + 1}`;
     const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0, skewMs: 0 };
@@ -92,9 +93,17 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = []) {
         ]),
       ),
     });
+    const lagging = (watcher) => {
+      const late = (kind) => (item) =>
+        watchLagMs() > 0 ? ownClock.after(watchLagMs(), () => watcher[kind](item)) : watcher[kind](item);
+      return { replaced: late("replaced"), changed: late("changed"), deleted: late("deleted") };
+    };
     const runner = runnerOn(name, ownClock);
     const ports = {
-      store: reach(store, "store", ["read", "writeStatus", "expire"]),
+      store: {
+        ...reach(store, "store", ["read", "writeStatus", "expire"]),
+        watch: (watcher) => store.watch(lagging(watcher)),
+      },
       leases: reach(leases, "leases", ["read", "write"]),
       journal: hasJournal ? reach(journal, "journal", ["read", "write"]) : undefined,
       batch: reach(batch, "batch", ["check", "read", "create", "release", "reattach", "stop", "remove"]),

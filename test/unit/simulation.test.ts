@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { BURST_CHECKS } from "../simulation/burst-checks.js";
 import { HAPPENINGS } from "../simulation/happenings.js";
 import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
@@ -43,8 +44,7 @@ it.each([
   ["closing", "no claim starts twice"],
   ["lost-page", "every occurrence ran or is recorded"],
   ["probe", "nothing starts early"],
-  ["as-reserved", "nothing starts early"],
-  ["hidden-runner", "nothing starts early"],
+  ["fence", "no overlap"],
 ] as const)(
   'without the rule %s, a seed breaks "%s"',
   async (without, expected) => {
@@ -54,6 +54,27 @@ it.each([
       for (const { check } of failure?.violations ?? []) broken.add(check);
     }
     expect(broken).toContain(expected);
+  },
+  ON_A_LOADED_MACHINE_MS,
+);
+
+it.each([
+  ["fresh-probe", BURST_CHECKS.change],
+  ["throttle", BURST_CHECKS.throttle],
+  ["at-most-once", BURST_CHECKS.atMostOnce],
+  ["overdue", BURST_CHECKS.overdue],
+  ["own-field", BURST_CHECKS.early],
+  ["earlier-line", BURST_CHECKS.line],
+  ["maker-first", BURST_CHECKS.summary],
+  ["journal-times", BURST_CHECKS.times],
+  ["limit", BURST_CHECKS.limit],
+  ["room-until-journaled", BURST_CHECKS.repeats],
+] as const)(
+  'with the rule %s cut from the source, a seed breaks "%s"',
+  async (without, expected) => {
+    const broken = ({ failures }) => failures.flatMap(({ violations }) => violations.map(({ check }) => check));
+    const options = { first: 1, seeds: SEEDS, workers: 1, bursts: true, brief: true, without };
+    expect(broken(await simulateInWorkers(options, (part) => broken(part).includes(expected)))).toContain(expected);
   },
   ON_A_LOADED_MACHINE_MS,
 );

@@ -1,11 +1,13 @@
 import type { Lease, LeaseStore } from "../../engine/ports.js";
 import type { FailureLog } from "../../lib/failure-log.js";
-import { leaseName } from "../../resource/names.js";
+import { GROUP, leaseName } from "../../resource/names.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
 
+const HOLDER = `${GROUP}/holder`;
+
 interface StoredLease {
-  metadata: { name: string; resourceVersion?: string };
+  metadata: { name: string; resourceVersion?: string; annotations?: Record<string, string> };
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
 }
 
@@ -23,9 +25,9 @@ export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureL
 
     read: () => api.send<StoredLease>("GET", api.path("leases", name)).then(toLease, ignoring(404)),
 
-    write({ holder, durationSeconds, acquiredAt, renewedAt, version }) {
+    write({ holder, process, ledSince, durationSeconds, acquiredAt, renewedAt, version }) {
       const body: StoredLease = {
-        metadata: { name, resourceVersion: version },
+        metadata: { name, resourceVersion: version, annotations: { [HOLDER]: JSON.stringify({ process, ledSince }) } },
         spec: {
           holderIdentity: holder,
           leaseDurationSeconds: durationSeconds,
@@ -43,12 +45,23 @@ export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureL
 
 function toLease({ metadata, spec = {} }: StoredLease): Lease {
   return {
+    ...readHolder(metadata.annotations?.[HOLDER]),
     holder: spec.holderIdentity || undefined,
     durationSeconds: spec.leaseDurationSeconds ?? 0,
     acquiredAt: Date.parse(spec.acquireTime ?? "") || 0,
     renewedAt: Date.parse(spec.renewTime ?? "") || 0,
     version: metadata.resourceVersion,
   };
+}
+
+/** Only a hint, so one that somebody has spoilt must not stop the election. */
+function readHolder(annotation = "{}"): Pick<Lease, "process" | "ledSince"> {
+  try {
+    const { process, ledSince } = JSON.parse(annotation) as Lease;
+    return { process, ledSince };
+  } catch {
+    return {};
+  }
 }
 
 /** The API server insists on six fractional digits. */

@@ -42,15 +42,21 @@ export class BatchAttempts {
     private readonly ports: { batch: BatchStore; clock: Clock },
     private readonly on: { changed(uid: string): void; progressed(): void; logFailure: FailureLog },
   ) {
-    this.queue = new Queue(ports.clock, CONCURRENT_CALLS, {
-      work: (key) => this.work(key),
-      failed: (key, error) =>
-        on.logFailure("could not steer a Job; will try again", error, { job: this.wanted.get(key)?.job.metadata.name }),
-      wake: (key) => {
-        this.enqueue(key);
-        on.progressed();
+    this.queue = new Queue(
+      ports.clock,
+      { atOnce: CONCURRENT_CALLS },
+      {
+        work: (key) => this.work(key),
+        failed: (key, error) =>
+          on.logFailure("could not steer a Job; will try again", error, {
+            job: this.wanted.get(key)?.job.metadata.name,
+          }),
+        wake: (key) => {
+          this.enqueue(key);
+          on.progressed();
+        },
       },
-    });
+    );
   }
 
   get isIdle(): boolean {

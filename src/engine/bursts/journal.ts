@@ -1,14 +1,25 @@
-// The one object that says which reservations may have started, and which have succeeded.
-export const MARKS = { none: ".", admitted: "a", succeeded: "s" } as const;
-export type Mark = (typeof MARKS)[keyof typeof MARKS];
+// The one object that says which reservations may have started, and how their runs ended.
+
+/** Times are in milliseconds after the due time. A page of version 0.2.0 has none. */
+export interface Entry {
+  mark: "admitted" | "succeeded" | "skipped";
+  startedMs?: number;
+  endedMs?: number;
+}
+
+/** So many slots in a row with the same entry, or with none. */
+export type Span = [count: number, mark?: Entry["mark"], startedMs?: number, endedMs?: number];
 
 /** One burst. It is opened before any reservation names it, so a page that is missing has been lost. */
 export interface Page {
-  /** One character for each slot. */
-  marks: string;
-  /** Set by a new leader. The marks are then final. */
+  spans?: Span[];
+  /** What version 0.2.0 has in their place: a character for each slot. */
+  marks?: string;
+  /** Set by a new leader. The page is then final. */
   closed?: boolean;
 }
+
+const OLDER_MARKS: Record<string, Entry> = { a: { mark: "admitted" }, s: { mark: "succeeded" } };
 
 export type Pages = Record<string, Page>;
 
@@ -25,49 +36,63 @@ export interface JournalStore {
   write(journal: StoredJournal): Promise<StoredJournal | undefined>;
 }
 
-export function markOf(page: Page | undefined, slot: number): Mark {
-  return (page?.marks[slot] as Mark | undefined) ?? MARKS.none;
+export function pageOf(entries: (Entry | undefined)[]): Page {
+  const spans: Span[] = [];
+  let last: Span | undefined;
+  for (const entry of entries) {
+    if (last && last[1] === entry?.mark && last[2] === entry?.startedMs && last[3] === entry?.endedMs) last[0]++;
+    else spans.push((last = [1, ...(Object.values(entry ?? {}) as [])]));
+  }
+  return { spans };
+}
+
+export function entriesOf({ spans = [], marks }: Page): (Entry | undefined)[] {
+  if (marks) return [...marks].map((mark) => OLDER_MARKS[mark]);
+  return spans.flatMap(([count, mark, startedMs, endedMs]) =>
+    Array<Entry | undefined>(count).fill(mark && { mark, startedMs, endedMs }),
+  );
 }
 
 export function isOpen(page: Page | undefined): boolean {
   return page !== undefined && !page.closed;
 }
 
-/** Each change is one guarded write, and gives the page as it is then stored. */
+/** Each change is one guarded write, and gives the pages as they are then stored. */
 export class Journal {
   private known: StoredJournal | undefined;
   private latest: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: JournalStore) {}
 
-  open(id: string): Promise<Page | undefined> {
-    return this.change(id, (pages) => ({ ...pages, [id]: { marks: "" } }));
+  open(id: string): Promise<Pages> {
+    return this.change((pages) => ({ ...pages, [id]: { spans: [] } }));
   }
 
-  /** Changes nothing unless the page is open. With `isNeeded`, it also drops the other pages that are not. */
-  mark(id: string, marks: string, isNeeded: (id: string) => boolean = () => true): Promise<Page | undefined> {
-    return this.change(id, (pages) => {
-      const kept = Object.entries(pages).filter(([other]) => isNeeded(other));
-      return isOpen(pages[id]) ? { ...Object.fromEntries(kept), [id]: { marks } } : undefined;
+  /** Replaces those of these pages that are open, and drops the others that are not needed. */
+  update(updated: Pages, isNeeded: (id: string) => boolean = () => true): Promise<Pages> {
+    return this.change((pages) => {
+      const open = Object.entries(updated).filter(([id]) => isOpen(pages[id]));
+      const kept = Object.entries(pages).filter(([id]) => isNeeded(id));
+      return open.length > 0 ? Object.fromEntries([...kept, ...open]) : undefined;
     });
   }
 
-  close(id: string): Promise<Page | undefined> {
-    return this.change(id, (pages) =>
+  close(id: string): Promise<Pages> {
+    return this.change((pages) =>
       isOpen(pages[id]) ? { ...pages, [id]: { ...pages[id]!, closed: true } } : undefined,
     );
   }
 
-  private change(id: string, edit: (pages: Pages) => Pages | undefined): Promise<Page | undefined> {
-    const attempt = async (): Promise<Page | undefined> => {
+  private change(edit: (pages: Pages) => Pages | undefined): Promise<Pages> {
+    const attempt = async (): Promise<Pages> => {
       const remembered = this.known;
       this.known = undefined;
       const journal = remembered ?? (await this.store.read()) ?? { pages: {}, version: undefined };
       const pages = edit(journal.pages);
       // Only a read can vouch that there is nothing to change.
-      if (!pages) return remembered ? attempt() : journal.pages[id];
+      if (!pages) return remembered ? attempt() : journal.pages;
       this.known = await this.store.write({ pages, version: journal.version });
-      return this.known ? pages[id] : attempt();
+      return this.known ? pages : attempt();
     };
     return (this.latest = this.latest.then(attempt, attempt));
   }

@@ -7,11 +7,12 @@ import {
   type ScheduledJobStatus,
   type SchedulerProcess,
 } from "../../resource/scheduled-job.js";
-import { CANCELLED, interrupted, type Failure, type Report } from "../../runs/facts.js";
+import { CANCELLED, interrupted, type Ended, type Failure, type Report } from "../../runs/facts.js";
 import { invocationOf } from "../../runs/invocation.js";
 import type { LocalAttempt, Runner } from "../ports.js";
 
-const UNSTARTED: LocalAttempt = { report: () => ({ state: "ended", outcome: { kind: "unstarted" } }), abort() {} };
+const endedWith = (ended: Ended): LocalAttempt => ({ report: () => ended, abort() {} });
+const UNSTARTED = endedWith({ state: "ended", outcome: { kind: "unstarted" } });
 
 /** The in-process attempts of this replica, by their job's UID, from the claim that is sent to the recorded outcome. */
 export class LocalAttempts {
@@ -45,6 +46,8 @@ export class LocalAttempts {
     const current = this.current(job);
     if (current) return current.report();
     if (this.sent.get(job.metadata.uid) === job.status.attempt?.claim) return { state: "claimed" };
+    // Another leader could not rule out that this process had started its reservation.
+    if (job.status.attempt?.journal) return UNSTARTED.report();
     return { state: "ended", outcome: interrupted("The scheduler has no record of its own claim") };
   }
 
@@ -62,16 +65,10 @@ export class LocalAttempts {
     // After a long pause, others may already count this claim as gone.
     const isStale = Math.abs(this.ports.clock.now() - Date.parse(attempt.startedAt)) > START_WINDOW_MS;
     const mayStart = !isStale && !attempt.stopping && !isDeleted(job) && !this.isClosed;
-    const changed = (): void => this.changed(uid);
+    const changed = (): void => this.reportChanged(uid);
     const started = mayStart ? this.ports.runner.start(invocationOf(job, run, attempt), changed) : UNSTARTED;
     this.started.set(uid, { claim: attempt.claim, attempt: started });
     if (!mayStart) changed();
-  }
-
-  /** For an attempt of another process that is known to have succeeded, so that this one can record it. */
-  inheritSuccess({ metadata, status }: ScheduledJob): void {
-    const attempt: LocalAttempt = { report: () => ({ state: "ended", outcome: { kind: "succeeded" } }), abort() {} };
-    if (!this.started.has(metadata.uid)) this.started.set(metadata.uid, { claim: status.attempt!.claim, attempt });
   }
 
   abort({ metadata }: ScheduledJob): void {
@@ -91,6 +88,14 @@ export class LocalAttempts {
   close(why: Failure): void {
     this.isClosed = true;
     for (const { attempt } of this.started.values()) attempt.abort(why);
+  }
+
+  /** Thousands of runs may wait for their writes, and need no more than their reports for that. */
+  private reportChanged(uid: string): void {
+    const started = this.started.get(uid);
+    const report = started?.attempt.report();
+    if (started && report?.state === "ended") started.attempt = endedWith(report);
+    this.changed(uid);
   }
 
   private current(job: ScheduledJob): LocalAttempt | undefined {

@@ -94,7 +94,9 @@ export function createContext(
   {
     signal,
     choices,
-    ...given
+    log,
+    checkpoint,
+    progress,
   }: Pick<JobContext, "log" | "checkpoint" | "progress"> & {
     signal: () => AbortSignal; /** What it means to return a value that `defer` or `skip` gave. */
     choices: Map<unknown, Outcome>;
@@ -102,7 +104,15 @@ export function createContext(
 ): JobContext {
   const { jobName, runId, attempt, trigger, catchUp, idempotencyKey, lastSuccess } = invocation;
   return {
-    ...{ jobName, runId, attempt, trigger, catchUp, idempotencyKey, ...given },
+    jobName,
+    runId,
+    attempt,
+    trigger,
+    catchUp,
+    idempotencyKey,
+    log,
+    checkpoint,
+    progress,
     resumeFrom: fromJson(invocation.checkpoint),
     scheduledAt: new Date(invocation.scheduledAt),
     lastSuccess: lastSuccess && {

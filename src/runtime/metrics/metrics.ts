@@ -1,5 +1,4 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import { asShown } from "../../engine/bursts/reservation.js";
 import { NO_CRD, type ApiError } from "../../adapters/kube/client/api-error.js";
 import type { Listener } from "../../engine/ports.js";
 import type { Replica } from "../../engine/replica.js";
@@ -74,7 +73,6 @@ export class Metrics {
       const views = replica
         .jobs()
         .filter((job) => !isDeleted(job))
-        .map((job) => asShown(job, now))
         .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }))
         .filter((view) => !view.job.metadata.labels?.[SET_LABEL] || mayAlert(view, now));
       this.leader.set(Number(isLeading));

@@ -4,7 +4,6 @@ import { JSON_PATCH, MERGE_PATCH, type Api } from "../../adapters/kube/client/ap
 import { listAll, slim } from "../../adapters/kube/client/watch.js";
 import type { Metadata } from "../../adapters/kube/objects.js";
 import { nameFault } from "../../resource/metadata-rules.js";
-import { asShown } from "../../engine/bursts/reservation.js";
 import { leaseName, PLURAL, REQUEST_ANNOTATION, SET_LABEL } from "../../resource/names.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { requestOf, type Jobs } from "./jobs.js";
@@ -16,12 +15,9 @@ const ANNOTATION_PATH = `/metadata/annotations/${REQUEST_ANNOTATION.replace("/",
 /** `labelSelector` narrows what is listed and watched. */
 export function clusterJobs(api: Api, labelSelector?: string): Jobs {
   let user: string | undefined;
-  const shown = (job: ScheduledJob): ScheduledJob => asShown(job, Date.now());
   // A "name" such as .. would be a path to something else.
   const read: Jobs["read"] = async (name) =>
-    nameFault(name)
-      ? undefined
-      : api.send<ScheduledJob>("GET", api.path(PLURAL, name)).then((job) => shown(slim(job)), ignoring(404));
+    nameFault(name) ? undefined : api.send<ScheduledJob>("GET", api.path(PLURAL, name)).then(slim, ignoring(404));
 
   return {
     namespace: api.namespace,
@@ -34,7 +30,7 @@ export function clusterJobs(api: Api, labelSelector?: string): Jobs {
           resource: PLURAL,
           labelSelector: set ? `${SET_LABEL}=${set}` : labelSelector,
         })
-      ).items.map(shown),
+      ).items,
     watch: (watcher, failed) => api.watch({ resource: PLURAL, labelSelector }, watcher, failed),
     create: (body) =>
       api.send<ScheduledJob>("POST", api.path(PLURAL), { body, query: STRICT }).then(slim, ignoring(409)),

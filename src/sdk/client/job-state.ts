@@ -1,5 +1,6 @@
 import { nearMiss } from "../../lib/near-miss.js";
 import { healthOf, type HealthState } from "../../resource/health.js";
+import { reservationOf } from "../../resource/phase.js";
 import { hasEnded, runsOf, workOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { readSettings } from "../../resource/settings.js";
 import { displayTiming } from "../../resource/timing.js";
@@ -22,6 +23,8 @@ export interface JobSummary {
   problem: string | undefined;
   error: string | undefined;
   nextRunAt: string | undefined;
+  /** Set from that time until status has the run, if it is reserved for a burst: it may be waiting, going or over. */
+  due?: true;
   lastRun: Run | undefined;
   createdAt: string;
 }
@@ -45,6 +48,7 @@ export function summarise(job: ScheduledJob, now: number): JobSummary {
     problem,
     error: status.error,
     nextRunAt: status.nextRunAt,
+    due: Date.parse(reservationOf(job)?.scheduledAt ?? "") <= now || undefined,
     lastRun: status.lastRun,
     createdAt: metadata.creationTimestamp,
   };

@@ -21,7 +21,7 @@ export async function list(options: JobCommandOptions): Promise<void> {
     SCHEDULE: ({ schedule }) => schedule,
     TIMEZONE: ({ timezone }) => timezone ?? "-",
     READY: ({ ready }) => (ready === null ? "Unknown" : ready ? "True" : "False"),
-    STATUS: ({ lastRun }) => lastRun?.status ?? "-",
+    STATUS: ({ due, lastRun }) => (due ? "Due" : (lastRun?.status ?? "-")),
     "LAST RUN": ({ lastRun }) => (lastRun ? `${age(now - timeOf(lastRun))} ago` : "-"),
     "NEXT RUN": (summary) => nextRun(summary, now),
     AGE: ({ createdAt }) => age(now - Date.parse(createdAt)),
@@ -34,11 +34,11 @@ function placeOf({ namespace }: Jobs): string {
   return namespace ? `the namespace ${namespace}` : "any namespace";
 }
 
-function nextRun({ suspended, nextRunAt }: JobSummary, now: number): string {
+function nextRun({ suspended, due, nextRunAt }: JobSummary, now: number): string {
   if (suspended) return "suspended";
   if (!nextRunAt) return "-";
   const wait = Date.parse(nextRunAt) - now;
-  return wait > -1000 ? `in ${age(wait)}` : `due ${age(-wait)} ago`;
+  return wait > -1000 && !due ? `in ${age(wait)}` : `due ${age(-wait)} ago`;
 }
 
 export type HistoryOptions = JobCommandOptions & {

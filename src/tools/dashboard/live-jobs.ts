@@ -1,4 +1,3 @@
-import { asShown } from "../../engine/bursts/reservation.js";
 import { WatchCache } from "../../engine/watch-cache.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { messageOf } from "../../lib/error-text.js";
@@ -40,11 +39,11 @@ export class LiveJobs {
   }
 
   all(): ScheduledJob[] {
-    return this.jobs.all().map((job) => asShown(job, this.clock.now()));
+    return this.jobs.all();
   }
 
   get(id: string): ScheduledJob | undefined {
-    return this.jobs.group(id).map((job) => asShown(job, this.clock.now()))[0];
+    return this.jobs.group(id)[0];
   }
 
   /** Set while the jobs may have changed unseen. */

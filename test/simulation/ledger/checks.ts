@@ -68,7 +68,8 @@ function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
     const wasTakenAway =
       ledger.losses.some(({ process, at }) => process === before.process && at <= delivery.startedAt) ||
       isWrittenOff(delivery, before.startedAt, job, ledger);
-    if (all.length > claimsOf(delivery, job).length || !(hasDeferred || wasTakenAway)) {
+    const claims = claimsOf(delivery, job).length + Number(job.overtaken.has(delivery.scheduledAt));
+    if (all.length > claims || !(hasDeferred || wasTakenAway)) {
       yield `${describe(before)} started again as ${describe(delivery)}`;
     }
   }
@@ -147,7 +148,7 @@ function wasForced({ runId }: Delivery, { requests }: JobLedger): boolean {
 function* checkRecords(job: JobLedger, ledger: Ledger): Generator<string> {
   const { deliveries, records } = job;
   for (const delivery of deliveries) {
-    if (!records.has(delivery.runId) && job.reservedRun?.id !== delivery.runId)
+    if (!records.has(delivery.runId) && job.reservedRun !== delivery.runId && !job.overtaken.has(delivery.scheduledAt))
       yield `${describe(delivery)} was never in status`;
   }
   for (const run of records.values()) {

@@ -1,5 +1,6 @@
 // What happened, as handlers and an outside observer saw it. Nothing in this folder knows of the simulator.
 import { REQUEST_ANNOTATION } from "../../../src/resource/names.js";
+import { reservationOf } from "../../../src/resource/phase.js";
 import { requestId } from "../../../src/resource/request.js";
 import type {
   Owed,
@@ -9,6 +10,7 @@ import type {
   TakenRequest,
   Trigger,
 } from "../../../src/resource/scheduled-job.js";
+import { occurrenceId } from "../../../src/runs/invocation.js";
 import { parseDuration } from "../../../src/time/duration.js";
 
 /** All times are milliseconds on the observer's clock, except `scheduledAt` and those inside a `Run`. */
@@ -34,6 +36,7 @@ export interface Delivery {
   endedAt?: number;
   outcome?: "succeeded" | "failed" | "deferred";
   checkpoint?: number;
+  summary?: string;
   /** Its signal said that the scheduler was shutting down. */
   wasShutDown?: boolean;
   /** Its Pod was stopped or deleted before the outcome was read. */
@@ -79,16 +82,28 @@ export interface RequestLedger {
   runIds: Set<string>;
 }
 
+export interface Claim {
+  runId: string;
+  attempt: number;
+  timeoutAt: number;
+  runner: string | undefined;
+  /** While it is only a reservation: the generation and the time that it is for. */
+  reservedFor?: number;
+  dueAt?: number;
+}
+
 export interface JobLedger {
   name: string;
   namespace: string;
   createdAt: number;
   deletedAt?: number;
-  /** The run that is claimed ahead of its time. It counts for nothing until status says that it is more. */
-  reservedRun?: Run;
-  observedGeneration?: number;
-  /** Up to the reserved time. The first release gives no reservation back, so an edit counts only after that. */
-  keptReservations: { from: number; to: number }[];
+  /** The id of the run that is reserved. It may have started, although status does not say so yet. */
+  reservedRun?: string;
+  /**
+   * The occurrences that an earlier release has accounted for, or started, while they were reserved. It cannot read
+   * the journal, so one of them may have run already.
+   */
+  overtaken: Set<number>;
   deliveries: Delivery[];
   /** Every spec that it has had. */
   specs: ScheduledJobSpec[];
@@ -97,8 +112,8 @@ export interface JobLedger {
   exclusions: (Period & { dates: string })[];
   /** The latest form of every run and stretch that status ever showed. */
   records: Map<string, Run>;
-  /** By claim number: when each one's timeout passes. */
-  claims: Map<number, { runId: string; attempt: number; timeoutAt: number; runner: string | undefined }>;
+  /** By their numbers. */
+  claims: Map<number, Claim>;
   /** What status last said that it still owed. */
   backlog: Owed[];
   requests: Map<string, RequestLedger>;
@@ -109,7 +124,7 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     name: metadata.name,
     namespace: metadata.namespace,
     createdAt: Date.parse(metadata.creationTimestamp),
-    keptReservations: [],
+    overtaken: new Set(),
     deliveries: [],
     specs: [],
     schedules: [],
@@ -122,21 +137,25 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
   };
 }
 
-/** Call with every version of the resource, in order. The cursor is never read: it is what is being judged. */
+/** Call with every version of the resource, in order. No account is taken from the cursor: it is what is being judged. */
 export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): void {
   noteSpec(ledger, job, at);
   noteRequests(ledger, job);
-  const { lastRun, history = [], attempt, backlog = [], observedGeneration } = job.status;
-  const isStillThere = lastRun && lastRun.id === ledger.reservedRun?.id;
-  const isKept = attempt?.reservation
-    ? observedGeneration !== ledger.observedGeneration
-    : lastRun?.status === "Cancelled";
-  if (isStillThere && isKept) ledger.keptReservations.push({ from: at, to: Date.parse(lastRun.scheduledAt) });
-  ledger.observedGeneration = observedGeneration;
+  const { lastRun, history = [], attempt, backlog = [] } = job.status;
+  const reservation = reservationOf(job);
   ledger.backlog = backlog;
   for (const run of history) ledger.records.set(run.through ? `${run.id} ${run.reason}` : run.id, run);
-  ledger.reservedRun = attempt?.reservation && lastRun;
-  if (lastRun && !attempt?.reservation) ledger.records.set(lastRun.id, lastRun);
+  if (lastRun) ledger.records.set(lastRun.id, lastRun);
+  ledger.reservedRun = reservation && occurrenceId(job, Date.parse(reservation.scheduledAt));
+  const { reservation: kept, cursor } = job.status;
+  if (kept && (!reservation || Date.parse(cursor!.through) >= Date.parse(kept.scheduledAt)))
+    ledger.overtaken.add(Date.parse(kept.scheduledAt));
+  if (reservation) {
+    const { claims, scheduledAt, timeoutSeconds, process, generation } = reservation;
+    const dueAt = Date.parse(scheduledAt);
+    const claim = { runId: ledger.reservedRun!, attempt: 1, timeoutAt: dueAt + timeoutSeconds * 1000 };
+    ledger.claims.set(claims + 1, { ...claim, runner: process.name, reservedFor: generation, dueAt });
+  }
   if (lastRun && attempt) {
     const timeoutAt = Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
     const runner = attempt.process?.name ?? attempt.batchJobUid;

@@ -27,7 +27,6 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   const latest = accounts.at(-1)?.last ?? 0;
   for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;
-    if (job.keptReservations.some(({ from, to }) => from <= until && seenAt < to + clockErrorMs)) continue;
     const from = seenAt === job.createdAt ? seenAt : seenAt + clockErrorMs;
     const to = Math.min(until - clockErrorMs - 1, latest);
     const within = accounts.filter(({ first }) => from < first && first <= to);
@@ -54,14 +53,14 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   }
 }
 
-function accountsOf({ deliveries, records, backlog, deletedAt }: JobLedger): Account[] {
+function accountsOf({ deliveries, records, backlog, deletedAt, overtaken }: JobLedger): Account[] {
   const started = new Set(deliveries.filter(({ trigger }) => trigger === "Schedule").map((each) => each.scheduledAt));
   const stretches: Account[] = [];
   for (const run of records.values()) {
     const first = Date.parse(run.scheduledAt);
     if (run.through) {
       stretches.push({ first, last: Date.parse(run.through), count: run.count ?? 0, what: `${run.reason} ${run.id}` });
-    } else if (run.trigger === "Schedule" && (run.reason || !hasEnded(run))) {
+    } else if (run.trigger === "Schedule" && ((run.reason && run.reason !== "Declined") || !hasEnded(run))) {
       // Its claim died, or was cancelled, before the handler could begin.
       started.add(first);
     }
@@ -71,6 +70,8 @@ function accountsOf({ deliveries, records, backlog, deletedAt }: JobLedger): Acc
     const span = { first: Date.parse(next), last: Date.parse(last) };
     stretches.push({ ...span, count: (span.last - span.first) / everyMs + 1, what: `the backlog from ${next}` });
   }
+  for (const time of overtaken)
+    if (stretches.some(({ first, last }) => first <= time && time <= last)) started.delete(time);
   const runs = [...started].map((time) => ({ first: time, last: time, count: 1, what: `run ${formatInstant(time)}` }));
   return [...runs, ...stretches].sort((a, b) => a.first - b.first);
 }

@@ -46,11 +46,17 @@ describe("2,000 instant jobs that are due together, at 40 writes a second", () =
   });
 
   it("hold up neither a cancel, in their own group, nor another group's job, and cost two writes a run", async () => {
+    const saidItWaits = new Set();
     const { world, leader } = await burst({}, (world) => {
+      const changed = ({ metadata, status }) => status.waitingSince && saidItWaits.add(metadata.name);
+      world.store.watch({ replaced() {}, changed });
       world.handlers["./burst.js"] = (context, sleep) => context.jobName === "burst-0" && takes("30m")(context, sleep);
       world.add({ interval: 1, suspend: true }, undefined, "tick");
     });
-    expect(leader.writes).toBeLessThanOrEqual(2 * world.calls.length + 8);
+    const waits = saidItWaits.size;
+    expect(leader.writes - waits).toBeLessThanOrEqual(2 * world.calls.length + 8);
+    // To say that a job waits gives way at first, and then gets a share.
+    expect(waits).toSatisfy((count) => count > 0 && count < leader.writes / 4);
     world.edit({ suspend: false }, "tick");
     await world.request({ action: "Cancel" }, "burst-0");
     await world.pass(1);
@@ -71,6 +77,25 @@ it("40 instant jobs that are due together start after one write each, and are re
   expect(world.calls).toHaveLength(40);
   expect(Math.max(...world.calls.map(lateness))).toBeLessThanOrEqual(1000);
   expect(statuses(world, names)).toEqual(new Set(["Succeeded"]));
+});
+
+it("with a listener, a checkpoint of a run that began straight after another is stored like any other", async () => {
+  const world = createWorld();
+  const handler = async ({ checkpoint, scheduledAt, jobName }, sleep) => {
+    if (jobName.startsWith("second") && scheduledAt.getUTCSeconds() === 10) return sleep(11);
+    for (;;) {
+      await checkpoint(world.clock.now());
+      await new Promise((resolve) => world.clock.after(500, resolve));
+    }
+  };
+  const spec = { interval: 10, catchUp: "All" };
+  const names = [...world.addMany("first", 80, spec, handler), ...world.addMany("second", 10, spec, handler)];
+  const durableListeners = [{ name: "onRun", hear: () => new Promise(() => {}) }];
+  world.startSolo({ intercept: world.limitWrites(40), durableListeners });
+  await world.pass(80);
+  expect(world.status("second-0").outbox).toHaveLength(1);
+  const ages = names.map((name) => world.clock.now() - JSON.parse(world.status(name).lastRun.checkpoint ?? "0"));
+  expect(Math.max(...ages)).toBeLessThan(5000);
 });
 
 describe("more runs than the API server can take", () => {

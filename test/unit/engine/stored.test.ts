@@ -1,10 +1,14 @@
 import { describe, expect, it } from "vitest";
 import { healthOf } from "../../../src/resource/health.js";
 import { hasEnded, runsOf } from "../../../src/resource/scheduled-job.js";
+import { currentStatus } from "../../../src/resource/stored-forms.js";
 import { STORED } from "../../support/stored.js";
 import { createWorld } from "../../support/world.js";
 
-describe.each(STORED)("the jobs in $file", ({ listedAt, items }) => {
+const storedBy = (commit) => STORED.find(({ file }) => file.startsWith(commit));
+
+describe("the jobs that 0.1.0 stored", () => {
+  const { listedAt, items } = storedBy("82e9e0d");
   const named = (name) => items.find(({ metadata }) => metadata.name === name);
 
   /** The process that wrote them is gone. Histories may grow, so that nothing leaves them for lack of room. */
@@ -64,5 +68,45 @@ describe.each(STORED)("the jobs in $file", ({ listedAt, items }) => {
     expect(["ticks", "failing", "daily", "suspended", "invalid", "retrying"].map(stateOf)).toEqual([
       ...["healthy", "failing", "new", "suspended", "not-ready", "retrying"],
     ]);
+  });
+});
+
+describe("the jobs that 0.2.0 left when it was killed in a burst", () => {
+  const { listedAt, items, pages } = storedBy("dd6eaf0");
+  const markOf = ({ status }) => {
+    const { page, slot } = status.attempt?.reservation ?? {};
+    return pages[page]?.marks[slot];
+  };
+  const current = items.map((job) => ({ ...job, status: currentStatus(job) }));
+
+  it("show the run before a reservation as their last, and keep all else", () => {
+    expect(new Set(items.map(markOf).filter(Boolean))).toEqual(new Set([".", "a", "s"]));
+    for (const [index, { status }] of current.entries()) {
+      const stored = items[index].status;
+      expect(runsOf(status)).toEqual(runsOf(stored).filter((run) => run.status !== "Queued"));
+      expect([status.outbox, status.lastSuccess]).toEqual([stored.outbox, stored.lastSuccess]);
+      if (markOf(items[index])) expect(status.reservation.scheduledAt).toBe(stored.lastRun.scheduledAt);
+    }
+  });
+
+  it("run what had not started, retry what had, and record what had succeeded", async () => {
+    const world = createWorld(listedAt, current);
+    world.journal.stored = { pages, version: "0" };
+    world.handlers["./jobs.mjs#nap"] = () => {};
+    const heard = [];
+    world.startSolo({
+      hasJournal: true,
+      durableListeners: [{ name: "onRun", hear: async ({ run }) => void heard.push(run.id) }],
+      witness: async () => ({ state: "gone", cause: "died", crashed: true }),
+    });
+    await world.pass(25);
+    for (const job of items.filter(markOf)) {
+      const { name } = job.metadata;
+      const { lastRun, outbox } = job.status;
+      const attempts = world.calls.filter((call) => call.job === name).map(({ attempt }) => attempt);
+      expect(attempts, name).toEqual({ ".": [1], a: [2], s: [] }[markOf(job)]);
+      expect(world.status(name).lastRun).toMatchObject({ id: lastRun.id, status: "Succeeded" });
+      expect(heard).toEqual(expect.arrayContaining([outbox[0].run.id, lastRun.id]));
+    }
   });
 });

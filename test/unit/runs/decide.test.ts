@@ -40,7 +40,7 @@ const ROWS = [
   ["idle",               -5,  {},                                                        "idle",        [],          0],
   ["idle",               0,   {},                                                        "idle",        [],          1],
   ["idle",               0,   { turn: { admitted: true } },                              "inProcess",   [],          1],
-  ["idle",               0,   { turn: { admitted: true }, occupied: true },              "idle",        ["abort"],   undefined],
+  ["idle",               0,   { turn: { admitted: true }, occupied: true },              "idle",        ["abort"],   86_400],
   ["in this process",    0,   seen({ state: "claimed" }),                                "inProcess",   ["start"],   45],
   ["in this process",    500, seen(RUNNING, at(500)),                                    "inProcess",   [],          86_400],
   ["in this process",    5,   seen(ended({ kind: "succeeded" })),                        "Succeeded",   [],          86_400],

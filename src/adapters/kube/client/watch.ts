@@ -2,6 +2,9 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Watcher } from "../../../engine/ports.js";
 import { backoffMs, type Cancel } from "../../../lib/clock.js";
+import { KIND } from "../../../resource/names.js";
+import type { ScheduledJob } from "../../../resource/scheduled-job.js";
+import { currentStatus } from "../../../resource/stored-forms.js";
 import { ApiError, hasCode } from "./api-error.js";
 import type { Api, Resource } from "./api.js";
 
@@ -33,12 +36,17 @@ type WatchEvent =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: Stored }
   | { type: "ERROR"; object: { code: number; message: string } };
 
-/** Managed fields are about as big as all the rest. Only the time of the latest edit is kept of them. */
+/**
+ * Every object that is read passes here. Managed fields are about as big as all the rest, so only the time of the
+ * latest edit is kept of them.
+ */
 export function slim<T>(object: T): T {
   const { metadata } = object as Stored;
   const edits = metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]).map(({ time }) => time);
   if (edits?.length && (metadata.generation ?? 1) > 1) metadata.editedAt = edits.sort().at(-1);
   delete metadata.managedFields;
+  const job = object as ScheduledJob;
+  if (job.kind === KIND) job.status = currentStatus(job);
   return object;
 }
 

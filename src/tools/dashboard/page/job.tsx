@@ -71,7 +71,13 @@ export function JobPage({
           )}
           {!!runs?.length && <History view={view} runs={runs} selected={runId} />}
           {runs?.length === 0 && (
-            <p class="empty">{isArchived ? "The archive has no such run." : "This job has not run yet."}</p>
+            <p class="empty">
+              {isArchived
+                ? "The archive has no such run."
+                : job?.due
+                  ? "Its first run is due or under way."
+                  : "This job has not run yet."}
+            </p>
           )}
           {archived.value?.hasMore && <p class="empty">There are more. Choose a shorter period.</p>}
         </section>
@@ -127,7 +133,8 @@ function About({ job, now }: { job: JobRow & JobFacts; now: number }): VNode {
   return (
     <Facts
       of={{
-        "Next run": when(job.nextRunAt) ?? (job.suspended ? "Suspended" : job.isManual ? "On request" : "None"),
+        [job.due ? "Due or under way" : "Next run"]:
+          when(job.nextRunAt) ?? (job.suspended ? "Suspended" : job.isManual ? "On request" : "None"),
         "Last success": when(job.lastSuccessAt) ?? "Never",
         [job.isCommand ? "Command of" : "Handler"]: job.handler && <code>{job.handler}</code>,
         Mode: job.mode === "Job" ? "A Pod for each attempt" : "In process",

@@ -187,6 +187,11 @@ function likeliestButton(job: JobRow, before: JobRow): ButtonProps {
 function JobLine({ job, view, button }: { job: JobRow; view: Overview; button: ButtonProps }): VNode {
   const { id, name, words, problem, lastRun, nextRunAt } = job;
   const ranAt = lastRun?.finishedAt ?? lastRun?.startedAt;
+  const ran = ranAt
+    ? `${lastRun?.finishedAt ? "ran" : "began"} ${relative(ranAt, view.now)}`
+    : lastRun
+      ? ""
+      : "has not run";
   return (
     <tr class={HEALTH[job.health].tone}>
       <th class="job" scope="row">
@@ -200,7 +205,7 @@ function JobLine({ job, view, button }: { job: JobRow; view: Overview; button: B
       </th>
       <td class="state">
         <HealthPill job={job} />
-        <small>{ranAt ? `${lastRun?.finishedAt ? "ran" : "began"} ${relative(ranAt, view.now)}` : "has not run"}</small>
+        <small>{job.due ? "due or under way" : ran}</small>
       </td>
       <td class="when">
         <Timeline job={job} frame={view} />

@@ -1,0 +1,96 @@
+// Rules of bursts that are undone in the source itself, to show that the checks notice.
+import { readFileSync } from "node:fs";
+import type { Plugin } from "esbuild";
+import type { Fault } from "./happenings.js";
+
+interface Mutation {
+  /** Those that the rule guards against. The world has no others. */
+  faults: Fault[];
+  /** A file of src, some of its text, and what takes the place of that. */
+  edits: [file: string, from: string, to: string][];
+}
+
+const PROBE = "engine/bursts/probe.ts";
+const RECOVERY = "engine/bursts/recovery.ts";
+
+export const MUTATIONS = {
+  "fresh-probe": {
+    faults: ["watch lags", "suspended or resumed", "other field edited"],
+    edits: [
+      [PROBE, " && this.ports.clock.monotonic() - monotonic <= FRESH_MS", ""],
+      [PROBE, "SLOW_PROBES_THAT_RELEASE = 3", "SLOW_PROBES_THAT_RELEASE = Infinity"],
+    ],
+  },
+  throttle: {
+    faults: ["crash"],
+    edits: [
+      ["engine/admission.ts", "throttleOf(handlerPool))", "demand.isReserved ? Infinity : throttleOf(handlerPool))"],
+    ],
+  },
+  "at-most-once": {
+    faults: ["crash between two steps"],
+    edits: [["runs/reservation.ts", "settings.maxAttempts === 1", "false"]],
+  },
+  overdue: {
+    faults: ["crash"],
+    edits: [
+      ["resource/health.ts", "const phase = phaseOf(job.status);", "if (job.status.reservation) return Infinity; $&"],
+    ],
+  },
+  "own-field": {
+    faults: [],
+    edits: [
+      [
+        "runs/reservation.ts",
+        "status.reservation = {",
+        'status.lastRun = { id: "next", trigger: "Schedule", scheduledAt: formatInstant(dueAt), status: "Queued" }; $&',
+      ],
+    ],
+  },
+  "earlier-line": {
+    faults: ["graceful stop"],
+    edits: [["runs/schedule.ts", "stoodInEarlierLine(situation, dueAt) ?", "false ?"]],
+  },
+  "maker-first": {
+    faults: ["graceful stop"],
+    edits: [[RECOVERY, 'closed ? "draining"', 'closed ? "closed"']],
+  },
+  "journal-times": {
+    faults: ["crash"],
+    edits: [[RECOVERY, "[startedMs, endedMs].map", "[startedMs, undefined].map"]],
+  },
+  limit: {
+    faults: [],
+    edits: [["engine/admission.ts", "demand.isReserved ? pool.finishing.size", "demand.isReserved ? Infinity"]],
+  },
+  "room-until-journaled": {
+    faults: ["crash", "handler fails"],
+    edits: [
+      [
+        "engine/controller.ts",
+        'outcomeIn !== "journal"',
+        '!(status.attempt?.journal && this.local.report(job).state === "ended")',
+      ],
+    ],
+  },
+} satisfies Record<string, Mutation>;
+
+export function mutationOf(rule: string | undefined): Mutation | undefined {
+  return MUTATIONS[rule ?? ""];
+}
+
+export function mutate(rule: string | undefined): Plugin {
+  const edits = mutationOf(rule)?.edits ?? [];
+  return {
+    name: "mutate",
+    setup: (build) =>
+      build.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+        let contents = readFileSync(path, "utf8");
+        for (const [file, from, to] of edits.filter(([file]) => path.endsWith(`/src/${file}`))) {
+          if (!contents.includes(from)) throw new Error(`To undo ${rule}, ${file} must have: ${from}`);
+          contents = contents.replace(from, to);
+        }
+        return { contents, loader: "ts" };
+      }),
+  };
+}
