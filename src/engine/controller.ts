@@ -396,8 +396,7 @@ export class Controller {
       handler: spec.mode === "Job" ? undefined : spec.handler,
       isRunning: (mayBeGoing && outcomeIn !== "journal") || this.local.isOccupied(job),
       isFinishing: outcomeIn === "next write",
-      isReserved:
-        reservationOf(job) !== undefined && (!decision?.write || decision.write.status.reservation !== undefined),
+      isReserved: decision?.startsReserved === true,
       dueSince: isFailing ? undefined : decision?.dueSince,
       throttle: decision?.throttle ?? throttleOf(status, this.ports.clock.now()),
     };

@@ -30,6 +30,7 @@ import {
   skipExcluded,
   skipExcludedAt,
   skipOverlaps,
+  tooLateAt,
 } from "./schedule.js";
 import { claimStart, dueStart, isOpenToOccurrence } from "./start.js";
 import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
@@ -204,6 +205,7 @@ function wakeTime(situation: Situation, dueSince: number | undefined): number | 
   const nextAt = nextDueAt(situation);
   const times = [
     nextAt,
+    tooLateAt(situation),
     skipExcludedAt(situation),
     handoverSettlesAt(situation),
     expiresAt(situation),
@@ -218,7 +220,7 @@ function wakeTime(situation: Situation, dueSince: number | undefined): number | 
   if (run?.nextAttemptAt) times.push(Date.parse(run.nextAttemptAt));
   if (run?.status === "Deferred") times.push(keepsPlaceUntil(run) + 1);
   if (status.reservation) times.push(startBy(status.reservation));
-  if (dueSince !== undefined) times.push(showWaitAt(situation), dueSince + settings.startingDeadlineMs + 1);
+  if (dueSince !== undefined) times.push(showWaitAt(situation));
   if (phase && facts.observation) {
     const confirm = confirmAt(situation, phase, facts.observation);
     times.push(confirm, enforcedDeadline(situation, phase), explainUnseenAt(situation, phase), goneAt(phase.attempt));

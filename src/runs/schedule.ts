@@ -126,6 +126,13 @@ export function passOccurrence(scheduled: Scheduled, scheduledAt: number): void 
   else if (cursorTimetable(scheduled)?.next === scheduledAt) moveCursor(scheduled, scheduledAt);
 }
 
+/** When the occurrence that is due passes its `startingDeadline`. */
+export function tooLateAt(situation: Situation): number | undefined {
+  const { startingDeadlineMs } = situation.settings;
+  const occurrence = startingDeadlineMs < Infinity ? dueOccurrence(situation) : undefined;
+  return occurrence && activeSource(situation)!.table.dueAt(occurrence.scheduledAt) + startingDeadlineMs + 1;
+}
+
 /** Records what is too late to start. */
 export function dropLate(draft: Draft): void {
   const { settings, facts } = draft;

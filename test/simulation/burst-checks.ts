@@ -55,12 +55,12 @@ export class BurstChecks {
     const changedAt = Math.min(this.editedAt[index]![claim.reservedFor + 1] ?? Infinity, job.deletedAt ?? Infinity);
     if (changedAt < world.now - SECOND)
       world.violate(BURST_CHECKS.change, `${runId} started ${world.now - changedAt} ms after its job was changed`);
-    if (isBlinded(world)) return;
 
     const going = process.attemptsGoing;
     const limit = job.specs.at(-1)!.concurrency?.limit ?? Infinity;
     if (going > 0 && limit < Infinity) world.noteOnce("group limit checked in a burst");
     if (going >= limit) world.violate(BURST_CHECKS.limit, `${runId} started beside ${going} others`);
+    if (isBlinded(world)) return;
     const throttles = world.store.list().flatMap(({ spec, status: { throttle } }) => {
       const holds = throttle && spec.handler && spec.mode !== "Job" && !world.hasClockSteps;
       // One that was stored after this run got its turn does not bind it.

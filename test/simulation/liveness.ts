@@ -10,6 +10,8 @@ import type { World } from "./world.js";
 export const LIVENESS = "every state is left or explained";
 
 const LOOK_MS = 2000;
+/** The longest backoff of a write that is refused, and then that write. */
+const LOOK_AGAIN_MS = 15_000;
 /** A delayed watch event, and then a call that times out. */
 const AFTERMATH_MS = 40_000;
 /** No schedule of the simulation has longer gaps, its jitter and the errors of sound clocks included. */
@@ -52,13 +54,16 @@ export class Liveness {
     this.states = new Map();
     for (const job of this.hasSoundLeader ? world.store.list() : []) {
       // The CRD refuses an earlier release's claims until then.
-      if (member!.isReleased && world.now < Date.parse(job.status.reservation?.until ?? "")) continue;
+      const isFenced =
+        member!.isReleased && world.now < Date.parse(job.status.reservation?.until ?? "") + LOOK_AGAIN_MS;
       for (const { name, limitMs, isExplained } of statesOf(job, world.now)) {
         const key = `${job.metadata.name} (${job.metadata.uid}) ${name}`;
         const since = before.get(key) ?? world.now;
         this.states.set(key, isExplained ? world.now : since);
         if (isExplained) world.noteOnce("state explained");
-        else if (world.now - since > limitMs) world.violate(LIVENESS, `${key} for over ${limitMs / 1000} s`);
+        else if (world.now - since <= limitMs) continue;
+        else if (isFenced) world.noteOnce("allowed: an earlier release waits for a reservation to lapse");
+        else world.violate(LIVENESS, `${key} for over ${limitMs / 1000} s`);
       }
     }
   }

@@ -25,9 +25,21 @@ export interface Summary {
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
   const world = await runWorld(seed, options);
   countResults(world);
-  const violations = [...world.violations, ...judge(world.ledger)];
+  const violations = [...world.violations, ...judgeWithAllowances(world)];
   const failures = violations.length > 0 ? [{ seed, violations }] : [];
   return { seeds: 1, simulatedMs: world.now - world.ledger.jobs[0]!.createdAt, counts: world.counts, failures };
+}
+
+/** Each allowance for an earlier release is counted when it excuses something, which shows that it is needed. */
+function judgeWithAllowances(world: World): Violation[] {
+  const { ledger } = world;
+  const violations = judge(ledger);
+  const overtaken = ledger.jobs.filter(({ overtaken }) => overtaken.size > 0);
+  const strictly = judge({ ...ledger, jobs: overtaken.map((job) => ({ ...job, overtaken: new Set() })) });
+  if (strictly.length > violations.length) world.note("allowed: an earlier release accounts for a reserved run");
+  const isAllowed = ({ message }: Violation): boolean => world.hasFirstRelease && message.startsWith("a shutdown cost");
+  if (violations.some(isAllowed)) world.note("allowed: 0.1.0 charges an attempt for a shutdown");
+  return violations.filter((violation) => !isAllowed(violation));
 }
 
 /** A time of faults, then calm until every job has run again. */
@@ -54,7 +66,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
         ? { mode: "InProcess", jitter: undefined }
         : {},
   );
-  const burstMs = user.burstSeconds * 1000;
+  const burstMs = user.firstBurstMs;
   const stormMs = options.bursts
     ? burstMs + (world.hasLongLine ? 90_000 : random.between(2000, 8000))
     : isLong
@@ -64,7 +76,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const jobs = options.bursts
     ? world.hasLongLine
       ? 12
-      : random.pick([3, 4, 5, 6, 8])
+      : random.pick([3, 3, 4, 4, 5, 8])
     : isCrowded
       ? random.between(8, 16)
       : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
@@ -114,10 +126,10 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       world.lasting = undefined;
       ledger.calmSince = world.now;
       for (const { process } of lasting ? fleet.alive : []) process.setWrongClock(0);
-      world.burstChecks.limitEndedAt = world.now;
       // A group may have been given more than it can ever get through.
-      for (const job of isCrowded || options.bursts ? world.store.list() : [])
-        user.edit(job, { concurrency: undefined });
+      const isOverfull = isCrowded || (options.bursts && user.burstSeconds < 10);
+      if (isOverfull) world.burstChecks.limitEndedAt = world.now;
+      for (const job of isOverfull ? world.store.list() : []) user.edit(job, { concurrency: undefined });
       awaitRecovery();
     });
   });

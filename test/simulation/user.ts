@@ -22,8 +22,9 @@ export class User {
   private requestsMade = 0;
   private isCalm = false;
   readonly concurrency: Spec["concurrency"];
-  /** The interval that the jobs of a burst begin with. */
+  /** The interval that the jobs of a burst begin with, and how soon they are first due. */
   readonly burstSeconds: number;
+  readonly firstBurstMs: number;
 
   constructor(
     private readonly world: World,
@@ -32,7 +33,13 @@ export class User {
     /** What all of its jobs have, whatever else it chooses. */
     private readonly fixed: Spec = {},
   ) {
-    this.burstSeconds = world.hasLongLine ? 150 : world.random.pick([6, 9, 14, 14]);
+    this.burstSeconds = world.hasLongLine ? 150 : world.random.pick([6, 14, 25, 25, 25]);
+    // The first release knows no startAt.
+    this.firstBurstMs = world.hasFirstRelease
+      ? this.burstSeconds * 1000
+      : world.hasLongLine
+        ? 20_000
+        : world.random.pick([4000, 6000, 14_000]);
     // The first release would not know the field.
     const limit = world.random.pick(world.options.bursts ? [undefined, 1, 2, 2, 3] : [undefined, undefined, 1, 2, 5]);
     this.concurrency = limit && !world.hasFirstRelease ? { limit } : undefined;
@@ -96,8 +103,10 @@ export class User {
   }
 
   schedule(): Spec {
-    if (this.world.options.bursts && !this.world.store.list().some(({ status }) => status.cursor))
-      return { ...NO_SCHEDULE, interval: this.burstSeconds };
+    if (this.world.options.bursts && !this.world.store.list().some(({ status }) => status.cursor)) {
+      const startAt = this.world.hasFirstRelease ? undefined : toSecond(this.world.now + this.firstBurstMs);
+      return { ...NO_SCHEDULE, interval: this.burstSeconds, startAt };
+    }
     if (this.chanceOfNew(0.05)) return { ...NO_SCHEDULE, ...UNBOUNDED, at: this.soon() };
     if (this.chanceOfNew(0.02)) return { ...NO_SCHEDULE, ...UNBOUNDED, manual: true };
     return this.chanceOfNew(0.1) ? { ...this.recurring(), endAt: undefined, startAt: this.soon() } : this.recurring();

@@ -19,6 +19,7 @@ export class Probe {
   private latest: Sent | undefined;
   private count = 0;
   private slow = 0;
+  private inFlight = 0;
   private cancelNext: Cancel | undefined;
 
   constructor(
@@ -68,7 +69,7 @@ export class Probe {
   }
 
   private send(): void {
-    const { clock, store } = this.ports;
+    const { clock } = this.ports;
     const waiting = this.on.waiting();
     // One that is far from its start, and not always the same: its writes may be refused.
     const job = waiting.at(-1 - (this.count % waiting.length));
@@ -76,10 +77,18 @@ export class Probe {
     for (const [number, { monotonic }] of this.awaited) {
       if (clock.monotonic() - monotonic >= FRESH_MS && this.awaited.delete(number)) this.slow++;
     }
-    this.awaited.set(++this.count, { at: clock.now(), monotonic: clock.monotonic() });
-    const status = { ...job.status, reservation: { ...job.status.reservation!, probe: this.count } };
-    store.writeStatus(job, status).then((stored) => stored && this.on.written(stored), this.on.failed);
     this.cancelNext = clock.after(EVERY_MS, () => this.send());
+    // An API server that is slow must not be given ever more to do.
+    if (this.inFlight < (this.isLagging ? 1 : SLOW_PROBES_THAT_RELEASE)) void this.write(job);
     if (this.isLagging) this.on.changed();
+  }
+
+  private async write(job: ScheduledJob): Promise<void> {
+    const { clock, store } = this.ports;
+    this.awaited.set(++this.count, { at: clock.now(), monotonic: clock.monotonic() });
+    this.inFlight++;
+    const status = { ...job.status, reservation: { ...job.status.reservation!, probe: this.count } };
+    await store.writeStatus(job, status).then((stored) => stored && this.on.written(stored), this.on.failed);
+    this.inFlight--;
   }
 }

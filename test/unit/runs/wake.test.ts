@@ -57,7 +57,7 @@ it("no decision changes before its wake time", () => {
       const claim = job.status.attempt?.claim;
       const ended = outcome && { state: "ended", outcome, endedAt: now };
       const heard = new Set(isHeard ? job.status.outbox?.map(({ run }) => run.id) : []);
-      deliveredSince = now;
+      deliveredSince = heard.size > 0 ? (deliveredSince ?? now) : undefined;
       const decideAt = (time) => {
         const { attempt, nextRunAt, outbox = [] } = job.status;
         const running = { state: "running", since: now, seenAlive: true };
