@@ -58,7 +58,8 @@ const known = new WeakMap<ScheduledJobSpec, { defaultTimezone: string; settings:
 
 export function readSettings({ spec }: { spec: ScheduledJobSpec }, defaultTimezone = "UTC"): Settings {
   const before = known.get(spec);
-  if (before?.defaultTimezone === defaultTimezone) return before.settings;
+  const takesDefault = spec.timezone === undefined && spec.interval === undefined;
+  if (before && (!takesDefault || before.defaultTimezone === defaultTimezone)) return before.settings;
   const settings = parseSpec(spec, defaultTimezone);
   known.set(spec, { defaultTimezone, settings });
   return settings;

@@ -9,6 +9,7 @@ import { interrupted, timedOut, type Ended, type Failure, type Observation, type
 import { batchJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 
+const UNWANTED = "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
 const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 
 export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
@@ -56,6 +57,7 @@ export function beginReservedAttempt(
     attempts: 1,
     runner: process.name,
     startedAt: at === undefined ? at : startedAt,
+    error: isCancelled ? UNWANTED : undefined,
     ...run,
   };
 }

@@ -72,24 +72,17 @@ function isUndisturbed({ job, status, changes }: Draft): boolean {
 
 /** The status that a claim would have stored. It goes by the reservation, since the spec may have changed after it. */
 export function startReserved(job: ScheduledJob, start: ReservedStart): ScheduledJobStatus {
-  const {
-    reservation: { scheduledAt, catchUp = false, generation },
-    specs,
-  } = job.status as Required<ScheduledJobStatus>;
+  const { scheduledAt, catchUp = false, generation } = job.status.reservation!;
   const settings = readSettings(job, job.status.timezone);
   const status: ScheduledJobStatus = { ...job.status, history: runsOf(job.status), waitingSince: undefined };
+  const wasOwed = passOccurrence({ job, status, settings }, Date.parse(scheduledAt));
   // A run that may never have started must not get past a suspension or a new schedule as a retry.
-  const isUnwanted = start.isUncertain && (settings.suspend || !isSameTiming(status.cursor ?? {}, settings.timing));
-  passOccurrence({ job, status, settings }, Date.parse(scheduledAt));
+  const isWanted = wasOwed && !settings.suspend && isSameTiming(status.cursor!, settings.timing);
   const nextAt = nextDueAt({ job, status, settings });
   status.nextRunAt = nextAt === undefined ? undefined : formatInstant(nextAt);
-  const run = {
-    id: occurrenceId(job, Date.parse(scheduledAt)),
-    trigger: "Schedule" as const,
-    scheduledAt,
-    catchUp,
-    generation: specs?.some((each) => each.generation === generation) ? generation : undefined,
-  };
-  beginReservedAttempt(status, run, start, isUnwanted);
+  const id = occurrenceId(job, Date.parse(scheduledAt));
+  const given = status.specs?.find((each) => each.generation === generation);
+  const run = { id, trigger: "Schedule" as const, scheduledAt, catchUp, generation: given?.generation };
+  beginReservedAttempt(status, run, start, start.isUncertain && !isWanted);
   return status;
 }

@@ -119,11 +119,13 @@ export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): void 
   moveCursor(draft, scheduledAt);
 }
 
-/** Accounts for a reserved occurrence. An earlier version may have moved it into the backlog, or recorded it. */
-export function passOccurrence(scheduled: Scheduled, scheduledAt: number): void {
+/** Accounts for a reserved occurrence, and says whether it was still owed: an earlier version may have moved the cursor. */
+export function passOccurrence(scheduled: Scheduled, scheduledAt: number): boolean {
   const [oldest] = backlogSources(scheduled);
   if (oldest?.table.next === scheduledAt) shortenBacklog(scheduled, oldest, scheduledAt);
   else if (cursorTimetable(scheduled)?.next === scheduledAt) moveCursor(scheduled, scheduledAt);
+  else return false;
+  return true;
 }
 
 /** When the occurrence that is due passes its `startingDeadline`. */

@@ -67,7 +67,6 @@ export class BurstChecks {
       const since = Date.parse(throttle?.until ?? "") - 10 * MINUTE;
       return holds && since < claim.dueAt! - 3 * SECOND && world.now < since + 9 * MINUTE ? throttle.limit : [];
     });
-    if (throttles.length > 0) world.noteOnce("throttle checked in a burst");
     if (going >= Math.min(...throttles))
       world.violate(BURST_CHECKS.throttle, `${runId} started beside ${going} others`);
   }
@@ -90,7 +89,7 @@ export class BurstChecks {
     for (const run of [lastRun, ...history]) {
       const known = run && ledger.records.get(run.through ? `${run.id} ${run.reason}` : run.id);
       if (!run || (known && hasEnded(known))) continue;
-      if (run.reason === "TooLate") this.checkTooLate(run, before!);
+      if (run.reason === "TooLate") this.checkTooLate(run, before!, ledger);
       if (run.status === "Succeeded" || run.reason === "Declined") this.checkRecord(run, index, ledger);
     }
   }
@@ -119,10 +118,13 @@ export class BurstChecks {
     if (overdueMs !== 2 * MINUTE) this.world.violate(BURST_CHECKS.overdue, `${metadata.name}, by ${overdueMs} ms`);
   }
 
-  private checkTooLate(run: Run, { metadata, status }: ScheduledJob): void {
+  private checkTooLate(run: Run, { status }: ScheduledJob, { schedules, suspensions }: JobLedger): void {
     const { world } = this;
     const dueAt = Date.parse(run.through!);
-    const wasFree = metadata.generation === 1 && !status.lastRun && findCondition(status, "Ready")?.status === "True";
+    const wasFree =
+      schedules.length + suspensions.length === 1 &&
+      !status.lastRun &&
+      findCondition(status, "Ready")?.status === "True";
     const times = [...this.leaseWrites.slice(this.leaseWrites.findLastIndex((at) => at < dueAt)), world.now];
     const wasLed = times[0]! < dueAt && times.every((at, index) => at - (times[index - 1] ?? at) < 30 * SECOND);
     if (wasFree && wasLed && !isBlinded(world, /clock|created again/))

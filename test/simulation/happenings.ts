@@ -97,12 +97,9 @@ export const STATES = [
   "delivery of a reservation",
   "outcome taken from the journal",
   "earlier release refused",
-  "allowed: an earlier release waits for a reservation to lapse",
-  "allowed: an earlier release accounts for a reserved run",
-  "allowed: 0.1.0 charges an attempt for a shutdown",
   "burst outran the API server",
+  "write timed out",
   "group limit checked in a burst",
-  "throttle checked in a burst",
   "Job created for a claim that was over",
   "claim given back unstarted",
   "gone on evidence",
@@ -138,10 +135,17 @@ export const STATES = [
   "reason ScheduleChanged",
 ] as const;
 
+/** What the checks excuse beside an earlier release, each with faults under which that is soon needed. */
+export const ALLOWANCES = {
+  "allowed: an earlier release waits for a reservation to lapse": ["crash"],
+  "allowed: an earlier release accounts for a reserved run": ["crash between two steps"],
+  "allowed: 0.1.0 charges an attempt for a shutdown": ["graceful stop", "handler runs long"],
+} satisfies Record<string, Fault[]>;
+
 export type Fault = (typeof FAULTS)[number];
 export type LastingFault = (typeof LASTING_FAULTS)[number];
 export const HAPPENINGS = [...FAULTS, ...LASTING_FAULTS, ...STATES];
-export type Happening = (typeof HAPPENINGS)[number];
+export type Happening = (typeof HAPPENINGS)[number] | keyof typeof ALLOWANCES;
 export type Counts = Partial<Record<Happening, number>>;
 
 export function addCounts(total: Counts, more: Counts): void {

@@ -4,6 +4,8 @@ import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
 
 const CALL_TIMEOUT_MS = 10_000;
+/** For an API server that is busy, and still makes the write. */
+const QUEUE_TIMEOUT_MS = 35_000;
 
 /** One replica's way to the API server, with all that can go wrong on it. */
 export class Link {
@@ -28,8 +30,14 @@ export class Link {
       };
       const send = (): void => {
         if (process.isPartitioned || strikes("call lost")) return fail();
-        if (kind === "read" || !strikes("write delayed past its error"))
-          return timeline.after(world.latency() + (what === "status write" ? world.writeDelay() : 0), arrive);
+        if (kind === "read" || !strikes("write delayed past its error")) {
+          const queuedMs = what === "status write" ? world.writeDelay() : 0;
+          if (queuedMs > QUEUE_TIMEOUT_MS) {
+            world.noteOnce("write timed out");
+            process.after(QUEUE_TIMEOUT_MS, () => reject(INJECTED));
+          }
+          return timeline.after(world.latency() + queuedMs, arrive);
+        }
         fail();
         timeline.after(random.spread(300, 90_000), () => {
           world.trace?.(process.name, `its delayed ${what} arrives`);

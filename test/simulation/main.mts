@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { HAPPENINGS } from "./happenings.js";
+import { ALLOWANCES, HAPPENINGS } from "./happenings.js";
 import type { Summary } from "./simulate.js";
 import { simulateInWorkers } from "./workers.js";
 import { SAFETY_RULES, type Options } from "./world.js";
@@ -34,7 +34,8 @@ async function simulateAll(): Promise<Summary> {
     if (soFar.failures.length - part.failures.length < FAILURES_SHOWN) showFailures(part.failures);
     if (soFar.seeds % 10_000 === 0) console.error(`${soFar.seeds} seeds, ${soFar.failures.length} failed`);
   });
-  for (const what of HAPPENINGS) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
+  for (const what of [...HAPPENINGS, ...Object.keys(ALLOWANCES)])
+    console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
   return total;
 }
 

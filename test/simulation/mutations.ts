@@ -15,7 +15,7 @@ const RECOVERY = "engine/bursts/recovery.ts";
 
 export const MUTATIONS = {
   "fresh-probe": {
-    faults: ["watch lags", "suspended or resumed", "other field edited"],
+    faults: ["watch lags", "handler runs long", "suspended or resumed", "other field edited"],
     edits: [
       [PROBE, " && this.ports.clock.monotonic() - monotonic <= FRESH_MS", ""],
       [PROBE, "SLOW_PROBES_THAT_RELEASE = 3", "SLOW_PROBES_THAT_RELEASE = Infinity"],
@@ -57,20 +57,16 @@ export const MUTATIONS = {
   },
   "journal-times": {
     faults: ["crash"],
-    edits: [[RECOVERY, "[startedMs, endedMs].map", "[startedMs, undefined].map"]],
+    edits: [[RECOVERY, "timeOf(job, entry.endedMs)", "undefined"]],
   },
   limit: {
     faults: [],
     edits: [["engine/admission.ts", "demand.isReserved ? pool.finishing.size", "demand.isReserved ? Infinity"]],
   },
-  "room-until-journaled": {
-    faults: ["crash", "handler fails"],
+  "journal-outcomes": {
+    faults: ["crash"],
     edits: [
-      [
-        "engine/controller.ts",
-        'outcomeIn !== "journal"',
-        '!(status.attempt?.journal && this.local.report(job).state === "ended")',
-      ],
+      ["engine/bursts/reservations.ts", '"finishing", ended)', '"finishing", { mark: "admitted", startedMs: 0 })'],
     ],
   },
 } satisfies Record<string, Mutation>;

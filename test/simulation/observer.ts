@@ -17,6 +17,10 @@ export function observe(world: World, cluster: BatchCluster): void {
   const latest = new Map<string, ScheduledJob>();
   const ledgerOf = (job: ScheduledJob): JobLedger =>
     (world.ledger.jobs[(job.spec.args as Args).ledger] ??= openJobLedger(job));
+  let holder: string | undefined;
+  world.leases.watch((lease) => (holder = lease.holder));
+  /** Those that were on their way when their replica stopped leading, and that the next could not know of. */
+  const lateClaims = new Set<string>();
   world.store.watch({
     replaced() {},
     changed(stored) {
@@ -35,7 +39,8 @@ export function observe(world: World, cluster: BatchCluster): void {
       );
       if (before?.status.attempt && before.status.attempt.claim !== job.status.attempt?.claim) countEnd(world, job);
       const isClaim = job.status.attempt && !job.status.attempt.journal && job.status.claims !== before?.status.claims;
-      if (before?.status.cursor && isClaim) checkLimit(world, job);
+      if (isClaim && !holder?.startsWith(`${job.status.lastRun!.runner}_`)) lateClaims.add(claimOf(job));
+      else if (before?.status.cursor && isClaim) checkLimit(world, job, lateClaims);
       if (before?.status.reservation && !job.status.reservation && job.status.claims === before.status.claims)
         world.note("reservation released");
       if (job.status.backlog) world.noteOnce("backlog kept");
@@ -51,15 +56,18 @@ export function observe(world: World, cluster: BatchCluster): void {
   });
 }
 
+const claimOf = ({ metadata, status }: ScheduledJob): string => `${metadata.uid} ${status.claims}`;
+
 /** A world has one handler and one command, and so two groups. */
-function checkLimit(world: World, { metadata, spec }: ScheduledJob): void {
+function checkLimit(world: World, { metadata, spec }: ScheduledJob, lateClaims: Set<string>): void {
   const limit = spec.concurrency?.limit;
-  if (!limit || isBlinded(world)) return;
+  if (!limit || isBlinded(world, /write timed out/)) return;
   const others = world.store.list().filter(
     (job) =>
       job.metadata.uid !== metadata.uid &&
       job.spec.handler === spec.handler &&
       job.status.attempt &&
+      !lateClaims.has(claimOf(job)) &&
       // The journal may have the outcome of one that was reserved.
       !job.status.attempt.reservation &&
       !job.status.attempt.journal,

@@ -6,6 +6,7 @@ import { hasRecovered, judge, type Violation } from "./ledger/checks.js";
 import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { HEARING, Listeners } from "./listeners.js";
 import { Liveness } from "./liveness.js";
+import { mutationOf } from "./mutations.js";
 import { countResults, observe } from "./observer.js";
 import { User } from "./user.js";
 import { World, type Options } from "./world.js";
@@ -63,7 +64,11 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     needsJobMode(lasting) || options.without === "suspended-create"
       ? { mode: "Job" }
       : options.bursts
-        ? { mode: "InProcess", jitter: undefined }
+        ? {
+            mode: "InProcess",
+            jitter: undefined,
+            ...(world.hasLongLine && { catchUp: "None" as const, startingDeadline: undefined }),
+          }
         : {},
   );
   const burstMs = user.firstBurstMs;
@@ -75,12 +80,12 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   observe(world, cluster);
   const jobs = options.bursts
     ? world.hasLongLine
-      ? 12
+      ? 30
       : random.pick([3, 3, 4, 4, 5, 8])
     : isCrowded
       ? random.between(8, 16)
       : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
-  for (let index = 0; index < jobs; index++) user.create(String.fromCharCode(97 + index));
+  for (let index = 0; index < jobs; index++) user.create((index + 10).toString(36));
   if (startsLate) {
     world.note("downtime before the first start");
     timeline.now += random.between(0, 360_000);
@@ -88,11 +93,19 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   const listeners = new Listeners(world, lasting === "a listener stays down");
   const fleet = new Fleet(world, cluster, listeners);
 
+  if (world.hasLongLine) timeline.after(burstMs - 1000, () => (world.writeMs = 4000));
   const possible = [...incidents(world, fleet, cluster, user)];
-  const meanGapMs =
-    random.pick(options.bursts ? [1000, 2000, 4000] : [2000, 5000, 10_000]) * (world.hasLongLine ? 10 : isLong ? 3 : 1);
+  const gapsMs = world.hasLongLine
+    ? [30_000]
+    : !options.bursts
+      ? [2000, 5000, 10_000]
+      : mutationOf(options.without)
+        ? [700]
+        : [700, 1500, 3000];
+  const meanGapMs = random.pick(gapsMs) * (isLong ? 3 : 1);
   // Most of all while the burst is reserved and runs.
-  const quietMs = world.hasLongLine ? burstMs : options.bursts ? random.between(0, burstMs) : 0;
+  const quietMs =
+    world.hasLongLine || mutationOf(options.without) ? burstMs - 1000 : options.bursts ? random.between(0, burstMs) : 0;
   for (let at = quietMs + random.between(0, 2 * meanGapMs); at < stormMs; at += random.between(0, 2 * meanGapMs)) {
     if (possible.length === 0) break;
     const [fault, inflict] = random.pick(possible);
@@ -145,7 +158,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
 function calm(world: World, fleet: Fleet, user: User): void {
   world.trace?.("world", "calm");
   world.faults.clear();
-  world.writeMs = 0;
+  [world.writeMs, world.busyUntil] = [0, 0];
   for (const { process } of fleet.alive) process.setSkew(0);
   user.calm();
 }

@@ -17,7 +17,7 @@ export const BURST_RULES = {
   closing: ["Lease deleted", "watch delayed"],
   "lost-page": ["crash", "crash between two steps", "journal deleted"],
   probe: ["watch delayed", "suspended or resumed"],
-  fence: ["graceful stop", "crash", "a replica of an earlier release"],
+  fence: ["pause between two steps", "handler runs long", "a replica of an earlier release"],
 } satisfies Record<string, Fault[]>;
 
 export const SAFETY_RULES = [
@@ -33,6 +33,8 @@ export interface Options {
   released?: boolean;
   /** The world has this fault, and no other. */
   only?: Fault | LastingFault;
+  /** The world has these passing faults, and no others. */
+  faults?: Fault[];
   /** Leaves out the few worlds that take most of the time. */
   brief?: boolean;
   /** Each world is one burst, and little else. */
@@ -76,7 +78,7 @@ export class World {
   writeMs = 0;
   lasting: LastingFault | undefined;
   /** Until when the API server is busy with the status writes that it has taken. */
-  private busyUntil = 0;
+  busyUntil = 0;
 
   constructor(
     seed: number,
@@ -91,15 +93,15 @@ export class World {
     if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
     if (options.without === "guarded-write") this.faults.add("pause between two steps").add("watch delayed");
     if (!options.bursts || random.chance(0.7)) this.faults.delete(MIXED);
-    const guardsAgainst = BURST_RULES[options.without ?? ""] ?? mutationOf(options.without)?.faults;
+    const guardsAgainst = options.faults ?? BURST_RULES[options.without ?? ""] ?? mutationOf(options.without)?.faults;
     if (guardsAgainst) this.faults = new Set(guardsAgainst);
     this.release = options.released ? "0.1.0" : this.faults.has(MIXED) ? random.pick(RELEASES) : undefined;
     this.hasFirstRelease = this.release === "0.1.0";
     // The first release leads with any clock.
     if (this.hasFirstRelease) this.faults.delete("clock far off for a moment");
     this.hasLongLine =
-      !!options.bursts && !this.release && random.chance(options.without === "earlier-line" ? 1 : 0.02);
-    if (options.bursts) this.writeMs = this.hasLongLine ? 4000 : random.pick([0, 50, 200]);
+      !!options.bursts && !this.release && random.chance(options.without === "earlier-line" ? 1 : 0.01);
+    if (options.bursts) this.writeMs = random.pick([0, 50, 200]);
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
     const { trace } = options;

@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
 import { BURST_CHECKS } from "../simulation/burst-checks.js";
-import { HAPPENINGS } from "../simulation/happenings.js";
+import { ALLOWANCES, HAPPENINGS } from "../simulation/happenings.js";
 import { judge } from "../simulation/ledger/checks.js";
 import { LIVENESS } from "../simulation/liveness.js";
 import { runWorld, simulate, simulateSeeds } from "../simulation/simulate.js";
 import { simulateInWorkers } from "../simulation/workers.js";
-import { BURST_RULES } from "../simulation/world.js";
+import { BURST_RULES, MIXED } from "../simulation/world.js";
 import { createWorld, takes } from "../support/world.js";
 
 const SEEDS = 2000;
@@ -68,13 +68,23 @@ it.each([
   ["maker-first", BURST_CHECKS.summary],
   ["journal-times", BURST_CHECKS.times],
   ["limit", BURST_CHECKS.limit],
-  ["room-until-journaled", BURST_CHECKS.repeats],
+  ["journal-outcomes", BURST_CHECKS.repeats],
 ] as const)(
   'with the rule %s cut from the source, a seed breaks "%s"',
   async (without, expected) => {
     const broken = ({ failures }) => failures.flatMap(({ violations }) => violations.map(({ check }) => check));
     const options = { first: 1, seeds: SEEDS, workers: 1, bursts: true, brief: true, without };
     expect(broken(await simulateInWorkers(options, (part) => broken(part).includes(expected)))).toContain(expected);
+  },
+  ON_A_LOADED_MACHINE_MS,
+);
+
+it.each(Object.entries(ALLOWANCES))(
+  "some seed needs what is %s",
+  async (allowance, faults) => {
+    const options = { first: 1, seeds: SEEDS, workers: 1, bursts: true, brief: true, faults: [...faults, MIXED] };
+    const { counts, failures } = await simulateInWorkers(options, (part) => allowance in part.counts);
+    expect([counts[allowance] > 0, failures]).toEqual([true, []]);
   },
   ON_A_LOADED_MACHINE_MS,
 );

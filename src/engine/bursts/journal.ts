@@ -23,11 +23,8 @@ const OLDER_MARKS: Record<string, Entry> = { a: { mark: "admitted" }, s: { mark:
 
 export type Pages = Record<string, Page>;
 
-export interface StoredJournal {
-  pages: Pages;
-  /** Undefined for one that is yet to be created. */
-  version: string | undefined;
-}
+/** `version` is undefined for one that is yet to be created. */
+export type StoredJournal = { pages: Pages; version: string | undefined };
 
 export interface JournalStore {
   /** Never stale. */
@@ -38,10 +35,10 @@ export interface JournalStore {
 
 export function pageOf(entries: (Entry | undefined)[]): Page {
   const spans: Span[] = [];
-  let last: Span | undefined;
   for (const entry of entries) {
+    const last = spans.at(-1);
     if (last && last[1] === entry?.mark && last[2] === entry?.startedMs && last[3] === entry?.endedMs) last[0]++;
-    else spans.push((last = [1, ...(Object.values(entry ?? {}) as [])]));
+    else spans.push(entry ? [1, ...(Object.values(entry) as [])] : [1]);
   }
   return { spans };
 }
@@ -69,7 +66,7 @@ export class Journal {
   }
 
   /** Replaces those of these pages that are open, and drops the others that are not needed. */
-  update(updated: Pages, isNeeded: (id: string) => boolean = () => true): Promise<Pages> {
+  update(updated: Pages, isNeeded: (id: string) => boolean): Promise<Pages> {
     return this.change((pages) => {
       const open = Object.entries(updated).filter(([id]) => isOpen(pages[id]));
       const kept = Object.entries(pages).filter(([id]) => isNeeded(id));

@@ -1,29 +1,26 @@
-import type { Cancel, Clock } from "../../lib/clock.js";
+import type { Cancel } from "../../lib/clock.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import { SECOND } from "../../time/duration.js";
-import type { JobStore } from "../ports.js";
+import type { BurstPorts } from "./reservations.js";
 
 const FRESH_MS = SECOND;
 const EVERY_MS = FRESH_MS / 2;
 const SLOW_PROBES_THAT_RELEASE = 3;
 
-interface Sent {
-  /** On the wall clock, and on the monotonic one. */
-  at: number;
-  monotonic: number;
-}
+/** On the wall clock, and on the monotonic one. */
+type Sent = { at: number; monotonic: number };
 
 /** Writes to a reserved job, and waits to see that on the watch, which has then shown every earlier change too. */
 export class Probe {
   private readonly awaited = new Map<number, Sent>();
-  private latest: Sent | undefined;
+  private latest: Sent = { at: -Infinity, monotonic: -Infinity };
   private count = 0;
   private slow = 0;
   private inFlight = 0;
   private cancelNext: Cancel | undefined;
 
   constructor(
-    private readonly ports: { clock: Clock; store: JobStore; process: { id: string } },
+    private readonly ports: BurstPorts,
     private readonly on: {
       /** Those whose reservations are due and have not started. Probes go on while there are any. */
       waiting(): ScheduledJob[];
@@ -35,7 +32,7 @@ export class Probe {
 
   /** Whether the cache shows all that was stored before that time, and over a second ago. */
   isFreshSince(time: number): boolean {
-    const { at = -Infinity, monotonic = 0 } = this.latest ?? {};
+    const { at, monotonic } = this.latest;
     return at >= time && this.ports.clock.monotonic() - monotonic <= FRESH_MS;
   }
 
@@ -56,7 +53,7 @@ export class Probe {
     const sent = reservation?.process.id === this.ports.process.id && this.awaited.get(reservation.probe ?? 0);
     if (!sent || this.ports.clock.monotonic() - sent.monotonic > FRESH_MS) return;
     this.awaited.delete(reservation.probe!);
-    if (sent.monotonic >= (this.latest?.monotonic ?? 0)) this.latest = sent;
+    if (sent.monotonic >= this.latest.monotonic) this.latest = sent;
     this.slow = 0;
     this.on.changed();
   }

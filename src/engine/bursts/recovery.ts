@@ -1,12 +1,11 @@
 // What a leader makes of another process's reservations. It closes their page, and then goes by its entries.
-import { backoffMs, type Cancel, type Clock } from "../../lib/clock.js";
+import { backoffMs, type Cancel } from "../../lib/clock.js";
 import { placeOf } from "../../resource/phase.js";
 import type { ScheduledJob, SchedulerProcess } from "../../resource/scheduled-job.js";
-import type { Ended } from "../../runs/facts.js";
+import type { Ended, Outcome } from "../../runs/facts.js";
 import { SECOND } from "../../time/duration.js";
-import type { ServerTime, Witness } from "../ports.js";
 import { entriesOf, type Entry, type Journal } from "./journal.js";
-import { EARLIEST_MS, type Dependencies } from "./reservations.js";
+import { EARLIEST_MS, type BurstPorts, type Dependencies } from "./reservations.js";
 
 /** The API server's time is known only to a second or two. */
 const SURELY_EARLY_MS = 2 * EARLIEST_MS;
@@ -30,13 +29,12 @@ export class Recovery {
   private isStopped = false;
 
   constructor(
-    private readonly ports: { clock: Clock; serverTime?: ServerTime; witness: Witness; process: SchedulerProcess },
+    private readonly ports: BurstPorts,
     private readonly on: Omit<Dependencies, "journal"> & { journal: Journal | undefined },
   ) {}
 
   /** Makes an attempt of a reservation that may have started. Call before deciding: it says whether the job has changed. */
   recover(job: ScheduledJob): boolean {
-    const { clock } = this.ports;
     const place = this.foreignPlaceOf(job);
     if (!place || this.on.leadingSince(job) === undefined) return false;
     const inquiry = this.inquiries.get(place.page) ?? this.begin(place.page, job);
@@ -45,39 +43,29 @@ export class Recovery {
       return false;
     }
     const entry = inquiry.entries[place.slot];
-    const mayHaveStarted = entry ?? (inquiry.state === "lost" && !this.isSurelyEarly(job));
-    if (!job.status.reservation || !mayHaveStarted) return false;
-    const at = entry?.startedMs === undefined ? undefined : dueAtOf(job) + entry.startedMs;
-    return this.on.cache.startReserved(job, { at, noticedAt: clock.now(), isUncertain: !entry }) !== job;
+    const isUncertain = inquiry.state === "lost" && !this.isSurelyEarly(job);
+    if (job.status.attempt || !(entry || isUncertain)) return false;
+    const start = { at: timeOf(job, entry?.startedMs), noticedAt: this.ports.clock.now(), isUncertain };
+    return this.on.cache.startReserved(job, start) !== job;
   }
 
   /** Whether the job names a slot of another process, and what became of that is not known yet. */
   isUnknown(job: ScheduledJob): boolean {
     const place = this.foreignPlaceOf(job);
     if (!place) return false;
-    const { state = "closing", entries = [] } = this.inquiries.get(place.page) ?? {};
+    const state = this.inquiries.get(place.page)?.state ?? "closing";
     if (state === "closing" || this.on.leadingSince(job) === undefined) return true;
     if (state === "draining") return this.outcomeOf(job) !== undefined;
-    if (!job.status.reservation || entries[place.slot]) return false;
     return state === "lost" && !this.isSurelyEarly(job) && this.ports.clock.now() < dueAtOf(job);
   }
 
   /** How the journal says that the run of another process ended. */
   outcomeOf(job: ScheduledJob): Ended | undefined {
     const place = this.foreignPlaceOf(job);
-    const {
-      mark = "admitted",
-      startedMs,
-      endedMs,
-    } = (place && this.inquiries.get(place.page)?.entries[place.slot]) ?? {};
-    if (mark === "admitted") return undefined;
-    const [startedAt, endedAt] = [startedMs, endedMs].map((ms) => (ms === undefined ? ms : dueAtOf(job) + ms));
-    return {
-      state: "ended",
-      outcome: mark === "skipped" ? { kind: mark, why: "" } : { kind: mark },
-      startedAt,
-      endedAt,
-    };
+    const entry = place && this.inquiries.get(place.page)?.entries[place.slot];
+    if (!entry || entry.mark === "admitted") return undefined;
+    const outcome: Outcome = entry.mark === "skipped" ? { kind: "skipped", why: "" } : { kind: "succeeded" };
+    return { state: "ended", outcome, startedAt: timeOf(job, entry.startedMs), endedAt: timeOf(job, entry.endedMs) };
   }
 
   stop(): void {
@@ -134,8 +122,7 @@ export class Recovery {
       if (liveness?.state === "gone" || clock.monotonic() >= until) enter("closed");
       else await sleep(SECOND);
     }
-    if (inquiry.state !== "lost" || this.isStopped) return;
-    inquiry.cancelTimer = clock.at(dueAtOf(job), () => enter("lost"));
+    if (inquiry.state === "lost" && !this.isStopped) inquiry.cancelTimer = clock.at(dueAtOf(job), () => enter("lost"));
   }
 }
 
@@ -145,4 +132,8 @@ function makerOf({ status }: ScheduledJob): SchedulerProcess {
 
 function dueAtOf({ status }: ScheduledJob): number {
   return Date.parse((status.attempt ? status.lastRun : status.reservation)!.scheduledAt);
+}
+
+function timeOf(job: ScheduledJob, afterDueMs: number | undefined): number | undefined {
+  return afterDueMs === undefined ? undefined : dueAtOf(job) + afterDueMs;
 }

@@ -1,20 +1,23 @@
 // The reservations that this replica makes, from the page that it opens to the last outcome. See docs/bursts.md.
-import type { Cancel, Clock } from "../../lib/clock.js";
+import type { Cancel } from "../../lib/clock.js";
 import type { FailureLog } from "../../lib/failure-log.js";
 import { placeOf, START_WINDOW_MS } from "../../resource/phase.js";
-import type { JournalPlace, ScheduledJob, ScheduledJobStatus, SchedulerProcess } from "../../resource/scheduled-job.js";
+import type { JournalPlace, ScheduledJob, ScheduledJobStatus } from "../../resource/scheduled-job.js";
 import { SHOW_RUNNING_AFTER_MS, type Decision } from "../../runs/decide.js";
 import type { Offer } from "../../runs/facts.js";
 import { SECOND } from "../../time/duration.js";
+import type { ControllerPorts } from "../controller.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
 import type { JobCache } from "../job-cache.js";
-import type { JobStore, ServerTime } from "../ports.js";
-import { Forecast, LEAST_LEAD_MS, type Scale } from "./forecast.js";
+import type { ServerTime } from "../ports.js";
+import { Forecast } from "./forecast.js";
 import { isOpen, pageOf, type Entry, type Journal } from "./journal.js";
 import { Probe } from "./probe.js";
 
 /** Nothing is admitted any sooner than this before its time, by the API server's clock. */
 export const EARLIEST_MS = 5 * SECOND;
+/** Any later, a reservation would be in the way of the claim. */
+const LEAST_LEAD_MS = SECOND;
 /** A line that moves slower than this gains nothing from reservations, so they last no longer than it would take. */
 const ADMITS_FOR = { leastMs: 30 * SECOND, msPerJob: 100 };
 /** Runs that are this close share an entry, which keeps the page short. */
@@ -31,10 +34,8 @@ interface Burst {
   startBy: number;
   /** `over`: its page takes no more. */
   state: "opening" | "open" | "over";
-  /** On the monotonic clock. */
-  openedAt: number;
-  reserved: number;
-  started: number;
+  /** How many of its slots have yet to start or to be released. */
+  unstarted: number;
   /** What its page is to say of each slot. */
   entries: (Entry | undefined)[];
   uids: Set<string>;
@@ -53,6 +54,8 @@ interface Slot extends JournalPlace {
 }
 
 const UNSTARTED: Slot["state"][] = ["offered", "held", "ready", "admitted"];
+
+export type BurstPorts = Pick<ControllerPorts, "clock" | "store" | "witness" | "process" | "serverTime" | "burstScale">;
 
 export interface Dependencies {
   journal: Journal;
@@ -73,18 +76,11 @@ export class Reservations {
   private readonly pending = new Set<Slot>();
   private pages = 0;
   private failures = 0;
-  private isTidy = true;
   private isWriting = false;
   private readonly timers: { write?: Cancel; reopen?: Cancel } = {};
 
   constructor(
-    private readonly ports: {
-      clock: Clock;
-      store: JobStore;
-      process: SchedulerProcess;
-      serverTime: ServerTime;
-      burstScale?: Scale;
-    },
+    private readonly ports: BurstPorts & { serverTime: ServerTime },
     private readonly on: Dependencies & { start(job: ScheduledJob): void },
   ) {
     this.forecast = new Forecast(ports, (dueAt, uids) => void this.open(dueAt, uids));
@@ -92,14 +88,15 @@ export class Reservations {
       waiting: () => this.waiting(),
       written: (job) => on.cache.written(job),
       failed: (error) => on.logFailure("could not probe the watch; will try again", error),
-      changed: () => this.probed(),
+      changed: () => {
+        for (const { uid, state } of this.pending) if (state === "admitted" || this.probe.isLagging) on.changed(uid);
+        this.writeSoon();
+      },
     });
   }
 
-  /** Whether no job's status names a slot of this replica. */
   get isIdle(): boolean {
-    for (const { state } of this.slots.values()) if (state !== "offered") return false;
-    return true;
+    return this.slots.size === 0;
   }
 
   offerFor({ metadata }: ScheduledJob): Offer | undefined {
@@ -124,8 +121,7 @@ export class Reservations {
   /** Until when a run that has just started, or whose outcome the journal has, needs no decision. */
   restsUntil(job: ScheduledJob): number | undefined {
     const slot = this.slotOf(job);
-    if (!job.status.attempt || !slot || !this.standing(slot) || slot.burst.started >= slot.burst.reserved)
-      return undefined;
+    if (!job.status.attempt || !slot?.burst.unstarted || !this.standing(slot)) return undefined;
     if (this.outcomeIn(job)) return slot.decided!.until;
     const { startedMs = 0 } = slot.burst.entries[slot.slot]!;
     const until = Math.min(slot.burst.dueAt + startedMs + SHOW_RUNNING_AFTER_MS, slot.decided!.until);
@@ -138,7 +134,7 @@ export class Reservations {
     this.forecast.set(uid, decision?.reservableAt);
     const slot = this.slotOf(job);
     if (!slot) return this.offer(uid, decision?.reservableAt);
-    if (slot.state === "offered") this.held(slot);
+    if (slot.state === "offered") slot.state = "held";
     const ended = slot.state === "running" && this.endOf(job, slot);
     if (ended) this.enter(slot, "finishing", ended);
     if (!UNSTARTED.includes(slot.state)) return;
@@ -180,17 +176,16 @@ export class Reservations {
   private async open(dueAt: number, uids: Set<string>): Promise<void> {
     const { clock, process } = this.ports;
     for (const each of this.bursts) if (each.uids.size === 0 && each.dueAt < clock.now()) this.bursts.delete(each);
-    if (this.timers.reopen || [...this.bursts].some((each) => each.dueAt === dueAt && each.state !== "over")) return;
-    const burst: Burst = {
-      ...{ page: `${process.id}-${++this.pages}`, dueAt, state: "opening", openedAt: clock.monotonic() },
-      ...{ reserved: 0, started: 0, entries: [], uids: new Set() },
-      startBy: dueAt + ADMITS_FOR.leastMs + uids.size * ADMITS_FOR.msPerJob,
-    };
+    const hasBegun = [...this.bursts].some((each) => each.dueAt === dueAt && each.state !== "over");
+    if (hasBegun || this.timers.reopen || clock.now() >= dueAt - LEAST_LEAD_MS) return;
+    const page = `${process.id}-${++this.pages}`;
+    const startBy = dueAt + ADMITS_FOR.leastMs + uids.size * ADMITS_FOR.msPerJob;
+    const burst: Burst = { page, dueAt, startBy, state: "opening", unstarted: 0, entries: [], uids: new Set() };
     this.bursts.add(burst);
     try {
-      await this.on.journal.open(burst.page);
+      await this.on.journal.open(page);
       if (burst.state === "opening") burst.state = "open";
-      [this.isTidy, this.failures] = [false, 0];
+      this.failures = 0;
       this.on.changedSoon(uids);
     } catch (error) {
       this.on.logFailure("could not open the journal; jobs that are due together will start one by one", error);
@@ -214,13 +209,9 @@ export class Reservations {
     const burst = [...this.bursts].find((each) => each.dueAt === dueAt && this.isReserving(each));
     if (!burst) return;
     burst.uids.add(uid);
+    burst.unstarted++;
     this.slots.set(uid, { uid, burst, page: burst.page, slot: burst.entries.push(undefined) - 1, state: "offered" });
     this.on.changed(uid);
-  }
-
-  private held(slot: Slot): void {
-    slot.state = "held";
-    this.forecast.measured(++slot.burst.reserved, this.ports.clock.monotonic() - slot.burst.openedAt);
   }
 
   /** The job, if its slot's decision still holds. */
@@ -259,13 +250,14 @@ export class Reservations {
     this.pending.delete(slot);
     this.on.local.sending(reserved, job.status);
     this.on.start(job);
-    if (++burst.started === burst.reserved) this.on.changedSoon(burst.uids);
+    if (--burst.unstarted === 0) this.on.changedSoon(burst.uids);
   }
 
   private release(slot: Slot): void {
-    if (slot.burst.entries[slot.slot]) return this.enter(slot, "released", undefined);
+    slot.burst.unstarted--;
     slot.state = "released";
-    this.pending.delete(slot);
+    if (slot.burst.entries[slot.slot]) this.enter(slot, "released", undefined);
+    else this.pending.delete(slot);
   }
 
   /** An entry holds no error or checkpoint, so a run that has one keeps its room until its status is written. */
@@ -283,11 +275,6 @@ export class Reservations {
       burst.dueAt <= now && burst.state === "open" && state !== "offered" && UNSTARTED.includes(state);
     const jobs = [...this.slots.values()].filter(isWaiting).map(({ uid }) => this.on.cache.get(uid));
     return jobs.filter((job): job is ScheduledJob => job?.status.reservation !== undefined);
-  }
-
-  private probed(): void {
-    for (const { uid, state } of this.pending) if (state === "admitted" || this.probe.isLagging) this.on.changed(uid);
-    this.writeSoon();
   }
 
   private enter(slot: Slot, state: Slot["state"], entry: Entry | undefined): void {
@@ -311,14 +298,13 @@ export class Reservations {
     for (const slot of this.pending) {
       const { state, burst } = slot;
       if (state === "held" || burst.state !== "open") this.pending.delete(slot);
-      else if (state === "ready" ? this.probe.isFreshSince(burst.dueAt) : state !== "admitted") sent.set(slot, state);
-      if (sent.get(slot) !== "ready") continue;
-      burst.entries[slot.slot] = { mark: "admitted", startedMs: timeOn(burst, this.ports.clock.now()) };
+      else if (state === "ready" && this.probe.isFreshSince(burst.dueAt)) {
+        burst.entries[slot.slot] = { mark: "admitted", startedMs: timeOn(burst, this.ports.clock.now()) };
+        sent.set(slot, state);
+      } else if (state === "finishing" || state === "released") sent.set(slot, state);
     }
     if (sent.size === 0) return;
-    this.isWriting = true;
-    await this.store(new Set([...sent.keys()].map(({ burst }) => burst)), [...sent.values()].includes("ready"));
-    this.isWriting = false;
+    await this.store([...new Set([...sent.keys()].map(({ burst }) => burst))]);
     for (const [slot, state] of this.failures === 0 ? sent : []) {
       if (slot.state !== state || slot.burst.state !== "open") continue;
       slot.state = state === "ready" ? "admitted" : state === "finishing" ? "finished" : state;
@@ -328,25 +314,25 @@ export class Reservations {
     this.writeSoon();
   }
 
-  private async store(bursts: Set<Burst>, isCacheFresh: boolean): Promise<void> {
-    const pages = Object.fromEntries([...bursts].map(({ page, entries }) => [page, pageOf(entries)]));
-    let ended: Burst[];
-    try {
-      const stored = await this.on.journal.update(pages, isCacheFresh && !this.isTidy ? this.neededPages() : undefined);
-      this.failures = 0;
-      ended = [...bursts].filter(({ page }) => !isOpen(stored[page]));
-    } catch (error) {
-      this.on.logFailure("could not write the journal; will try again", error);
-      ended = ++this.failures >= FAILURES_THAT_END_A_BURST ? [...bursts] : [];
+  private async store(bursts: Burst[]): Promise<void> {
+    const pages = Object.fromEntries(bursts.map(({ page, entries }) => [page, pageOf(entries)]));
+    this.isWriting = true;
+    const stored = await this.on.journal
+      .update(pages, (page) => this.isNeeded(page))
+      .catch((error: unknown) => this.on.logFailure("could not write the journal; will try again", error));
+    this.isWriting = false;
+    this.failures = stored ? 0 : this.failures + 1;
+    for (const burst of bursts) {
+      if (stored ? isOpen(stored[burst.page]) : this.failures < FAILURES_THAT_END_A_BURST) continue;
+      burst.state = "over";
+      this.on.changedSoon(burst.uids);
     }
-    for (const burst of ended) burst.state = "over";
-    for (const { uids } of ended) this.on.changedSoon(uids);
   }
 
-  private neededPages(): (page: string) => boolean {
-    this.isTidy = true;
-    const named = new Set(this.on.cache.existing().map((job) => placeOf(job)?.page));
-    return (page) => named.has(page) || [...this.bursts].some((burst) => burst.page === page);
+  /** Only a cache that a probe has just shown to be fresh can say that no job names a page. */
+  private isNeeded(page: string): boolean {
+    if ([...this.bursts].some((burst) => burst.page === page) || !this.probe.isFreshSince(0)) return true;
+    return this.on.cache.existing().some((job) => placeOf(job)?.page === page);
   }
 }
 

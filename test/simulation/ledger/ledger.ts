@@ -148,7 +148,12 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
   if (lastRun) ledger.records.set(lastRun.id, lastRun);
   ledger.reservedRun = reservation && occurrenceId(job, Date.parse(reservation.scheduledAt));
   const { reservation: kept, cursor } = job.status;
-  if (kept && (!reservation || Date.parse(cursor!.through) >= Date.parse(kept.scheduledAt)))
+  if (
+    kept &&
+    (!reservation ||
+      job.status.observedGeneration !== kept.generation ||
+      Date.parse(cursor!.through) >= Date.parse(kept.scheduledAt))
+  )
     ledger.overtaken.add(Date.parse(kept.scheduledAt));
   if (reservation) {
     const { claims, scheduledAt, timeoutSeconds, process, generation } = reservation;

@@ -1,4 +1,4 @@
-import { hasEnded } from "../../../src/resource/scheduled-job.js";
+import { hasEnded, type Run } from "../../../src/resource/scheduled-job.js";
 import { formatInstant } from "../../../src/time/instant.js";
 import type { JobLedger, Ledger } from "./ledger.js";
 
@@ -24,6 +24,10 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
     );
     if (next && next.first <= account.last && !isOneOff) yield `${next.what} is also counted in ${account.what}`;
   }
+  // With the journal lost too, a reserved run is Cancelled, although its schedule may have been edited away before.
+  const isUnplaced = ({ status, startedAt, scheduledAt }: Run): boolean =>
+    status === "Cancelled" && !startedAt && job.overtaken.has(Date.parse(scheduledAt));
+  if (job.overtaken.size > 0 && [...job.records.values()].some(isUnplaced)) return;
   const latest = accounts.at(-1)?.last ?? 0;
   for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;

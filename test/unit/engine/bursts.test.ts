@@ -11,11 +11,11 @@ const lateness = ({ at, for: occurrence }) => Date.parse(at) - Date.parse(occurr
 async function nearlyDue(
   spec = {},
   handler?,
-  { count = COUNT, perSecond = 40, refusesJournal = () => false, prepare = (_world) => {}, ...options } = {},
+  { count = COUNT, perSecond = 40, refusesJournal = () => false, prepare = undefined, ...options } = {},
 ) {
   const world = createWorld();
   const names = world.addMany("burst", count, { cron: "5 15 * * *", ...spec }, handler);
-  prepare(world);
+  prepare?.(world);
   const limited = world.limitWrites(perSecond);
   const intercept = async (method, call) => {
     if (!method.startsWith("journal")) return limited(method, call);
