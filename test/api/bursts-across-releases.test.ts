@@ -2,7 +2,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { api, eventually, kubectl, useNamespace } from "../support/cluster.js";
+import { exec } from "../../e2e/cluster/exec.js";
+import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { releasedPackage } from "../support/released.js";
 import { CLI, ownScheduler, startWork } from "../support/scheduler.js";
 
@@ -74,6 +75,8 @@ it.concurrent(
     const { list, standby, expectEachToHaveRunAlone } = await deployInBurst(rolledBack, CLI, RELEASED, onTestFinished);
     await eventually(() => expect(JSON.stringify(standby.lines)).toContain("a newer scheduler has reserved"));
     const [kept, ...others] = (await list()).filter(({ status }) => status.reservation);
+    const table = await exec(process.execPath, [CLI, "list", "--kubeconfig", kubeconfig, "-n", rolledBack.name]);
+    expect(table).toMatch(new RegExp(`^${kept.metadata.name} .* Due .* due \\d`, "m"));
     const [, patch] = /--subresource status --type merge -p '(.*)'/.exec(readFileSync("CHANGELOG.md", "utf8"));
     const names = others.map(({ metadata }) => metadata.name);
     const flags = ["--subresource", "status", "--type", "merge", "-p", patch];

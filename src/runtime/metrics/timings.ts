@@ -41,7 +41,7 @@ function histogram(name: string, help: string, buckets: number[]): Histogram<"mo
 function isFirstClaim({ status }: ScheduledJob, run: Run): run is Run & { startedAt: string } {
   const justClaimed = run.status === (run.batchJob ? "Claimed" : "Running") && !run.error;
   // In a burst, one write records both the claim and the outcome.
-  const isItsAttempt = !status.attempt || run.startedAt === status.attempt.startedAt;
+  const isItsAttempt = run.startedAt !== undefined && run.startedAt === (status.attempt ?? run).startedAt;
   return justClaimed && run.trigger === "Schedule" && run.attempts === 1 && isItsAttempt;
 }
 

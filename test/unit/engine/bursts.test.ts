@@ -1,6 +1,7 @@
 // Many in-process jobs that are due together, and are reserved ahead.
 import { describe, expect, it } from "vitest";
 import { healthOf } from "../../../src/resource/health.js";
+import { Metrics } from "../../../src/runtime/metrics/metrics.js";
 import { summarise } from "../../../src/sdk/client/job-state.js";
 import { counted, createWorld, fail, takes } from "../../support/world.js";
 
@@ -316,14 +317,16 @@ describe.each([
 });
 
 it("a crash with a lost journal loses no run, invents no time, and passes no suspension", async () => {
-  const { world, leader, statuses } = await nearlyDue();
+  const { world, leader, standby, start, statuses } = await nearlyDue();
   await untilCalls(world, COUNT / 2);
-  leader.kill();
+  for (const replica of [leader, standby]) replica.kill();
+  start({ listeners: [new Metrics().recorded] });
   world.journal.stored = undefined;
   world.edit({ suspend: true }, "burst-199");
   await world.pass("5m");
   expect(new Set(world.calls.map(({ job }) => job)).size).toBe(COUNT - 1);
   expect(statuses()).toEqual(new Set(["Succeeded", "Cancelled"]));
+  expect(world.logged("a listener failed")).toEqual([]);
   const interrupted = world.logged("run retrying").map(({ run }) => [run.startedAt, run.durationMs, run.error]);
   expect(interrupted).toEqual(
     Array(COUNT - 1).fill([undefined, undefined, expect.stringContaining("does not say whether")]),

@@ -168,3 +168,45 @@ it("a Job goes back to its owner once its outcome is recorded", async () => {
   await world.pass("5m");
   expect(world.batchJobs()).toMatchObject([{ detached: false }]);
 });
+
+describe("a crash of the leader", () => {
+  async function crashInMidRun({ unseen = false } = {}) {
+    const world = createWorld("2027-01-04T15:59:58Z");
+    world.add({ ...AT_FOUR, retry: { maxAttempts: 4, backoff: "1m" } }, takes("10m"));
+    const replicas = [world.startReplica()];
+    await world.pass(1);
+    replicas.push(world.startReplica(), world.startReplica());
+    await world.pass(2);
+    const crash = () =>
+      Object.assign(
+        replicas.find(({ name }) => name === world.calls.at(-1).on),
+        { unseen },
+      ).kill();
+    crash();
+    return { world, crash, leaders: () => replicas.filter((each) => !each.diedAt && each.engine.isLeading).length };
+  }
+
+  it("that can be seen has one standby lead within a second, and the run go again at once, for an attempt", async () => {
+    const { world, leaders } = await crashInMidRun();
+    await world.pass(1);
+    expect([leaders(), world.calls.map(({ attempt }) => attempt)]).toEqual([1, [1, 2]]);
+  });
+
+  it("that comes a second time in a row has the retry wait as usual", async () => {
+    const { world, crash } = await crashInMidRun();
+    await world.pass(1);
+    crash();
+    await world.pass(119);
+    expect(world.calls).toHaveLength(2);
+    await world.pass(2);
+    expect(world.calls).toHaveLength(3);
+  });
+
+  it("that cannot be seen leaves the Lease to expire", async () => {
+    const { world, leaders } = await crashInMidRun({ unseen: true });
+    await world.pass(3);
+    expect(leaders()).toBe(0);
+    await world.pass(4);
+    expect(leaders()).toBe(1);
+  });
+});
