@@ -77,14 +77,21 @@ export async function singleRuns(bench: Bench): Promise<void> {
   await Promise.all(all.map((each) => measure(each, "A run that kill -9 ended begins again", daily, killed)));
 }
 
-/** Each of these handlers is one occurrence of the same jobs. DBOS has no limit on concurrency, so it gets only the first. */
-export async function burstOf(bench: Bench, count: number, handlers: Record<string, Work>): Promise<void> {
-  for (const contender of await contenders(bench)) {
+/** Each of these handlers is one occurrence of the same jobs. */
+export async function burstOf(
+  bench: Bench,
+  count: number,
+  handlers: Record<string, Work>,
+  names = ["BullMQ", "scheduledjobs"],
+): Promise<void> {
+  for (const contender of (await contenders(bench)).filter(({ name }) => names.includes(name))) {
     const { dueAt: firstAt } = dueIn(25_000 + count * contender.setUpMs);
     const gapMs = Math.ceil((count * contender.setUpMs) / MINUTE) * MINUTE;
-    const bursts = Object.entries(handlers)
-      .slice(0, contender.name === "DBOS" ? 1 : undefined)
-      .map(([label, work], index) => ({ label, work, due: new Date(firstAt + index * gapMs) }));
+    const bursts = Object.entries(handlers).map(([label, work], index) => ({
+      label,
+      work,
+      due: new Date(firstAt + index * gapMs),
+    }));
     const byMinute = Object.fromEntries(bursts.map(({ due, work }) => [due.getUTCMinutes(), work]));
     const cron = `${Object.keys(byMinute).join()} * * * *`;
     const schedules = Array.from({ length: count }, (_, index) => ({ name: `job-${index}`, cron, args: { byMinute } }));

@@ -33,7 +33,7 @@ export interface Contender {
 
 const ours: Contender = {
   name: "scheduledjobs",
-  setUpMs: 110,
+  setUpMs: 80,
   untilRecorded: (replicas, runs) =>
     until(() => replicas.flatMap((each) => each.logged("run ended")).length >= runs, 2000),
   async open() {

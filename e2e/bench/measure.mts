@@ -31,6 +31,10 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
       "2 s": { ms: 2000 },
     }),
   "peers-10000": (bench) => burstOf(bench, 10_000, { instant: {} }),
+  // It has no limit on concurrency, so it is not compared with handlers that take time.
+  async dbos(bench) {
+    for (const count of [1000, 10_000]) await burstOf(bench, count, { instant: {} }, ["DBOS"]);
+  },
   "peers-downtime": downtime,
 };
 const ORDER = Object.keys(PARTS);
