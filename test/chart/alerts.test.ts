@@ -55,6 +55,8 @@ describe("nothing fires", () => {
     terminate(world.second);
     await world.until("9m58s");
     expect(third.engine.isLeading).toBe(true);
+    // So that its Lease has to expire, which costs some ticks.
+    third.unseen = true;
     third.kill();
     await world.until("20m");
     expect(world.runs("tick")).toContainEqual(expect.objectContaining({ status: "Missed" }));

@@ -61,7 +61,7 @@ it("drops a job that is taken out of the files, even while another has a problem
   expect((await dev.api("jobs")).rows).toMatchObject([{ name: "kept", words: "Every 365d" }]);
 });
 
-it("outlives an app that crashes, and records the run as interrupted after the next save", async () => {
+it("outlives an app that crashes, and tries the interrupted run again after the next save", async () => {
   const dev = await devWith(
     'process.kill(process.pid, "SIGKILL")',
     jobYaml("report", "interval: 365d\n  retry: { backoff: 1h }"),
@@ -69,8 +69,11 @@ it("outlives an app that crashes, and records the run as interrupted after the n
   dev.type("report");
   await dev.prints(/The app has stopped/);
   dev.write("jobs.js", handlers(""));
-  await dev.prints(/report {2}attempt 1 failed/);
-  expect((await dev.api("jobs/report")).runs).toMatchObject([{ status: "Retrying", reason: "Interrupted" }]);
+  await dev.prints(/report {2}attempt 1 failed.*was restarted in mid-run/);
+  await vi.waitFor(
+    async () => expect((await dev.api("jobs/report")).runs).toMatchObject([{ status: "Succeeded", attempts: 2 }]),
+    30_000,
+  );
 });
 
 it("ends on Ctrl-C, aborting the run under way, and leaves no process", async () => {
