@@ -27,6 +27,7 @@ import {
   isDueToReplace,
   nextAfterNow,
   nextDueAt,
+  readyAt,
   skipExcluded,
   skipExcludedAt,
   skipOverlaps,
@@ -154,12 +155,15 @@ function startOrWait(draft: Draft): Due {
   const isHeld =
     facts.occupied || facts.predecessor || facts.cronJob?.activeJob || facts.now < handoverSettlesAt(draft);
   const isInLine = start !== undefined && !isHeld;
-  const { admitted, since = facts.now } = facts.turn;
+  const { admitted } = facts.turn;
   const isReserved = isInLine && isReservedFor(draft, start);
   if (isInLine && admitted && !isReserved) claimStart(draft, start);
 
   if (!isInLine || (admitted && !isReserved)) status.waitingSince = undefined;
-  else if (!admitted && facts.now >= showWaitAt(draft)) status.waitingSince ??= formatInstant(since);
+  else if (!admitted && facts.now >= showWaitAt(draft)) {
+    const dueAt = "occurrence" in start ? start.occurrence.scheduledAt : start.dueSince;
+    status.waitingSince = formatInstant(readyAt(draft, dueAt));
+  }
   presentSpec(draft, undefined, start !== undefined);
   return isInLine ? { dueSince: start.dueSince, startsReserved: isReserved } : {};
 }

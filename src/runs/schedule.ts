@@ -209,7 +209,7 @@ function lateness(situation: Situation, dueAt: number): NotRunReason | undefined
 }
 
 /** When the run would have started but for its concurrency group. That wait is not held against it. */
-function readyAt(situation: Situation, dueAt: number): number {
+export function readyAt(situation: Situation, dueAt: number): number {
   const { status, facts } = situation;
   if (status.waitingSince) return Date.parse(status.waitingSince);
   return stoodInEarlierLine(situation, dueAt) ? dueAt : (facts.turn.since ?? facts.now);

@@ -186,18 +186,19 @@ it("after a crash under many runs, fewer go at once in the next bursts too", asy
   );
 });
 
-it.each([3, 1])(
-  "under catchUp: None with maxAttempts %i, a deploy makes no job too late that stood in line",
-  async (maxAttempts) => {
-    const spec = { catchUp: "None", retry: { maxAttempts } };
-    const handler = (_, sleep) => new Promise((resolve) => world.clock.after(1500, resolve)).then(() => sleep(0));
-    const { world, leader, statuses } = await nearlyDue(spec, handler, { count: 500, perSecond: 10 });
-    await world.pass(73);
-    void leader.engine.stop(25_000).then(leader.kill);
-    await world.pass("5m");
-    expect([world.calls.length, statuses()]).toEqual([500, new Set(["Succeeded"])]);
-  },
-);
+it.each([
+  ["reserved", {}],
+  ["not reserved", { retry: { maxAttempts: 1 } }],
+  ["in a slow line", { retry: { maxAttempts: 1 }, concurrency: { limit: 5 } }],
+])("a deploy a minute after the due time makes no catchUp: None job too late that is %s", async (_, spec) => {
+  const handler = () => new Promise((resolve) => world.clock.after(1500, resolve));
+  const options = { count: 500, perSecond: 10 };
+  const { world, leader, statuses } = await nearlyDue({ catchUp: "None", ...spec }, handler, options);
+  await world.pass(73);
+  void leader.engine.stop(25_000).then(leader.kill);
+  await world.pass("8m");
+  expect([world.calls.length, statuses()]).toEqual([500, new Set(["Succeeded"])]);
+});
 
 describe("when the leader goes with outcomes that only the journal has", () => {
   async function recordsAfter(end) {
