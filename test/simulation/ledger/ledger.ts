@@ -162,7 +162,9 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
     ledger.claims.set(claims + 1, { ...claim, runner: process.name, reservedFor: generation, dueAt });
   }
   if (lastRun && attempt) {
-    const timeoutAt = Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
+    // A reserved run whose start is not known may have begun at its due time.
+    const startedAt = attempt.journal && !lastRun.startedAt ? lastRun.scheduledAt : attempt.startedAt;
+    const timeoutAt = Date.parse(startedAt) + attempt.timeoutSeconds * 1000;
     const runner = attempt.process?.name ?? attempt.batchJobUid;
     ledger.claims.set(attempt.claim, { runId: lastRun.id, attempt: lastRun.attempts ?? 1, timeoutAt, runner });
   }
