@@ -57,6 +57,7 @@ export function* overlapsOf({ deliveries }: JobLedger, ledger: Ledger): Generato
 /** An attempt's number comes round again only under a new claim, and only if it deferred or was taken away. */
 function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
   const earlier = new Map<string, Delivery[]>();
+  let unseenClaims = job.claimCount - [...job.claims.keys()].filter((claim) => claim <= job.claimCount).length;
   for (const delivery of job.deliveries) {
     const key = `${delivery.runId} ${delivery.attempt}`;
     const all = [...(earlier.get(key) ?? []), delivery];
@@ -69,7 +70,7 @@ function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
       ledger.losses.some(({ process, at }) => process === before.process && at <= delivery.startedAt) ||
       isWrittenOff(delivery, before.startedAt, job, ledger);
     const claims = claimsOf(delivery, job).length + Number(job.overtaken.has(delivery.scheduledAt));
-    if (all.length > claims || !(hasDeferred || wasTakenAway)) {
+    if ((all.length > claims && unseenClaims-- <= 0) || !(hasDeferred || wasTakenAway)) {
       yield `${describe(before)} started again as ${describe(delivery)}`;
     }
   }

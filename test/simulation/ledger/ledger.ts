@@ -114,6 +114,8 @@ export interface JobLedger {
   records: Map<string, Run>;
   /** By their numbers. */
   claims: Map<number, Claim>;
+  /** How many status has counted. An observer whose watch had a gap has not seen them all. */
+  claimCount: number;
   /** What status last said that it still owed. */
   backlog: Owed[];
   requests: Map<string, RequestLedger>;
@@ -132,6 +134,7 @@ export function openJobLedger({ metadata }: ScheduledJob): JobLedger {
     exclusions: [],
     records: new Map(),
     claims: new Map(),
+    claimCount: 0,
     backlog: [],
     requests: new Map(),
   };
@@ -144,6 +147,7 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
   const { lastRun, history = [], attempt, backlog = [] } = job.status;
   const reservation = reservationOf(job);
   ledger.backlog = backlog;
+  ledger.claimCount = job.status.claims ?? 0;
   for (const run of history) ledger.records.set(run.through ? `${run.id} ${run.reason}` : run.id, run);
   if (lastRun) ledger.records.set(lastRun.id, lastRun);
   ledger.reservedRun = reservation && occurrenceId(job, Date.parse(reservation.scheduledAt));

@@ -93,6 +93,12 @@ it("resumes from its version after any other failure, and does not list again", 
   expect([seen, failures.length]).toEqual([["listed a", "changed a", "changed a"], 2]);
 });
 
+it("lists at once, in full pages, when a server that was down answers 410", async () => {
+  const gone = event("ERROR", { code: 410, message: "too old" });
+  const { requests } = await watched([list("5", []), "reset", "reset", gone, list("9", [])]);
+  expect(requests[4].limit).toBe("250");
+});
+
 it("lists again if the server has yet to reach its version, as after a restore of etcd", async () => {
   const tooNew = { code: 504, message: "Timeout: Too large resource version: 5, current: 3" };
   const { seen } = await watched([list("5", [item("a", "5")]), event("ERROR", tooNew), list("3", [item("b", "2")])]);

@@ -80,6 +80,7 @@ export function watch<T>(
     let failures = 0;
     while (!signal.aborted) {
       let began = Infinity;
+      const lists = version === undefined;
       try {
         if (version === undefined) {
           // A busy API server may never finish a whole page of long histories in time.
@@ -93,6 +94,11 @@ export function watch<T>(
       } catch (error) {
         if (isUnknownVersion(error)) version = undefined;
         else if (!signal.aborted) failed(error);
+        // The server is back, as after its restart, so the wait that its absence had built up is over.
+        if (isUnknownVersion(error) && !lists) {
+          failures = 0;
+          continue;
+        }
       }
       failures = performance.now() - began >= HEALTHY_MS ? 0 : failures + 1;
       if (failures > 0) {
