@@ -212,15 +212,16 @@ function lateness(situation: Situation, dueAt: number): NotRunReason | undefined
 export function readyAt(situation: Situation, dueAt: number): number {
   const { status, facts } = situation;
   if (status.waitingSince) return Date.parse(status.waitingSince);
-  return stoodInEarlierLine(situation, dueAt) ? dueAt : (facts.turn.since ?? facts.now);
+  return inEarlierLineSince(situation, dueAt) ?? facts.turn.since ?? facts.now;
 }
 
 /** Under overload, a leader can go before it has stored that a job waits. One that was ready and idle then, did wait. */
-function stoodInEarlierLine({ job: { status }, facts }: Situation, dueAt: number): boolean {
-  if (dueAt < (facts.ledSince ?? Infinity) || dueAt >= (facts.leadingSince ?? 0)) return false;
+function inEarlierLineSince({ job: { status }, facts }: Situation, dueAt: number): number | undefined {
   const ready = findCondition(status, "Ready");
   const wasIdle = !status.lastRun || Date.parse(status.lastRun.finishedAt ?? "") <= dueAt;
-  return wasIdle && ready?.reason === "Scheduled" && Date.parse(ready.lastTransitionTime) <= dueAt;
+  if (!wasIdle || ready?.reason !== "Scheduled") return undefined;
+  const since = Math.max(dueAt, Date.parse(ready.lastTransitionTime), facts.ledSince ?? Infinity);
+  return since < (facts.leadingSince ?? 0) ? since : undefined;
 }
 
 /** An occurrence is promised the next turn after a requested run or one that it replaces, so that wait is not held against it either. */

@@ -49,7 +49,7 @@ export const MUTATIONS = {
   },
   "earlier-line": {
     faults: ["graceful stop"],
-    edits: [["runs/schedule.ts", "stoodInEarlierLine(situation, dueAt) ?", "false ?"]],
+    edits: [["runs/schedule.ts", "inEarlierLineSince(situation, dueAt) ??", ""]],
   },
   "maker-first": {
     faults: ["graceful stop"],
