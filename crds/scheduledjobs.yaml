@@ -1164,6 +1164,10 @@ spec:
                       description: When it was told to stop.
                       type: string
                       format: date-time
+                    hungAt:
+                      description: "Set once its handler is 30 s past the timeout: when its process last saw it still going."
+                      type: string
+                      format: date-time
                     replaced:
                       description: "Whether it is Cancelled for a later occurrence, under overlap: Replace."
                       type: boolean
@@ -1274,6 +1278,9 @@ spec:
                       description: No scheduled attempt starts before this.
                       type: string
                       format: date-time
+                    hung:
+                      description: Set if the latest was a handler that ignored its timeout.
+                      type: boolean
                   required:
                     - count
                     - holdUntil

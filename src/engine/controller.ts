@@ -26,7 +26,7 @@ import { Reservations } from "./bursts/reservations.js";
 import { Chains } from "./chains.js";
 import { clockError } from "./clock-check.js";
 import { DeletedJobs } from "./deleted-jobs.js";
-import { LocalAttempts } from "./in-process/local-attempts.js";
+import { LocalAttempts, type OwnAttempt } from "./in-process/local-attempts.js";
 import { RemoteAttempts } from "./in-process/remote-attempts.js";
 import type { Notifier, NotifierHost } from "./notifier.js";
 import { OutboxDelivery } from "./outbox-delivery.js";
@@ -76,6 +76,8 @@ export interface Ownership {
   leadingSince(job: ScheduledJob): number | undefined;
   /** Since when one replica or another has, with no gap of over a minute. */
   ledSince?(): number | undefined;
+  /** Whether that process has a hung handler, and is going to exit. */
+  isRetiring?(process: SchedulerProcess): boolean;
   /** Nothing starts that is due after this. */
   dueBy?: number;
   /** The job was decided, and needs neither a write, an answer nor room in its group. */
@@ -159,7 +161,10 @@ export class Controller {
     this.reservations =
       journal && serverTime && new Reservations({ ...ports, serverTime }, { ...parts, journal, start });
     this.recovery = new Recovery(ports, { ...parts, journal });
-    this.deleted = new DeletedJobs(ports, parts);
+    this.deleted = new DeletedJobs(ports, {
+      ...parts,
+      isRetiring: (process) => ownership.isRetiring?.(process) ?? false,
+    });
     this.notifier = ports.notifier?.({ ...parts, jobs: () => this.jobs() });
     this.writer = new StatusWriter(ports, this.cache, this.announcer);
     this.queue = new Queue(
@@ -213,6 +218,15 @@ export class Controller {
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
   get isIdle(): boolean {
     return this.isDrained && this.readiness.isIdle && this.batch.isIdle && this.remote.isIdle;
+  }
+
+  /** The name of a job whose handler has hung in this process, if there is one. */
+  get hungJob(): string | undefined {
+    return this.local.hungJob;
+  }
+
+  ownAttempts(): OwnAttempt[] {
+    return this.local.all();
   }
 
   /** Whether the job has something to start, and waits for room in its group. */
@@ -296,7 +310,7 @@ export class Controller {
     if (this.cache.isInvalid(uid)) return this.enqueue(job, "change");
     if (this.cache.isTombstone(uid) && this.deleted.leaveToRunner(job)) return;
     if (this.recovery.recover(job)) return;
-    this.local.dropRecorded(job);
+    this.local.track(job);
     const leads = this.leadingSince(job) !== undefined;
     this.outbox.track(job, leads);
     this.progress.track(job, leads);

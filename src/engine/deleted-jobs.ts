@@ -1,6 +1,14 @@
 import type { Cancel, Clock } from "../lib/clock.js";
 import { goneAt } from "../resource/phase.js";
-import { isInitialised, keyOf, openRun, type Attempt, type Run, type ScheduledJob } from "../resource/scheduled-job.js";
+import {
+  isInitialised,
+  keyOf,
+  openRun,
+  type Attempt,
+  type Run,
+  type ScheduledJob,
+  type SchedulerProcess,
+} from "../resource/scheduled-job.js";
 import { HOUR, MINUTE, SECOND } from "../time/duration.js";
 import type { BatchAttempts } from "./batch/batch-attempts.js";
 import type { LocalAttempts } from "./in-process/local-attempts.js";
@@ -17,6 +25,7 @@ interface Dependencies {
   batch: BatchAttempts;
   isOurs(job: ScheduledJob): boolean;
   leadingSince(job: ScheduledJob): number | undefined;
+  isRetiring(process: SchedulerProcess): boolean;
   changed(uid: string): void;
 }
 
@@ -27,6 +36,8 @@ interface Memory {
   attempt?: Attempt;
   /** That process has crashed, so the run may not have done its work. */
   mayHaveDied?: boolean;
+  /** The last answer about that process was that it cannot be seen. */
+  isUnseen?: boolean;
   forgetAt: number;
   cancelAsking?: Cancel;
 }
@@ -108,6 +119,7 @@ export class DeletedJobs {
       .catch(() => undefined)
       .then((liveness) => {
         if (liveness?.state === "gone") Object.assign(memory, { attempt: undefined, mayHaveDied: liveness.crashed });
+        if (liveness) memory.isUnseen = liveness.state === "unknown";
         if (!this.isStopped) memory.cancelAsking = this.ports.clock.after(memory.attempt ? ASK_AFTER_MS : 0, again);
       });
   }
@@ -145,18 +157,28 @@ export class DeletedJobs {
   /** A job that has claimed since was started by a replica that knew better. */
   private awaitedBy({ metadata, status }: ScheduledJob): Memory | undefined {
     const memory = this.memories.get(keyOf(metadata));
-    if (!memory?.attempt || this.ports.clock.now() >= goneAt(memory.attempt)) return undefined;
+    if (!memory || !this.mayBeGoing(memory)) return undefined;
     const hasClaimed = Date.parse(status.lastRun?.startedAt ?? "") >= Date.parse(metadata.creationTimestamp);
     return hasClaimed || status.requests?.some(({ force }) => force) || this.on.cache.isTombstone(metadata.uid)
       ? undefined
       : memory;
   }
 
+  /** A handler is over a minute after its timeout, unless it has hung. Then it lasts for as long as its process. */
+  private mayBeGoing({ attempt, isUnseen }: Memory): boolean {
+    if (!attempt?.process) return false;
+    const mayHaveHung = attempt.hungAt !== undefined || this.on.isRetiring(attempt.process);
+    return this.ports.clock.now() < goneAt(attempt) || (mayHaveHung && !isUnseen);
+  }
+
   private remember(tombstone: ScheduledJob, attempt?: Attempt): void {
     const now = this.ports.clock.now();
     const { metadata, status } = tombstone;
     if (now >= this.sweepAt) {
-      for (const [key, { forgetAt }] of this.memories) if (forgetAt <= now) this.memories.delete(key);
+      for (const [key, memory] of this.memories) {
+        const isAwaited = memory.cancelAsking !== undefined;
+        if (memory.forgetAt <= now && !isAwaited) this.memories.delete(key);
+      }
       this.sweepAt = now + MINUTE;
     }
     if (!status.lastRun || !isInitialised(tombstone)) return;

@@ -4,7 +4,7 @@ import { failureLog, type FailureLog } from "../lib/failure-log.js";
 import type { SchedulerProcess } from "../resource/scheduled-job.js";
 import { LATE_AFTER_MS } from "../resource/settings.js";
 import { clockError, describeClockError } from "./clock-check.js";
-import type { Lease, LeaseStore, ServerTime, Witness } from "./ports.js";
+import type { Lease, LeaseStore, RetirementStage, ServerTime, Witness } from "./ports.js";
 
 const LEASE_SECONDS = 6;
 const RENEW_MS = 2000;
@@ -26,6 +26,11 @@ export class Election {
   private cancelAsking: Cancel | undefined;
   /** The id of a holder that is known to have crashed. Its Lease binds nobody. */
   private crashed: string | undefined;
+  private retirement: RetirementStage | undefined;
+  /** The ids of the other processes that were seen to retire. */
+  private readonly retiring = new Set<string>();
+  /** Whether the Lease has passed between this replica and one in another Pod, because either was retiring. */
+  hasPeerInPod = false;
   private readonly identity: string;
   private stopped = false;
   private hasRightClock = true;
@@ -40,7 +45,7 @@ export class Election {
       witness: Witness;
       process: SchedulerProcess;
     },
-    private readonly on: { elected(): void; eligible?(isEligible: boolean): void },
+    private readonly on: { leadershipChanged(): void; eligible?(isEligible: boolean): void },
   ) {
     this.logFailure = failureLog(ports.log, ports.clock);
     this.identity = `${ports.process.name}_${ports.process.id}`;
@@ -59,11 +64,24 @@ export class Election {
     return this.seen?.lease.ledSince;
   }
 
+  isRetiring({ id }: SchedulerProcess): boolean {
+    return this.retiring.has(id);
+  }
+
+  /** Offers the Lease to a standby. Until one takes it, this replica goes on leading. */
+  retire(stage: RetirementStage): void {
+    if (stage === this.retirement) return;
+    this.retirement = stage;
+    this.stepIn(0);
+  }
+
   start(): void {
     this.cancelWatch = this.ports.leases.watch((lease) => {
       // The watch may lag behind what was read, so it only prompts a step, or starts the count a little sooner.
-      if (!lease.holder) this.stepIn(0);
-      else if (lease.holder !== this.identity && isNewer(lease, this.seen?.lease)) this.observe(lease);
+      if (!lease.holder) return this.stepIn(0);
+      if (lease.holder === this.identity || !isNewer(lease, this.seen?.lease)) return;
+      this.observe(lease);
+      if (this.isOffered(lease)) this.stepIn(0);
     });
     this.stepIn(0);
     void this.askAfterHolder();
@@ -138,9 +156,19 @@ export class Election {
     // A Lease that was deleted still binds for as long as it would have: its holder does not know yet.
     const { lease, at } = this.seen ?? { lease: undefined, at: 0 };
     const hasCrashed = this.crashed !== undefined && lease?.process?.id === this.crashed;
-    const remainingMs = lease?.holder && !hasCrashed ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
+    const isHeld = lease?.holder && !hasCrashed && !this.isOffered(lease);
+    const remainingMs = isHeld ? at + lease.durationSeconds * 1000 - clock.monotonic() : 0;
     if (remainingMs > 0 && lease?.holder !== this.identity) return Math.min(remainingMs, RENEW_MS);
     return (await this.take(current)) ?? RETRY_MS;
+  }
+
+  /**
+   * Whether the holder wants this replica to take over. One that is retiring too counts as no standby, except that
+   * it relieves a holder which is ready to exit, for as long as it has to stay for its own runs.
+   */
+  private isOffered({ retirement }: Lease): boolean {
+    if (!this.retirement) return retirement !== undefined;
+    return this.retirement === "finishing" && retirement === "leaving";
   }
 
   /** Call just after an answer from the API server, when its time is known best. */
@@ -162,6 +190,7 @@ export class Election {
       holder: this.identity,
       process,
       ledSince: last && now - last.renewedAt <= LATE_AFTER_MS ? (last.ledSince ?? last.acquiredAt) : now,
+      retirement: this.retirement,
       durationSeconds: LEASE_SECONDS,
       acquiredAt: current?.holder === this.identity ? current.acquiredAt : now,
       renewedAt: now,
@@ -174,16 +203,26 @@ export class Election {
     this.term = { since: since ?? clock.now(), validUntil: sentAt + LEASE_SECONDS * 1000 };
     if (since === undefined && this.leadingSince() !== undefined) {
       log.info("leading");
-      this.on.elected();
+      this.on.leadershipChanged();
     }
     return Math.max(0, sentAt + RENEW_MS - clock.monotonic());
   }
 
   private observe(lease: Lease): void {
     if (lease.version !== this.seen?.lease.version) this.seen = { lease, at: this.ports.clock.monotonic() };
-    if (lease.holder === this.identity || !this.term) return;
+    if (lease.holder === this.identity) return;
+    this.noteRetirement(lease);
+    if (!this.term) return;
     this.term = undefined;
     this.ports.log.warn({ leader: lease.holder }, "no longer leading");
+    this.on.leadershipChanged();
+  }
+
+  private noteRetirement({ holder, process, retirement }: Lease): void {
+    if (!holder || !process) return;
+    if (retirement) this.retiring.add(process.id);
+    const isInAnotherPod = process.podUid !== undefined && process.podUid !== this.ports.process.podUid;
+    if (isInAnotherPod && (retirement ?? this.retirement)) this.hasPeerInPod = true;
   }
 }
 

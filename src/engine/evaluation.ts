@@ -71,9 +71,13 @@ export class Evaluation {
     this.leading = true;
     controller.reconcileAll();
     // Once all else is over, whatever still waits for its group does so behind another scheduler's runs.
-    const isOver = (job: ScheduledJob): boolean => this.isFinished(job) || isDeleted(job) || controller.isInLine(job);
+    const isOver = (job: ScheduledJob): boolean =>
+      this.isFinished(job) || isDeleted(job) || controller.isInLine(job) || job.status.attempt?.hungAt !== undefined;
     await controller.until(() => controller.isIdle && controller.jobs().every(isOver));
     controller.stop();
+    if (controller.hungJob !== undefined) {
+      throw new Error(`The handler of ${controller.hungJob} ignored its timeout. All other runs have finished.`);
+    }
     const all = due.size + [...this.dispatched].filter((uid) => !due.has(uid)).length;
     return { due: all, dispatched: this.dispatched.size, skipped: all - this.dispatched.size };
   }

@@ -15,7 +15,7 @@ import type {
   Failure,
   Notes,
   Observation,
-  Report,
+  Running,
 } from "../runs/facts.js";
 import type { Invocation } from "../runs/invocation.js";
 
@@ -43,6 +43,12 @@ export interface JobStore {
   expire(job: ScheduledJob): Promise<void>;
 }
 
+/**
+ * How far a replica with a hung handler is on its way to exiting. `finishing`: runs from before the hang are still
+ * going. `leaving`: it only waits for another replica to take the Lease.
+ */
+export type RetirementStage = "finishing" | "leaving";
+
 export interface Lease {
   /** Undefined once released. */
   holder: string | undefined;
@@ -50,6 +56,8 @@ export interface Lease {
   process?: SchedulerProcess;
   /** Since when one replica or another has held it, with no gap of over a minute. */
   ledSince?: number;
+  /** Set by a holder that wants a standby to take the Lease, although it has not expired. */
+  retirement?: RetirementStage;
   durationSeconds: number;
   acquiredAt: number;
   renewedAt: number;
@@ -74,7 +82,7 @@ export interface Runner {
 }
 
 export interface LocalAttempt {
-  report(): Ended | (Report & { state: "running" });
+  report(): Ended | Running;
   abort(why: Failure): void;
 }
 

@@ -4,6 +4,7 @@ import { interrupted, SHUTDOWN, type StopCause } from "../runs/facts.js";
 import { Controller, type ControllerPorts } from "./controller.js";
 import { Election } from "./election.js";
 import type { LeaseStore } from "./ports.js";
+import { Retirement } from "./retirement.js";
 
 /** After the grace: time for aborted handlers to return, and for their outcomes to be written. */
 const LAST_WORDS_MS = 2000;
@@ -18,21 +19,26 @@ export interface ReplicaOptions {
 
 /** One replica of a scheduler: a controller that works while the election lets it. */
 export class Replica {
+  /** Resolves when a handler has hung, and the time has come to `stop` with no grace and to end the process. */
+  readonly retired: Promise<StopCause>;
   private readonly controller: Controller;
   private readonly election: Election;
+  private retirement: Retirement | undefined;
   private stopping = false;
 
   constructor(
     private readonly ports: ControllerPorts & { leases: LeaseStore },
     { scheduler, timezone, eligible }: ReplicaOptions & { eligible?: (isEligible: boolean) => void },
   ) {
-    this.election = new Election(ports, { elected: () => this.controller.reconcileAll(), eligible });
+    this.election = new Election(ports, { leadershipChanged: () => this.controller.reconcileAll(), eligible });
     this.controller = new Controller(ports, {
       scheduler,
       timezoneOf: () => timezone,
       leadingSince: () => this.election.leadingSince(),
       ledSince: () => this.election.ledSince,
+      isRetiring: (process) => this.election.isRetiring(process),
     });
+    this.retired = new Promise((exit) => void this.retireAfterHang(exit));
   }
 
   /** Resolves once it has the jobs and stands for election. */
@@ -52,9 +58,22 @@ export class Replica {
   /** Hands over the Lease at once, and gives its handlers the grace to finish. */
   async stop(graceMs: number, cause = SHUTDOWN): Promise<void> {
     this.stopping = true;
+    this.retirement?.stop();
     const released = this.election.stop();
     await drain(this.controller, this.ports, graceMs, cause);
     await within(this.ports.clock, LAST_WORDS_MS, released);
+  }
+
+  private async retireAfterHang(exit: (cause: StopCause) => void): Promise<void> {
+    const { controller, election } = this;
+    let jobName: string | undefined;
+    await controller.until(() => (jobName = controller.hungJob) !== undefined);
+    if (this.stopping) return;
+    this.retirement = new Retirement(
+      this.ports,
+      { election, attempts: () => controller.ownAttempts(), exit },
+      jobName!,
+    );
   }
 }
 

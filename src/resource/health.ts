@@ -98,6 +98,7 @@ function whyFailing(job: ScheduledJob): Health["failure"] {
   const { status } = job;
   const ready = findCondition(status, "Ready");
   if (ready?.reason === "CrashBackoff") return { error: ready.message };
+  if (status.attempt?.hungAt) return { error: status.lastRun?.error, runId: status.lastRun?.id };
   const runs = runsOf(status);
   // One run that is replaced may have been slow. If each is, the job never gets its work done.
   const [newest, former] = runs.filter((run) => hasEnded(run) && !run.through);

@@ -11,7 +11,7 @@ import {
 } from "./scheduled-job.js";
 import type { Settings } from "./settings.js";
 
-/** A handler that is this far past its timeout ends its process. */
+/** A handler that is this far past its timeout has hung, and its process is ended. */
 export const OVERRUN_MS = 30_000;
 /** A runner starts a claim no later than this, so that it is over by the time that it counts as gone. */
 export const START_WINDOW_MS = 25_000;
@@ -65,7 +65,9 @@ export function timeoutOf(attempt: Attempt): number {
 
 /** From then on, a runner that cannot be seen alive counts as gone. */
 export function goneAt(attempt: Attempt): number {
-  return timeoutOf(attempt) + GONE_AFTER_TIMEOUT_MS;
+  // The process of a hung handler outlives the timeout, and says so in status for as long as it does.
+  const lastKnownAt = attempt.hungAt ? Date.parse(attempt.hungAt) : timeoutOf(attempt);
+  return lastKnownAt + GONE_AFTER_TIMEOUT_MS;
 }
 
 /** Undefined too for one that came with a copy, or that an earlier version has claimed past. */

@@ -206,6 +206,7 @@ const attempt = object(
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
     stopping: text("Why it has been told to stop.", { enum: ["Cancelled", "TimedOut", "PodNotStarted"] }),
     stoppingSince: instant("When it was told to stop."),
+    hungAt: instant("Set once its handler is 30 s past the timeout: when its process last saw it still going."),
     replaced: flag("Whether it is Cancelled for a later occurrence, under overlap: Replace."),
   },
   { title: "Attempt", required: ["claim", "startedAt", "timeoutSeconds"] },
@@ -384,6 +385,7 @@ export const statusSchema: Schema = object(
       {
         count: integer("How many have, in a row."),
         holdUntil: instant("No scheduled attempt starts before this."),
+        hung: flag("Set if the latest was a handler that ignored its timeout."),
       },
       { required: ["count", "holdUntil"] },
     ),

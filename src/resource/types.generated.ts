@@ -291,6 +291,10 @@ export interface ScheduledJobStatus {
      * No scheduled attempt starts before this.
      */
     holdUntil: string;
+    /**
+     * Set if the latest was a handler that ignored its timeout.
+     */
+    hung?: boolean;
   };
   /**
    * Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.
@@ -913,6 +917,10 @@ export interface Attempt {
    * When it was told to stop.
    */
   stoppingSince?: string;
+  /**
+   * Set once its handler is 30 s past the timeout: when its process last saw it still going.
+   */
+  hungAt?: string;
   /**
    * Whether it is Cancelled for a later occurrence, under overlap: Replace.
    */

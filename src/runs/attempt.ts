@@ -6,7 +6,15 @@ import { formatDuration } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import { givesUpPodAt } from "./cron-job.js";
 import { setLastRun, type Draft, type Situation } from "./draft.js";
-import { interrupted, timedOut, type Ended, type Failure, type Observation, type ReservedStart } from "./facts.js";
+import {
+  ignoredSignal,
+  interrupted,
+  timedOut,
+  type Ended,
+  type Failure,
+  type Observation,
+  type ReservedStart,
+} from "./facts.js";
 import { batchJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 
@@ -214,8 +222,15 @@ function showFirstCause(draft: Draft, phase: Phase, error: string | undefined): 
 }
 
 function showLocalTrouble(draft: Draft, phase: Phase, { report }: Observation): void {
-  const trouble = phase.attempt.process && report.state === "running" ? report.trouble : undefined;
-  if (trouble) showTrouble(draft, phase, { ...trouble, error: STILL_BUSY + trouble.error });
+  const { attempt } = phase;
+  if (!attempt.process || report.state !== "running") return;
+  const { trouble, hungAt } = report;
+  if (hungAt !== undefined) {
+    draft.status.attempt = { ...attempt, hungAt: formatInstant(hungAt) };
+    showTrouble(draft, phase, ignoredSignal(attempt.timeoutSeconds));
+  } else if (trouble) {
+    showTrouble(draft, phase, { ...trouble, error: STILL_BUSY + trouble.error });
+  }
 }
 
 function showTrouble(draft: Draft, { run }: Phase, trouble: Pick<Failure, "reason" | "error">): void {

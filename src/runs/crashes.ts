@@ -1,5 +1,6 @@
 // What follows when the scheduler's process dies under attempts: one job backs off, and a crowd is thinned out.
 import { createHash } from "node:crypto";
+import { backoffMs } from "../lib/clock.js";
 import type { ScheduledJob, ScheduledJobStatus } from "../resource/scheduled-job.js";
 import { HOUR, MINUTE, SECOND } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
@@ -16,18 +17,25 @@ const THROTTLE_MS = 10 * MINUTE;
 /** The last log line of a process that ends itself. It names the run, so that no other is blamed. */
 export const BLOCKED_MESSAGE = "a handler is blocking the process past its timeout; ending it";
 
-/** One crash may be anybody's fault. From the second in a row, the job is held back for longer each time. */
-export function countCrash({ job, status, facts }: Draft): void {
+/** Holds the job back for longer after each crash in a row. `hung`: the process exited because of this job's handler. */
+export function countCrash({ job, status, facts }: Draft, hung: boolean): void {
   const count = (status.crashes?.count ?? 0) + 1;
-  const longest = count < 2 ? 0 : Math.min(FIRST_HOLD_MS * 2 ** (count - 2), MAX_HOLD_MS);
+  const holds = crashesAtFault({ count, hung });
+  const longest = holds === 0 ? 0 : backoffMs(holds, FIRST_HOLD_MS, MAX_HOLD_MS);
   // A job that only died alongside the culprit must not keep coming back at the same moment as it.
   const spread = createHash("sha256").update(`${job.metadata.name}/${count}`).digest().readUInt8() / 255;
-  status.crashes = { count, holdUntil: formatInstant(facts.now + Math.round(longest * (1 - spread / 2))) };
+  const holdUntil = formatInstant(facts.now + Math.round(longest * (1 - spread / 2)));
+  status.crashes = { count, holdUntil, hung: hung || undefined };
+}
+
+/** A first crash may be anybody's fault, and is not held against the job. A first hang is. */
+export function crashesAtFault({ count, hung }: { count: number; hung?: boolean }): number {
+  return hung ? count : count - 1;
 }
 
 /** No scheduled attempt starts before this. */
 export function heldUntil({ status: { crashes } }: Situation): number {
-  return crashes && crashes.count > 1 ? Date.parse(crashes.holdUntil) : -Infinity;
+  return crashes && crashesAtFault(crashes) > 0 ? Date.parse(crashes.holdUntil) : -Infinity;
 }
 
 /** The handler that had the most runs in a process that crashed, if they were many. `jobs` are all of the scheduler's. */

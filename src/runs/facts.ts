@@ -56,9 +56,19 @@ export type Report =
   | { state: "held"; uid: string; image?: string }
   /** Its Job is free to go, but the handler's container has not started. */
   | { state: "pending"; since: number; cause?: string }
-  /** `trouble`: it has already failed, but the handler has not let go. */
-  | { state: "running"; since: number; seenAlive: boolean; trouble?: Failure; notes?: Notes }
+  | Running
   | Ended;
+
+export interface Running {
+  state: "running";
+  since: number;
+  seenAlive: boolean;
+  /** Set when the attempt has already failed, but its handler has not returned. */
+  trouble?: Failure;
+  /** Set from 30 s after the timeout, in a process that can end itself: when the handler was last seen still going. */
+  hungAt?: number;
+  notes?: Notes;
+}
 
 export interface Ended {
   state: "ended";
@@ -232,6 +242,19 @@ export function timedOut(timeoutSeconds: number, inProcess: boolean): Failure {
     kind: "failed",
     reason: "TimedOut",
     error: `Timed out after ${formatDuration(timeoutSeconds * 1000)}. Raise timeout${hint}.`,
+  };
+}
+
+export const HOW_TO_MEND_A_HANG =
+  "Pass context.signal to what it awaits, or give that a time limit of its own, such as statement_timeout for a query. Or use mode: Job.";
+
+/** The failure of an attempt whose handler could be stopped only by ending its process. */
+export function ignoredSignal(timeoutSeconds: number): Failure {
+  const timeout = formatDuration(timeoutSeconds * 1000);
+  return {
+    kind: "failed",
+    reason: "TimedOut",
+    error: `The handler ignored its signal, and was still going 30s after its timeout of ${timeout}. ${HOW_TO_MEND_A_HANG}`,
   };
 }
 

@@ -6,7 +6,7 @@ import { DAY, MINUTE } from "../time/duration.js";
 import { formatInstant } from "../time/instant.js";
 import { countCrash, throttle } from "./crashes.js";
 import { setLastRun, type Draft } from "./draft.js";
-import { CANCELLED, timedOut, type Ended, type Failure } from "./facts.js";
+import { CANCELLED, ignoredSignal, timedOut, type Ended, type Failure } from "./facts.js";
 import { endRun } from "./history.js";
 
 const MAX_BACKOFF_MS = 10 * MINUTE;
@@ -36,6 +36,12 @@ export function isRepeat({ repeatAttempt, attempts }: Run): boolean {
   return repeatAttempt !== undefined && repeatAttempt === attempts;
 }
 
+/** Whether the run would go again under the same number, if its attempt were cut short through no fault of its own. */
+export function canRepeatForFree({ interruptions = 0 }: Run, maxAttempts: number): boolean {
+  // One attempt means at most once, whatever ended it.
+  return maxAttempts > 1 && interruptions < MAX_FREE_INTERRUPTIONS;
+}
+
 export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   const { status, facts } = draft;
   const { attempt } = phase;
@@ -59,7 +65,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
 
   const failure = outcome.kind === "failed" ? causeOf(phase, outcome, report.endedAt) : undefined;
   if (failure?.crowd) throttle(draft, failure.crowd);
-  if (failure?.crashed && !failure.blameless) countCrash(draft);
+  if (failure?.crashed && !failure.blameless) countCrash(draft, attempt.hungAt !== undefined);
   else if (outcome.kind !== "unstarted" && !failure?.blameless) status.crashes = undefined;
 
   if (outcome.kind === "succeeded") {
@@ -116,6 +122,11 @@ function causeOf(phase: Phase, failure: Failure, endedAt = 0): Failure {
     return { ...charged, reason: attempt.stopping, error: run.error ?? failure.error };
   }
   if (!attempt.process || failure.reason !== "Interrupted") return failure;
+  if (attempt.hungAt) {
+    // A process that could not be seen has ended itself too, unless it is known to have been told to stop.
+    const crashed = failure.crashed ?? true;
+    return { ...charged, ...ignoredSignal(attempt.timeoutSeconds), crashed, crowd: undefined };
+  }
   if (hasUnknownStart(phase)) {
     const error = `The scheduler ${attempt.process.name} is gone, and the journal does not say whether it had started this run.`;
     return { ...failure, error };
@@ -137,8 +148,8 @@ function retryOrFail(
   const { attempts = 1, interruptions = 0, reason, error, resumedFrom } = run;
   const ended = { attempt: attempts, ...times, reason, error, resumedFrom };
   const earlierAttempts = [...(run.earlierAttempts ?? []), ended].slice(-MAX_EARLIER_ATTEMPTS);
-  // One attempt means at most once, whatever ended it, unless a CronJob says otherwise.
-  if (failure.blameless && (maxAttempts > 1 || failure.ignored) && interruptions < MAX_FREE_INTERRUPTIONS) {
+  // What a CronJob's podFailurePolicy ignores goes again even if it allows only one attempt.
+  if (failure.blameless && canRepeatForFree(run, failure.ignored ? Infinity : maxAttempts)) {
     const repeat = { interruptions: interruptions + 1, repeatAttempt: attempts, nextAttemptAt: formatInstant(endedAt) };
     return setLastRun(draft, { ...run, status: "Retrying", earlierAttempts, ...repeat });
   }

@@ -8,9 +8,10 @@ import { findCondition, openRun, type ScheduledJob, type ScheduledJobStatus } fr
 import { describeGroup, type Problem } from "../resource/settings.js";
 import { displayTiming } from "../resource/timing.js";
 import { formatInstant } from "../time/instant.js";
-import { heldUntil } from "./crashes.js";
+import { crashesAtFault, heldUntil } from "./crashes.js";
 import { cronJobRemarks } from "./cron-job.js";
 import { setCondition, type Draft, type Situation } from "./draft.js";
+import { HOW_TO_MEND_A_HANG } from "./facts.js";
 import { trimHistory } from "./history.js";
 import { nextInInbox } from "./inbox.js";
 import { drafted } from "./repairs.js";
@@ -85,11 +86,12 @@ function readyBecause(situation: Situation, isDue: boolean): { reason: string; m
   if (situation.settings.suspend) {
     return { reason: "Suspended", message: "No occurrence starts until suspend is cleared." };
   }
-  if (crashes && crashes.count > 1) {
-    return {
-      reason: "CrashBackoff",
-      message: `The scheduler died under ${crashes.count} attempts in a row, so the next waits until ${crashes.holdUntil}. With mode: Job, a crash stays in the job's own Pod.`,
-    };
+  if (crashes && crashesAtFault(crashes) > 0) {
+    const { count, holdUntil, hung } = crashes;
+    const message = hung
+      ? `The handler ignored its signal, and its process had to be ended, so the next attempt waits until ${holdUntil}. ${HOW_TO_MEND_A_HANG}`
+      : `The scheduler died under ${count} attempts in a row, so the next waits until ${holdUntil}. With mode: Job, a crash stays in the job's own Pod.`;
+    return { reason: "CrashBackoff", message };
   }
   return { reason: "Scheduled", message: ["The job is valid and scheduled.", ...cronJobRemarks(situation)].join(" ") };
 }
@@ -116,6 +118,7 @@ function attemptHoldup(situation: Situation, phase: Phase): string | undefined {
   if (!observation || phase.name === "creating" || phase.name === "starting") return undefined;
   const { report, callError } = observation;
   const runner = phase.attempt.process?.name ?? `the Job ${phase.run.batchJob}`;
+  if (phase.attempt.hungAt) return `${phase.run.error} The job waits for ${runner} to finish its other runs and exit.`;
   const isOverdue = deadlineOf(phase, situation.settings) <= now;
   if (isOverdue && phase.name === "stopping") {
     return `Waiting for ${runner} to stop${callError ? `: ${callError}` : ""}. ${FORCE}`;

@@ -3,6 +3,7 @@ import type { Replica } from "../../src/engine/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
 import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
 import { currentStatus } from "../../src/resource/stored-forms.js";
+import type { StopCause } from "../../src/runs/facts.js";
 import { formatInstant } from "../../src/time/instant.js";
 import { failureLog } from "../../src/lib/failure-log.js";
 import { batchApi } from "./batch-api.js";
@@ -81,6 +82,7 @@ export class Fleet {
     const runner = runnerIn(world, process, {
       hasOwnPod: false,
       isSupervised: this.isSupervised,
+      hung: () => member.isReleased && process.die(true),
       loading: () => link.betweenSteps("handler load"),
       delivering() {
         world.note("delivery in process", name);
@@ -123,6 +125,14 @@ export class Fleet {
     this.members.set(name, member);
     world.trace?.(name, `started, with its clock ${process.now() - world.now} ms ahead`);
     void replica.start();
+    void (isReleased ? undefined : replica.retired)?.then((cause) => this.exitAfterHang(member, cause));
+  }
+
+  private exitAfterHang({ process, replica, isStopping }: Member, cause: StopCause): void {
+    if (isStopping) return;
+    this.world.note("process ended by an overrun", process.name);
+    process.lose("stopped");
+    void replica.stop(0, cause).then(() => process.die(true));
   }
 
   private ended(member: Member, crashed: boolean): void {

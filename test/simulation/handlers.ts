@@ -2,7 +2,6 @@ import type { Runner } from "../../src/engine/ports.js";
 import type { Handler, JobContext } from "../../src/runtime/handlers/context.js";
 import { PermanentError } from "../../src/runtime/handlers/permanent-error.js";
 import { handlerRunner } from "../../src/runtime/handlers/runner.js";
-import { OVERRUN_MS } from "../../src/resource/phase.js";
 import type { Delivery } from "./ledger/ledger.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
@@ -22,6 +21,8 @@ interface Host {
   hasOwnPod: boolean;
   /** False for a scheduler that is embedded in an app, and so never ends its process. */
   isSupervised: boolean;
+  /** An earlier release ends its process as soon as a handler has hung. */
+  hung?(): void;
   loading?(): void;
   delivering(): void;
 }
@@ -35,12 +36,8 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
       return handle(world, process, context as JobContext<Args>);
     },
   };
-  const overran = (): void => {
-    world.note("process ended by an overrun", process.name);
-    process.die(true);
-  };
   let isLoaded = false;
-  return handlerRunner({
+  const runner = handlerRunner({
     load: () =>
       new Promise((resolve, reject) => {
         host.loading?.();
@@ -52,12 +49,20 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
     log: world.logger(process.name),
     hasOwnPod: host.hasOwnPod,
     supervisor: host.isSupervised
-      ? {
-          containment: { run: (_owner, work) => work(), began() {}, ended() {} },
-          guard: ({ timeoutSeconds }) => process.after(timeoutSeconds * 1000 + OVERRUN_MS, overran),
-        }
+      ? { containment: { run: (_owner, work) => work(), began() {}, ended() {} } }
       : undefined,
   });
+  return {
+    check: runner.check,
+    start(invocation, changed) {
+      const attempt = runner.start(invocation, () => {
+        const report = attempt.report();
+        if (report.state === "running" && report.hungAt) host.hung?.();
+        if (!process.isDead) changed();
+      });
+      return attempt;
+    },
+  };
 }
 
 /** A script that answers SIGTERM with exit code 0, if it answers it at all. */

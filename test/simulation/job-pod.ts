@@ -133,7 +133,7 @@ export class JobPod {
     const runner = runnerIn(world, process, { hasOwnPod: true, isSupervised: true, delivering });
     const attempt = runner.start(invocation, () => {
       const report = attempt.report();
-      if (report.state !== "ended") return;
+      if (report.state === "running") return void (report.hungAt && process.die(true));
       this.exited({ exitCode: report.outcome.kind === "succeeded" ? 0 : 1, message: encodeResult(report) });
     });
     return attempt;

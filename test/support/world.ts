@@ -16,6 +16,7 @@ import { parseDuration } from "../../src/time/duration.js";
 import { formatInstant } from "../../src/time/instant.js";
 
 const never = new Promise(() => {});
+const SUPERVISOR = { containment: { run: (_owner, work) => work(), began() {}, ended() {} } };
 
 export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespace = "default") {
   const clock = new VirtualClock(Date.parse(start));
@@ -35,8 +36,9 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
   const logs = [];
   const log = pino({ base: null }, { write: (line) => logs.push(JSON.parse(line)) });
 
-  const runnerOn = (name, ownClock) =>
+  const runnerOn = (name, ownClock, supervisor = undefined) =>
     handlerRunner({
+      supervisor,
       clock: ownClock,
       log,
       hooks,
@@ -55,7 +57,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     });
   const batch = new MemoryBatchStore(runnerOn("pod", clock));
 
-  /** `intercept(method, call)` stands between the replica and every port. */
+  /** `intercept(method, call)` stands between the replica and every port. With `ownsProcess`, it exits after a hang. */
   function startReplica({
     elected = true,
     scheduler = "default",
@@ -68,6 +70,8 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     witness = undefined,
     hasJournal = false,
     watchLagMs = () => 0,
+    ownsProcess = false,
+    podUid = undefined,
   } = {}) {
     const name = `replica-${replicas.length + 1}`;
     const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0 };
@@ -118,7 +122,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
         watchLagMs() > 0 ? ownClock.after(watchLagMs(), () => watcher[kind](item)) : watcher[kind](item);
       return { replaced: late("replaced"), changed: late("changed"), deleted: late("deleted") };
     };
-    const runner = runnerOn(name, ownClock);
+    const runner = runnerOn(name, ownClock, ownsProcess ? SUPERVISOR : undefined);
     const ports = {
       store: {
         ...reach(store, "store", ["read", "writeStatus", "expire"]),
@@ -146,7 +150,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
         if (unseen) return { state: "unknown" };
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
       },
-      process: { id: name, name, host: name, pid: 1, startedAt: formatInstant(clock.now()) },
+      process: { id: name, name, host: name, pid: 1, podUid, startedAt: formatInstant(clock.now()) },
       ...{
         clock: ownClock,
         log,
@@ -163,6 +167,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
       : new Controller(ports, { scheduler, timezoneOf: () => timezone, leadingSince: () => since });
     void engine.start();
     replicas.push(Object.assign(self, { engine, kill: () => (self.diedAt ??= clock.now()) }));
+    void engine.retired?.then((cause) => engine.stop(0, cause)).then(self.kill);
     return self;
   }
 

@@ -21,9 +21,10 @@ export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureL
 
     read: () => readLease(api, scheduler),
 
-    write({ holder, process, ledSince, durationSeconds, acquiredAt, renewedAt, version }) {
+    write({ holder, process, ledSince, retirement, durationSeconds, acquiredAt, renewedAt, version }) {
+      const annotations = { [HOLDER]: JSON.stringify({ process, ledSince, retirement }) };
       const body = {
-        metadata: { name, resourceVersion: version, annotations: { [HOLDER]: JSON.stringify({ process, ledSince }) } },
+        metadata: { name, resourceVersion: version, annotations },
         spec: {
           holderIdentity: holder,
           leaseDurationSeconds: durationSeconds,
@@ -57,10 +58,10 @@ export function toLease({ metadata, spec = {} }: StoredLease): Lease {
 }
 
 /** Only a hint, so one that somebody has spoilt must not stop the election. */
-function readHolder(annotation = "{}"): Pick<Lease, "process" | "ledSince"> {
+function readHolder(annotation = "{}"): Pick<Lease, "process" | "ledSince" | "retirement"> {
   try {
-    const { process, ledSince } = JSON.parse(annotation) as Lease;
-    return { process, ledSince };
+    const { process, ledSince, retirement } = JSON.parse(annotation) as Lease;
+    return { process, ledSince, retirement };
   } catch {
     return {};
   }

@@ -1,5 +1,5 @@
 import type { Clock } from "../../lib/clock.js";
-import { phaseOf, START_WINDOW_MS } from "../../resource/phase.js";
+import { goneAt, phaseOf, START_WINDOW_MS } from "../../resource/phase.js";
 import {
   isInitialised,
   isDeleted,
@@ -7,18 +7,37 @@ import {
   type ScheduledJobStatus,
   type SchedulerProcess,
 } from "../../resource/scheduled-job.js";
+import { readSettings } from "../../resource/settings.js";
 import { CANCELLED, interrupted, type Ended, type Failure, type Report } from "../../runs/facts.js";
 import { invocationOf } from "../../runs/invocation.js";
+import { canRepeatForFree } from "../../runs/outcome.js";
 import type { LocalAttempt, Runner } from "../ports.js";
 
 const endedWith = (ended: Ended): LocalAttempt => ({ report: () => ended, abort() {} });
 const UNSTARTED = endedWith({ state: "ended", outcome: { kind: "unstarted" } });
 
+/** An attempt that this process has started, and whose outcome status does not have yet. */
+export interface OwnAttempt {
+  readonly jobName: string;
+  /** `hung`: its handler is still going 30 s after the timeout, so only the end of the process can stop it. */
+  state: "running" | "hung" | "ended";
+  /** Whether its run would go again at no cost, if the process exited now. */
+  readonly isRepeatable: boolean;
+  /** By the stored status: from when a replica that cannot see this process counts the attempt as over. */
+  goneAt: number;
+}
+
+interface Started extends OwnAttempt {
+  claim: number;
+  attempt: LocalAttempt;
+}
+
 /** The in-process attempts of this replica, by their job's UID, from the claim that is sent to the recorded outcome. */
 export class LocalAttempts {
   /** The number of the latest claim that was sent. Only that claim can start, and it leaves this map when it does. */
   private readonly sent = new Map<string, number>();
-  private readonly started = new Map<string, { claim: number; attempt: LocalAttempt }>();
+  private readonly started = new Map<string, Started>();
+  private readonly hung = new Set<Started>();
   private isClosed = false;
 
   constructor(
@@ -26,9 +45,19 @@ export class LocalAttempts {
     private readonly changed: (uid: string) => void,
   ) {}
 
-  /** Whether no attempt is going or unrecorded. */
+  /** Whether no attempt is going or unrecorded. There is no use in waiting for one that has hung. */
   get isIdle(): boolean {
-    return this.started.size === 0;
+    return this.started.size === this.hung.size;
+  }
+
+  /** The name of a job whose handler has hung in this process, if there is one. */
+  get hungJob(): string | undefined {
+    const [first] = this.hung;
+    return first?.jobName;
+  }
+
+  all(): OwnAttempt[] {
+    return [...this.started.values()];
   }
 
   /** Whether status says that this process runs the job's attempt. */
@@ -67,7 +96,14 @@ export class LocalAttempts {
     const mayStart = !isStale && !attempt.stopping && !isDeleted(job) && !this.isClosed;
     const changed = (): void => this.reportChanged(uid);
     const started = mayStart ? this.ports.runner.start(invocationOf(job, run, attempt), changed) : UNSTARTED;
-    this.started.set(uid, { claim: attempt.claim, attempt: started });
+    this.started.set(uid, {
+      claim: attempt.claim,
+      attempt: started,
+      jobName: job.metadata.name,
+      state: "running",
+      isRepeatable: canRepeatForFree(run, readSettings(job).maxAttempts),
+      goneAt: goneAt(attempt),
+    });
     if (!mayStart) changed();
   }
 
@@ -75,9 +111,13 @@ export class LocalAttempts {
     this.started.get(metadata.uid)?.attempt.abort({ kind: "failed", ...CANCELLED });
   }
 
-  /** Lets go of an attempt that has ended, once status no longer waits for its outcome. */
-  dropRecorded(job: ScheduledJob): void {
-    if (!this.current(job) && !this.isOccupied(job)) this.started.delete(job.metadata.uid);
+  /** Call with each version of a job. It lets go of an attempt that has ended, once status no longer waits for it. */
+  track(job: ScheduledJob): void {
+    const started = this.started.get(job.metadata.uid);
+    if (!started) return;
+    const attempt = this.current(job) && job.status.attempt;
+    started.goneAt = attempt ? goneAt(attempt) : Infinity;
+    if (!attempt && !this.isOccupied(job)) this.started.delete(job.metadata.uid);
   }
 
   forget(uid: string): void {
@@ -90,11 +130,18 @@ export class LocalAttempts {
     for (const { attempt } of this.started.values()) attempt.abort(why);
   }
 
-  /** Thousands of runs may wait for their writes, and need no more than their reports for that. */
   private reportChanged(uid: string): void {
     const started = this.started.get(uid);
     const report = started?.attempt.report();
-    if (started && report?.state === "ended") started.attempt = endedWith(report);
+    if (started && report?.state === "ended") {
+      // Thousands of runs may wait for their writes, and need no more than their reports for that.
+      started.attempt = endedWith(report);
+      started.state = "ended";
+      this.hung.delete(started);
+    } else if (started && report?.state === "running" && report.hungAt !== undefined) {
+      started.state = "hung";
+      this.hung.add(started);
+    }
     this.changed(uid);
   }
 

@@ -17,12 +17,12 @@ import { runLogger } from "./run-logger.js";
 
 /** A handler that heeds its signal is over by then, and costs no extra status write. */
 const TROUBLE_SHOWS_AFTER_MS = 1000;
+/** Each confirmation is a status write, by which replicas that cannot see this process know that it is still there. */
+const CONFIRM_HANG_EVERY_MS = 15_000;
 
 /** What a process that belongs to the scheduler can do about handlers that misbehave. Embedded, there is none. */
 export interface Supervisor {
   containment: Containment;
-  /** Ends the process unless cancelled by some time after the attempt's timeout. */
-  guard(invocation: Invocation, time: Pick<Clock, "after">): Cancel;
   watchdog?: Watchdog;
 }
 
@@ -58,6 +58,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   /** Decided before the handler ended. */
   private verdict: Outcome | undefined;
   private trouble: Failure | undefined;
+  private hung: { at: number; cancelConfirming: Cancel } | undefined;
   private ended: Ended | undefined;
 
   constructor(
@@ -74,7 +75,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.ownTime = ports.meter?.open(invocation.runId, timeoutSeconds * 1000 + OVERRUN_MS);
     const time = this.ownTime ?? clock;
     this.cleanups.push(time.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))));
-    if (supervisor) this.cleanups.push(supervisor.guard(invocation, time));
+    if (supervisor) this.cleanups.push(time.after(timeoutSeconds * 1000 + OVERRUN_MS, () => this.reportHang()));
     supervisor?.containment.began(this);
     void this.run();
   }
@@ -86,6 +87,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
         since: this.startedAt,
         seenAlive: true,
         trouble: this.trouble,
+        hungAt: this.hung?.at,
         notes: this.notebook.shown,
       }
     );
@@ -123,6 +125,13 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
 
   abandoned(stray: Stray): void {
     this.end(this.verdict ?? this.outcomeOf(stray));
+  }
+
+  private reportHang(): void {
+    const { clock } = this.ports;
+    if (!this.hung) this.log.error("a handler is ignoring its timeout; only ending the process can stop it");
+    this.hung = { at: clock.now(), cancelConfirming: clock.after(CONFIRM_HANG_EVERY_MS, () => this.reportHang()) };
+    this.changed();
   }
 
   private outcomeOf(stray: Stray): Outcome {
@@ -208,6 +217,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   private end(outcome: Outcome): void {
     if (this.ended) return;
     for (const cleanup of this.cleanups) cleanup();
+    this.hung?.cancelConfirming();
     this.notebook.close();
     this.ownTime?.close();
     this.ports.supervisor?.containment.ended(this);

@@ -2,7 +2,6 @@ import type { Logger } from "pino";
 import { within } from "../../lib/clock.js";
 import { errorLine, messageOf, stackOf } from "../../lib/error-text.js";
 import { systemClock } from "../../lib/system-clock.js";
-import { OVERRUN_MS } from "../../resource/phase.js";
 import { SHUTDOWN, type StopCause } from "../../runs/facts.js";
 import type { Supervisor } from "../handlers/attempt.js";
 import { Containment, type Owner } from "../handlers/containment.js";
@@ -14,6 +13,11 @@ export interface StopRequest extends StopCause {
   exitCode: number;
   /** Handlers get no grace. */
   urgent?: boolean;
+}
+
+/** The end of a process in which a handler has hung. */
+export function afterHang(cause: StopCause): StopRequest {
+  return { ...cause, exitCode: 1, urgent: true };
 }
 
 /** Start-up was given up. */
@@ -58,14 +62,7 @@ export async function ownProcess(
     },
   };
   const containment = new Containment(app, isPod);
-  const guard: Supervisor["guard"] = ({ jobName, runId, timeoutSeconds }, time) =>
-    time.after(timeoutSeconds * 1000 + OVERRUN_MS, () => {
-      log.fatal({ job: jobName, runId }, "a handler is ignoring its timeout; ending the process");
-      const why = `The scheduler was ended because ${jobName} ignored its timeout`;
-      stop({ exitCode: 1, why, blameless: true, urgent: true });
-    });
-
-  const supervisor = { containment, guard, watchdog: sentinel };
+  const supervisor = { containment, watchdog: sentinel };
   const exitCode = await main({ supervisor, stopRequested, stop }).catch((error: unknown) => {
     console.error(`error: ${messageOf(error)}`);
     if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");

@@ -52,6 +52,8 @@ interface Dependencies {
 }
 
 export interface Launched {
+  /** Resolves when a handler has hung, and the process is to end. That takes a `supervisor`. */
+  retired: Promise<StopCause>;
   /** `urgent` gives handlers no grace. */
   stop(request?: StopCause & { urgent?: boolean }): Promise<void>;
 }
@@ -85,6 +87,7 @@ export async function launch(
   sentinel?.setReady(!clockError(ports));
   log.info({ context, namespace, scheduler, port, runner: ports.process.name }, "started");
   return {
+    retired: replica.retired,
     async stop(request = SHUTDOWN) {
       const { urgent } = request;
       const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);

@@ -7,7 +7,7 @@ import { ATTEMPT_VARIABLE } from "../../resource/names.js";
 import type { Ended, Failure, Notes } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
 import { encodeResult, TERMINATION_LOG } from "../../runs/termination-message.js";
-import { ownProcess, Stopped, unlessStopped, type Host } from "../../runtime/process/host.js";
+import { afterHang, ownProcess, Stopped, unlessStopped, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
 import { bootApp, type App } from "../../runtime/scheduler/app.js";
 import { parseDuration } from "../../time/duration.js";
@@ -80,7 +80,11 @@ async function attempt(
 ): Promise<Ended> {
   let ended: () => void = () => {};
   const hasEnded = new Promise<void>((resolve) => (ended = resolve));
-  const running = runner.start(invocation, () => running.report().state === "ended" && ended());
+  const running = runner.start(invocation, () => {
+    const report = running.report();
+    if (report.state === "ended") ended();
+    else if (report.hungAt !== undefined) host.stop(afterHang({ why: "The handler has hung", blameless: false }));
+  });
   const request = await Promise.race([hasEnded, host.stopRequested]);
   const stopped: Failure = request?.exitCode
     ? { kind: "failed", reason: "HandlerError", error: `${request.why}.` }

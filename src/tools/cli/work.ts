@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { ownProcess, unlessStopped } from "../../runtime/process/host.js";
+import { afterHang, ownProcess, unlessStopped } from "../../runtime/process/host.js";
 import { createLogger, linesTo } from "../../runtime/process/logger.js";
 import { Sentinel } from "../../runtime/process/sentinel.js";
 import type { RunDueOptions, SchedulerOptions } from "../../runtime/scheduler/options.js";
@@ -19,7 +19,7 @@ export async function work({ notices: file, dashboardUrl, ...options }: WorkOpti
       host,
       launch(options, { log, supervisor: host.supervisor, awaitsCrd: true, notices }, sentinel),
     );
-    const request = await host.stopRequested;
+    const request = await Promise.race([host.stopRequested, launched.retired.then(afterHang)]);
     await launched.stop(request);
     return request.exitCode;
   });

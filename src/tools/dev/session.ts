@@ -5,7 +5,7 @@ import { Replica } from "../../engine/replica.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { DEFAULT_SCHEDULER } from "../../resource/names.js";
 import type { StopCause } from "../../runs/facts.js";
-import { ownProcess, type Host } from "../../runtime/process/host.js";
+import { afterHang, ownProcess, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
 import { DEV_ARCHIVE_NAMESPACE } from "../../sdk/client/dev-jobs.js";
 import { bootApp, startArchiving } from "../../runtime/scheduler/app.js";
@@ -40,6 +40,7 @@ async function session(options: DevOptions, host: Host, log: Logger): Promise<nu
       { ...ports, notifier: notices?.notifier },
       { scheduler: DEFAULT_SCHEDULER, timezone: options.timezone },
     );
+    void replica.retired.then((cause) => host.stop(afterHang(cause)));
     await replica.start();
     notices?.startHeartbeats(() => replica.isLeading);
     return async (cause) => {
