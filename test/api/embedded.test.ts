@@ -60,3 +60,20 @@ it("runDue works without the Role's Lease rules, and lets the host end", async (
   expect(host.logged("summary")).toMatchObject([{ due: 1, dispatched: 1, skipped: 0 }]);
   expect(host.logged("began")).toHaveLength(1);
 });
+
+it("startScheduler does not slow down the host's awaits while a run is going", async () => {
+  const host = startHost({ scheduler: "untracked" });
+  await jobs.create("awaits", { manual: true, handler: "./jobs.mjs#areAwaitsTracked", scheduler: "untracked" });
+  await jobs.request("awaits");
+  expect(await host.awaitLog("awaited")).toMatchObject({ tracked: false });
+});
+
+it.for([
+  ["works", rules, 0],
+  ["is refused", rules.slice(-1), 3],
+])("runDue leaves no connection open when it %s", async ([_what, granted, refusals]) => {
+  const kubeconfig = await accountWith(namespace, `loop-${refusals}`, granted);
+  const host = startHost({ kubeconfig, scheduler: "loop", rounds: 3 });
+  expect(await host.awaitLog("connections")).toMatchObject({ open: 0 });
+  expect(host.logged("refused")).toHaveLength(refusals);
+});

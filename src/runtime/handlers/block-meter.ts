@@ -31,9 +31,15 @@ interface Account {
   heldMs: number;
 }
 
-/** Finds out whose code blocks the event loop, so that no attempt is charged for the time that another took. */
+/**
+ * Finds out whose code blocks the event loop, so that no attempt is charged for the time that another took.
+ *
+ * That takes an async hook, which makes every `await` of the process several times slower. So in an app's own process
+ * nothing is traced: an attempt that is alone is charged for a block, and of several attempts none is.
+ */
 export class BlockMeter {
-  private readonly origins: Origins<Account> = new Origins({ before: () => this.switchTo(this.currentAccount()) });
+  private readonly origins: Origins<Account> | undefined;
+  private readonly watchdog: Watchdog | undefined;
   private readonly accounts = new Set<Account>();
   private holder: Account | undefined;
   private heldSince = 0;
@@ -45,8 +51,11 @@ export class BlockMeter {
 
   constructor(
     private readonly clock: Clock,
-    private readonly watchdog?: Watchdog,
-  ) {}
+    { ownsProcess, watchdog }: { ownsProcess: boolean; watchdog?: Watchdog },
+  ) {
+    this.watchdog = watchdog;
+    if (ownsProcess) this.origins = new Origins({ before: () => this.switchTo(this.currentAccount()) });
+  }
 
   open(runId: string, limitMs: number): OwnTime {
     const { clock, accounts } = this;
@@ -57,7 +66,7 @@ export class BlockMeter {
     this.tellWatchdog();
     const unwatch = this.watchdog?.watch(account.id, runId);
     return {
-      run: (work) => this.origins.run(account, work),
+      run: (work) => (this.origins ? this.origins.run(account, work) : work()),
       after: (delayMs, callback) => this.after(account, delayMs, callback),
       close: () => {
         // Settled while it is still on the books, since it may be the one that has just blocked.
@@ -85,18 +94,18 @@ export class BlockMeter {
   private start(): void {
     this.beatAt = this.heldSince = this.clock.monotonic();
     this.beats = setInterval(() => this.beat(), BEAT_MS).unref();
-    this.origins.enable();
+    this.origins?.enable();
   }
 
   private stop(): void {
     clearInterval(this.beats);
-    this.origins.disable();
+    this.origins?.disable();
     this.holder = undefined;
     this.lastLimitAt = 0;
   }
 
   private currentAccount(): Account | undefined {
-    const origin = this.origins.current();
+    const origin = this.origins?.current();
     return origin?.viaConnection && this.accounts.size > 1 ? undefined : origin?.owner;
   }
 
@@ -122,8 +131,9 @@ export class BlockMeter {
     this.charge();
     this.beatAt = this.clock.monotonic();
     this.lastLimitAt = 0;
+    const isExcusable = lateMs > LEAST_BLOCK_MS && (this.origins !== undefined || this.accounts.size > 1);
     for (const account of this.accounts) {
-      if (lateMs > LEAST_BLOCK_MS) account.excusedMs += Math.max(0, lateMs - account.heldMs);
+      if (isExcusable) account.excusedMs += Math.max(0, lateMs - account.heldMs);
       account.heldMs = 0;
       this.lastLimitAt = Math.max(this.lastLimitAt, account.limitAt + account.excusedMs);
     }

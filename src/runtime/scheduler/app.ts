@@ -30,7 +30,7 @@ export async function bootApp(
   ports: Pick<AttemptPorts, "supervisor" | "hasOwnPod" | "keepNotes"> &
     Partial<Pick<AttemptPorts, "load">> & { clock: Clock; log: Logger },
 ): Promise<App> {
-  const { clock, log } = ports;
+  const { clock, log, supervisor } = ports;
   const appDir = resolve(options.app ?? ".");
   if (!(await stat(appDir).catch(() => undefined))?.isDirectory())
     throw new Error(`The app folder ${appDir} does not exist.`);
@@ -41,7 +41,9 @@ export async function bootApp(
 
     teardown: options.teardown ?? imported.teardown,
   };
-  const meter = ports.hasOwnPod ? undefined : new BlockMeter(clock, ports.supervisor?.watchdog);
+  const meter = ports.hasOwnPod
+    ? undefined
+    : new BlockMeter(clock, { ownsProcess: supervisor !== undefined, watchdog: supervisor?.watchdog });
   return {
     runner: handlerRunner({ ...ports, hooks, meter, load: ports.load ?? appLoader(appDir, clock) }),
     listeners: onRunListeners(options.onRun ? [options.onRun] : imported.onRuns, ports),

@@ -156,19 +156,37 @@ export function runDue(options: RunDueOptions): Promise<DueSummary> {
   return evaluate(options, { log: options.logger ?? createLogger() });
 }
 
-/** Checks the cluster, then boots the app, so that a missing permission is not buried under the app's own output. */
-async function clusterPorts(
-  options: SchedulerOptions,
-  { log, supervisor, awaitsCrd }: Dependencies,
-  { isElected, failed }: { isElected: boolean; failed?: (error: ApiError) => void },
-): Promise<{
+interface OnCluster {
   ports: ControllerPorts & { leases: LeaseStore };
+  /** Its `teardown` also closes the connections to the cluster and to the archive. */
   app: App;
   namespace: string;
   scheduler: string;
   context?: string;
-}> {
+}
+
+/** An app may call `runDue` in a loop, so a start that fails leaves no connection open either. */
+async function clusterPorts(
+  options: SchedulerOptions,
+  dependencies: Dependencies,
+  { isElected, failed }: { isElected: boolean; failed?: (error: ApiError) => void },
+): Promise<OnCluster> {
   const api = new Api(await connect(options), { failed });
+  try {
+    return await bootOnCluster(api, options, dependencies, isElected);
+  } catch (error) {
+    api.close();
+    throw error;
+  }
+}
+
+/** Checks the cluster, then boots the app, so that a missing permission is not buried under the app's own output. */
+async function bootOnCluster(
+  api: Api,
+  options: SchedulerOptions,
+  { log, supervisor, awaitsCrd }: Dependencies,
+  isElected: boolean,
+): Promise<OnCluster> {
   const { scopes, ...named } = readOptions(options);
   const scheduler = scopes ? clusterScheduler(api.namespace) : named.scheduler;
   await assertAccess(api, { scheduler, scopes, isElected });
@@ -195,7 +213,10 @@ async function clusterPorts(
     durableListeners: [...app.listeners, ...archiving.listeners],
     ...{ runner: scopes ? NO_HANDLERS : app.runner, clock, log, process },
   };
-  const teardown: App["teardown"] = async (deadline) =>
-    void (await Promise.all([app.teardown(deadline), archiving.close()]));
+  const teardown: App["teardown"] = async (deadline) => {
+    await Promise.all([app.teardown(deadline), archiving.close()]);
+    api.close();
+    leaseApi.close();
+  };
   return { ports, app: { ...app, teardown }, namespace: api.namespace, scheduler, context: api.context };
 }
