@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { eventually, useNamespace } from "../support/cluster.js";
-import { gate, ownScheduler } from "../support/scheduler.js";
+import { startPostgres } from "../support/postgres.js";
+import { APP, CLI, gate, ownScheduler, startNode } from "../support/scheduler.js";
 
 const namespace = useNamespace("containment");
 const once = { retry: { maxAttempts: 1 } };
@@ -31,6 +33,11 @@ describe.concurrent("under work", () => {
     await shared.run(name, handler, { args, ...once });
     await shared.reaches(name, { lastRun });
     expect(work.child.exitCode).toBe(null);
+  });
+
+  it("awaits are tracked, which is how a stray error finds its run", async () => {
+    await shared.run("awaits", "areAwaitsTracked");
+    expect(await work.awaitLog("awaited")).toMatchObject({ tracked: true });
   });
 
   it("process.exitCode fails the attempt that set it, and no later one", async () => {
@@ -93,6 +100,41 @@ describe.concurrent("under work", () => {
     await jobs.reaches("chatty", { observedGeneration: 2, lastRun: { status: "Succeeded" } });
     own.child.stdout.resume();
     expect((await own.awaitLog("log lines were dropped, because nobody read them")).dropped).toBeGreaterThan(0);
+  });
+
+  it("a query that hangs costs only its own job: the replica hands over, and exits after its other run", async ({
+    onTestFinished,
+  }) => {
+    const postgres = await startPostgres();
+    onTestFinished(postgres.close);
+    const jobs = ownScheduler(namespace, onTestFinished);
+    const { args, open } = gate(onTestFinished);
+    const [leader, standby] = await jobs.startPair();
+    await jobs.run("report", "untilFile", { args });
+    await jobs.run("poller", "slowQuery", { timeout: 1, args: { url: postgres.url } });
+
+    await standby.awaitLog("leading");
+    await jobs.reaches("poller", { error: expect.stringMatching(/ignored its signal.*finish its other runs/) });
+    expect(leader.child.exitCode).toBe(null);
+    open();
+    expect(await leader.exited).toBe(1);
+    expect((await jobs.status("report")).lastRun).toMatchObject({ status: "Succeeded", attempts: 1 });
+    await jobs.reaches("poller", {
+      conditions: expect.arrayContaining([expect.objectContaining({ reason: "CrashBackoff" })]),
+    });
+    expect(standby.logged("began")).toEqual([]);
+  });
+
+  it("run-due lets the other runs finish beside a handler that hangs, and then fails", async ({ onTestFinished }) => {
+    const jobs = ownScheduler(namespace, onTestFinished);
+    await jobs.create("deaf", "deafNap", { interval: 1, timeout: 1, args: { ms: 3_600_000 } });
+    await jobs.create("slow", "nap", { interval: 1, args: { ms: 36_000 } });
+    await sleep(2000);
+    const flags = ["-n", namespace.name, "--app", APP, "--scheduler", jobs.scheduler];
+    const once = startNode([CLI, "run-due", ...flags], {}, onTestFinished);
+    expect(await once.exited).toBe(1);
+    expect(once.stderr).toContain("The handler of deaf ignored its timeout");
+    expect((await jobs.status("slow")).lastRun).toMatchObject({ status: "Succeeded", attempts: 1 });
   });
 
   it.for([

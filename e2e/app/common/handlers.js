@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -40,6 +41,21 @@ export async function hold(context) {
   while (!context.signal.aborted && !(await isReleased(context))) await sleep(500);
   await tell(context, context.signal.aborted ? "aborted" : "end");
   context.signal.throwIfAborted();
+}
+
+/** A poller whose query outlasts its timeout. A query takes no signal, so only the end of the process stops it. */
+export async function hangOnQuery(context) {
+  const { Pool } = await import("pg");
+  const call = randomUUID();
+  await tell(context, "start", { call });
+  setInterval(() => tell(context, "still going", { call }), 1000);
+  await new Pool({ connectionString: process.env.SCHEDULEDJOBS_ARCHIVE_URL }).query("select pg_sleep(600)");
+}
+
+export async function take(context) {
+  await tell(context, "start");
+  await sleep(context.args.seconds * 1000, undefined, { signal: context.signal });
+  await tell(context, "end");
 }
 
 export async function leaveSocketOpen(context) {
