@@ -439,7 +439,10 @@ spec:
                       description: The number of the attempt that was cut short, while it waits to go again under that number.
                       type: integer
                     error:
-                      description: What went wrong, in one line of at most 500 bytes. The log has the stack.
+                      description: What went wrong, in one line of at most 500 bytes.
+                      type: string
+                    stack:
+                      description: The top of that error's stack, in at most 1 KiB. The history keeps only its newest.
                       type: string
                     reason:
                       description: The kind of error, or why nothing started, in one word.

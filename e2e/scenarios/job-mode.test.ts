@@ -76,6 +76,7 @@ describe.concurrent("Job mode", () => {
     await jobs.start("permanent", "fail", { mode, args: { permanent: true } });
     const error = expect.stringContaining("no such account");
     expect(await jobs.outcome("permanent")).toMatchObject({ status: "Failed", attempts: 1, error });
+    expect((await jobs.outcome("permanent")).stack).toMatch(/no such account\n +at .*handlers\.js:\d+/);
     expect(await witness.events("permanent")).toHaveLength(1);
   });
 

@@ -106,8 +106,9 @@ export function inLog(job: ScheduledJob): { job: string; namespace?: string } {
   return { job: job.metadata.name, namespace: homeOf(schedulerOf(job)) && job.metadata.namespace };
 }
 
+/** The log has the whole stack already, from when the handler threw. */
 export function forLog(run: Run): object {
-  return run.args ? { ...run, args: maskFields(run.args) } : run;
+  return { ...run, args: run.args && maskFields(run.args), stack: undefined };
 }
 
 function logDismissal(log: Logger, before: ScheduledJob, { status }: ScheduledJob): void {

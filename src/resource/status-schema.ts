@@ -64,7 +64,8 @@ const run = object(
     repeatAttempt: integer(
       "The number of the attempt that was cut short, while it waits to go again under that number.",
     ),
-    error: text("What went wrong, in one line of at most 500 bytes. The log has the stack."),
+    error: text("What went wrong, in one line of at most 500 bytes."),
+    stack: text("The top of that error's stack, in at most 1 KiB. The history keeps only its newest."),
     reason: text("The kind of error, or why nothing started, in one word."),
     nextAttemptAt: instant("When a Retrying or Deferred run goes again."),
     startedAt: instant("When the first attempt was claimed, unless a crash lost that."),

@@ -413,9 +413,13 @@ export interface Run {
    */
   repeatAttempt?: number;
   /**
-   * What went wrong, in one line of at most 500 bytes. The log has the stack.
+   * What went wrong, in one line of at most 500 bytes.
    */
   error?: string;
+  /**
+   * The top of that error's stack, in at most 1 KiB. The history keeps only its newest.
+   */
+  stack?: string;
   /**
    * The kind of error, or why nothing started, in one word.
    */

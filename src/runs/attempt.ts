@@ -41,13 +41,12 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
     resumedFrom: run.checkpoint,
     generation: facts.delivery ? draft.job.metadata.generation : undefined,
     batchJob: inProcess ? undefined : batchJobName(draft.job, run.id, status.claims),
-    ...{
-      error: undefined,
-      reason: undefined,
-      nextAttemptAt: undefined,
-      repeatAttempt: undefined,
-      durationMs: undefined,
-    },
+    error: undefined,
+    stack: undefined,
+    reason: undefined,
+    nextAttemptAt: undefined,
+    repeatAttempt: undefined,
+    durationMs: undefined,
   });
 }
 

@@ -15,6 +15,8 @@ export interface Failure {
   kind: "failed";
   reason: "HandlerError" | "TimedOut" | "Interrupted" | "Cancelled" | "PodFailed" | "PodNotStarted";
   error: string;
+  /** The top of the stack, where the handler threw an error. */
+  stack?: string;
   /** No retry can help. */
   permanent?: boolean;
   /** A deploy, a drain, a preemption or another job's fault ended it. */

@@ -112,7 +112,9 @@ function countForRequest({ status, facts }: Draft, run: Run): void {
 /** Each kind of news has its own room, so that a busy job cannot push out its one failure, nor skips its one success. */
 export function trimHistory(history: Run[], limit: Settings["historyLimit"]): Run[] {
   const room = { Succeeded: limit.succeeded, Skipped: limit.succeeded, other: limit.failed };
+  const newestStack = history.find(({ stack }) => stack !== undefined);
   return history
     .filter(({ status }) => room[status === "Succeeded" || status === "Skipped" ? status : "other"]-- > 0)
-    .map((run) => (run.image && run.status === "Succeeded" ? { ...run, image: undefined } : run));
+    .map((run) => (run.image && run.status === "Succeeded" ? { ...run, image: undefined } : run))
+    .map((run) => (run.stack && run !== newestStack ? { ...run, stack: undefined } : run));
 }

@@ -80,7 +80,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
     busyUntil(Math.max(endedAt, Math.min(nextAttemptAt, keepsPlaceUntil(run))));
     setLastRun(draft, { ...run, status: "Deferred", nextAttemptAt: formatInstant(nextAttemptAt) });
   } else if (failure) {
-    const failed = { ...run, reason: failure.reason, error: statusLine(failure.error) };
+    const failed = { ...run, reason: failure.reason, error: statusLine(failure.error), stack: failure.stack };
     const times = {
       startedAt: startedAt === undefined ? undefined : formatInstant(startedAt),
       finishedAt: report.endedAt === undefined ? undefined : formatInstant(endedAt),

@@ -1,12 +1,15 @@
 // How an attempt's Pod tells the scheduler how far it got, and its outcome. That needs no API token, and the kubelet
 // reads it after an out-of-memory kill too. The handler could have written it, so nothing in it is trusted.
 import { statusLine } from "../lib/error-text.js";
+import { fitStack } from "../lib/stack-top.js";
 import type { Progress } from "../resource/scheduled-job.js";
 import type { Ended, Notes, Outcome } from "./facts.js";
 
 export const TERMINATION_LOG = "/dev/termination-log";
 export const MAX_CHECKPOINT_BYTES = 1024;
 const MAX_PROGRESS_BYTES = 200;
+/** The kubelet shares 12 KiB among a Pod's containers, and cuts a message that is longer than its share. */
+const SAFE_MESSAGE_BYTES = 2048;
 /** The `msg` of the log line by which a Pod shows its progress and its checkpoint meanwhile. */
 export const PROGRESS_MESSAGE = "progress";
 /** The checkpoint has a name that no handler would give a field of its own line. */
@@ -17,7 +20,18 @@ type Fields = Record<string, unknown>;
 /** The checkpoint goes in as it is: escaped as text, it could double in size, and a message has at most 4 KiB. */
 export function encodeResult({ outcome, startedAt, endedAt, notes = {} }: Partial<Ended>): string {
   const checkpoint = encodeCheckpoint(notes.checkpoint);
-  return JSON.stringify({ outcome, startedAt, endedAt, checkpoint, progress: notes.progress });
+  const encode = (stack: string | undefined): string =>
+    JSON.stringify({
+      outcome: outcome && { ...outcome, stack },
+      startedAt,
+      endedAt,
+      checkpoint,
+      progress: notes.progress,
+    });
+  // A message that is cut loses the whole outcome, so the stack gets only the room that is left.
+  const lines = (outcome?.kind === "failed" ? outcome.stack?.split("\n") : undefined) ?? [];
+  while (lines.length > 0 && Buffer.byteLength(encode(lines.join("\n"))) > SAFE_MESSAGE_BYTES) lines.pop();
+  return encode(lines.join("\n") || undefined);
 }
 
 /** `ended` is undefined for a Pod that died first. */
@@ -72,13 +86,20 @@ function parse(text: string | undefined): Fields {
   }
 }
 
-function toOutcome({ kind, deferMs, why, reason, error, permanent }: Fields): Outcome | undefined {
+function toOutcome({ kind, deferMs, why, reason, error, stack, permanent }: Fields): Outcome | undefined {
   if (kind === "succeeded") return { kind };
   if (kind === "skipped") return { kind, why: toProgress({ text: why }).text };
   if (kind === "deferred" && isCount(deferMs)) return { kind, deferMs };
   const isKnown = reason === "HandlerError" || reason === "TimedOut" || reason === "Interrupted";
-  if (kind === "failed" && isKnown && typeof error === "string")
-    return { kind, reason, error, permanent: permanent === true };
+  if (kind === "failed" && isKnown && typeof error === "string") {
+    return {
+      kind,
+      reason,
+      error,
+      stack: typeof stack === "string" ? fitStack(stack) : undefined,
+      permanent: permanent === true,
+    };
+  }
   return undefined;
 }
 

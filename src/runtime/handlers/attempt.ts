@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { LocalAttempt } from "../../engine/ports.js";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
+import { stackTop } from "../../lib/stack-top.js";
 import { OVERRUN_MS } from "../../resource/phase.js";
 import { timedOut, type Ended, type Failure, type Notes, type Outcome } from "../../runs/facts.js";
 import type { Invocation } from "../../runs/invocation.js";
@@ -211,7 +212,13 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
       { stack: stackOf(thrown) },
       this.ended ? "stray error after the attempt had ended" : "handler failed",
     );
-    return { kind: "failed", reason: "HandlerError", error: errorLine(thrown), permanent: isPermanent(thrown) };
+    return {
+      kind: "failed",
+      reason: "HandlerError",
+      error: errorLine(thrown),
+      stack: stackTop(thrown),
+      permanent: isPermanent(thrown),
+    };
   }
 
   private end(outcome: Outcome): void {

@@ -2,6 +2,7 @@ import { openSync, writeSync } from "node:fs";
 import type { Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { errorLine, stackOf } from "../../lib/error-text.js";
+import { stackTop } from "../../lib/stack-top.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { ATTEMPT_VARIABLE } from "../../resource/names.js";
 import type { Ended, Failure, Notes } from "../../runs/facts.js";
@@ -47,10 +48,13 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
       const isToldToStop = error instanceof Stopped && (await host.stopRequested).blameless;
       const outcome: Failure = isToldToStop
         ? TOLD_TO_STOP
-        : { kind: "failed", reason: "HandlerError", error: errorLine(error) };
+        : { kind: "failed", reason: "HandlerError", error: errorLine(error), stack: stackTop(error) };
       result = { state: "ended", outcome, startedAt, endedAt: clock.now() };
     }
-    log.info({ job: invocation.jobName, runId: invocation.runId, ...result.outcome }, "attempt ended");
+    log.info(
+      { job: invocation.jobName, runId: invocation.runId, ...result.outcome, stack: undefined },
+      "attempt ended",
+    );
     // Before teardown, which can no longer change the outcome.
     message.write(result);
     await app?.teardown(clock.monotonic() + graceMs);

@@ -132,6 +132,12 @@ function Details({ following, ...props }: RunProps & { following: RunRow[] }): V
           <code>{run.error}</code>
         </p>
       )}
+      {run.error && run.stack && (
+        <details class="stack">
+          <summary>Where it was thrown</summary>
+          <pre>{run.stack}</pre>
+        </details>
+      )}
       <Attempts {...props} />
       <Log {...props} />
     </section>
