@@ -69,9 +69,9 @@ it("startScheduler does not slow down the host's awaits while a run is going", a
 });
 
 it.for([
-  ["works", rules, 0],
-  ["is refused", rules.slice(-1), 3],
-])("runDue leaves no connection open when it %s", async ([_what, granted, refusals]) => {
+  { what: "works", granted: rules, refusals: 0 },
+  { what: "is refused", granted: rules.slice(-1), refusals: 3 },
+])("runDue leaves no connection open when it $what", async ({ granted, refusals }) => {
   const kubeconfig = await accountWith(namespace, `loop-${refusals}`, granted);
   const host = startHost({ kubeconfig, scheduler: "loop", rounds: 3 });
   expect(await host.awaitLog("connections")).toMatchObject({ open: 0 });
