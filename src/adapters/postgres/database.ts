@@ -1,6 +1,7 @@
 // Connections to the archive, which is a guest in its database: it holds few, and none for long.
 import { Pool, type PoolClient, type QueryResult } from "pg";
-import { serversOf, type Server } from "./url.js";
+import { GuardedClient } from "./login.js";
+import { serversOf, type Route, type Server } from "./url.js";
 
 /** Kept by the server. A statement that only the client gave up on would go on holding its connection. */
 const STATEMENT_MS = 5000;
@@ -28,7 +29,7 @@ export class Database {
     url: string,
     private readonly options: { writes: boolean },
   ) {
-    this.hosts = serversOf(url).map((server) => ({ ...server, secure: openPool(server), plain: openPool(server) }));
+    this.hosts = serversOf(url).map((server) => ({ ...server, secure: openPool(), plain: openPool() }));
   }
 
   query<Row extends object>(text: string, values: unknown[]): Promise<QueryResult<Row>> {
@@ -54,11 +55,12 @@ export class Database {
     let failure: unknown;
     for (const host of this.hosts) {
       try {
-        const client = await connect(host);
+        const route = host.route();
+        const client = await connect(host, route);
         await releasingOnError(client, async () => {
           const results = (await client.query(BEGIN)) as unknown as QueryResult<{ transaction_read_only: string }>[];
           if (this.options.writes && results.at(-1)?.rows[0]?.transaction_read_only === "on")
-            throw new Error(`The server ${host.config.host} is read-only, as a standby is.`);
+            throw new Error(`The server ${route.config.host} is read-only, as a standby is.`);
         });
         this.hosts = [host, ...this.hosts.filter((each) => each !== host)];
         return client;
@@ -71,19 +73,20 @@ export class Database {
 }
 
 /** It goes without TLS only to a server that has said that it has none. */
-async function connect(host: Host): Promise<PoolClient> {
-  const { tls, secure, plain } = host;
-  if (tls === "never" || plain.totalCount > 0) return plain.connect();
-  secure.options.ssl = host.tlsOptions();
+async function connect({ secure, plain }: Host, { config, tls, login }: Route): Promise<PoolClient> {
+  for (const pool of [secure, plain]) Object.assign(pool.options, config, { loginPolicy: login });
+  if (tls.use === "never" || (tls.use === "if offered" && plain.totalCount > 0)) return plain.connect();
+  secure.options.ssl = tls.options();
   return secure.connect().catch((error: Error) => {
-    if (tls === "if offered" && error.message.includes("does not support SSL")) return plain.connect();
+    if (tls.use === "if offered" && error.message.includes("does not support SSL")) return plain.connect();
     throw error;
   });
 }
 
-function openPool({ config }: Server): Pool {
+function openPool(): Pool {
   const limits = { max: 2, connectionTimeoutMillis: ANSWER_MS, query_timeout: ANSWER_MS };
-  const pool = new Pool({ ...config, ...limits, ssl: false, allowExitOnIdle: true });
+  // `connect` sets the other options. The pool hides a password from logs only if the key is there from the start.
+  const pool = new Pool({ ...limits, Client: GuardedClient, password: undefined, ssl: false, allowExitOnIdle: true });
   // An idle connection that breaks is simply replaced.
   return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
 }

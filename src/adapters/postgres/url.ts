@@ -1,92 +1,133 @@
 // The archive's URL, read as psql reads it. node-postgres knows one host, and has other meanings for sslmode.
-import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
-import type { ConnectionOptions } from "node:tls";
 import type { ClientConfig } from "pg";
-import { ARCHIVE_VARIABLE } from "../../resource/names.js";
 import { quote } from "../../time/errors.js";
+import { loginPolicyOf, type LoginPolicy } from "./login.js";
+import { settingFault, Settings, urlFault, type Parameters } from "./settings.js";
+import { tlsPolicyOf, type TlsPolicy } from "./tls.js";
 
 const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^:/]*)(?::([^/]*))?@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/;
 const HOST_AND_PORT = /^(?:\[([^\]]*)\]|([^:]*))(?::(\d*))?$/;
-const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
-const SSL_FILES = { sslrootcert: "root.crt", sslcert: "postgresql.crt", sslkey: "postgresql.key" };
-/** To pass over a slip in one of these could weaken the connection. Other drivers' parameters do no harm. */
-const SSL_PARAMETERS = [
+const DEFAULT_PORT = 5432;
+
+/** These ask for a protection that the archive cannot give, unless they have one of the values listed. */
+const UNSUPPORTED: Record<string, string[]> = {
+  gssencmode: ["disable", "prefer"],
+  sslcertmode: ["allow"],
+  sslcrl: [],
+  sslcrldir: [],
+  requirepeer: [],
+  // A service file could hold any of the settings.
+  service: [],
+};
+
+/** An unknown parameter is passed over as another driver's, unless its name suggests that it protects the connection. */
+const SOUNDS_LIKE_SECURITY = /ssl|tls|gss|encrypt|channel|binding|auth|require/i;
+const SECURITY_PARAMETERS = [
   "ssl",
   "sslmode",
+  "requiressl",
+  "sslaccept",
+  "sslrootcert",
+  "sslcert",
+  "sslkey",
   "sslpassword",
   "sslnegotiation",
-  "sslaccept",
   "sslsni",
-  ...Object.keys(SSL_FILES),
+  "ssl_min_protocol_version",
+  "channel_binding",
+  "require_auth",
 ];
 
-type Parameters = Partial<Record<string, string>>;
-
-export interface Server {
-  config: ClientConfig;
-  tls: "never" | "if offered" | "always";
-  /** Read for each connection, since certificates rotate. */
-  tlsOptions(): ConnectionOptions;
+/** How to reach one of the URL's hosts. */
+export interface Route {
+  config: ClientConfig & { replication?: string };
+  tls: TlsPolicy;
+  login: LoginPolicy;
 }
 
-/** In the order in which to try them. No error quotes more of the URL than a parameter's name, or its sslmode. */
+export interface Server {
+  /** Fills in what the URL leaves out from the PG* variables, and throws if one of those cannot be used. */
+  route(): Route;
+}
+
+/**
+ * Gives the URL's hosts, in the order in which to try them. A fault in the URL throws here. A fault in a variable
+ * throws only from `route`, so that the app's own variables never keep a scheduler from starting.
+ */
 export function serversOf(url: string): Server[] {
   const given = parametersOf(url);
-  const setting = (name: string): string | undefined => given[name] || process.env[`PG${name.toUpperCase()}`];
-  const fallbackMode = setting("sslrootcert") === "system" ? "verify-full" : "prefer";
-  const mode = (/^(true|1)$/.test(given.ssl ?? "") ? (given.sslmode ?? "require") : setting("sslmode")) ?? fallbackMode;
-  if (!SSL_MODES.includes(mode)) throw fault(`has the sslmode ${quote(mode)}. Use one of ${SSL_MODES.join(", ")}`);
-  const slip = Object.keys(given).find((name) => /ssl/i.test(name) && !SSL_PARAMETERS.includes(name));
-  if (slip) throw fault(`has the parameter ${quote(slip)}. Of TLS, these are known: ${SSL_PARAMETERS.join(", ")}`);
+  const slip = Object.keys(given).find(
+    (name) => SOUNDS_LIKE_SECURITY.test(name) && !SECURITY_PARAMETERS.includes(name) && !(name in UNSUPPORTED),
+  );
+  if (slip)
+    throw urlFault(
+      `has the parameter ${quote(slip)}. For security, these are known: ${SECURITY_PARAMETERS.join(", ")}`,
+    );
 
   const [hosts = [], ports = []] = [given.host, given.port].map((list = "") => list.split(","));
-  return hosts.map((host, index) => ({
+  return hosts.map((host, index) => {
+    const port = ports[ports.length > 1 ? index : 0];
+    // What looks like a port may be the start of a password, so the error does not quote it.
+    if (port && !isPort(port)) throw urlFault("has a port that cannot be read");
+    const parameters = { ...given, host: host || undefined, port: port || undefined };
+    routeOf(parameters, {});
+    return { route: () => routeOf(parameters, process.env) };
+  });
+}
+
+function routeOf(given: Parameters, environment: NodeJS.ProcessEnv): Route {
+  const settings = new Settings(given, environment);
+  for (const [name, harmless] of Object.entries(UNSUPPORTED)) {
+    const setting = settings.get(name);
+    if (setting && !harmless.includes(setting.value))
+      throw settingFault(setting, "The archive does not support that. Remove it");
+  }
+  const host = settings.get("host")?.value ?? "localhost";
+  const port = settings.get("port");
+  if (port && !isPort(port.value)) throw new Error(`${port.variable} is not a port. Give one in the archive's URL.`);
+
+  const tls = tlsPolicyOf(settings);
+  const login = loginPolicyOf(settings);
+  const isSocket = host.startsWith("/");
+  return {
     config: {
-      ...{ host, port: Number(ports[ports.length > 1 ? index : 0]) || undefined },
-      ...{ user: given.user, password: given.password, database: given.dbname, options: given.options },
+      host,
+      port: Number(port?.value ?? DEFAULT_PORT),
+      user: given.user,
+      password: given.password,
+      database: given.dbname,
+      options: given.options,
       application_name: given.application_name ?? "scheduledjobs",
-      enableChannelBinding: given.channel_binding === "require",
-      sslnegotiation: given.sslnegotiation as ClientConfig["sslnegotiation"],
+      enableChannelBinding: login.bindsChannel,
+      // node-postgres would take these two from the app's PGSSLNEGOTIATION and PGREPLICATION.
+      sslnegotiation: given.sslnegotiation === "direct" && !isSocket ? "direct" : "postgres",
+      replication: environment.PGREPLICATION && "false",
     },
-    tls: mode === "disable" || host.startsWith("/") ? "never" : /allow|prefer/.test(mode) ? "if offered" : "always",
-    tlsOptions: () => tlsOptions(mode, setting),
-  }));
+    tls: isSocket ? { ...tls, use: "never" } : tls,
+    login,
+  };
+}
+
+function isPort(text: string): boolean {
+  return /^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65535;
 }
 
 function parametersOf(url: string): Parameters {
   // A Secret that was made from a file ends in a line break.
   const [isUrl, user, password, authority = "", dbname, query] = URL_PARTS.exec(url.trim()) ?? [];
-  if (!isUrl) throw fault("is not a PostgreSQL URL such as postgres://user:password@host/database");
+  if (!isUrl) throw urlFault("is not a PostgreSQL URL such as postgres://user:password@host/database");
   const places = authority.split(",").map((each) => HOST_AND_PORT.exec(each));
   if (places.includes(null) || dbname?.includes("@"))
-    throw fault("has a host or port that cannot be read. In a password, write / as %2F");
+    throw urlFault("has a host or port that cannot be read. In a password, write / as %2F");
   const host = places.map((place) => place?.[1] ?? place?.[2]).join();
   const port = places.map((place) => place?.[3]).join();
   const pairs = (query?.split("&") ?? []).map((pair) => pair.split(/=(.*)/s) as [string, string | undefined]);
   try {
     const all = [...Object.entries({ user, password, host, port, dbname }), ...pairs];
-    return Object.fromEntries(all.map(([name, value]) => [name, value && decodeURIComponent(value)]));
+    return Object.fromEntries(
+      all.map(([name, value]) => [decodeURIComponent(name), value && decodeURIComponent(value)]),
+    );
   } catch {
-    throw fault("has a % that begins no escape. Write it as %25");
+    throw urlFault("has a % that begins no escape. Write it as %25");
   }
-}
-
-function tlsOptions(mode: string, setting: (name: string) => string | undefined): ConnectionOptions {
-  const [ca, cert, key] = Object.entries(SSL_FILES).map(([name, usual]) => {
-    const file = setting(name) ?? [join(homedir(), ".postgresql", usual)].find((path) => existsSync(path));
-    return file && file !== "system" ? readFileSync(file, "utf8") : undefined;
-  });
-  // Anybody can have a certificate from a public authority, so with those only the host's name proves anything.
-  const checksName = mode === "verify-full" || (!ca && (mode === "verify-ca" || setting("sslrootcert") === "system"));
-  return {
-    ...{ ca, cert, key, passphrase: setting("sslpassword") },
-    rejectUnauthorized: ca !== undefined || checksName,
-    ...(!checksName && { checkServerIdentity: () => undefined }),
-  };
-}
-
-function fault(what: string): Error {
-  return new Error(`${ARCHIVE_VARIABLE} ${what}.`);
 }
