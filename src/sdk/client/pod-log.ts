@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { hasCode } from "../../adapters/kube/client/api-error.js";
 import type { Api } from "../../adapters/kube/client/api.js";
 import { formatInstant } from "../../time/instant.js";
@@ -37,23 +36,24 @@ export async function scanPodLog(
   if (response instanceof Error) return `The log of Pod ${pod} cannot be read: ${response.message}`;
 
   let bytes = 0;
-  try {
-    for await (const line of createInterface({ input: response, crlfDelay: Infinity })) {
-      const [, stamp, text = ""] = STAMPED.exec(line) ?? [];
-      // The kubelet says so in the body, with no timestamp, when it has cleaned the container up.
-      if (!stamp && bytes === 0) return `The log of Pod ${pod} is gone: ${line}`;
-      bytes += Buffer.byteLength(line) + 1;
-      if (stamp) since = Date.parse(stamp);
-      if (since! > until) return undefined;
-      // The kubelet's timestamps all have nine decimals, so they sort as text.
-      position = stamp && stamp > position.stamp ? { stamp, lines: 1 } : { ...position, lines: position.lines + 1 };
-      if (position.stamp < known.stamp || (position.stamp === known.stamp && position.lines <= known.lines)) continue;
-      positions?.set(key, position);
-      // A carriage return, as progress bars print, starts a line that has no timestamp of its own.
-      take(new Date(since!).toISOString(), stamp ? text : line);
-    }
-  } finally {
-    response.on("error", () => {}).destroy();
+  for await (const line of splitAtCarriageReturns(api.lines(response))) {
+    const [, stamp, text = ""] = STAMPED.exec(line) ?? [];
+    // The kubelet says so in the body, with no timestamp, when it has cleaned the container up.
+    if (!stamp && bytes === 0) return `The log of Pod ${pod} is gone: ${line}`;
+    bytes += Buffer.byteLength(line) + 1;
+    if (stamp) since = Date.parse(stamp);
+    if (since! > until) return undefined;
+    // The kubelet's timestamps all have nine decimals, so they sort as text.
+    position = stamp && stamp > position.stamp ? { stamp, lines: 1 } : { ...position, lines: position.lines + 1 };
+    if (position.stamp < known.stamp || (position.stamp === known.stamp && position.lines <= known.lines)) continue;
+    positions?.set(key, position);
+    // A carriage return, as progress bars print, starts a line that has no timestamp of its own.
+    take(new Date(since!).toISOString(), stamp ? text : line);
   }
   return bytes >= MAX_SCANNED_BYTES ? `Only the first 32 MiB of the log of Pod ${pod} were read.` : undefined;
+}
+
+/** A progress bar redraws itself with a carriage return. Each of its states is shown as a line. */
+async function* splitAtCarriageReturns(lines: AsyncIterable<string>): AsyncGenerator<string> {
+  for await (const line of lines) yield* line.replace(/\r$/, "").split("\r");
 }

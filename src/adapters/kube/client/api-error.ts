@@ -2,7 +2,10 @@ import { GROUP } from "../../../resource/names.js";
 
 export const APPLY_CRD = "kubectl apply --server-side --force-conflicts -f node_modules/scheduledjobs/crds/";
 
-/** The API server's refusal, or with code 0 its silence. The message says what to do, where that is known. */
+/**
+ * The API server's refusal. The code 0 stands for no answer, or for one that cannot be read, after which a write may
+ * or may not have happened. The message says what to do, where that is known.
+ */
 export class ApiError extends Error {
   constructor(
     readonly code: number,
@@ -25,12 +28,15 @@ export function ignoring(...codes: number[]): (error: unknown) => undefined {
   };
 }
 
-export function refusal(
-  code: number,
-  path: string,
-  status: { message?: string; details?: { name?: string } },
-): ApiError {
-  const message = status.message ?? `HTTP ${code}`;
+/** The body of an error. Only the API server's own has the `kind` "Status". */
+export interface Status {
+  kind?: string;
+  message: string;
+  details?: { name?: string };
+}
+
+export function refusal(code: number, path: string, status: Status): ApiError {
+  const { message } = status;
   if (code === 401) return new ApiError(code, "The API server does not accept these credentials. Log in again.");
   if (path.startsWith(`/apis/${GROUP}/`)) {
     if (code === 404 && !status.details?.name) {

@@ -6,7 +6,9 @@ import type { Watcher } from "../../../engine/ports.js";
 import type { Cancel } from "../../../lib/clock.js";
 import { messageOf } from "../../../lib/error-text.js";
 import { toGoJson } from "../../../lib/exact-json.js";
+import { linesOf } from "../../../lib/lines.js";
 import { API_VERSION, PLURAL } from "../../../resource/names.js";
+import { isObject, parseObject, statusOf } from "./answers.js";
 import { ApiError, refusal } from "./api-error.js";
 import type { Connection } from "./connection.js";
 import { watch, type Selection } from "./watch.js";
@@ -23,6 +25,11 @@ const GROUPS = {
 };
 
 export type Resource = keyof typeof GROUPS;
+
+/** Whether the path leads to stored objects, unlike that of an access review or of the OpenAPI document. */
+function isResourcePath(path: string): boolean {
+  return Object.values(GROUPS).some((group) => path.startsWith(`${group}/`));
+}
 
 export interface Call {
   query?: Record<string, string | number | boolean | undefined>;
@@ -92,7 +99,29 @@ export class Api {
 
   async send<T>(method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE", path: string, call: Call = {}): Promise<T> {
     const response = await this.open(method, path, call);
-    return JSON.parse(await this.guarded(call, () => text(response))) as T;
+    const body = await this.guarded(call, () => text(response));
+    const answer = parseObject(body);
+    if (!answer) throw this.unreadable(body ? "it is not a whole JSON object" : "it is empty");
+    if (isResourcePath(path) && !isObject(answer.metadata)) throw this.unreadable("it is not a Kubernetes object");
+    return answer as T;
+  }
+
+  /** The lines of a response from `open`, which is closed when the loop over them ends. See `linesOf` for the limit. */
+  async *lines(
+    response: IncomingMessage,
+    { signal, maxLength }: { signal?: AbortSignal; maxLength?: number } = {},
+  ): AsyncGenerator<string> {
+    try {
+      yield* linesOf(response, maxLength);
+    } catch (cause) {
+      throw this.unreachable(cause, signal);
+    }
+  }
+
+  /** The error for an answer that makes no sense. It counts as no answer, so that callers try again. */
+  unreadable(why: string): ApiError {
+    const message = `The answer of the API server at ${this.connection.server}, or of a proxy, cannot be read: ${why}`;
+    return this.noted(new ApiError(0, message));
   }
 
   /** A successful response, for its body to be read as it comes. */
@@ -103,16 +132,17 @@ export class Api {
     const sentAt = performance.now();
     const response = await this.guarded(call, () => this.request(method, path, call, credentials));
     // An answer that lay unread while a handler blocked this process tells a time long past.
-    if (response.headers.date && performance.now() - sentAt < FRESH_ANSWER_MS) {
-      this.serverClock.offset = Date.parse(response.headers.date) - performance.now();
+    const serverTime = Date.parse(response.headers.date ?? "");
+    if (!Number.isNaN(serverTime) && performance.now() - sentAt < FRESH_ANSWER_MS) {
+      this.serverClock.offset = serverTime - performance.now();
     }
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    const body = await this.guarded(call, () => text(response));
-    const isJson = response.headers["content-type"]?.includes("json");
-    const error = this.noted(
-      refusal(code, path, isJson ? (JSON.parse(body) as object) : { message: `HTTP ${code}: ${body}` }),
-    );
+    const status = statusOf(code, await this.guarded(call, () => text(response)));
+    const error = refusal(code, path, status);
+    // Callers take a 404 as proof that an object is gone, which a proxy that has lost its route cannot know.
+    if (error.code === 404 && isResourcePath(path) && status.kind !== "Status") throw this.unreadable(status.message);
+    this.noted(error);
     if (code === 401) refused?.();
     // A 429 has changed nothing. After any other code, only a read is sure to be safe to repeat.
     const isRepeatable = retries < MAX_RETRIES && (code === 429 || (code >= 500 && method === "GET"));
@@ -158,13 +188,14 @@ export class Api {
     try {
       return await work();
     } catch (cause) {
-      const { message, code } = cause as NodeJS.ErrnoException;
-      const error = new ApiError(
-        0,
-        `The API server at ${this.connection.server} cannot be reached: ${message || code}`,
-      );
-      throw signal?.aborted ? error : this.noted(error);
+      throw this.unreachable(cause, signal);
     }
+  }
+
+  private unreachable(cause: unknown, signal: AbortSignal | undefined): ApiError {
+    const { message, code } = cause as NodeJS.ErrnoException;
+    const error = new ApiError(0, `The API server at ${this.connection.server} cannot be reached: ${message || code}`);
+    return signal?.aborted ? error : this.noted(error);
   }
 
   private noted(error: ApiError): ApiError {

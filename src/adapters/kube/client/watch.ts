@@ -1,10 +1,10 @@
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Watcher } from "../../../engine/ports.js";
 import { backoffMs, type Cancel } from "../../../lib/clock.js";
 import { KIND } from "../../../resource/names.js";
 import type { ScheduledJob } from "../../../resource/scheduled-job.js";
 import { currentStatus } from "../../../resource/stored-forms.js";
+import { isObject, parseObject } from "./answers.js";
 import { ApiError, hasCode } from "./api-error.js";
 import type { Api, Resource } from "./api.js";
 
@@ -34,8 +34,10 @@ interface Stored {
   };
 }
 
+const OBJECT_EVENTS = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"] as const;
+
 type WatchEvent =
-  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: Stored }
+  | { type: (typeof OBJECT_EVENTS)[number]; object: Stored }
   | { type: "ERROR"; object: { code: number; message: string } };
 
 /**
@@ -66,6 +68,7 @@ export async function listAll<T>(
   do {
     const query = { ...selectors, limit, continue: page?.metadata.continue };
     const answer: Stored & { items: Stored[] } = await api.send("GET", api.path(resource), { query, signal });
+    if (!Array.isArray(answer.items)) throw api.unreadable("it is not a list");
     items.push(...answer.items.flatMap((item) => kept<T>(item, slim) ?? []));
     page = answer;
   } while (page.metadata.continue);
@@ -138,19 +141,26 @@ async function streamEvents<T>(
     timeoutMs: SILENCE_MS,
     signal,
   });
-  try {
-    watcher.connected?.();
-    for await (const line of createInterface({ input: response })) {
-      const event = JSON.parse(line) as WatchEvent;
-      if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
-      const item = event.type === "BOOKMARK" ? undefined : kept<T>(event.object, slim);
-      if (item && event.type !== "DELETED") watcher.changed(item);
-      // An object that is no longer kept is as good as deleted.
-      else if (event.type !== "BOOKMARK") watcher.deleted(item ?? (event.object as T));
-      reached(event.object.metadata.resourceVersion);
-    }
-  } finally {
-    // Once readline has let go, a late error would have no listener.
-    response.on("error", () => {}).destroy();
+  watcher.connected?.();
+  for await (const line of api.lines(response, { signal })) {
+    if (!line.trim()) continue;
+    const event = parseEvent(line);
+    if (!event) throw api.unreadable("a line of a watch is not a whole event");
+    if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
+    const item = event.type === "BOOKMARK" ? undefined : kept<T>(event.object, slim);
+    if (item && event.type !== "DELETED") watcher.changed(item);
+    // An object that is no longer kept is as good as deleted.
+    else if (event.type !== "BOOKMARK") watcher.deleted(item ?? (event.object as T));
+    reached(event.object.metadata.resourceVersion);
   }
+}
+
+function parseEvent(line: string): WatchEvent | undefined {
+  const { type, object } = parseObject(line) ?? {};
+  if (!isObject(object)) return undefined;
+  const isWhole =
+    type === "ERROR"
+      ? typeof object.code === "number"
+      : OBJECT_EVENTS.some((each) => each === type) && isObject(object.metadata);
+  return isWhole ? ({ type, object } as unknown as WatchEvent) : undefined;
 }
