@@ -112,6 +112,14 @@ test("billing that failed for good at customer 21 goes on from there with replay
   );
 });
 
+test("a Pod's checkpoint reaches status within seconds, amid 6 MB of other output", async () => {
+  await jobs.start("noisy", "checkpointInNoise", { mode: "Job" });
+  await until(async () => expect(await witness.events("noisy")).toHaveLength(1));
+  const checkpoint = async () => (await jobs.status("noisy")).lastRun.checkpoint;
+  await expect.poll(checkpoint, { timeout: 25_000, interval: 250 }).toBe('"buried"');
+  await exec(process.execPath, [CLI, "cancel", "noisy", ...place]);
+});
+
 test("the page shows a Pod's progress, and cancels its run", async () => {
   await jobs.start("watched", "invoice", { mode: "Job" });
   const page = await open(`${(await startDashboard(namespace, kubeconfig)).url}&job=watched`);

@@ -109,8 +109,8 @@ export interface BatchStore {
   ownerOf(job: BatchJob): ScheduledJob | undefined;
   /** Never stale. Undefined when neither that Job nor its Pod is left. */
   read(name: string, uid: string, namespace: string): Promise<BatchJob | undefined>;
-  /** What the log of a running handler's Pod last said of its progress and its checkpoint. */
-  notesOf?(ownerUid: string, jobUid: string): Promise<Notes | undefined>;
+  /** The latest progress and checkpoint in the log of a running handler's Pod, from `cursor` on. It moves the cursor. */
+  notesOf?(ownerUid: string, jobUid: string, cursor: LogCursor): Promise<Notes | undefined>;
   /** Creates the attempt's Job suspended, or finds it if it exists. */
   create(
     job: ScheduledJob,
@@ -160,3 +160,11 @@ export type ServerTime = () => number;
 
 /** What a call has shown. Its age is on the monotonic clock, so that no step of the wall clock makes it look fresh. */
 export type Finding = Omit<Observation, "confirmedAt"> & { ageMs: number };
+
+/** How far the log of one Pod has been read. It begins empty. */
+export interface LogCursor {
+  /** Where the next look begins, on the clock of the Pod's node. */
+  since?: number;
+  /** Whether the latest look found much new output. */
+  isBusy?: boolean;
+}

@@ -110,6 +110,16 @@ export async function invoice(context) {
   }
 }
 
+/** Buries its one checkpoint between long lines and many short ones, and then waits to be cancelled. */
+export async function checkpointInNoise(context) {
+  console.log(`${"x".repeat(2000)}\n`.repeat(1500) + "y".repeat(1_000_000));
+  await context.checkpoint("buried");
+  await sleep(100);
+  console.log("short\n".repeat(20_000) + `${"z".repeat(2000)}\n`.repeat(1000));
+  await tell(context, "start");
+  await sleep(600_000, undefined, { signal: context.signal });
+}
+
 /** Bounded, so that a missing memory limit fails the test and not the machine. */
 async function exhaustMemory(afterMs = 0) {
   await sleep(afterMs);

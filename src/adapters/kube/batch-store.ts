@@ -1,10 +1,8 @@
-import { text } from "node:stream/consumers";
-import type { BatchStore } from "../../engine/ports.js";
+import type { BatchStore, LogCursor } from "../../engine/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
-import { HANDLER_CONTAINER, homeOf, SCHEDULER_LABEL } from "../../resource/names.js";
-import { notesIn } from "../../runs/termination-message.js";
+import { homeOf, SCHEDULER_LABEL } from "../../resource/names.js";
 import { cronJobNameOf, schedulerOf, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { readSettings } from "../../resource/settings.js";
 import { isSnapshot } from "../../resource/validate.js";
@@ -28,14 +26,13 @@ import { listAll } from "./client/watch.js";
 import { Collection } from "./collection.js";
 import { CronJobs } from "./cron-jobs.js";
 import { hasFinished, type Job, type Pod, type PodTemplate } from "./objects.js";
+import { readNotes } from "./pod-notes.js";
 import { findTemplate, withServiceAccount } from "./pod-templates.js";
 import { slimJob, slimPod } from "./slim.js";
 
 type Named = Pick<BatchJob, "namespace" | "name">;
 
 const MAX_REMEMBERED = 200;
-const PROGRESS_TAIL_LINES = 1000;
-const PROGRESS_TAIL_BYTES = 1024 * 1024;
 
 /** Attempts as Jobs. */
 export class KubeBatchStore implements BatchStore {
@@ -168,12 +165,9 @@ export class KubeBatchStore implements BatchStore {
     };
   }
 
-  async notesOf(ownerUid: string, jobUid: string): Promise<Notes | undefined> {
+  async notesOf(ownerUid: string, jobUid: string, cursor: LogCursor): Promise<Notes | undefined> {
     const pod = this.pods.group(ownerUid).find((each) => jobUidOf(each) === jobUid);
-    const query = { container: HANDLER_CONTAINER, tailLines: PROGRESS_TAIL_LINES, limitBytes: PROGRESS_TAIL_BYTES };
-    const log =
-      pod && (await this.api.open("GET", this.path(pod.metadata, "pods", "log"), { query }).catch(ignoring(400, 404)));
-    return log && notesIn(await text(log));
+    return pod && readNotes(this.api, this.path(pod.metadata, "pods", "log"), cursor);
   }
 
   async create(

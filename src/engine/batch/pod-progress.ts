@@ -4,7 +4,7 @@ import type { FailureLog } from "../../lib/failure-log.js";
 import { phaseOf } from "../../resource/phase.js";
 import type { ScheduledJob } from "../../resource/scheduled-job.js";
 import type { Notes } from "../../runs/facts.js";
-import type { BatchStore } from "../ports.js";
+import type { BatchStore, LogCursor } from "../ports.js";
 
 const FIRST_LOOK_MS = 2000;
 /** A checkpoint that has not been read is lost with its node. */
@@ -12,11 +12,15 @@ const LONGEST_LOOK_MS = { usually: 30_000, withCheckpoints: 5000 };
 
 interface Watched {
   jobUid: string;
+  cursor: LogCursor;
   notes?: Notes;
   cancel?: Cancel;
 }
 
-/** Reads the progress and checkpoints of handlers in Pods from their logs: often while it changes, and seldom for one that shows none. */
+/**
+ * Reads the progress and checkpoints of handlers in Pods from their logs. It looks often while they change or the log
+ * is busy, and seldom at a handler that shows none.
+ */
 export class PodProgress {
   private readonly watched = new Map<string, Watched>();
 
@@ -36,7 +40,7 @@ export class PodProgress {
     if (jobUid === this.watched.get(uid)?.jobUid) return;
     this.forget(uid);
     if (!jobUid) return;
-    const watched = { jobUid };
+    const watched = { jobUid, cursor: {} };
     this.watched.set(uid, watched);
     this.lookLater(uid, watched, 1);
   }
@@ -53,12 +57,13 @@ export class PodProgress {
   private lookLater(uid: string, watched: Watched, round: number): void {
     const look = async (): Promise<void> => {
       const notes = await this.ports.batch
-        .notesOf?.(uid, watched.jobUid)
+        .notesOf?.(uid, watched.jobUid, watched.cursor)
         .catch((error: unknown) => void this.on.logFailure("could not read a Pod's progress", error));
       if (this.watched.get(uid) !== watched) return;
       const isNews = notes !== undefined && !isDeepStrictEqual(notes, watched.notes);
       if (isNews) watched.notes = notes;
-      this.lookLater(uid, watched, isNews ? 1 : round + 1);
+      // The kubelet soon rotates a busy log, and what has not been read by then is out of reach.
+      this.lookLater(uid, watched, isNews || watched.cursor.isBusy ? 1 : round + 1);
       if (isNews) this.on.changed(uid);
     };
     const longestMs = LONGEST_LOOK_MS[watched.notes?.checkpoint ? "withCheckpoints" : "usually"];
