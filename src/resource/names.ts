@@ -39,6 +39,9 @@ export const ATTEMPT_VARIABLE = "SCHEDULEDJOBS_ATTEMPT";
 /** Holds the URL of the PostgreSQL database that keeps every run. */
 export const ARCHIVE_VARIABLE = "SCHEDULEDJOBS_ARCHIVE_URL";
 
+/** No namespace can have this name, so a developer's runs never mix with real ones in a shared database. */
+export const DEV_ARCHIVE_NAMESPACE = "(dev)";
+
 /** The name of the scheduler that is installed there to serve many namespaces. No app's own can have a dot. */
 export function clusterScheduler(namespace: string): string {
   return `cluster.${namespace}`;

@@ -1,4 +1,5 @@
 import { errorLine } from "../../lib/error-text.js";
+import { DEV_ARCHIVE_NAMESPACE } from "../../resource/names.js";
 import type { Run, RunStatus } from "../../resource/scheduled-job.js";
 import { Database } from "./database.js";
 import { NAMESPACES } from "./schema.js";
@@ -13,7 +14,7 @@ export interface ArchivedRun {
 }
 
 export interface RunQuery {
-  /** One or several. The empty name stands for all. */
+  /** One or several. The empty name stands for all of a cluster's, which leaves out the runs of `dev`. */
   namespace: string | string[];
   jobs?: string[];
   /** Each must be in the run's id, error, summary or requester, in any case. */
@@ -56,7 +57,7 @@ export class ArchiveReader {
     const isAmong = (column: string, names: string[]): string =>
       names.length === 1 ? `${column} = ${bind(names[0])}` : `${column} = any (${bind(names)})`;
     const conditions = [
-      namespace && isAmong("namespace", [namespace].flat()),
+      namespace ? isAmong("namespace", [namespace].flat()) : `namespace <> ${bind(DEV_ARCHIVE_NAMESPACE)}`,
       jobs && isAmong("job", jobs),
       this.scheduler && `scheduler = ${bind(this.scheduler)}`,
       ...words.map((word) => `strpos(lower(${SEARCHED}), lower(${bind(word)})) > 0`),
@@ -74,7 +75,7 @@ export class ArchiveReader {
     const order = (from ?? to) === undefined ? "scheduled_at" : "scheduled_at + interval '0'";
     const rows = await this.query<ArchivedRun>(
       `select namespace, job, record as run, handler, args from scheduledjobs_runs
-       where ${conditions.filter(Boolean).join(" and ") || "true"} 
+       where ${conditions.filter(Boolean).join(" and ")}
        order by ${order} desc, finished_at desc, (namespace || '/' || run_id) collate "C" limit ${bind(limit)}`,
       values,
     );
@@ -96,7 +97,8 @@ export class ArchiveReader {
   }
 
   async namespaces(): Promise<string[]> {
-    return (await this.query<{ namespace: string }>(NAMESPACES, [])).map(({ namespace }) => namespace);
+    const rows = await this.query<{ namespace: string }>(NAMESPACES, []);
+    return rows.map(({ namespace }) => namespace).filter((namespace) => namespace !== DEV_ARCHIVE_NAMESPACE);
   }
 
   /** The jobs with runs whose name has that part. */

@@ -42,6 +42,14 @@ const PRUNE = `
     select ctid from scheduledjobs_runs
     where namespace = $1 and scheduler = $2 and finished_at < now() - $3 * interval '1 millisecond' limit ${PRUNE_ROWS}))`;
 
+/** The scheduler whose runs are written, and whose old rows are pruned. */
+export interface ArchiveOwner {
+  namespace: string;
+  scheduler: string;
+  /** Keeps every run under `namespace`, whichever namespace its job is in. */
+  overridesNamespace?: boolean;
+}
+
 interface Waiting {
   change: RunChange;
   resolve(): void;
@@ -59,7 +67,7 @@ export class ArchiveWriter implements DurableListener {
 
   constructor(
     url: string,
-    private readonly owner: { namespace: string; scheduler: string; retentionMs: number },
+    private readonly owner: ArchiveOwner & { retentionMs: number },
     private readonly log: Logger,
   ) {
     this.database = new Database(url, { writes: true });
@@ -106,13 +114,16 @@ export class ArchiveWriter implements DurableListener {
   }
 
   private async write(client: PoolClient, changes: RunChange[]): Promise<void> {
+    const { namespace, scheduler, overridesNamespace } = this.owner;
+    const rowsOf = (some: RunChange[]): string =>
+      toJsonb(some.map((change) => toRow(change, overridesNamespace ? namespace : change.job.metadata.namespace)));
     const folds = changes.filter(({ run }) => run.foldedSince);
     const repairs = changes.filter(
       ({ run }) => run.status === "Succeeded" && ["Replay", "Backfill"].includes(run.trigger),
     );
-    if (folds.length > 0) await client.query(UNFOLD, [toJsonb(folds.map(toRow))]);
-    await client.query(INSERT, [this.owner.scheduler, toJsonb(changes.map(toRow))]);
-    if (repairs.length > 0) await client.query(MARK_REPAIRED, [toJsonb(repairs.map(toRow))]);
+    if (folds.length > 0) await client.query(UNFOLD, [rowsOf(folds)]);
+    await client.query(INSERT, [scheduler, rowsOf(changes)]);
+    if (repairs.length > 0) await client.query(MARK_REPAIRED, [rowsOf(repairs)]);
   }
 
   private async prune(): Promise<void> {
@@ -139,9 +150,9 @@ export class ArchiveWriter implements DurableListener {
   }
 }
 
-function toRow({ job: { metadata }, run, spec }: RunChange): object {
+function toRow({ job: { metadata }, run, spec }: RunChange, namespace: string): object {
   return {
-    ns: metadata.namespace,
+    ns: namespace,
     job: metadata.name,
     uid: metadata.uid,
     handler: spec?.handler,

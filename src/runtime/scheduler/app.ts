@@ -1,6 +1,7 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Logger } from "pino";
+import type { ArchiveOwner } from "../../adapters/postgres/writer.js";
 import type { DurableListener, Runner } from "../../engine/ports.js";
 import { within, type Clock } from "../../lib/clock.js";
 import { stackOf } from "../../lib/error-text.js";
@@ -61,7 +62,7 @@ export async function bootApp(
 
 /** The archive's listener, if there is an archive. Without its variable, none of its code is even loaded. */
 export async function startArchiving(
-  owner: { namespace: string; scheduler: string },
+  owner: ArchiveOwner,
   log: Logger,
 ): Promise<{ listeners: DurableListener[]; close(): Promise<void> }> {
   const url = process.env[ARCHIVE_VARIABLE];

@@ -1,11 +1,10 @@
 // A job's runs, from its status and, where that reaches no further, from the archive.
 import type { ArchivedRun, ArchiveReader, RunQuery } from "../../adapters/postgres/reader.js";
-import { ARCHIVE_VARIABLE } from "../../resource/names.js";
+import { ARCHIVE_VARIABLE, DEV_ARCHIVE_NAMESPACE } from "../../resource/names.js";
 import { hasEnded, runsOf, type Run, type ScheduledJob } from "../../resource/scheduled-job.js";
 import { quote } from "../../time/errors.js";
 import { parseEnd, toTime } from "../../time/instant.js";
 import type { HistoryOptions } from "./client.js";
-import { DEV_ARCHIVE_NAMESPACE } from "./dev-jobs.js";
 import { timeOf } from "./job-state.js";
 
 const DEFAULT_LIMIT = 1000;

@@ -10,6 +10,7 @@ import type { TranslateOptions } from "../adopt/translate.js";
 import { isFolder, manifestsUnder, readText, STDIN } from "../manifests/inputs.js";
 import { formatProblem } from "../manifests/problem.js";
 import { toYaml } from "../manifests/yaml.js";
+import { assertMeantForCluster } from "./dev-or-cluster.js";
 import type { JobCommandOptions } from "./open-jobs.js";
 import { note, printable, printJson } from "./terminal.js";
 
@@ -28,6 +29,7 @@ export async function adopt(given: string[], options: AdoptOptions): Promise<voi
   if (options.allNamespaces && !options.all) throw new Error("-A goes with --all");
   if (options.filename) return adoptFile(options.filename, options);
 
+  assertMeantForCluster("adopt", options);
   const api = new Api(await connect(options));
   const place = options.allNamespaces ? api.inNamespace("") : api;
   note(`In ${describePlace(place)}${options.dryRun ? ", changing nothing" : ""}:`);

@@ -9,6 +9,7 @@ import { messageOf } from "../../lib/error-text.js";
 import { inspectSchedule, type InspectOptions } from "../manifests/inspect-app.js";
 import type { Deployment } from "../manifests/plan.js";
 import { referenceTo } from "../manifests/schedule-module.js";
+import { assertMeantForCluster } from "./dev-or-cluster.js";
 import { note } from "./terminal.js";
 
 export interface ApplyOptions extends InspectOptions, ClusterOptions {
@@ -22,6 +23,7 @@ const NOTES: Partial<Record<Change["result"], string>> = {
 };
 
 export async function apply(file: string, options: ApplyOptions): Promise<void> {
+  assertMeantForCluster("apply", options);
   // Both before the app's code can change KUBECONFIG or the working folder.
   const connection = await connect(options);
   const app = resolve(options.app);

@@ -19,6 +19,7 @@ import { readNotices } from "../manifests/notices.js";
 import { counted, formatProblem, formatSource, type FileProblem } from "../manifests/problem.js";
 import type { SourcedJob } from "../manifests/read-jobs.js";
 import { toYaml } from "../manifests/yaml.js";
+import { assertMeantForCluster } from "./dev-or-cluster.js";
 import { note } from "./terminal.js";
 
 export interface CheckOptions extends InspectOptions, ClusterOptions {
@@ -48,6 +49,8 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
   if (options.notices) await checkNotices(options.notices, options);
   if (files.length === 0 && options.notices && !options.scheduler) return;
   if (files.length === 0 && !options.scheduler) throw new Error("name the files to check, such as: check jobs.yaml");
+  if (options.crd || options.scheduler)
+    assertMeantForCluster(options.crd ? "check --crd" : "check --scheduler", options);
   if (options.crd) await checkCrd(options);
   const staying = options.scheduler ? await stayingJobs(options) : undefined;
   const deployed = staying?.filter((job) => willRun(job) && schedulerOf(job) === options.scheduler);

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { validateHeaderName } from "node:http";
-import { describePlace } from "../../adapters/kube/client/connection.js";
+import { Api } from "../../adapters/kube/client/api.js";
+import { connect, describePlace } from "../../adapters/kube/client/connection.js";
 import { failureLog } from "../../lib/failure-log.js";
 import { systemClock } from "../../lib/system-clock.js";
 import { createLogger } from "../../runtime/process/logger.js";
@@ -14,7 +15,8 @@ import type { Source } from "../dashboard/api.js";
 import type { SignIn } from "../dashboard/guard.js";
 import { servedJobs } from "../dashboard/served-jobs.js";
 import { serveDashboard } from "../dashboard/server.js";
-import { openJobs, type JobCommandOptions } from "./open-jobs.js";
+import { assertMeantForCluster } from "./dev-or-cluster.js";
+import type { JobCommandOptions } from "./open-jobs.js";
 import { note, printJson } from "./terminal.js";
 
 export type DashboardOptions = JobCommandOptions &
@@ -22,9 +24,10 @@ export type DashboardOptions = JobCommandOptions &
 
 export async function dashboard(options: DashboardOptions): Promise<void> {
   const signIn = signInOf(options);
-  const { api, jobs: named } = await openJobs(options);
+  assertMeantForCluster("dashboard", options);
+  const api = new Api(await connect(options));
   const { scheduler, selector } = options;
-  const namespaces = options.namespaces ? scopesOf(options.namespaces) : [named.namespace];
+  const namespaces = options.namespaces ? scopesOf(options.namespaces) : [options.allNamespaces ? "" : api.namespace];
   const isList = namespaces.length > 1;
   const log = createLogger(process.stderr);
   const logFailure = failureLog(log, systemClock());

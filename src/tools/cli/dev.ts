@@ -37,8 +37,8 @@ export async function dev({ port, anyPort, ...options }: DevCommandOptions): Pro
   );
   say(`Dashboard: ${url}`);
   // Handlers inherit it.
-  process.env[DEV_VARIABLE] = await serveClients(jobs);
-  say(`For your app's createClient: ${DEV_VARIABLE}=${process.env[DEV_VARIABLE]}`);
+  process.env[DEV_VARIABLE] = await serveClients(jobs, workspace.logs.read);
+  say(`For the commands, and your app's createClient: ${DEV_VARIABLE}=${process.env[DEV_VARIABLE]}`);
 
   let turns = Promise.resolve();
   let exitCode = 0;

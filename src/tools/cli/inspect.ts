@@ -5,7 +5,7 @@ import { statusLine } from "../../lib/error-text.js";
 import { describeRequester } from "../../resource/request.js";
 import { NEEDS_ATTENTION } from "../../resource/health.js";
 import { ARCHIVE_VARIABLE } from "../../resource/names.js";
-import { findRuns, openArchive, type FoundRun } from "../../sdk/client/history.js";
+import { findRuns, type FoundRun } from "../../sdk/client/history.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
 import { openJobs, type JobCommandOptions } from "./open-jobs.js";
 import { age, elapsed, note, printJson, printTable } from "./terminal.js";
@@ -66,7 +66,7 @@ export type HistoryOptions = JobCommandOptions & {
 };
 
 export async function history(name: string | undefined, options: HistoryOptions): Promise<void> {
-  const { jobs } = await openJobs(options);
+  const { jobs, openArchive } = await openJobs(options);
   const archive = await openArchive();
   const isOne = name !== undefined && !options.allNamespaces && !options.selector;
   const listed = isOne ? [await jobs.read(name)].flatMap((job) => job ?? []) : await jobs.list();

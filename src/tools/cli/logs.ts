@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasEnded } from "../../resource/scheduled-job.js";
-import { clusterLogs } from "../../sdk/client/cluster-logs.js";
 import { findRun } from "../../sdk/client/job-state.js";
 import { findJob } from "../../sdk/client/jobs.js";
 import type { ReadPositions, RunLog } from "../../sdk/client/run-log.js";
@@ -12,10 +11,9 @@ const FOLLOW_POLL_MS = 1000;
 export type LogsOptions = JobCommandOptions & { follow?: boolean };
 
 export async function logs(name: string, runId: string | undefined, options: LogsOptions): Promise<void> {
-  const { jobs, api } = await openJobs(options);
+  const { jobs, readLog } = await openJobs(options);
   let job = await findJob(jobs, name);
   let run = findRun(job, runId);
-  const readLog = clusterLogs(api);
   const print = linePrinter(run.id);
   const seen = options.follow ? (new Map() as ReadPositions) : undefined;
 

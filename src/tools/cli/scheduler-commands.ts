@@ -1,4 +1,5 @@
 import { Option, type Command } from "commander";
+import { assertMeantForCluster } from "./dev-or-cluster.js";
 import type { DevCommandOptions } from "./dev.js";
 import {
   dashboardPortOption,
@@ -26,7 +27,8 @@ export function addSchedulerCommands(program: Command): void {
       .addOption(schedulerOption())
       .addOption(timezoneOption())
       .addOption(graceOption())
-      .option("--ignore-clock-skew", "go on although this machine's clock is over a minute from the API server's");
+      .option("--ignore-clock-skew", "go on although this machine's clock is over a minute from the API server's")
+      .hook("preAction", (command) => assertMeantForCluster(name, command.opts()));
 
   engineCommand("work")
     .description("Run the scheduler")

@@ -3,25 +3,34 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { DEV_METHODS } from "../../sdk/client/dev-jobs.js";
+import { messageOf } from "../../lib/error-text.js";
+import { DEV_METHODS, type DevAnswer } from "../../sdk/client/dev-jobs.js";
 import type { Jobs } from "../../sdk/client/jobs.js";
+import type { ReadLog } from "../../sdk/client/run-log.js";
 import { assertOwnOrigin, assertToken } from "../dashboard/guard.js";
 
-/** Lets the app's `createClient` reach these jobs, under the same guards as the dashboard. Gives the URL for it. */
-export async function serveClients(jobs: Jobs): Promise<string> {
+const METHODS = [...DEV_METHODS, "readLog"] as const;
+
+/** Lets `createClient` and the commands reach these jobs, under the same guards as the dashboard. Gives their URL. */
+export async function serveClients(jobs: Jobs, readLog: ReadLog): Promise<string> {
+  const served = { ...jobs, readLog };
   const token = randomBytes(16).toString("base64url");
-  async function answer(request: IncomingMessage): Promise<string> {
+  async function answer(request: IncomingMessage): Promise<DevAnswer> {
     assertOwnOrigin(request.headers);
     assertToken(request.headers, token);
-    const method = DEV_METHODS.find((each) => `/${each}` === request.url);
+    const method = METHODS.find((each) => `/${each}` === request.url);
     if (!method) throw new Error("There is no such method.");
     // JSON has turned undefined into null.
     const args = ((await json(request)) as unknown[]).map((each) => each ?? undefined);
-    return JSON.stringify({ result: await (jobs[method] as (...all: unknown[]) => Promise<unknown>)(...args) });
+    try {
+      return { result: await (served[method] as (...all: unknown[]) => Promise<unknown>)(...args) };
+    } catch (error) {
+      return { error: messageOf(error) };
+    }
   }
   const server = createServer((request, response) => {
     answer(request).then(
-      (body) => response.end(body),
+      (body) => response.end(JSON.stringify(body)),
       () => response.writeHead(403).end(),
     );
   });

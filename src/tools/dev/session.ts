@@ -3,11 +3,10 @@ import type { Logger } from "pino";
 import { memoryPorts } from "../../adapters/memory/ports.js";
 import { Replica } from "../../engine/replica.js";
 import { systemClock } from "../../lib/system-clock.js";
-import { DEFAULT_SCHEDULER } from "../../resource/names.js";
+import { DEFAULT_SCHEDULER, DEV_ARCHIVE_NAMESPACE } from "../../resource/names.js";
 import type { StopCause } from "../../runs/facts.js";
 import { afterHang, ownProcess, type Host } from "../../runtime/process/host.js";
 import { createLogger } from "../../runtime/process/logger.js";
-import { DEV_ARCHIVE_NAMESPACE } from "../../sdk/client/dev-jobs.js";
 import { bootApp, startArchiving } from "../../runtime/scheduler/app.js";
 import type { LogRecord } from "../../sdk/client/log-line.js";
 import { readNotices } from "../manifests/notices.js";
@@ -30,7 +29,10 @@ async function session(options: DevOptions, host: Host, log: Logger): Promise<nu
     const app = await bootApp(options, { clock, log, supervisor: host.supervisor });
     const loaded = await readJobs(options.files, { ...options, loadHandlers: true });
     const store = remoteStore({ kind: "loaded", ...loaded });
-    const archiving = await startArchiving({ namespace: DEV_ARCHIVE_NAMESPACE, scheduler: DEFAULT_SCHEDULER }, log);
+    const archiving = await startArchiving(
+      { namespace: DEV_ARCHIVE_NAMESPACE, overridesNamespace: true, scheduler: DEFAULT_SCHEDULER },
+      log,
+    );
     const durableListeners = [...app.listeners, ...archiving.listeners];
     const ports = memoryPorts(store, { runner: app.runner, listeners: [], durableListeners, clock, log });
     const receivers = options.notices ? await readNotices(options.notices) : [];

@@ -58,6 +58,8 @@ export class Workspace {
       this.suspendedInFiles.set(name, manifest.spec.suspend);
       const job = this.store.apply({
         ...manifest,
+        // The client, the commands and the archive's reader know only one namespace here, whichever a file names.
+        metadata: { ...manifest.metadata, namespace: "default" },
         spec: { ...manifest.spec, suspend: suspend ?? false, scheduler: DEFAULT_SCHEDULER },
       });
       // The verdict on the old code must not refuse a request that is made before the new code has been judged.

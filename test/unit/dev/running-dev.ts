@@ -7,9 +7,9 @@ import { appFolder } from "../manifests/app-folder.js";
 const CLI = resolve(__dirname, "../../../dist/cli/main.js");
 
 /** `scheduledjobs dev` in a throwaway app, in a process group of its own as a shell would start it. */
-export function startDev(files, args, { port = ["--port", "0"] } = {}) {
+export function startDev(files, args, { port = ["--port", "0"], variables = {} } = {}) {
   const app = appFolder(files);
-  const env = { ...process.env, KUBECONFIG: join(app.dir, "no-kubeconfig") };
+  const env = { ...process.env, ...variables, KUBECONFIG: join(app.dir, "no-kubeconfig") };
   const child = spawn(process.execPath, [CLI, "dev", ...args, ...port], { cwd: app.dir, env, detached: true });
   const exited = once(child, "exit").then(([code, signal]) => code ?? signal);
   let output = "";
@@ -44,6 +44,11 @@ export function startDev(files, args, { port = ["--port", "0"] } = {}) {
       const match = await find(pattern, read);
       read += match.index + match[0].length;
       return match;
+    },
+    /** Runs a command in the app's folder, as in a second terminal with the variable that `dev` printed. */
+    async command(...args) {
+      const [, devUrl] = await find(/SCHEDULEDJOBS_DEV_URL=(\S+)\n/, 0);
+      return app.run(args, { variables: { ...variables, SCHEDULEDJOBS_DEV_URL: devUrl } });
     },
     async api(path) {
       const { origin, hash } = await url();

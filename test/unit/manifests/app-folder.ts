@@ -19,8 +19,8 @@ export function appFolder(files: Record<string, string | Buffer>) {
   }
   for (const [name, content] of Object.entries({ "package.json": '{"type":"module"}', ...files })) write(name, content);
 
-  function run(args: string[], { input = "", cwd = dir, nodeOptions = [] } = {}) {
-    const env = { ...process.env, KUBECONFIG: join(dir, "no-kubeconfig") };
+  function run(args: string[], { input = "", cwd = dir, nodeOptions = [], variables = {} } = {}) {
+    const env = { ...process.env, ...variables, KUBECONFIG: join(dir, "no-kubeconfig") };
     return new Promise<{ code: number | null; stdout: string; stderr: string }>((done) => {
       const command = [...nodeOptions, join(ROOT, "dist/cli/main.js"), ...args];
       const child = execFile(process.execPath, command, { cwd, env, timeout: 50_000 }, (_, stdout, stderr) =>
