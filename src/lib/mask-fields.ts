@@ -1,9 +1,13 @@
 import { types } from "node:util";
 import { stackOf } from "./error-text.js";
-import { isSecretName, mask, MASK } from "./masking.js";
+import { MASK } from "./mask.js";
+import { maskLiterals } from "./mask-query-values.js";
+import { isSecretName, mask } from "./masking.js";
 
 const MAX_DEPTH = 20;
 const FLAG_OR_HEADER = /^(--|x-)[\w-]+$|^(authorization|(set-)?cookie)$/i;
+const SQL = /^\s*(insert\s+(ignore\s+)?into|delete\s+from|(update|select|with)\s)/i;
+const BOUND_VALUES = ["params", "parameters", "bindings", "values"];
 
 /** A copy as JSON would make it. `name` is what the value stands under: its key, or the item before it in a list. */
 export function maskFields(value: unknown, name = "", ancestors: unknown[] = []): unknown {
@@ -22,7 +26,19 @@ export function maskFields(value: unknown, name = "", ancestors: unknown[] = [])
     const asName = (item: unknown): string => (typeof item === "string" && FLAG_OR_HEADER.test(item) ? item : "");
     return value.map((item, at) => maskFields(item, isSecret ? name : asName(value[at - 1]), within));
   }
-  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, maskFields(field, key, within)]));
+  const fields = withoutQueryValues(Object.entries(value));
+  return Object.fromEntries(fields.map(([key, field]) => [key, maskFields(field, key, within)]));
+}
+
+/** Database libraries keep a query on their errors: its SQL, which may have values written in, and its bound values. */
+function withoutQueryValues(fields: [string, unknown][]): [string, unknown][] {
+  const isSql = (key: string, field: unknown): field is string =>
+    (key === "sql" || key === "query") && typeof field === "string" && SQL.test(field);
+  if (!fields.some(([key, field]) => isSql(key, field))) return fields;
+  return fields.map(([key, field]) => {
+    if (isSql(key, field)) return [key, maskLiterals(field)];
+    return [key, BOUND_VALUES.includes(key) ? MASK : field];
+  });
 }
 
 /** Fields such as `code` and `status` stay. Those that hold objects go: clients keep the whole request in them. */

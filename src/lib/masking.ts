@@ -1,9 +1,9 @@
 // The one step that takes secrets out of text, before it reaches status, an Event, a log or a terminal.
 // Every pattern here takes linear time, since an error can be megabytes long.
-export const MASK = "***";
+import { MASK } from "./mask.js";
+import { maskQueryValues } from "./mask-query-values.js";
+import { secretsAmong, toWords, type Variable } from "./secret-variables.js";
 
-/** A shorter value would be found in harmless text. */
-const LEAST_VALUE_LENGTH = 8;
 /** Listing the environment is slow where Kubernetes has filled it with the addresses of Services. */
 const RESCAN_MS = 1000;
 
@@ -11,10 +11,6 @@ const PASSWORD = /(password|passwd|passphrase|pwd|(^|_)pass)$/;
 const OTHER_SECRET =
   /(secret|token|signature|credentials?|authorization|cookie|(^|_)(auth|jwt|sig)|(api|access|secret|private|account|signing|encryption|license|master|subscription|app|auth)_?key(_base)?)$/;
 const PLACE_IN_A_LIST = /(page|next|continuation|cursor|sync)_?token$/;
-const SECRET_VARIABLE = /password|passwd|passphrase|secret|token|credential|apikey|(^|_)(pass|key|auth|salt)(_|$)|_pwd/;
-/** Variables that only describe a secret, or a Service that is named after one. */
-const ABOUT_A_SECRET =
-  /(^|_)(public|publishable|idempotency)_|_(file|path|dir|name|id|user|username|host|port|addr|sock|domain|url|uri|endpoint|type|mode|method|provider|header|prefix|issuer|audience|region|ttl|expiry|algorithm)$|_port_/;
 /** What follows "password:" in a sentence. */
 const DIAGNOSIS =
   /^(required|missing|invalid|incorrect|wrong|expired|expected|string|is|not|no|must|cannot|should|too|this|the|value|field)[.:]?$/i;
@@ -43,10 +39,27 @@ const KNOWN_FORMS = [
   /(\b(?:mysql|mariadb)[\w-]{0,10} [^\n]{0,300}?(?<= )-p)\S+/g,
   /(\b(?:redis-cli [^\n]{0,300}?(?<= )-a|sshpass -p|mongo\w{0,10} [^\n]{0,300}?(?<= )-p) )\S+/g,
   /(\bcurl [^\n]{0,300}?(?<= )(?:-u|--user)[ =]["']?[^\s:]{0,200}:)[^\s"']+/g,
-  /(hooks\.slack\.com\/services\/|discord\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w:/-]+/g,
+  /(hooks\.slack\.com\/services\/|discord\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w:%/-]+/g,
   /(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[^-]+/g,
   /((?<![\w-])(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abps]-|AIza))[\w-]{16,}/g,
   /((?<![\w-]))eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/g,
+];
+
+/** Some clients print a URL's path apart from its host, so these know a webhook by its path. They have the same groups. */
+const WEBHOOK_PATHS = [
+  // Slack
+  /(\/(?:services|workflows|triggers)\/)[TE](?=[A-Z]{0,20}\d)[A-Z\d]{1,20}\/[A-Z\d]{2,20}\/[\w/-]{6,}/g,
+  /(\/services\/)T[A-Z]{8,12}\/B[A-Z\d]{8,12}\/\w{24}/g,
+  // Telegram
+  /(\/bot)\d{1,20}(?::|%3[Aa])[\w-]+/g,
+  // Discord
+  /(\/api\/(?:v\d{1,2}\/)?webhooks\/)\d{1,20}\/[\w-]{20,}/g,
+  // Microsoft Teams
+  /(\/IncomingWebhook\/)[\w/-]+/g,
+  // Mattermost, Zapier and Lark
+  /(\/hooks\/)[a-z\d]{26}(?![\w.-])/g,
+  /(\/hooks\/catch\/)\d{1,20}\/\w+/g,
+  /(\/open-apis\/bot\/v2\/hook\/)[\w-]+/g,
 ];
 
 /** Longest first. A value stays after its variable has been deleted. */
@@ -54,53 +67,35 @@ let secretValues: string[] = [];
 let scannedAt = -Infinity;
 
 export function mask(text: string): string {
+  return maskAlso(text, []);
+}
+
+/** For text from another process, which had these variables. */
+export function maskAlso(text: string, variables: Variable[]): string {
   if (performance.now() - scannedAt > RESCAN_MS) learnSecrets();
-  let masked = secretValues.reduce((rest, value) => rest.replaceAll(value, MASK), text);
+  const values = [...secretsAmong(variables).sort(longestFirst), ...secretValues];
+  // A query's values go first, since a list of them that began with a mask would be taken as done.
+  let masked = values.reduce((rest, value) => rest.replaceAll(value, MASK), maskQueryValues(text));
   masked = maskNamedValues(masked.replace(URL_PASSWORD, maskUrlPassword));
-  return KNOWN_FORMS.reduce((rest, form) => rest.replace(form, `$1${MASK}`), masked);
+  return [...KNOWN_FORMS, ...WEBHOOK_PATHS].reduce((rest, form) => rest.replace(form, `$1${MASK}`), masked);
 }
 
 /** Notes the secrets in the environment. Call it where the app may just have added some, as dotenv does. */
 export function learnSecrets(): void {
   const found = secretsAmong(Object.entries(process.env).map(([name, value]) => ({ name, value })));
-  secretValues = [...new Set([...secretValues, ...found])].sort((a, b) => b.length - a.length);
+  secretValues = [...new Set([...secretValues, ...found])].sort(longestFirst);
   scannedAt = performance.now();
 }
 
-/** For text from another process, which had these variables. */
-export function maskAlso(text: string, variables: Variable[]): string {
-  return mask(secretsAmong(variables).reduce((rest, value) => rest.replaceAll(value, MASK), text));
-}
-
-interface Variable {
-  name: string;
-  value?: string;
-}
-
-function secretsAmong(variables: Variable[]): string[] {
-  const values = variables.flatMap(({ name, value = "" }) => {
-    const words = toWords(name);
-    const isSecret = (SECRET_VARIABLE.test(words) && !ABOUT_A_SECRET.test(words)) || /webhook(_url)?$/.test(words);
-    const urlPassword = /^[\w+]+:\/\/[^\s:/]*:([^\s/]+)@/.exec(value)?.[1];
-    return [isSecret ? value.trim() : "", urlPassword ?? ""];
-  });
-  return values
-    .filter((value) => value.length >= LEAST_VALUE_LENGTH)
-    .flatMap((value) => [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)]);
+/** A secret that contains another must be replaced before it, or its remainder would show. */
+function longestFirst(a: string, b: string): number {
+  return b.length - a.length;
 }
 
 /** Whether a field, header or flag of this name holds a secret. `key` alone does not, nor `idempotencyKey`. */
 export function isSecretName(name: string): boolean {
   const words = toWords(name);
   return name !== "PWD" && (PASSWORD.test(words) || (OTHER_SECRET.test(words) && !PLACE_IN_A_LIST.test(words)));
-}
-
-/** X-Api-Key, apiKey and API_KEY all end in api_key. */
-function toWords(name: string): string {
-  return name
-    .replace(/([a-z\d])([A-Z])/g, "$1_$2")
-    .replaceAll("-", "_")
-    .toLowerCase();
 }
 
 /** People put "@" and "/" in a database's password as they are. A web address with those would not have worked. */
@@ -145,6 +140,8 @@ function findValue(
   const value = matchAt(pattern, from);
   const isPassword = PASSWORD.test(toWords(name));
   if (/^(undefined|null|true|false|[[{(].*|\W{0,2})$/s.test(value) && !(quote && value.length > 2)) return undefined;
+  // In SQL, $1 only stands for a value.
+  if (!quote && /^\$\d{1,3}$/.test(value)) return undefined;
   // "invalid token: expired" is a sentence.
   const isWord = isPassword ? DIAGNOSIS.test(value) : /^[A-Z]?[a-z]{1,15}[.:]?$/.test(value);
   if (joint === ":" && !quote && !scheme && isWord) return undefined;

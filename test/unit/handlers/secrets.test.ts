@@ -8,24 +8,13 @@ import { Client } from "pg";
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { errorLine, stackOf } from "../../../src/lib/error-text.js";
 import { mask } from "../../../src/lib/masking.js";
-import { MemoryLogs } from "../../../src/sdk/client/memory-logs.js";
 import { freePort, startPostgres } from "../../support/postgres.js";
-import { soloWorld } from "../../support/world.js";
+import { runOnce } from "../../support/run-once.js";
 
 const K = "s3cr3tV4lue9";
 afterEach(() => vi.unstubAllEnvs());
 
-/** Runs the handler once in the real engine. Gives all that left it, and the run's log as `logs` shows it. */
-async function run(handler) {
-  const world = soloWorld({ interval: "1h", retry: { maxAttempts: 1 } }, handler);
-  await world.request();
-  const logs = new MemoryLogs();
-  world.logs.forEach((record) => logs.add(record));
-  const { lastRun } = world.status();
-  const shown = (await logs.read(undefined, lastRun)).lines.map(({ text }) => text).join("\n");
-  return { error: lastRun.error, shown, records: world.logs, all: JSON.stringify([world.status(), world.logs]) };
-}
-const thrown = (error) => run(() => Promise.reject(error));
+const thrown = (error) => runOnce(() => Promise.reject(error));
 
 const FORMS = [
   "GET https://api.test/v1?api_key=%&page=2",
@@ -166,7 +155,7 @@ describe("errors of real libraries", () => {
     ["execFileSync", () => execFileSync("false", [`--password=${K}`]), /Command failed/],
   ])("%s", async ([, fails, cause]) => {
     const err = await (async () => fails())().catch((error) => error);
-    const { error, all } = await run(({ log }) => {
+    const { error, all } = await runOnce(({ log }) => {
       log.error({ err });
       log.error(err, "failed: %s", err);
       log.child({ errors: [err] }).warn({ nested: { error: err } });
@@ -180,7 +169,7 @@ describe("errors of real libraries", () => {
     const err = await axios
       .get(`http://${origin}/`, { headers: { Authorization: headers.Authorization }, proxy: false })
       .catch((error) => error);
-    const { shown, all } = await run(({ log }) => (log.error({ err }), log.info({ response: err.response })));
+    const { shown, all } = await runOnce(({ log }) => (log.error({ err }), log.info({ response: err.response })));
     expect(shown).toContain('err.code="ERR_BAD_REQUEST" err.status=401');
     expect(shown).toContain('"data":"refused /"');
     expect(all).not.toContain(K);
@@ -210,7 +199,7 @@ describe("nothing that explains a failure is lost", () => {
   });
 
   it("a handler's fields survive, whatever their names", async () => {
-    const { shown, records } = await run(({ log }) => {
+    const { shown, records } = await runOnce(({ log }) => {
       log.info(
         { runId: "x", job: { id: 1 }, attempt: 9, time: 153, level: "gold", msg: "m" },
         "sent %d of %o",
