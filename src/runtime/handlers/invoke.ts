@@ -1,4 +1,3 @@
-import { types } from "node:util";
 import type { Outcome } from "../../runs/facts.js";
 import { toProgress } from "../../runs/termination-message.js";
 import type { Invocation } from "../../runs/invocation.js";
@@ -7,7 +6,8 @@ import { dateInZone } from "../../time/instant.js";
 import type { Hooks } from "./boot.js";
 import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext, Skip } from "./context.js";
 import { PermanentError } from "./permanent-error.js";
-import { formFault, TAKES_CALLBACK, USE_ASYNC } from "./to-handler.js";
+import { isThenable, settleResult } from "./result.js";
+import { formFault, TAKES_CALLBACK } from "./to-handler.js";
 
 /** Gives the promise of the handler, holding on to it no longer than the handler itself does. */
 export async function invoke(handler: Handler, context: JobContext, hooks: Hooks): Promise<unknown> {
@@ -16,14 +16,10 @@ export async function invoke(handler: Handler, context: JobContext, hooks: Hooks
   const fault = formFault(call);
   if (fault) throw new PermanentError(`The handler ${fault}`);
   const returned = call.call(self, context);
-  if (call.length > 1 && !isPromise(returned)) throw new PermanentError(`The handler ${TAKES_CALLBACK}`);
+  if (call.length > 1 && !isThenable(returned)) throw new PermanentError(`The handler ${TAKES_CALLBACK}`);
 
   const result: unknown = await returned;
-  const undone = undoneWork(result);
-  if (undone) throw new PermanentError(`The handler returned ${undone}`);
-  // As from `ids.map(async ...)`. All must be over before a retry may start.
-  if (Array.isArray(result) && result.some(types.isPromise))
-    await Promise.allSettled(result).then(() => Promise.all(result));
+  await settleResult(result);
   return result;
 }
 
@@ -53,24 +49,6 @@ export async function runAround(
   }
   if (!running) throw new Error("around returned without calling run(), so the handler did not run.");
   return running;
-}
-
-function undoneWork(result: unknown): string | undefined {
-  if (types.isGeneratorObject(result)) return `a generator, whose body has not run. ${USE_ASYNC}`;
-  if (typeof result === "function") return "a function, which is never called. Call it, or return nothing.";
-  if (typeof result !== "object" || result === null) return undefined;
-  const { subscribe, pipe, writable, spawnfile, exitCode, signalCode } = result as Record<string, unknown>;
-  if (typeof subscribe === "function" && typeof pipe === "function")
-    return "an Observable, to which nobody subscribes. Return lastValueFrom(observable).";
-  if (spawnfile && exitCode === null && signalCode === null)
-    return 'a child process that is still running. Await it, such as with promisify(execFile) or once(child, "close").';
-  if (typeof pipe === "function" && writable === true)
-    return 'a stream that is still open. Await pipeline() from "node:stream/promises".';
-  return undefined;
-}
-
-function isPromise(value: unknown): boolean {
-  return typeof (value as Partial<Promise<unknown>> | undefined)?.then === "function";
 }
 
 async function build(
