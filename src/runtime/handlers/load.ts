@@ -7,7 +7,8 @@ import { errorLine } from "../../lib/error-text.js";
 import { learnSecrets } from "../../lib/masking.js";
 import type { Handler } from "./context.js";
 import { exportsNothing } from "./exports-nothing.js";
-import { importAgain, latestCopy } from "./import-again.js";
+import { latestCopy } from "./import-again.js";
+import { loadAgain } from "./require-again.js";
 import { LoadError, offer, toHandler, type Exports } from "./to-handler.js";
 
 const FIRST_RETRY_MS = 1000;
@@ -19,7 +20,7 @@ export type Loader = (reference: string, jobName: string) => Promise<Handler>;
 export async function importExports(file: string, again = false): Promise<Exports> {
   const url = pathToFileURL(file).href;
   try {
-    const namespace = (await (again ? importAgain(url) : import(/* webpackIgnore: true */ latestCopy(url)))) as Exports;
+    const namespace = (await (again ? loadAgain(url) : import(/* webpackIgnore: true */ latestCopy(url)))) as Exports;
     const commonJs: unknown = createRequire(file).cache[file]?.exports;
     // Node finds only some of a CommonJS module's names, and takes the whole of `exports` for its default. So does jiti.
     const isCommonJs = commonJs !== undefined && commonJs === namespace.default;

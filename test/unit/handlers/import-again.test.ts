@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { exec } from "../../../e2e/cluster/exec.js";
 
 const evaluated = (name) => `(globalThis.evaluated ??= []).push("${name}");`;
@@ -23,9 +23,9 @@ async function load(files, references) {
       await all();
       const tooSoon = globalThis.evaluated.length - before;
       now += 1000;
-      await all();
+      const stillDown = await all();
       [globalThis.isUp, now] = [true, now + 1000];
-      console.log(JSON.stringify({ down, tooSoon, up: await all(), evaluated: globalThis.evaluated }));
+      console.log(JSON.stringify({ down, tooSoon, stillDown, up: await all(), evaluated: globalThis.evaluated }));
     })();`;
   return JSON.parse(await exec(process.execPath, ["-e", script]));
 }
@@ -46,6 +46,7 @@ it("a failure deep in the imports is tried again, and what had loaded is not eva
   expect(result).toEqual({
     down: Array(3).fill(expect.stringContaining("ECONNREFUSED")),
     tooSoon: 0,
+    stillDown: Array(3).fill(expect.stringContaining("ECONNREFUSED")),
     up: ["a pool", "x", "b pool"],
     evaluated: ["config", "db", "models"],
   });
@@ -57,4 +58,43 @@ it("so is a CommonJS module", async () => {
     "jobs.cjs": `require("./config.cjs"); ${NEEDS_DATABASE} exports.run = () => "ran";`,
   };
   expect(await load(files, ["./jobs.cjs#run"])).toMatchObject({ up: ["ran"], evaluated: ["config"] });
+});
+
+describe("an ES module that failed under require() is tried again", () => {
+  const modules = {
+    "package.json": '{ "type": "module" }',
+    "config.js": evaluated("config"),
+    "db.js": `import "./config.js"; ${NEEDS_DATABASE} ${evaluated("db")} export const pool = "pool"; export default "db";`,
+    "models.js": 'import "./cycle.js"; export { pool } from "./db.js";',
+    "cycle.js": 'import "./models.js";',
+    "legacy.cjs": 'module.exports = require("./db.js");',
+    "other.mjs": 'import { pool } from "./db.js"; export const run = () => pool;',
+  };
+  const returning = (expression) => `const value = ${expression}; exports.run = () => value;`;
+
+  it.each([
+    ["directly", returning('require("./db.js").pool'), "pool"],
+    ["through a cycle of ES modules", returning('require("./models.js").pool'), "pool"],
+    ["through CommonJS", returning('require("./legacy.cjs").pool'), "pool"],
+    ["by two ways", returning('require("./db.js").pool + require("./models.js").pool'), "poolpool"],
+    [
+      "for its default export, as compiled TypeScript reads that",
+      returning('((db) => db.__esModule && db.default)(require("./db.js"))'),
+      "db",
+    ],
+  ])("when it is required %s", async (_, handler, value) => {
+    expect(await load({ ...modules, "jobs.cjs": handler }, ["./jobs.cjs#run", "./other.mjs#run"])).toMatchObject({
+      stillDown: Array(2).fill(expect.stringContaining("ECONNREFUSED")),
+      up: [value, "pool"],
+      evaluated: ["config", "db"],
+    });
+  });
+
+  it("but one that require() can never load stays refused", async () => {
+    const files = {
+      "waits.mjs": "await 0; export const pool = 1;",
+      "jobs.cjs": evaluated("jobs") + returning('require("./waits.mjs")'),
+    };
+    expect((await load(files, ["./jobs.cjs#run"])).up).toEqual([expect.stringContaining("top-level await")]);
+  });
 });
