@@ -25,7 +25,7 @@ export function candidatesIn(text: string, file: string): Found {
     const found = flatten(document.value, []).filter(({ value }) => isMeantAsJob(value));
     // Where a --- is missing, the manifest that follows a ScheduledJob hides it.
     if (found.length > 0 || document.repeatedKeys.some(({ message }) => message.startsWith("kind "))) {
-      faults.push(...document.repeatedKeys);
+      for (const fault of document.repeatedKeys) faults.push(fault);
     }
     return found.map(({ value, at }) => ({
       file,

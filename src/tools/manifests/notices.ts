@@ -24,6 +24,7 @@ export async function readNotices(file: string): Promise<ReceiverSettings[]> {
   });
   const { documents, faults } = parseYaml(text);
   const [document, ...others] = documents.filter(({ value }) => value !== null);
+  if (faults[0]?.isLimit) throw new Error(`${file}:${faults[0].line}: ${faults[0].message}`);
   if (faults[0]) throw new Error(`${file}:${faults[0].line}: this line ${syntaxFault(text, faults[0].line)}`);
   const [repeated] = document?.repeatedKeys ?? [];
   if (repeated) throw new Error(`${file}:${repeated.line}: this notice has a key twice`);

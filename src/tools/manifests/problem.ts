@@ -27,7 +27,11 @@ export function formatProblem(problem: FileProblem): string {
 /** One line for each message, however many jobs it is about. */
 export function formatProblems(problems: FileProblem[]): string[] {
   const alike = new Map<string, FileProblem[]>();
-  for (const problem of problems) alike.set(problem.message, [...(alike.get(problem.message) ?? []), problem]);
+  for (const problem of problems) {
+    const group = alike.get(problem.message) ?? [];
+    group.push(problem);
+    alike.set(problem.message, group);
+  }
   return [...alike.values()].map(([first, ...others]) =>
     others.length > 0
       ? `${formatProblem(first!)} (and the same for ${counted(others.length, "other job")})`

@@ -57,7 +57,9 @@ export async function readJobs(
     if (faults.length + inexact.length === 0)
       jobs.push({ manifest: fields as unknown as Manifest, source, warnings: slipped(false) });
     const located = faults.map(({ path, message }) => ({ file, line: lineOf?.(path), job: name, message }));
-    problems.push(...[...located, ...inexact].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
+    // One job can have more problems than a call can take arguments.
+    for (const problem of [...located, ...inexact].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)))
+      problems.push(problem);
   }
   return { jobs, problems };
 }

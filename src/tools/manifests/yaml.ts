@@ -1,23 +1,28 @@
 import {
+  Composer,
   isAlias,
   isMap,
   isNode,
   isScalar,
   isSeq,
   LineCounter,
-  parseAllDocuments,
   Schema,
   stringify,
   visit,
+  type Alias,
   type Document,
+  type Node,
   type Scalar,
   type YAMLError,
 } from "yaml";
 import { digitsFault } from "../../lib/exact-json.js";
+import { ExpansionLimits, LimitError, parseWithinLimits } from "./yaml-limits.js";
 
 export interface YamlFault {
   line: number;
   message: string;
+  /** Whether the file is over a limit. Such a message quotes nothing of the file. */
+  isLimit?: boolean;
 }
 
 /** Without `isFault`, YAML reads it by its own rules, and only its author can say if that was meant. */
@@ -33,6 +38,9 @@ export interface YamlDocument {
   lineOf(path: string[]): number;
 }
 
+/** The node that each alias stands for, if an anchor of its name precedes it. */
+type AliasTargets = Map<Alias, Node | undefined>;
+
 // kubectl reads YAML 1.1's booleans (yes, off) and integers (010, 1_000), but not its dates or base 60.
 const KUBECTL_TAGS = new Schema({ schema: "yaml-1.1" }).tags.filter(
   ({ tag, format }) => /:(bool|int)$/.test(tag) && format !== "TIME",
@@ -43,35 +51,33 @@ const GO_TIMESTAMP = /^\d{4}-\d\d?-\d\d?(?: \d\d?:\d\d?:[\d.]+|[Tt]\d\d?:\d\d?:[
 export const TEMPLATE_ADVICE =
   "this is a template: render it first, as with helm template, and pipe that in with - as the file";
 
-/** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out. */
+/** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out, and so is all of a file that is over a limit. */
 export function parseYaml(source: string): { documents: YamlDocument[]; faults: YamlFault[] } {
   // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
   const text = source.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-  const lines = text.split("\n");
   const documents: YamlDocument[] = [];
   const faults: YamlFault[] = [];
-  const parsed = parseAllDocuments(text, {
-    lineCounter,
-    schema: "core",
-    customTags: (tags) => [...KUBECTL_TAGS, ...tags],
-    merge: true,
-    // Its own check takes quadratic time, and would fault other kinds too.
-    uniqueKeys: false,
-    prettyErrors: false,
-    logLevel: "error",
-  });
+  let parsed: Document.Parsed[];
+  try {
+    parsed = composeDocuments(text, lineCounter);
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    return { documents: [], faults: [{ line: lineAt(error.offset), message: error.message, isLimit: true }] };
+  }
 
+  const lines = text.split("\n");
   for (const document of parsed) {
+    const targets = aliasTargets(document);
     // Later errors mostly follow from the first.
-    const error: Pick<YAMLError, "pos" | "message"> | undefined = document.errors[0] ?? danglingAlias(document);
+    const error: Pick<YAMLError, "pos" | "message"> | undefined = document.errors[0] ?? danglingAlias(targets);
     try {
       if (error) throw new Error(error.message);
       documents.push({
         value: JSON.parse(JSON.stringify(document.toJS() ?? null)),
         repeatedKeys: repeatedKeys(document, lineAt),
-        slipsIn: (path) => slipsIn(document, path, lineAt),
+        slipsIn: (path) => slipsIn(document, targets, path, lineAt),
         lineOf: (path) => lineAt(offsetOf(document, path)),
       });
     } catch (thrown) {
@@ -80,6 +86,28 @@ export function parseYaml(source: string): { documents: YamlDocument[]; faults: 
     }
   }
   return { documents, faults };
+}
+
+function composeDocuments(text: string, lineCounter: LineCounter): Document.Parsed[] {
+  const composer = new Composer({
+    schema: "core",
+    customTags: (tags) => [...KUBECTL_TAGS, ...tags],
+    merge: true,
+    // Its own check takes quadratic time, and would fault other kinds too.
+    uniqueKeys: false,
+    logLevel: "error",
+  });
+  // The library makes an Error for each fault. In a file of nothing but faults, their stacks would fill the memory.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    const documents = [...composer.compose(parseWithinLimits(text, lineCounter))];
+    const limits = new ExpansionLimits();
+    for (const document of documents) limits.add(document);
+    return documents;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
 /** Quotes whatever either version of YAML would take for something other than text. */
@@ -95,17 +123,20 @@ function explainSyntax(message: string, line: string): string {
   return `not valid YAML or JSON: ${message.split("\n")[0]}`;
 }
 
-function danglingAlias(document: Document): Pick<YAMLError, "pos" | "message"> | undefined {
-  const anchors = new Set<string | undefined>();
-  let fault: ReturnType<typeof danglingAlias>;
+/** The library's own `resolve` searches the whole document for each alias, which is too slow for a long List. */
+function aliasTargets(document: Document): AliasTargets {
+  const anchors = new Map<string | undefined, Node>();
+  const targets: AliasTargets = new Map();
   visit(document, {
-    Value: (_, node) => void anchors.add(node.anchor),
-    Alias(_, { source, range }) {
-      if (!anchors.has(source))
-        fault ??= { pos: [range?.[0] ?? 0, 0], message: `no anchor &${source} precedes *${source}` };
-    },
+    Value: (_, node) => void anchors.set(node.anchor, node),
+    Alias: (_, alias) => void targets.set(alias, anchors.get(alias.source)),
   });
-  return fault;
+  return targets;
+}
+
+function danglingAlias(targets: AliasTargets): Pick<YAMLError, "pos" | "message"> | undefined {
+  const [alias] = [...targets].find(([, target]) => !target) ?? [];
+  return alias && { pos: [alias.range?.[0] ?? 0, 0], message: `no anchor &${alias.source} precedes *${alias.source}` };
 }
 
 function repeatedKeys(document: Document, lineAt: (offset?: number) => number): YamlFault[] {
@@ -125,13 +156,18 @@ function repeatedKeys(document: Document, lineAt: (offset?: number) => number): 
   return faults;
 }
 
-function slipsIn(document: Document, path: string[], lineAt: (offset?: number) => number): Slip[] {
+function slipsIn(
+  document: Document,
+  targets: AliasTargets,
+  path: string[],
+  lineAt: (offset?: number) => number,
+): Slip[] {
   const slips: Slip[] = [];
   const seen = new Set<unknown>();
   function walk(node: unknown, isInArgs: boolean): void {
     if (seen.has(node)) return;
     seen.add(node);
-    if (isAlias(node)) walk(node.resolve(document), isInArgs);
+    if (isAlias(node)) walk(targets.get(node), isInArgs);
     for (const item of isSeq(node) ? node.items : []) walk(item, isInArgs);
     for (const { key, value } of isMap(node) ? node.items : []) {
       walk(key, isInArgs);

@@ -23,8 +23,11 @@ export function appFolder(files: Record<string, string | Buffer>) {
     const env = { ...process.env, ...variables, KUBECONFIG: join(dir, "no-kubeconfig") };
     return new Promise<{ code: number | null; stdout: string; stderr: string }>((done) => {
       const command = [...nodeOptions, join(ROOT, "dist/cli/main.js"), ...args];
-      const child = execFile(process.execPath, command, { cwd, env, timeout: 50_000 }, (_, stdout, stderr) =>
-        done({ code: child.exitCode, stdout, stderr }),
+      const child = execFile(
+        process.execPath,
+        command,
+        { cwd, env, timeout: 50_000, maxBuffer: Infinity },
+        (_, stdout, stderr) => done({ code: child.exitCode, stdout, stderr }),
       );
       child.stdin.on("error", () => {}).end(input);
     });

@@ -83,7 +83,7 @@ describe("a problem names its file, line and cause:", () => {
     [/^a.yaml: no ScheduledJob found/, ""],
     [/^a.yaml: is not UTF-8/, Buffer.from(`\ufeff${jobYaml("a")}`, "utf16le")],
     [/^a.yaml: is larger than 8 MiB/, "#".repeat(9 * 1024 * 1024)],
-    [/^a.yaml:1: .*alias count/, `a: &a [x]\n${bomb}`],
+    [/^a.yaml:7: with each alias counted in full, the file has more than 1,000,000 values/, `a: &a [x]\n${bomb}`],
   ])("%s", async (problem, text) => {
     expect((await read({ "a.yaml": text })).problems).toEqual([expect.stringMatching(problem)]);
   });
