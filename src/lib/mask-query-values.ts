@@ -147,9 +147,19 @@ function endOfStatement(text: string, start: number): number {
   return text.length;
 }
 
+/**
+ * Outside MySQL a literal can end in a backslash, as in 'C:\', so where `\'` may be an end, nobody can tell which of the
+ * later quotes open a literal. All of them are masked as one.
+ */
+function afterLastQuoteOfLine(sql: string, position: number): number {
+  const lineEnd = sql.indexOf("\n", position);
+  return sql.lastIndexOf("'", lineEnd < 0 ? sql.length : lineEnd) + 1;
+}
+
 /** The position after a literal's closing quote. A quote inside it is doubled, or in MySQL follows a backslash. */
 function endOfLiteral(sql: string, openingQuote: number): number {
   for (let position = openingQuote + 1; position < sql.length; position++) {
+    if (/^\\'[,) ]/.test(sql.slice(position, position + 3))) return afterLastQuoteOfLine(sql, position);
     if (sql[position] === "\\" || sql.startsWith("''", position)) position++;
     else if (sql[position] === "'") return position + 1;
   }

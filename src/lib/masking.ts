@@ -45,7 +45,7 @@ const KNOWN_FORMS = [
   /((?<![\w-]))eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/g,
 ];
 
-/** Some clients print a URL's path apart from its host, so these know a webhook by its path. They have the same groups. */
+/** Some clients print a URL's path apart from its host, so these know a webhook by its path. As in KNOWN_FORMS, the first group is kept. */
 const WEBHOOK_PATHS = [
   // Slack
   /(\/(?:services|workflows|triggers)\/)[TE](?=[A-Z]{0,20}\d)[A-Z\d]{1,20}\/[A-Z\d]{2,20}\/[\w/-]{6,}/g,

@@ -7,15 +7,18 @@ import { USE_ASYNC } from "./to-handler.js";
 /** Nested calls of `map` give lists of lists. The bound keeps a list that contains itself from being followed for ever. */
 const MAX_LIST_DEPTH = 3;
 
+/** The items of a list and of the lists inside it, in order, with each promise replaced by what it gave. */
+interface Settled {
+  items: unknown[];
+  rejections: unknown[];
+}
+
 /** Waits for the promises in a returned list, and throws if the result shows that the attempt has failed. */
 export async function settleResult(result: unknown): Promise<void> {
   const undone = undoneWork(result);
   if (undone) throw new PermanentError(`The handler returned ${undone}`);
 
-  const { values, rejections } = Array.isArray(result)
-    ? await settleList(result)
-    : { values: [result], rejections: [] };
-  const items = values.flat(MAX_LIST_DEPTH);
+  const { items, rejections } = Array.isArray(result) ? await settleList(result) : { items: [result], rejections: [] };
   const responses = items.filter(isResponse);
   responses.forEach(discardBody);
 
@@ -27,26 +30,34 @@ export async function settleResult(result: unknown): Promise<void> {
 }
 
 /**
- * Waits for a list such as `ids.map(async ...)` gives, all of which must be over before a retry may start.
+ * Waits for a list such as `ids.map(async ...)` gives, and for the lists inside it. All must be over before a retry may start.
  *
- * To await a lazy query is to send it. A list with a native promise in it is awaited whole, as `Promise.all` would. In
- * any other list the queries stay unsent: a job that has never sent them must not start to do so at an upgrade.
+ * To await a lazy query is to send it. If the outer list has a native promise in it, it is awaited whole, as `Promise.all`
+ * would. Any other query stays unsent: a job that has never sent it must not start to do so at an upgrade.
  */
-async function settleList(list: unknown[]): Promise<{ values: unknown[]; rejections: unknown[] }> {
-  const shouldAwait = list.some(types.isPromise) ? isThenable : isEagerPromise;
-  const outcomes = await Promise.allSettled(list.filter(shouldAwait));
-  const fulfilled = outcomes.filter((outcome) => outcome.status === "fulfilled").map(({ value }) => value);
-  return {
-    values: [...list.filter((item) => !shouldAwait(item)), ...fulfilled],
-    rejections: outcomes.filter((outcome) => outcome.status === "rejected").map(({ reason }): unknown => reason),
-  };
+async function settleList(list: unknown[], depth = 0): Promise<Settled> {
+  // A long list of plain data is the usual case, and must not cost a promise for each item.
+  if (!list.some((item) => isThenable(item) || Array.isArray(item))) return { items: list, rejections: [] };
+  const shouldAwait = depth === 0 && list.some(types.isPromise) ? isThenable : isEagerPromise;
+  const parts = await Promise.all(
+    list.map(async (item): Promise<Settled> => {
+      try {
+        const value: unknown = shouldAwait(item) ? await item : item;
+        if (Array.isArray(value) && depth < MAX_LIST_DEPTH) return await settleList(value, depth + 1);
+        return { items: [value], rejections: [] };
+      } catch (reason) {
+        return { items: [], rejections: [reason] };
+      }
+    }),
+  );
+  return { items: parts.flatMap(({ items }) => items), rejections: parts.flatMap(({ rejections }) => rejections) };
 }
 
 export function isThenable(value: unknown): boolean {
   return hasMethods(value, "then");
 }
 
-/** Whether its work is under way without a call of `then`. The class of such a promise, as Bluebird's, is like Promise. */
+/** Whether its work is under way without a call of `then`. A promise of a library such as Bluebird is known by its class's `resolve` and `all`, or by `isPending`. */
 function isEagerPromise(value: unknown): boolean {
   if (!isThenable(value)) return false;
   // A query of postgres.js is lazy although its class extends Promise.

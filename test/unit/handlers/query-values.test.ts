@@ -1,5 +1,6 @@
 // The forms in which libraries and servers that the tests do not install quote the values of a query.
 import { expect, it } from "vitest";
+import { maskLiterals } from "../../../src/lib/mask-query-values.js";
 import { errorLine, statusLine } from "../../../src/lib/error-text.js";
 import { mask } from "../../../src/lib/masking.js";
 
@@ -58,4 +59,10 @@ it.each([
   mask(text);
   mask(text.replace("\nparams: ", ""));
   expect(performance.now() - startedAt).toBeLessThan(20_000);
+});
+
+it("a literal that ends in a backslash does not expose the next one", () => {
+  expect(maskLiterals(String.raw`insert into t values ('C:\', 'kim@example.com')`)).toBe(
+    "insert into t values ('***')",
+  );
 });

@@ -3,6 +3,7 @@ import { PassThrough } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { of } from "rxjs";
 import { describe, expect, it } from "vitest";
+import { settleResult } from "../../../src/runtime/handlers/result.js";
 import { exportsNothing } from "../../../src/runtime/handlers/exports-nothing.js";
 import { createTestScheduler } from "../../../src/sdk/testing/index.js";
 import { defineSchedule } from "../../../src/index.js";
@@ -77,4 +78,18 @@ describe("a module", () => {
     "(function (m) { m.exports = run; })(module);",
     "x = ready ? module : other;",
   ])("may export something: %j", (source) => expect(exportsNothing(source, "a.js")).toBe(false));
+});
+
+it.each([
+  ["a list", (work) => [[1, 2].map(work), [3].map(work)]],
+  ["a promise of a list", (work) => [1].map(async () => [2, 3].map(work))],
+])("promises in %s inside the returned list are awaited, and a rejection fails the attempt", async (_, nest) => {
+  const finished = [];
+  const work = async (id) => {
+    await new Promise((resolve) => setTimeout(resolve, id * 10));
+    if (id === 2) throw new Error("customer 2 was declined");
+    finished.push(id);
+  };
+  await expect(settleResult(nest(work))).rejects.toThrow("customer 2");
+  expect(finished).toContain(3);
 });
