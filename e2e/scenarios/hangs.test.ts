@@ -16,7 +16,9 @@ const CASES = [
 
 const archive = useArchive();
 
-describe.concurrent.for(FULL ? CASES : CASES.slice(0, 1))("$name", ({ replicas, pollers }) => {
+for (const { name, ...setup } of FULL ? CASES : CASES.slice(0, 1)) describe.concurrent(name, () => scenario(setup));
+
+function scenario({ replicas, pollers }) {
   const { jobs, witness, schedulers } = useRelease("hangs", { replicas, ...ARCHIVE_VALUES }, archive.prepare);
 
   test("a handler that hangs costs only its own job", { timeout: (SECONDS.all + 420) * 1000 }, async () => {
@@ -65,4 +67,4 @@ describe.concurrent.for(FULL ? CASES : CASES.slice(0, 1))("$name", ({ replicas, 
     const restarts = (await schedulers.pods()).map(({ status }) => status.containerStatuses[0].restartCount);
     console.log(JSON.stringify({ replicas, hangs, restarts, ticks: ticks.length, worstDelayMs }));
   });
-});
+}

@@ -225,6 +225,11 @@ export class Controller {
     return this.local.hungJob;
   }
 
+  /** Whether other replicas will soon count a hung attempt of this process as over, so that nothing is worth a wait. */
+  get mustExitNow(): boolean {
+    return this.local.mustExitNow;
+  }
+
   ownAttempts(): OwnAttempt[] {
     return this.local.all();
   }

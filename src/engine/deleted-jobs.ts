@@ -164,7 +164,7 @@ export class DeletedJobs {
       : memory;
   }
 
-  /** A handler is over a minute after its timeout, unless it has hung. Then it lasts for as long as its process. */
+  /** A handler counts as ended a minute after its timeout, unless it has hung. Then it lasts for as long as its process. */
   private mayBeGoing({ attempt, isUnseen }: Memory): boolean {
     if (!attempt?.process) return false;
     const mayHaveHung = attempt.hungAt !== undefined || this.on.isRetiring(attempt.process);

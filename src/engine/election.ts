@@ -30,7 +30,7 @@ export class Election {
   /** The ids of the other processes that were seen to retire. */
   private readonly retiring = new Set<string>();
   /** Whether the Lease has passed between this replica and one in another Pod, because either was retiring. */
-  hasPeerInPod = false;
+  hasSwappedWithAnotherPod = false;
   private readonly identity: string;
   private stopped = false;
   private hasRightClock = true;
@@ -163,8 +163,8 @@ export class Election {
   }
 
   /**
-   * Whether the holder wants this replica to take over. One that is retiring too counts as no standby, except that
-   * it relieves a holder which is ready to exit, for as long as it has to stay for its own runs.
+   * Whether the holder wants this replica to take over. If this replica is retiring too, it does so only while it is
+   * `finishing` and the holder is `leaving`. The holder can then exit, and this replica has to stay in any case.
    */
   private isOffered({ retirement }: Lease): boolean {
     if (!this.retirement) return retirement !== undefined;
@@ -222,7 +222,7 @@ export class Election {
     if (!holder || !process) return;
     if (retirement) this.retiring.add(process.id);
     const isInAnotherPod = process.podUid !== undefined && process.podUid !== this.ports.process.podUid;
-    if (isInAnotherPod && (retirement ?? this.retirement)) this.hasPeerInPod = true;
+    if (isInAnotherPod && (retirement ?? this.retirement)) this.hasSwappedWithAnotherPod = true;
   }
 }
 

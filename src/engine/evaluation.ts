@@ -73,10 +73,12 @@ export class Evaluation {
     // Once all else is over, whatever still waits for its group does so behind another scheduler's runs.
     const isOver = (job: ScheduledJob): boolean =>
       this.isFinished(job) || isDeleted(job) || controller.isInLine(job) || job.status.attempt?.hungAt !== undefined;
-    await controller.until(() => controller.isIdle && controller.jobs().every(isOver));
+    await controller.until(() => controller.mustExitNow || (controller.isIdle && controller.jobs().every(isOver)));
     controller.stop();
     if (controller.hungJob !== undefined) {
-      throw new Error(`The handler of ${controller.hungJob} ignored its timeout. All other runs have finished.`);
+      throw new Error(
+        `The handler of ${controller.hungJob} ignored its timeout, and only the end of this process stops it.`,
+      );
     }
     const all = due.size + [...this.dispatched].filter((uid) => !due.has(uid)).length;
     return { due: all, dispatched: this.dispatched.size, skipped: all - this.dispatched.size };

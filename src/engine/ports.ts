@@ -45,7 +45,7 @@ export interface JobStore {
 
 /**
  * How far a replica with a hung handler is on its way to exiting. `finishing`: runs from before the hang are still
- * going. `leaving`: it only waits for another replica to take the Lease.
+ * going. `leaving`: those runs have ended.
  */
 export type RetirementStage = "finishing" | "leaving";
 

@@ -71,7 +71,7 @@ export class Replica {
     if (this.stopping) return;
     this.retirement = new Retirement(
       this.ports,
-      { election, attempts: () => controller.ownAttempts(), exit },
+      { election, attempts: () => controller.ownAttempts(), mustExitNow: () => controller.mustExitNow, exit },
       jobName!,
     );
   }
@@ -87,7 +87,7 @@ export async function drain(
   controller.hurryDeliveries();
   controller.reconcileAll();
   const drained = controller.until(() => controller.isDrained);
-  await within(clock, graceMs, drained);
+  await within(clock, graceMs, Promise.race([drained, controller.until(() => controller.mustExitNow)]));
   controller.abortAttempts(interrupted(why, { blameless }));
   await within(clock, LAST_WORDS_MS, drained);
   // An outcome that is not written is work done twice, so they get for as long as they keep going through.

@@ -1,7 +1,7 @@
 // A handler that ignores its timeout can be stopped only by ending its process. Retirement is how a replica gets
 // there at no cost to other jobs: it offers its Lease to a standby, lets its other runs finish, and then exits.
 //
-// What must always hold: the process is gone before any other replica may count the hung attempt as over.
+// What must always hold: as long as another replica can be expected, one of the two is leading.
 import type { Logger } from "pino";
 import type { Cancel, Clock } from "../lib/clock.js";
 import type { StopCause } from "../runs/facts.js";
@@ -14,14 +14,11 @@ const CHECK_EVERY_MS = 250;
 const WAIT_FOR_STANDBY_MS = 3 * SECOND;
 /** The kubelet waits up to five minutes to restart a container that has often exited, and the app then has to boot. */
 const WAIT_FOR_RESTARTING_PEER_MS = 6 * MINUTE;
-/** Longer than the process takes from the decision to exit until it is gone. */
-const EXIT_TAKES_MS = 15 * SECOND;
-/** The least time that the status write which reports a hang is given. */
-const FIRST_REPORT_MS = 15 * SECOND;
 
 interface Host {
   election: Election;
   attempts(): OwnAttempt[];
+  mustExitNow(): boolean;
   /** The process is to exit now, with no grace for the runs that are left. */
   exit(cause: StopCause): void;
 }
@@ -31,9 +28,10 @@ export class Retirement {
   /** The attempts that were going when the handler hung. */
   private readonly earlier: Set<OwnAttempt>;
   private readonly cause: StopCause;
-  private readonly beganAt: number;
   /** On the monotonic clock: since when this replica has led with none of the earlier runs left. */
   private readyToLeaveSince: number | undefined;
+  /** The later runs that first kept this replica from leaving. */
+  private unrepeatable: OwnAttempt[] | undefined;
   private cancelCheck: Cancel | undefined;
 
   constructor(
@@ -43,7 +41,6 @@ export class Retirement {
   ) {
     this.earlier = new Set(host.attempts());
     this.cause = { why: `The scheduler was ended because ${jobName} ignored its timeout`, blameless: true };
-    this.beganAt = ports.clock.monotonic();
     ports.log.warn({ job: jobName }, "retiring: this process will exit once its other runs have finished");
     this.check();
   }
@@ -53,8 +50,7 @@ export class Retirement {
   }
 
   private check(): void {
-    const attempts = this.host.attempts();
-    const others = attempts.filter(({ state }) => state !== "hung");
+    const others = this.host.attempts().filter(({ state }) => state !== "hung");
     const hasEarlierRuns = others.some((attempt) => this.earlier.has(attempt));
     this.host.election.retire(hasEarlierRuns ? "finishing" : "leaving");
 
@@ -63,7 +59,7 @@ export class Retirement {
     else this.readyToLeaveSince = undefined;
 
     const isDone = isLeading ? this.mayLeaveAsLeader(others) : others.length === 0;
-    if (isDone || attempts.some((attempt) => this.mayBeCountedAsGone(attempt))) return this.host.exit(this.cause);
+    if (isDone || this.host.mustExitNow()) return this.host.exit(this.cause);
     this.cancelCheck = this.ports.clock.after(CHECK_EVERY_MS, () => this.check());
   }
 
@@ -71,18 +67,13 @@ export class Retirement {
   private mayLeaveAsLeader(laterRuns: OwnAttempt[]): boolean {
     if (this.readyToLeaveSince === undefined) return false;
     // Replicas that take turns to hang would otherwise soon both be waiting for the kubelet, with nobody leading.
-    const waitMs = this.host.election.hasPeerInPod ? WAIT_FOR_RESTARTING_PEER_MS : WAIT_FOR_STANDBY_MS;
+    const waitMs = this.host.election.hasSwappedWithAnotherPod ? WAIT_FOR_RESTARTING_PEER_MS : WAIT_FOR_STANDBY_MS;
     if (this.ports.clock.monotonic() < this.readyToLeaveSince + waitMs) return false;
-    return laterRuns.every(({ state, isRepeatable }) => state !== "running" || isRepeatable);
-  }
-
-  /**
-   * A replica that cannot see this process goes by the hung attempt's deadline, which each status write puts off.
-   * If those writes fail, only an exit keeps the job's next attempt from overlapping the hung handler.
-   */
-  private mayBeCountedAsGone({ state, goneAt }: OwnAttempt): boolean {
-    const { clock } = this.ports;
-    const hasHadTimeToReport = clock.monotonic() >= this.beganAt + FIRST_REPORT_MS;
-    return state === "hung" && hasHadTimeToReport && clock.now() >= goneAt - EXIT_TAKES_MS;
+    const unrepeatable = laterRuns.filter(({ state, isRepeatable }) => state === "running" && !isRepeatable);
+    if (unrepeatable.length === 0) return true;
+    // Such runs may follow each other with no gap. Then only starting no more of them brings the exit about.
+    this.unrepeatable ??= unrepeatable;
+    if (this.unrepeatable.every(({ state }) => state !== "running")) void this.host.election.stop();
+    return false;
   }
 }

@@ -65,7 +65,7 @@ const run = object(
       "The number of the attempt that was cut short, while it waits to go again under that number.",
     ),
     error: text("What went wrong, in one line of at most 500 bytes."),
-    stack: text("The top of that error's stack, in at most 1 KiB. The history keeps only its newest."),
+    stack: text("The top of that error's stack, in at most 1 KiB. In the history, only the newest failure keeps it."),
     reason: text("The kind of error, or why nothing started, in one word."),
     nextAttemptAt: instant("When a Retrying or Deferred run goes again."),
     startedAt: instant("When the first attempt was claimed, unless a crash lost that."),

@@ -417,7 +417,7 @@ export interface Run {
    */
   error?: string;
   /**
-   * The top of that error's stack, in at most 1 KiB. The history keeps only its newest.
+   * The top of that error's stack, in at most 1 KiB. In the history, only the newest failure keeps it.
    */
   stack?: string;
   /**

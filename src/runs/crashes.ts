@@ -20,8 +20,8 @@ export const BLOCKED_MESSAGE = "a handler is blocking the process past its timeo
 /** Holds the job back for longer after each crash in a row. `hung`: the process exited because of this job's handler. */
 export function countCrash({ job, status, facts }: Draft, hung: boolean): void {
   const count = (status.crashes?.count ?? 0) + 1;
-  const holds = crashesAtFault({ count, hung });
-  const longest = holds === 0 ? 0 : backoffMs(holds, FIRST_HOLD_MS, MAX_HOLD_MS);
+  const blamed = crashesAtFault({ count, hung });
+  const longest = blamed === 0 ? 0 : backoffMs(blamed, FIRST_HOLD_MS, MAX_HOLD_MS);
   // A job that only died alongside the culprit must not keep coming back at the same moment as it.
   const spread = createHash("sha256").update(`${job.metadata.name}/${count}`).digest().readUInt8() / 255;
   const holdUntil = formatInstant(facts.now + Math.round(longest * (1 - spread / 2)));

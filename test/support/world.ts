@@ -2,6 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
 import { Controller } from "../../src/engine/controller.js";
+import { Evaluation } from "../../src/engine/evaluation.js";
 import { Notifier } from "../../src/engine/notifier.js";
 import { Replica } from "../../src/engine/replica.js";
 import { handlerRunner } from "../../src/runtime/handlers/runner.js";
@@ -72,6 +73,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     watchLagMs = () => 0,
     ownsProcess = false,
     podUid = undefined,
+    runsOnce = false,
   } = {}) {
     const name = `replica-${replicas.length + 1}`;
     const self = { name, diedAt: undefined, cutOff: false, unseen: false, writes: 0 };
@@ -162,10 +164,11 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     };
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();
-    const engine = elected
-      ? new Replica(ports, { scheduler, timezone })
-      : new Controller(ports, { scheduler, timezoneOf: () => timezone, leadingSince: () => since });
-    void engine.start();
+    let engine;
+    if (runsOnce) engine = new Evaluation(ports, { scheduler, timezone, at: since });
+    else if (elected) engine = new Replica(ports, { scheduler, timezone });
+    else engine = new Controller(ports, { scheduler, timezoneOf: () => timezone, leadingSince: () => since });
+    void engine.start?.();
     replicas.push(Object.assign(self, { engine, kill: () => (self.diedAt ??= clock.now()) }));
     void engine.retired?.then((cause) => engine.stop(0, cause)).then(self.kill);
     return self;

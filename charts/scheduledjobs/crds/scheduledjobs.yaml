@@ -442,7 +442,7 @@ spec:
                       description: What went wrong, in one line of at most 500 bytes.
                       type: string
                     stack:
-                      description: The top of that error's stack, in at most 1 KiB. The history keeps only its newest.
+                      description: The top of that error's stack, in at most 1 KiB. In the history, only the newest failure keeps it.
                       type: string
                     reason:
                       description: The kind of error, or why nothing started, in one word.

@@ -13,6 +13,9 @@ import { invocationOf } from "../../runs/invocation.js";
 import { canRepeatForFree } from "../../runs/outcome.js";
 import type { LocalAttempt, Runner } from "../ports.js";
 
+/** Longer than a process takes from the decision to exit until it is gone, and a second more for a timer that is early. */
+const EXIT_TAKES_MS = 16_000;
+
 const endedWith = (ended: Ended): LocalAttempt => ({ report: () => ended, abort() {} });
 const UNSTARTED = endedWith({ state: "ended", outcome: { kind: "unstarted" } });
 
@@ -23,13 +26,15 @@ export interface OwnAttempt {
   state: "running" | "hung" | "ended";
   /** Whether its run would go again at no cost, if the process exited now. */
   readonly isRepeatable: boolean;
-  /** By the stored status: from when a replica that cannot see this process counts the attempt as over. */
-  goneAt: number;
 }
 
 interface Started extends OwnAttempt {
   claim: number;
   attempt: LocalAttempt;
+  /** By the stored status: from when a replica that cannot see this process counts the attempt as over. */
+  goneAt: number;
+  /** Of a handler that has hung: the first and the latest time at which it was seen still going. */
+  hang?: { firstAt: number; latestAt: number };
 }
 
 /** The in-process attempts of this replica, by their job's UID, from the claim that is sent to the recorded outcome. */
@@ -54,6 +59,16 @@ export class LocalAttempts {
   get hungJob(): string | undefined {
     const [first] = this.hung;
     return first?.jobName;
+  }
+
+  /**
+   * A replica that cannot see this process counts a hung attempt as over a minute after the last `hungAt` that was
+   * stored. If those writes fail, only an exit keeps the job's next attempt from overlapping the hung handler.
+   */
+  get mustExitNow(): boolean {
+    const now = this.ports.clock.now();
+    // A hang is confirmed every 15 s, which wakes whoever waits for this. Its first report gets that long to be stored.
+    return [...this.hung].some(({ goneAt, hang }) => hang?.latestAt !== hang?.firstAt && now >= goneAt - EXIT_TAKES_MS);
   }
 
   all(): OwnAttempt[] {
@@ -140,6 +155,7 @@ export class LocalAttempts {
       this.hung.delete(started);
     } else if (started && report?.state === "running" && report.hungAt !== undefined) {
       started.state = "hung";
+      started.hang = { firstAt: started.hang?.firstAt ?? report.hungAt, latestAt: report.hungAt };
       this.hung.add(started);
     }
     this.changed(uid);

@@ -156,9 +156,48 @@ describe("with a standby", () => {
     await world.pass("1m");
     expect(world.exitedAt(first)).toBe("15:00:48");
   });
+
+  it("a shutdown with a long grace ends before a hung attempt that cannot be reported counts as gone", async () => {
+    const world = worldWith({ replicas: 2 });
+    const [first] = world.replicas;
+    world.add(POLLER, hangs, "poller");
+    await beginLongRun(world, "1h");
+    await world.pass(19);
+    Object.assign(first, { unseen: true, cutOff: true });
+    void first.engine.stop(600_000).then(first.kill);
+    await world.pass("3m");
+    expect(first.diedAt).toBeLessThan(Date.parse("2027-01-04T15:01:18Z"));
+  });
+});
+
+it("a single run ends in time too, if it cannot report its hung attempt", async () => {
+  const world = worldWith({ replicas: 0 });
+  world.add(POLLER, hangs, "poller");
+  await world.pass(10);
+  const replica = world.start({ runsOnce: true });
+  const ended = replica.engine.run().catch((error) => ({ error, at: world.clock.now() }));
+  await world.pass(5);
+  replica.cutOff = true;
+  await world.pass("3m");
+  expect((await ended).error.message).toContain("ignored its timeout");
+  expect((await ended).at).toBeLessThan(Date.parse("2027-01-04T15:01:18Z"));
 });
 
 describe("with no standby", () => {
+  it("runs with one attempt that follow each other with no gap do not put off the exit for good", async () => {
+    const world = worldWith({ replicas: 1 });
+    const once = { interval: 60, retry: { maxAttempts: 1 } };
+    world.add(POLLER, hangs, "poller");
+    world.add(once, takes(40), "even");
+    await world.pass(30);
+    world.add(once, takes(40), "odd");
+    await beginLongRun(world, "2m");
+    await world.pass("5m");
+    expect(world.replicas[0].diedAt).toBeDefined();
+    for (const name of ["even", "odd"])
+      expect(new Set(world.runs(name).map(({ status }) => status))).toEqual(new Set(["Succeeded"]));
+  });
+
   it("the replica leads until the runs that were going have ended, and a later run loses no attempt", async () => {
     const world = worldWith({ replicas: 1 });
     world.add(POLLER, hangs, "poller");
