@@ -4,11 +4,30 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 // Each folder of src may import only from itself and the folders before it.
-const LAYERS = ["lib", "time", "resource", "runs", "engine", "adapters", "runtime", "sdk", "tools"];
-const PURE = ["time", "resource", "runs"];
+const LAYERS = [
+  "lib",
+  "schedule",
+  "api",
+  "rules",
+  "controller",
+  "kube",
+  "archive",
+  "memory",
+  "handlers",
+  "manifests",
+  "notices",
+  "manager",
+  "client",
+  "define",
+  "testing",
+  "dashboard",
+  "dev",
+  "cli",
+];
+const PURE = ["schedule", "api", "rules"];
 
 const layerRules = LAYERS.map((folder, index) => {
-  const later = [...LAYERS.slice(index + 1).map((name) => `${name}/`), "index\\.js$", "cli/main\\.js$"];
+  const later = [...LAYERS.slice(index + 1).map((name) => `${name}/`), "index\\.js$"];
   const upward = {
     regex: `^(\\.\\./)+(${later.join("|")})`,
     message: `src/${folder} may import only from: ${LAYERS.slice(0, index + 1).join(", ")}.`,
@@ -23,7 +42,7 @@ const layerRules = LAYERS.map((folder, index) => {
 
 // The simulation replays a seed exactly only while these have no clock and no chance of their own.
 const determinismRules = {
-  files: [...PURE, "engine"].map((folder) => `src/${folder}/**`),
+  files: [...[...PURE, "controller"].map((folder) => `src/${folder}/**`), "src/notices/notifier.ts"],
   rules: {
     "no-restricted-globals": ["error", "performance", "process", "setTimeout", "setInterval"],
     "no-restricted-properties": ["error", { object: "Date", property: "now" }, { object: "Math", property: "random" }],
@@ -47,7 +66,7 @@ export default defineConfig(
   determinismRules,
   {
     // The dashboard's page runs in a browser, so it takes nothing but types from the rest.
-    files: ["src/tools/dashboard/page/*.{ts,tsx}"],
+    files: ["src/dashboard/page/*.{ts,tsx}"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { globals: globals.browser, parserOptions: { projectService: true } },
     rules: {

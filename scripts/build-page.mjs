@@ -2,11 +2,11 @@
 import { cpSync, readFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
-const OUT = "dist/tools/dashboard/static";
+const OUT = "dist/dashboard/static";
 
-cpSync("src/tools/dashboard/static", OUT, { recursive: true });
+cpSync("src/dashboard/static", OUT, { recursive: true });
 buildSync({
-  entryPoints: ["src/tools/dashboard/page/main.tsx"],
+  entryPoints: ["src/dashboard/page/main.tsx"],
   outfile: `${OUT}/page.js`,
   bundle: true,
   format: "esm",

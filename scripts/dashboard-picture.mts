@@ -1,8 +1,8 @@
 // Makes docs/dashboard.png: a day of a made-up shop, on the real engine with default settings. Build first.
 import { chromium } from "playwright-core";
-import { serveDashboard } from "../dist/tools/dashboard/server.js";
+import { serveDashboard } from "../dist/dashboard/server.js";
 import { systemClock } from "../src/lib/system-clock.js";
-import { SET_LABEL } from "../src/resource/names.js";
+import { SET_LABEL } from "../src/api/names.js";
 import { findChromium } from "../test/dashboard/chromium.js";
 import { memoryEngine } from "../test/unit/client/engine.js";
 

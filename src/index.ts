@@ -1,8 +1,8 @@
-import type { DueSummary } from "./engine/evaluation.js";
-import type { Scheduler } from "./runtime/scheduler/scheduler.js";
-import type { RunDueOptions, SchedulerOptions } from "./runtime/scheduler/options.js";
+import type { DueSummary } from "./controller/run-once.js";
+import type { Scheduler } from "./manager/scheduler.js";
+import type { RunDueOptions, SchedulerOptions } from "./manager/options.js";
 
-export { createClient, InvalidJobError, toJobName } from "./sdk/client/client.js";
+export { createClient, InvalidJobError, toJobName } from "./client/client.js";
 export type {
   Client,
   ClientOptions,
@@ -15,14 +15,14 @@ export type {
   RunOptions,
   TriggerOptions,
   WaitOptions,
-} from "./sdk/client/client.js";
-export { defineSchedule } from "./sdk/define/define-schedule.js";
-export { PermanentError } from "./runtime/handlers/permanent-error.js";
+} from "./client/client.js";
+export { defineSchedule } from "./define/define-schedule.js";
+export { PermanentError } from "./handlers/permanent-error.js";
 
-export type { ScheduleBuilder } from "./sdk/define/define-schedule.js";
-export type { JobBuilder } from "./sdk/define/job-builder.js";
-export type { Schedule } from "./runtime/handlers/schedule.js";
-export type { HeardRun, Hooks, JobRun } from "./runtime/handlers/boot.js";
+export type { ScheduleBuilder } from "./define/define-schedule.js";
+export type { JobBuilder } from "./define/job-builder.js";
+export type { Schedule } from "./handlers/schedule.js";
+export type { HeardRun, Hooks, JobRun } from "./handlers/boot.js";
 export type {
   Deferral,
   Duration,
@@ -31,7 +31,7 @@ export type {
   HandlerObject,
   JobContext,
   Skip,
-} from "./runtime/handlers/context.js";
+} from "./handlers/context.js";
 export type {
   Manifest,
   Run,
@@ -42,17 +42,17 @@ export type {
   TakenRequest,
   Trigger,
   Unrepaired,
-} from "./resource/scheduled-job.js";
+} from "./api/scheduled-job.js";
 export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };
 
 // Loaded on use: handlers import this file, and must not pay for the engine.
 
 /** Runs a scheduler inside this process, as `scheduledjobs work` does in one of its own. */
 export async function startScheduler(options: SchedulerOptions = {}): Promise<Scheduler> {
-  return (await import("./runtime/scheduler/scheduler.js")).startScheduler(options);
+  return (await import("./manager/scheduler.js")).startScheduler(options);
 }
 
 /** Starts what is due, once, and waits for those attempts. A second call for the same time starts nothing. */
 export async function runDue(options: RunDueOptions = {}): Promise<DueSummary> {
-  return (await import("./runtime/scheduler/scheduler.js")).runDue(options);
+  return (await import("./manager/scheduler.js")).runDue(options);
 }

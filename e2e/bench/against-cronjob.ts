@@ -1,8 +1,8 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "yaml";
-import type { Pod, PodTemplate } from "../../src/adapters/kube/objects.js";
-import { listAll } from "../../src/adapters/kube/client/watch.js";
+import type { Pod, PodTemplate } from "../../src/kube/objects.js";
+import { listAll } from "../../src/kube/client/watch.js";
 import { offline } from "../cluster/cluster.js";
 import { buildImages, EXAMPLE_IMAGE } from "../images/build.js";
 import { report, spread, until, type Bench } from "./bench.js";

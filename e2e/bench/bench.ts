@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { text } from "node:stream/consumers";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
-import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/resource/scheduled-job.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/api/scheduled-job.js";
 import { clusterNamed } from "../cluster/cluster.js";
 import { setup as installCrd } from "../cluster/install-crd.js";
 import { Scheduler } from "./scheduler.js";

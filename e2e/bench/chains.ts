@@ -2,7 +2,7 @@
 import { report, spread, until, type Bench } from "./bench.js";
 import { dueTogether, forEach } from "./due-together.js";
 import { timeWrites } from "./lone-job.js";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
 import { decided } from "./statuses.js";
 
 export async function oneChain(bench: Bench): Promise<void> {

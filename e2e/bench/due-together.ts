@@ -1,6 +1,6 @@
-import { listAll } from "../../src/adapters/kube/client/watch.js";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
-import type { ScheduledJob, ScheduledJobSpec, ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
+import { listAll } from "../../src/kube/client/watch.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
+import type { ScheduledJob, ScheduledJobSpec, ScheduledJobStatus } from "../../src/api/scheduled-job.js";
 import type { Bench } from "./bench.js";
 import { INTERVAL, waitingStatus } from "./statuses.js";
 

@@ -1,8 +1,8 @@
 // In Pods, a standby learns of the leader's death from the kubelet, and that takes its own time.
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listAll } from "../../src/adapters/kube/client/watch.js";
-import type { Pod } from "../../src/adapters/kube/objects.js";
+import { listAll } from "../../src/kube/client/watch.js";
+import type { Pod } from "../../src/kube/objects.js";
 import { buildImages, EXAMPLE_TAG } from "../images/build.js";
 import { report, spread, until, type Bench } from "./bench.js";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobStore } from "../../src/engine/ports.js";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
-import type { ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
+import type { JobStore } from "../../src/controller/ports.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
+import type { ScheduledJobStatus } from "../../src/api/scheduled-job.js";
 import { decided } from "./statuses.js";
 import { report, spread, until, type Bench } from "./bench.js";
 import { takeOver } from "./take-over.js";

@@ -1,8 +1,8 @@
 // One scheduler for the adopted CronJobs of a whole cluster.
 import { setTimeout as sleep } from "node:timers/promises";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
-import { followedOf, type CronJob } from "../../src/resource/cron-job.js";
-import { toManifest, type ScheduledJob } from "../../src/resource/scheduled-job.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
+import { followedOf, type CronJob } from "../../src/api/cron-job.js";
+import { toManifest, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import { report, until, type Bench } from "./bench.js";
 import { forEach } from "./due-together.js";
 import { decided, pastRuns } from "./statuses.js";

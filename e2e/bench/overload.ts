@@ -1,7 +1,7 @@
 // What a burst does to everything else, and what a deploy, a crash or a small database does to a burst.
-import { encodeRequest } from "../../src/resource/request.js";
-import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
-import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
+import { encodeRequest } from "../../src/api/request.js";
+import { REQUEST_ANNOTATION } from "../../src/api/names.js";
+import type { ScheduledJob } from "../../src/api/scheduled-job.js";
 import { startPostgres } from "../../test/support/postgres.js";
 import { report, until, type Bench } from "./bench.js";
 import { dueTogether } from "./due-together.js";

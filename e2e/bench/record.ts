@@ -1,6 +1,6 @@
 // What checkpoints and the archive cost.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ArchiveReader } from "../../src/adapters/postgres/reader.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
 import { startPostgres } from "../../test/support/postgres.js";
 import { report, spread, until, type Bench } from "./bench.js";
 import { startTeamDashboard } from "./dashboard.js";

@@ -1,13 +1,13 @@
 // 100 jobs of both modes, a tenth of their runs failing, under the election, the log and the metrics.
 const { setImmediate } = require("node:timers/promises");
-const { Replica } = require("../../dist/engine/replica.js");
-const { handlerRunner } = require("../../dist/runtime/handlers/runner.js");
-const { MemoryJobStore } = require("../../dist/adapters/memory/job-store.js");
-const { memoryPorts } = require("../../dist/adapters/memory/ports.js");
-const { VirtualClock } = require("../../dist/adapters/memory/virtual-clock.js");
-const { Metrics } = require("../../dist/runtime/metrics/metrics.js");
-const { createLogger } = require("../../dist/runtime/process/logger.js");
-const { toManifest } = require("../../dist/resource/scheduled-job.js");
+const { Replica } = require("../../dist/controller/replica.js");
+const { handlerRunner } = require("../../dist/handlers/runner.js");
+const { MemoryJobStore } = require("../../dist/memory/job-store.js");
+const { memoryPorts } = require("../../dist/memory/ports.js");
+const { VirtualClock } = require("../../dist/memory/virtual-clock.js");
+const { Metrics } = require("../../dist/manager/metrics/metrics.js");
+const { createLogger } = require("../../dist/manager/logger.js");
+const { toManifest } = require("../../dist/api/scheduled-job.js");
 
 async function soak() {
   const clock = new VirtualClock(Date.parse("2027-01-01T00:00:00Z"));

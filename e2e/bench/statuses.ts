@@ -1,10 +1,10 @@
 // Statuses made by the real rules, so that a scheduler finds nothing to rewrite in them.
-import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/resource/scheduled-job.js";
-import { readSettings } from "../../src/resource/settings.js";
-import { decide } from "../../src/runs/decide.js";
-import type { Facts } from "../../src/runs/facts.js";
-import { occurrenceId } from "../../src/resource/failures.js";
-import { formatInstant } from "../../src/time/instant.js";
+import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/api/scheduled-job.js";
+import { readSettings } from "../../src/api/settings.js";
+import { decide } from "../../src/rules/decide.js";
+import type { Facts } from "../../src/rules/facts.js";
+import { occurrenceId } from "../../src/api/failures.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 
 export const INTERVAL = 86_400;
 const RUNNER = "shop-scheduledjobs-6d4cf56db6-x7k2p";

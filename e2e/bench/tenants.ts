@@ -1,11 +1,11 @@
 // A schedule for each tenant, made through the client.
 import { DateTime } from "luxon";
 import { setTimeout as sleep } from "node:timers/promises";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
 import { createClient, toJobName } from "../../src/index.js";
-import { SET_LABEL } from "../../src/resource/names.js";
-import { toManifest, type ScheduledJob } from "../../src/resource/scheduled-job.js";
-import { formatInstant } from "../../src/time/instant.js";
+import { SET_LABEL } from "../../src/api/names.js";
+import { toManifest, type ScheduledJob } from "../../src/api/scheduled-job.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import { report, spread, until, type Bench } from "./bench.js";
 import { forEach } from "./due-together.js";
 import { decided, pastRuns } from "./statuses.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { journalName, leaseName } from "../../src/resource/names.js";
+import { journalName, leaseName } from "../../src/api/names.js";
 import { api, cluster } from "../../test/support/cluster.js";
 import { until } from "../support/wait.js";
 

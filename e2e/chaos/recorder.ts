@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
 import { noteVersion, openJobLedger, type JobLedger, type Ledger } from "../../test/simulation/ledger/ledger.js";
 import { kubeconfig } from "../../test/support/cluster.js";
 

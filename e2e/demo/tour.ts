@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Lease, V1PodList } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { DEFAULT_SCHEDULER, leaseName, REQUEST_ANNOTATION } from "../../src/resource/names.js";
-import { runsOf, type ScheduledJob } from "../../src/resource/scheduled-job.js";
+import { DEFAULT_SCHEDULER, leaseName, REQUEST_ANNOTATION } from "../../src/api/names.js";
+import { runsOf, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { buildImages, EXAMPLE_IMAGE } from "../images/build.js";
 

@@ -1,9 +1,9 @@
 // Every-minute CronJobs move over and back while their runs are going. The verdict comes from the scripts' own record.
 import { setTimeout as sleep } from "node:timers/promises";
 import { test } from "vitest";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
-import { adopt, undo } from "../../src/tools/adopt/move.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { adopt, undo } from "../../src/cli/adopt/move.js";
 import { api, kubeconfig } from "../../test/support/cluster.js";
 import { SCHEDULER_IMAGE } from "../images/build.js";
 import { cronJob, shell } from "../support/cron-jobs.js";

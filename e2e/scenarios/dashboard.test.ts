@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { ROUTES } from "../../src/tools/dashboard/api.js";
+import { ROUTES } from "../../src/dashboard/api.js";
 import { useBrowser } from "../../test/dashboard/browser.js";
 import { button, names, panel } from "../../test/dashboard/shop.js";
 import { fillArchive } from "../../test/support/archived-runs.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { runsOf } from "../../src/resource/scheduled-job.js";
+import { runsOf } from "../../src/api/scheduled-job.js";
 import { api } from "../../test/support/cluster.js";
 import { useRelease } from "../support/release.js";
 import { until } from "../support/wait.js";

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { hasEnded } from "../../src/resource/scheduled-job.js";
+import { hasEnded } from "../../src/api/scheduled-job.js";
 import { api, type Namespace } from "../../test/support/cluster.js";
 import { jobsIn } from "../../test/support/jobs.js";
 import { until } from "./wait.js";

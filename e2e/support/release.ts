@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, expect } from "vitest";
-import { DEFAULT_SCHEDULER, leaseName } from "../../src/resource/names.js";
+import { DEFAULT_SCHEDULER, leaseName } from "../../src/api/names.js";
 import { api, helm, kubeconfig, useNamespace, type Namespace } from "../../test/support/cluster.js";
 import { exec } from "../cluster/exec.js";
 import { REPOSITORY } from "./images.js";

@@ -1,7 +1,7 @@
 // One story, in order: from the first release to this one and back, with runs going in both modes.
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { runsOf } from "../../src/resource/scheduled-job.js";
+import { runsOf } from "../../src/api/scheduled-job.js";
 import { api } from "../../test/support/cluster.js";
 import { releasedPackage } from "../../test/support/released.js";
 import { installCrd, setup as installNewCrd } from "../cluster/install-crd.js";

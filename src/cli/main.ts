@@ -2,9 +2,9 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { messageOf } from "../lib/error-text.js";
-import { addFileCommands } from "../tools/cli/file-commands.js";
-import { addRequestCommands } from "../tools/cli/request-commands.js";
-import { addSchedulerCommands } from "../tools/cli/scheduler-commands.js";
+import { addFileCommands } from "./file-commands.js";
+import { addRequestCommands } from "./request-commands.js";
+import { addSchedulerCommands } from "./scheduler-commands.js";
 
 const { version } = createRequire(__filename)("../../package.json") as { version: string };
 const program = new Command("scheduledjobs").description("Recurring jobs for Node apps on Kubernetes").version(version);

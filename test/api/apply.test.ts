@@ -1,11 +1,11 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, it } from "vitest";
-import { GROUP, PLURAL } from "../../src/resource/names.js";
+import { GROUP, PLURAL } from "../../src/api/names.js";
 import { accountWith } from "../support/access.js";
 import { api, kubectl, useNamespace } from "../support/cluster.js";
 import { appFolder, scheduleModule } from "../unit/manifests/app-folder.js";
-import { manifest } from "../unit/resource/manifest-cases.js";
+import { manifest } from "../unit/api/manifest-cases.js";
 
 const namespace = useNamespace("apply");
 const path = (...rest) => namespace.path(PLURAL, ...rest);

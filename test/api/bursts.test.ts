@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
-import { kubeJournalStore } from "../../src/adapters/kube/journal-store.js";
-import { journalName } from "../../src/resource/names.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { kubeJournalStore } from "../../src/kube/journal-store.js";
+import { journalName } from "../../src/api/names.js";
 import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
 import { ownScheduler } from "../support/scheduler.js";
 

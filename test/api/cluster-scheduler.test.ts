@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
-import { snapshotOf } from "../../src/runs/invocation.js";
-import { toManifest } from "../../src/resource/scheduled-job.js";
-import { clusterJobs } from "../../src/sdk/client/cluster-jobs.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { snapshotOf } from "../../src/rules/invocation.js";
+import { toManifest } from "../../src/api/scheduled-job.js";
+import { clusterJobs } from "../../src/client/cluster-jobs.js";
 import { accountWith, kubeconfigOf } from "../support/access.js";
 import { api, eventually, helm, kubectl, useNamespace } from "../support/cluster.js";
 import { folderWith } from "../support/folder.js";

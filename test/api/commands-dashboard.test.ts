@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
-import { GROUP, PLURAL } from "../../src/resource/names.js";
+import { GROUP, PLURAL } from "../../src/api/names.js";
 import { startDashboard, useBrowser } from "../dashboard/browser.js";
 import { folderWith } from "../support/folder.js";
 import { button, names } from "../dashboard/shop.js";

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { exec } from "../../e2e/cluster/exec.js";
-import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
+import { REQUEST_ANNOTATION } from "../../src/api/names.js";
 import { accountWith } from "../support/access.js";
 import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
 import { releasedPackage } from "../support/released.js";
 import { CLI, ownScheduler, startNode } from "../support/scheduler.js";
 

@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
-import { GROUP, PLURAL } from "../../src/resource/names.js";
-import { validateManifest, withoutNulls } from "../../src/resource/validate.js";
+import { GROUP, PLURAL } from "../../src/api/names.js";
+import { validateManifest, withoutNulls } from "../../src/api/validate.js";
 import { api, useNamespace } from "../support/cluster.js";
 import { STORED } from "../support/stored.js";
-import { accepted, refused } from "../unit/resource/manifest-cases.js";
+import { accepted, refused } from "../unit/api/manifest-cases.js";
 
 const namespace = useNamespace("schema");
 const dryRun = (job) => api.create(`${namespace.path(PLURAL)}?dryRun=All&fieldValidation=Strict`, job);

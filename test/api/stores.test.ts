@@ -1,14 +1,14 @@
 // One suite for the in-memory stores and the API server, so that the two cannot drift apart.
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { Api } from "../../src/adapters/kube/client/api.js";
-import { KubeBatchStore } from "../../src/adapters/kube/batch-store.js";
-import { connect } from "../../src/adapters/kube/client/connection.js";
-import { kubeJobStore } from "../../src/adapters/kube/job-store.js";
-import { kubeLeaseStore } from "../../src/adapters/kube/lease-store.js";
-import { MemoryBatchStore } from "../../src/adapters/memory/batch-store.js";
-import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
-import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
-import { toManifest } from "../../src/resource/scheduled-job.js";
+import { Api } from "../../src/kube/client/api.js";
+import { KubeBatchStore } from "../../src/kube/jobs/kube-job-store.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { kubeJobStore } from "../../src/kube/job-store.js";
+import { kubeLeaseStore } from "../../src/kube/lease-store.js";
+import { MemoryBatchStore } from "../../src/memory/kube-job-store.js";
+import { MemoryJobStore } from "../../src/memory/job-store.js";
+import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
+import { toManifest } from "../../src/api/scheduled-job.js";
 import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
 
 const namespace = useNamespace("stores");

@@ -3,7 +3,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { exec } from "../../e2e/cluster/exec.js";
-import { parseDuration } from "../../src/time/duration.js";
+import { parseDuration } from "../../src/schedule/duration.js";
 import { program } from "../support/programs.js";
 import { createWorld } from "../support/world.js";
 import { samplesOf, startScraped } from "../unit/metrics/scraped.js";

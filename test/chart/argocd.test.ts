@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { exec } from "../../e2e/cluster/exec.js";
-import { GROUP, KIND } from "../../src/resource/names.js";
+import { GROUP, KIND } from "../../src/api/names.js";
 import { program } from "../support/programs.js";
 import { createWorld, fail, takes } from "../support/world.js";
 

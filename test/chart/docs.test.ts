@@ -5,10 +5,10 @@ import { Ajv } from "ajv";
 import { Command } from "commander";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { validateManifest } from "../../src/resource/validate.js";
-import { addFileCommands } from "../../src/tools/cli/file-commands.js";
-import { addRequestCommands } from "../../src/tools/cli/request-commands.js";
-import { addSchedulerCommands } from "../../src/tools/cli/scheduler-commands.js";
+import { validateManifest } from "../../src/api/validate.js";
+import { addFileCommands } from "../../src/cli/file-commands.js";
+import { addRequestCommands } from "../../src/cli/request-commands.js";
+import { addSchedulerCommands } from "../../src/cli/scheduler-commands.js";
 import { render } from "./render.js";
 
 const read = (file) => readFileSync(file, "utf8");

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
-import { ArchiveReader } from "../../src/adapters/postgres/reader.js";
-import { ArchiveWriter } from "../../src/adapters/postgres/writer.js";
-import { SET_LABEL } from "../../src/resource/names.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
+import { ArchiveWriter } from "../../src/archive/writer.js";
+import { SET_LABEL } from "../../src/api/names.js";
 import { startPostgres } from "../support/postgres.js";
 import { eventually, useBrowser } from "./browser.js";
 import { button, MINUTE, names, ONCE, openJob, openShop, panel } from "./shop.js";

@@ -1,7 +1,7 @@
 // Runs, their attempts and their repairs.
 import { expect, it, onTestFinished } from "vitest";
-import { ArchiveReader } from "../../src/adapters/postgres/reader.js";
-import { SET_LABEL } from "../../src/resource/names.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
+import { SET_LABEL } from "../../src/api/names.js";
 import { fillArchive } from "../support/archived-runs.js";
 import { startPostgres } from "../support/postgres.js";
 import { eventually, useBrowser } from "./browser.js";

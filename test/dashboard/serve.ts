@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 // The built server, because it serves the built page.
-import { serveDashboard } from "../../dist/tools/dashboard/server.js";
+import { serveDashboard } from "../../dist/dashboard/server.js";
 import { systemClock } from "../../src/lib/system-clock.js";
 
 export async function serve(engine, more = {}) {

@@ -1,4 +1,4 @@
-import { submit } from "../../src/sdk/client/submit.js";
+import { submit } from "../../src/client/submit.js";
 import { memoryEngine } from "../unit/client/engine.js";
 import { serve } from "./serve.js";
 

@@ -1,5 +1,5 @@
-import type { Api } from "../../src/adapters/kube/client/api.js";
-import { HANDLER_CONTAINER, TEMPLATE_LABEL } from "../../src/resource/names.js";
+import type { Api } from "../../src/kube/client/api.js";
+import { HANDLER_CONTAINER, TEMPLATE_LABEL } from "../../src/api/names.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import type { Engine } from "./engines.js";
 import type { Link } from "./link.js";

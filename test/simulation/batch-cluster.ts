@@ -1,15 +1,10 @@
-import { JOB_ANNOTATION } from "../../src/resource/names.js";
-import {
-  CLAIM_ANNOTATION,
-  NOT_RELEASED,
-  OWNER_LABEL,
-  RELEASED_ANNOTATION,
-} from "../../src/adapters/kube/batch-manifest.js";
-import { JOB_UID_LABEL } from "../../src/adapters/kube/batch-report.js";
-import type { Job, Pod } from "../../src/adapters/kube/objects.js";
-import type { Watcher } from "../../src/engine/ports.js";
+import { JOB_ANNOTATION } from "../../src/api/names.js";
+import { CLAIM_ANNOTATION, NOT_RELEASED, OWNER_LABEL, RELEASED_ANNOTATION } from "../../src/kube/jobs/job-manifest.js";
+import { JOB_UID_LABEL } from "../../src/kube/jobs/job-report.js";
+import type { Job, Pod } from "../../src/kube/objects.js";
+import type { Watcher } from "../../src/controller/ports.js";
 import type { Cancel } from "../../src/lib/clock.js";
-import { formatInstant } from "../../src/time/instant.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import { JobPod, toSecond, type PodEnd } from "./job-pod.js";
 import type { World } from "./world.js";
 

@@ -1,9 +1,9 @@
 // The checks that a burst changes only how soon runs start. Unlike the ledger's, they need to see the moment itself.
-import { healthOf } from "../../src/resource/health.js";
-import { reservationOf } from "../../src/resource/phase.js";
-import { findCondition, hasEnded, type Run, type ScheduledJob } from "../../src/resource/scheduled-job.js";
-import type { Invocation } from "../../src/runs/invocation.js";
-import { MINUTE, SECOND } from "../../src/time/duration.js";
+import { healthOf } from "../../src/api/health.js";
+import { reservationOf } from "../../src/api/phase.js";
+import { findCondition, hasEnded, type Run, type ScheduledJob } from "../../src/api/scheduled-job.js";
+import type { Invocation } from "../../src/rules/invocation.js";
+import { MINUTE, SECOND } from "../../src/schedule/duration.js";
 import type { Args } from "./handlers.js";
 import { recordKey, type Delivery, type JobLedger } from "./ledger/ledger.js";
 import type { Process } from "./process.js";

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { KubeBatchStore } from "../../src/adapters/kube/batch-store.js";
-import { ApiError } from "../../src/adapters/kube/client/api-error.js";
-import { Replica } from "../../src/engine/replica.js";
+import { KubeBatchStore } from "../../src/kube/jobs/kube-job-store.js";
+import { ApiError } from "../../src/kube/client/api-error.js";
+import { Replica } from "../../src/controller/replica.js";
 import { releasedPackage, type Release } from "../support/released.js";
 
 /** The code that a simulated replica runs. */

@@ -1,10 +1,10 @@
-import type { Liveness, JobStore, LeaseStore, Runner, Watcher } from "../../src/engine/ports.js";
-import type { Replica } from "../../src/engine/replica.js";
-import { DEFAULT_SCHEDULER } from "../../src/resource/names.js";
-import type { ScheduledJob } from "../../src/resource/scheduled-job.js";
-import { currentStatus } from "../../src/resource/stored-forms.js";
-import type { StopCause } from "../../src/runs/facts.js";
-import { formatInstant } from "../../src/time/instant.js";
+import type { Liveness, JobStore, LeaseStore, Runner, Watcher } from "../../src/controller/ports.js";
+import type { Replica } from "../../src/controller/replica.js";
+import { DEFAULT_SCHEDULER } from "../../src/api/names.js";
+import type { ScheduledJob } from "../../src/api/scheduled-job.js";
+import { currentStatus } from "../../src/api/stored-forms.js";
+import type { StopCause } from "../../src/rules/facts.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import { failureLog } from "../../src/lib/failure-log.js";
 import { batchApi } from "./batch-api.js";
 import type { BatchCluster } from "./batch-cluster.js";

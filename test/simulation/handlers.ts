@@ -1,7 +1,7 @@
-import type { Runner } from "../../src/engine/ports.js";
-import type { Handler, JobContext } from "../../src/runtime/handlers/context.js";
-import { PermanentError } from "../../src/runtime/handlers/permanent-error.js";
-import { handlerRunner } from "../../src/runtime/handlers/runner.js";
+import type { Runner } from "../../src/controller/ports.js";
+import type { Handler, JobContext } from "../../src/handlers/context.js";
+import { PermanentError } from "../../src/handlers/permanent-error.js";
+import { handlerRunner } from "../../src/handlers/runner.js";
 import type { Delivery } from "./ledger/ledger.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";

@@ -1,5 +1,5 @@
-import { runsOf, type ScheduledJob } from "../../src/resource/scheduled-job.js";
-import { formatInstant } from "../../src/time/instant.js";
+import { runsOf, type ScheduledJob } from "../../src/api/scheduled-job.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import type { Fleet, Member } from "./fleet.js";
 import type { Fault } from "./happenings.js";

@@ -1,8 +1,8 @@
-import type { Container, ContainerStatus, Pod, Termination } from "../../src/adapters/kube/objects.js";
-import type { LocalAttempt } from "../../src/engine/ports.js";
-import type { Invocation } from "../../src/runs/invocation.js";
-import { encodeResult } from "../../src/runs/termination-message.js";
-import { formatInstant } from "../../src/time/instant.js";
+import type { Container, ContainerStatus, Pod, Termination } from "../../src/kube/objects.js";
+import type { LocalAttempt } from "../../src/controller/ports.js";
+import type { Invocation } from "../../src/rules/invocation.js";
+import { encodeResult } from "../../src/rules/jobs/termination-message.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import type { Collection } from "./batch-cluster.js";
 import { runCommand, runnerIn } from "./handlers.js";
 import { Process } from "./process.js";

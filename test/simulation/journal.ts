@@ -1,4 +1,4 @@
-import type { JournalStore, StoredJournal } from "../../src/engine/bursts/journal.js";
+import type { JournalStore, StoredJournal } from "../../src/controller/bursts/journal.js";
 import type { Link } from "./link.js";
 import { INJECTED, type World } from "./world.js";
 

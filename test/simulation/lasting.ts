@@ -1,5 +1,5 @@
 // Faults that do not heal. The world lifts one only long after every deadline that it could run into.
-import { DAY, MINUTE } from "../../src/time/duration.js";
+import { DAY, MINUTE } from "../../src/schedule/duration.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import type { Fleet } from "./fleet.js";
 import type { LastingFault } from "./happenings.js";

@@ -1,5 +1,5 @@
 import type { Cancel } from "../../src/lib/clock.js";
-import type { Watcher } from "../../src/engine/ports.js";
+import type { Watcher } from "../../src/controller/ports.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
 

@@ -1,6 +1,6 @@
 // Listeners that fail, hang and die, and the check that they hear of every run that ends.
-import type { DurableListener } from "../../src/engine/ports.js";
-import { hasEnded, type Run } from "../../src/resource/scheduled-job.js";
+import type { DurableListener } from "../../src/controller/ports.js";
+import { hasEnded, type Run } from "../../src/api/scheduled-job.js";
 import type { Args } from "./handlers.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";

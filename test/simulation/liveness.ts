@@ -1,9 +1,9 @@
 // The check that every state is left or explained in bounded time. It goes by status alone, as a person would.
-import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
-import { requestId } from "../../src/resource/request.js";
-import { findCondition, openRequests, openRun, type ScheduledJob } from "../../src/resource/scheduled-job.js";
-import { MINUTE, parseDuration } from "../../src/time/duration.js";
-import { formatInstant } from "../../src/time/instant.js";
+import { REQUEST_ANNOTATION } from "../../src/api/names.js";
+import { requestId } from "../../src/api/request.js";
+import { findCondition, openRequests, openRun, type ScheduledJob } from "../../src/api/scheduled-job.js";
+import { MINUTE, parseDuration } from "../../src/schedule/duration.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 import type { Fleet, Member } from "./fleet.js";
 import type { Args } from "./handlers.js";
 import type { World } from "./world.js";

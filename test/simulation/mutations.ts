@@ -11,8 +11,8 @@ interface Mutation {
   edits: [file: string, from: string, to: string][];
 }
 
-const PROBE = "engine/bursts/probe.ts";
-const RECOVERY = "engine/bursts/recovery.ts";
+const PROBE = "controller/bursts/probe.ts";
+const RECOVERY = "controller/bursts/recovery.ts";
 
 export const MUTATIONS = {
   "fresh-probe": {
@@ -25,24 +25,26 @@ export const MUTATIONS = {
   throttle: {
     faults: ["crash"],
     edits: [
-      ["engine/admission.ts", "throttleOf(handlerPool))", "demand.isReserved ? Infinity : throttleOf(handlerPool))"],
+      [
+        "controller/concurrency/limiter.ts",
+        "throttleOf(handlerPool))",
+        "demand.isReserved ? Infinity : throttleOf(handlerPool))",
+      ],
     ],
   },
   "at-most-once": {
     faults: ["crash between two steps"],
-    edits: [["runs/reservation.ts", "settings.maxAttempts === 1", "false"]],
+    edits: [["rules/reservation.ts", "settings.maxAttempts === 1", "false"]],
   },
   overdue: {
     faults: ["crash"],
-    edits: [
-      ["resource/health.ts", "const phase = phaseOf(job.status);", "if (job.status.reservation) return Infinity; $&"],
-    ],
+    edits: [["api/health.ts", "const phase = phaseOf(job.status);", "if (job.status.reservation) return Infinity; $&"]],
   },
   "own-field": {
     faults: [],
     edits: [
       [
-        "runs/reservation.ts",
+        "rules/reservation.ts",
         "status.reservation = {",
         'status.lastRun = { id: "next", trigger: "Schedule", scheduledAt: formatInstant(dueAt), status: "Queued" }; $&',
       ],
@@ -50,7 +52,7 @@ export const MUTATIONS = {
   },
   "earlier-line": {
     faults: ["graceful stop"],
-    edits: [["runs/schedule.ts", "inEarlierLineSince(situation, dueAt) ??", ""]],
+    edits: [["rules/schedule.ts", "inEarlierLineSince(situation, dueAt) ??", ""]],
   },
   "maker-first": {
     faults: ["graceful stop"],
@@ -62,24 +64,24 @@ export const MUTATIONS = {
   },
   unrepaired: {
     faults: ["handler fails", "other field edited"],
-    edits: [["runs/repairs.ts", "if (isOwed || awaitsReplay", "if (awaitsReplay"]],
+    edits: [["rules/repairs.ts", "if (isOwed || awaitsReplay", "if (awaitsReplay"]],
   },
   "upstream-success": {
     faults: ["handler fails"],
     chains: true,
-    edits: [["runs/inbox.ts", "outcome.cause !== undefined", "false"]],
+    edits: [["rules/chains/inbox.ts", "outcome.cause !== undefined", "false"]],
   },
   "keep-until-taken": {
     faults: ["watch lags", "crash", "trigger"],
     chains: true,
-    edits: [["runs/feed.ts", "Math.min(least, takenBy(each, situation))", "least"]],
+    edits: [["rules/chains/feed.ts", "Math.min(least, takenBy(each, situation))", "least"]],
   },
   "take-once": {
     faults: ["other field edited", "trigger"],
     chains: true,
     edits: [
       [
-        "runs/inbox.ts",
+        "rules/chains/inbox.ts",
         "status.upstream = { ...position, taken };",
         "status.upstream = { ...position, taken: taken - Number(draft.job.metadata.generation !== status.observedGeneration) };",
       ],
@@ -88,16 +90,18 @@ export const MUTATIONS = {
   "new-feed": {
     faults: ["job deleted and created again"],
     chains: true,
-    edits: [["runs/inbox.ts", "feed: version, taken: 0", "feed: version"]],
+    edits: [["rules/chains/inbox.ts", "feed: version, taken: 0", "feed: version"]],
   },
   limit: {
     faults: [],
-    edits: [["engine/admission.ts", "demand.isReserved ? pool.finishing.size", "demand.isReserved ? Infinity"]],
+    edits: [
+      ["controller/concurrency/limiter.ts", "demand.isReserved ? pool.finishing.size", "demand.isReserved ? Infinity"],
+    ],
   },
   "journal-outcomes": {
     faults: ["crash"],
     edits: [
-      ["engine/bursts/reservations.ts", '"finishing", ended)', '"finishing", { mark: "admitted", startedMs: 0 })'],
+      ["controller/bursts/reservations.ts", '"finishing", ended)', '"finishing", { mark: "admitted", startedMs: 0 })'],
     ],
   },
 } satisfies Record<string, Mutation>;

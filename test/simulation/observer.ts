@@ -1,7 +1,7 @@
 import { Ajv } from "ajv";
-import { findCondition, type ScheduledJob } from "../../src/resource/scheduled-job.js";
-import { statusSchema } from "../../src/resource/status-schema.js";
-import { currentStatus } from "../../src/resource/stored-forms.js";
+import { findCondition, type ScheduledJob } from "../../src/api/scheduled-job.js";
+import { statusSchema } from "../../src/api/status-schema.js";
+import { currentStatus } from "../../src/api/stored-forms.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import { BURST_CHECKS, isBlinded } from "./burst-checks.js";
 import type { Args } from "./handlers.js";

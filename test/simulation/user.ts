@@ -1,6 +1,6 @@
-import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
-import { encodeRequest, requestId, type Request } from "../../src/resource/request.js";
-import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/resource/scheduled-job.js";
+import { REQUEST_ANNOTATION } from "../../src/api/names.js";
+import { encodeRequest, requestId, type Request } from "../../src/api/request.js";
+import { toManifest, type ScheduledJob, type ScheduledJobSpec } from "../../src/api/scheduled-job.js";
 import type { Args } from "./handlers.js";
 import { toSecond } from "./job-pod.js";
 import type { World } from "./world.js";

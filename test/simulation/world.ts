@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
-import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
+import { MemoryJobStore } from "../../src/memory/job-store.js";
+import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
 import { RELEASES, type Release } from "../support/released.js";
 import { BurstChecks } from "./burst-checks.js";
 import { FAULTS, type Counts, type Fault, type Happening, type LastingFault } from "./happenings.js";

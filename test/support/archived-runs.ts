@@ -1,4 +1,4 @@
-import { ArchiveWriter } from "../../src/adapters/postgres/writer.js";
+import { ArchiveWriter } from "../../src/archive/writer.js";
 
 const MINUTE = 60_000;
 

@@ -7,7 +7,7 @@ import { KubeConfig } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, vi } from "vitest";
 import { clusterNamed } from "../../e2e/cluster/cluster.js";
 import { exec, type ExecOptions } from "../../e2e/cluster/exec.js";
-import { API_VERSION, PLURAL } from "../../src/resource/names.js";
+import { API_VERSION, PLURAL } from "../../src/api/names.js";
 
 function required(variable: string): string {
   const value = process.env[variable];

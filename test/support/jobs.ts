@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { REQUEST_ANNOTATION } from "../../src/resource/names.js";
-import { toManifest } from "../../src/resource/scheduled-job.js";
+import { REQUEST_ANNOTATION } from "../../src/api/names.js";
+import { toManifest } from "../../src/api/scheduled-job.js";
 import { api, eventually, type Namespace } from "./cluster.js";
 
 /** Creating, editing and awaiting the ScheduledJobs of a namespace. */

@@ -1,4 +1,4 @@
-import { MemoryLogs } from "../../src/sdk/client/memory-logs.js";
+import { MemoryLogs } from "../../src/client/memory-logs.js";
 import { soloWorld } from "./world.js";
 
 /** Runs the handler once in the real engine. Gives all that left it, and the run's log as `logs` shows it. */

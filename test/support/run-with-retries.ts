@@ -1,5 +1,5 @@
 import { defineSchedule } from "../../src/index.js";
-import { createTestScheduler } from "../../src/sdk/testing/index.js";
+import { createTestScheduler } from "../../src/testing/index.js";
 
 /** Triggers a job with this handler, lets its retries pass, and gives the run's record. */
 export async function runWithRetries(handler) {

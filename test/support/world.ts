@@ -1,20 +1,20 @@
 // The real engine on a virtual clock, with replicas that can be killed and cut off.
 import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
-import { Controller } from "../../src/engine/controller.js";
-import { Evaluation } from "../../src/engine/evaluation.js";
-import { Notifier } from "../../src/engine/notifier.js";
-import { Replica } from "../../src/engine/replica.js";
-import { handlerRunner } from "../../src/runtime/handlers/runner.js";
-import { LoadError } from "../../src/runtime/handlers/to-handler.js";
-import { MemoryBatchStore } from "../../src/adapters/memory/batch-store.js";
-import { MemoryJobStore } from "../../src/adapters/memory/job-store.js";
-import { MemoryLeaseStore } from "../../src/adapters/memory/lease-store.js";
-import { VirtualClock } from "../../src/adapters/memory/virtual-clock.js";
-import { encodeRequest } from "../../src/resource/request.js";
-import { findCondition, runsOf, toManifest } from "../../src/resource/scheduled-job.js";
-import { parseDuration } from "../../src/time/duration.js";
-import { formatInstant } from "../../src/time/instant.js";
+import { Controller } from "../../src/controller/controller.js";
+import { Evaluation } from "../../src/controller/run-once.js";
+import { Notifier } from "../../src/notices/notifier.js";
+import { Replica } from "../../src/controller/replica.js";
+import { handlerRunner } from "../../src/handlers/runner.js";
+import { LoadError } from "../../src/handlers/to-handler.js";
+import { MemoryBatchStore } from "../../src/memory/kube-job-store.js";
+import { MemoryJobStore } from "../../src/memory/job-store.js";
+import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
+import { VirtualClock } from "../../src/memory/virtual-clock.js";
+import { encodeRequest } from "../../src/api/request.js";
+import { findCondition, runsOf, toManifest } from "../../src/api/scheduled-job.js";
+import { parseDuration } from "../../src/schedule/duration.js";
+import { formatInstant } from "../../src/schedule/instant.js";
 
 const never = new Promise(() => {});
 const SUPERVISOR = { containment: { run: (_owner, work) => work(), began() {}, ended() {} } };

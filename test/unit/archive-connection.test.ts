@@ -4,7 +4,7 @@ import { join } from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { exec } from "../../e2e/cluster/exec.js";
-import { Database } from "../../src/adapters/postgres/database.js";
+import { Database } from "../../src/archive/database.js";
 import { certify } from "../support/certificates.js";
 import { folderWith } from "../support/folder.js";
 import { freePort, PSQL, SERVER_USER, startPostgres } from "../support/postgres.js";

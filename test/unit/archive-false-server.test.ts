@@ -1,6 +1,6 @@
 // What the archive gives away to a server that only pretends to be its database.
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Database } from "../../src/adapters/postgres/database.js";
+import { Database } from "../../src/archive/database.js";
 import { certify } from "../support/certificates.js";
 import { SAYS, startFalsePostgres } from "../support/false-postgres.js";
 import { folderWith } from "../support/folder.js";

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { ArchiveReader } from "../../src/adapters/postgres/reader.js";
-import { ArchiveWriter } from "../../src/adapters/postgres/writer.js";
-import { JobsClient } from "../../src/sdk/client/jobs-client.js";
-import { memoryJobs } from "../../src/sdk/client/memory-jobs.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
+import { ArchiveWriter } from "../../src/archive/writer.js";
+import { JobsClient } from "../../src/client/jobs-client.js";
+import { memoryJobs } from "../../src/client/memory-jobs.js";
 import { releasedPackage } from "../support/released.js";
 import { startPostgres } from "../support/postgres.js";
 import { createWorld, fail, soloWorld, takes } from "../support/world.js";
@@ -266,10 +266,10 @@ it("the documented query runs", async () => {
 
 it("with no URL, neither a scheduler nor a command loads pg", () => {
   const script = `
-    require("./dist/runtime/scheduler/scheduler.js");
+    require("./dist/manager/scheduler.js");
     Promise.all([
-      require("./dist/runtime/scheduler/app.js").startArchiving({}, console),
-      require("./dist/sdk/client/history.js").openArchive(),
+      require("./dist/manager/app.js").startArchiving({}, console),
+      require("./dist/client/history.js").openArchive(),
     ]).then(() => console.log(Object.keys(require.cache).some((file) => /postgres|node_modules.pg/.test(file))));`;
   const loads = (url) =>
     execFileSync(process.execPath, ["-e", script], { env: { SCHEDULEDJOBS_ARCHIVE_URL: url }, encoding: "utf8" });

@@ -3,10 +3,10 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineSchedule } from "../../src/index.js";
 import { digitsFault } from "../../src/lib/exact-json.js";
-import { parseArgs } from "../../src/resource/request.js";
-import { toManifest } from "../../src/resource/scheduled-job.js";
-import { createTestScheduler } from "../../src/sdk/testing/index.js";
-import { ACTIONS } from "../../src/tools/dashboard/actions.js";
+import { parseArgs } from "../../src/api/request.js";
+import { toManifest } from "../../src/api/scheduled-job.js";
+import { createTestScheduler } from "../../src/testing/index.js";
+import { ACTIONS } from "../../src/dashboard/actions.js";
 import { soloWorld } from "../support/world.js";
 
 class Hidden {

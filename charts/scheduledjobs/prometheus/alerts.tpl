@@ -1,4 +1,4 @@
-{{- /* A Prometheus rules file. src/resource/health.ts says what failing, overdue and missed mean. */ -}}
+{{- /* A Prometheus rules file. src/api/health.ts says what failing, overdue and missed mean. */ -}}
 {{- $job := "{{ $labels.scheduledjob }}" -}}
 {{- $namespace := .Release.Namespace -}}
 {{- $itsNamespace := ternary $namespace "{{ $labels.namespace }}" (empty .Values.namespaces) -}}

@@ -1,5 +1,5 @@
 // The checks of `after`. They go by the runs that status showed, and take no account from the feed or the inbox's rules.
-import type { Run } from "../../../src/resource/scheduled-job.js";
+import type { Run } from "../../../src/api/scheduled-job.js";
 import type { JobLedger, Ledger } from "./ledger.js";
 
 const countOf = (runs: Run[]): number => runs.reduce((sum, { count = 1 }) => sum + count, 0);

@@ -1,5 +1,5 @@
-import { healthOf } from "../../../src/resource/health.js";
-import { formatInstant } from "../../../src/time/instant.js";
+import { healthOf } from "../../../src/api/health.js";
+import { formatInstant } from "../../../src/schedule/instant.js";
 import { checkHandovers, checkUpstreamSuccess } from "./chains.js";
 import type { Delivery, JobLedger, Ledger, Loss } from "./ledger.js";
 import { checkOccurrences } from "./occurrences.js";

@@ -1,7 +1,7 @@
 // What happened, as handlers and an outside observer saw it. Nothing in this folder knows of the simulator.
-import { REQUEST_ANNOTATION } from "../../../src/resource/names.js";
-import { reservationOf } from "../../../src/resource/phase.js";
-import { requestId } from "../../../src/resource/request.js";
+import { REQUEST_ANNOTATION } from "../../../src/api/names.js";
+import { reservationOf } from "../../../src/api/phase.js";
+import { requestId } from "../../../src/api/request.js";
 import {
   hasEnded,
   type Owed,
@@ -10,9 +10,9 @@ import {
   type ScheduledJobSpec,
   type TakenRequest,
   type Trigger,
-} from "../../../src/resource/scheduled-job.js";
-import { occurrenceId } from "../../../src/resource/failures.js";
-import { parseDuration } from "../../../src/time/duration.js";
+} from "../../../src/api/scheduled-job.js";
+import { occurrenceId } from "../../../src/api/failures.js";
+import { parseDuration } from "../../../src/schedule/duration.js";
 
 /** All times are milliseconds on the observer's clock, except `scheduledAt` and those inside a `Run`. */
 export interface Ledger {

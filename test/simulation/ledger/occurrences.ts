@@ -1,5 +1,5 @@
-import { hasEnded, type Run } from "../../../src/resource/scheduled-job.js";
-import { formatInstant } from "../../../src/time/instant.js";
+import { hasEnded, type Run } from "../../../src/api/scheduled-job.js";
+import { formatInstant } from "../../../src/schedule/instant.js";
 import type { JobLedger, Ledger } from "./ledger.js";
 
 /** Occurrences that ran, or that status owns up to. */

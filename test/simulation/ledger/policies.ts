@@ -1,6 +1,6 @@
-import { intervalCadence, jitterDelay } from "../../../src/time/cadence.js";
-import { parseDuration } from "../../../src/time/duration.js";
-import { formatInstant } from "../../../src/time/instant.js";
+import { intervalCadence, jitterDelay } from "../../../src/schedule/cadence.js";
+import { parseDuration } from "../../../src/schedule/duration.js";
+import { formatInstant } from "../../../src/schedule/instant.js";
 import type { Delivery, JobLedger, Ledger } from "./ledger.js";
 
 /** Holds a job to `retry`, `catchUp` and `jitter`, for each of them that was never edited. */

@@ -3,8 +3,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { createApp } from "../../../docs/examples/tenants/app.mjs";
 import { defineSchedule, InvalidJobError, toJobName } from "../../../src/index.js";
-import { nameFault } from "../../../src/resource/metadata-rules.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { nameFault } from "../../../src/api/metadata-rules.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 import { pino } from "pino";
 
 const APP = "docs/examples/tenants";

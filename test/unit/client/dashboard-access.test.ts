@@ -1,13 +1,13 @@
 // The team's dashboard shows and does only what a person's access reviews allow.
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
-import { ArchiveReader } from "../../../src/adapters/postgres/reader.js";
-import { ArchiveWriter } from "../../../src/adapters/postgres/writer.js";
-import { SET_LABEL } from "../../../src/resource/names.js";
-import { requestOf } from "../../../src/sdk/client/jobs.js";
-import { AccessReviews } from "../../../src/tools/dashboard/access.js";
-import { PageApi, ROUTES } from "../../../src/tools/dashboard/api.js";
-import { assertTeamOrigin, personOf } from "../../../src/tools/dashboard/guard.js";
-import { servedJobs } from "../../../src/tools/dashboard/served-jobs.js";
+import { ArchiveReader } from "../../../src/archive/reader.js";
+import { ArchiveWriter } from "../../../src/archive/writer.js";
+import { SET_LABEL } from "../../../src/api/names.js";
+import { requestOf } from "../../../src/client/jobs.js";
+import { AccessReviews } from "../../../src/dashboard/access.js";
+import { PageApi, ROUTES } from "../../../src/dashboard/api.js";
+import { assertTeamOrigin, personOf } from "../../../src/dashboard/guard.js";
+import { servedJobs } from "../../../src/dashboard/served-jobs.js";
 import { startPostgres } from "../../support/postgres.js";
 import { memoryEngine } from "./engine.js";
 

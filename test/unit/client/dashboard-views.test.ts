@@ -1,9 +1,9 @@
 import { beforeEach, expect, it } from "vitest";
-import { OWNER } from "../../../src/tools/dashboard/access.js";
-import { PageApi } from "../../../src/tools/dashboard/api.js";
-import { LiveJobs } from "../../../src/tools/dashboard/live-jobs.js";
-import { overview } from "../../../src/tools/dashboard/overview.js";
-import { DAY, HOUR, MINUTE } from "../../../src/time/duration.js";
+import { OWNER } from "../../../src/dashboard/access.js";
+import { PageApi } from "../../../src/dashboard/api.js";
+import { LiveJobs } from "../../../src/dashboard/live-jobs.js";
+import { overview } from "../../../src/dashboard/overview.js";
+import { DAY, HOUR, MINUTE } from "../../../src/schedule/duration.js";
 import { memoryEngine } from "./engine.js";
 
 let engine;

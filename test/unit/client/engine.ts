@@ -1,14 +1,14 @@
 // The real engine on the in-memory store, with handlers given as functions.
 import { setImmediate } from "node:timers/promises";
-import { memoryJobs } from "../../../src/sdk/client/memory-jobs.js";
-import { MemoryLogs } from "../../../src/sdk/client/memory-logs.js";
-import { Replica } from "../../../src/engine/replica.js";
-import { handlerRunner } from "../../../src/runtime/handlers/runner.js";
-import { MemoryJobStore } from "../../../src/adapters/memory/job-store.js";
-import { memoryPorts } from "../../../src/adapters/memory/ports.js";
-import { VirtualClock } from "../../../src/adapters/memory/virtual-clock.js";
-import { createLogger } from "../../../src/runtime/process/logger.js";
-import { toManifest } from "../../../src/resource/scheduled-job.js";
+import { memoryJobs } from "../../../src/client/memory-jobs.js";
+import { MemoryLogs } from "../../../src/client/memory-logs.js";
+import { Replica } from "../../../src/controller/replica.js";
+import { handlerRunner } from "../../../src/handlers/runner.js";
+import { MemoryJobStore } from "../../../src/memory/job-store.js";
+import { memoryPorts } from "../../../src/memory/ports.js";
+import { VirtualClock } from "../../../src/memory/virtual-clock.js";
+import { createLogger } from "../../../src/manager/logger.js";
+import { toManifest } from "../../../src/api/scheduled-job.js";
 
 /** It starts on a virtual clock. `start` can be given another. */
 export function memoryEngine(handlers, startAt = Date.parse("2027-01-05T07:00:00Z")) {

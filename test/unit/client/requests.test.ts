@@ -1,9 +1,9 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
-import { awaitEnd, STANDSTILL_MS } from "../../../src/sdk/client/await-end.js";
-import { requestOf } from "../../../src/sdk/client/jobs.js";
-import { ANSWER_MS, submit } from "../../../src/sdk/client/submit.js";
-import { ApiError } from "../../../src/adapters/kube/client/api-error.js";
-import { REQUEST_ANNOTATION } from "../../../src/resource/names.js";
+import { awaitEnd, STANDSTILL_MS } from "../../../src/client/await-end.js";
+import { requestOf } from "../../../src/client/jobs.js";
+import { ANSWER_MS, submit } from "../../../src/client/submit.js";
+import { ApiError } from "../../../src/kube/client/api-error.js";
+import { REQUEST_ANNOTATION } from "../../../src/api/names.js";
 import { memoryEngine } from "./engine.js";
 
 const TRIGGER = { action: "Trigger" };

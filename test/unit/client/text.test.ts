@@ -1,9 +1,10 @@
 import { describe, expect, it, vi } from "vitest";
-import { age, printable, printJson } from "../../../src/tools/cli/terminal.js";
-import { backfillRange } from "../../../src/sdk/client/backfill-range.js";
-import { describeRecord, parseRecord } from "../../../src/sdk/client/log-line.js";
-import { MemoryLogs } from "../../../src/sdk/client/memory-logs.js";
-import { LogTail, MAX_CHARACTERS, MAX_LINES } from "../../../src/sdk/client/run-log.js";
+import { printable } from "../../../src/lib/printable.js";
+import { age, printJson } from "../../../src/cli/terminal.js";
+import { backfillRange } from "../../../src/client/backfill-range.js";
+import { describeRecord, parseRecord } from "../../../src/client/log-line.js";
+import { MemoryLogs } from "../../../src/client/memory-logs.js";
+import { LogTail, MAX_CHARACTERS, MAX_LINES } from "../../../src/client/run-log.js";
 
 describe("a backfill's period", () => {
   it.each([
@@ -72,7 +73,7 @@ describe("a log", () => {
 
   it("shows the stack of a logged error, without the engine's frames", () => {
     const stack =
-      "Error: no\n    at sync (/app/jobs.js:1:1)\n    at invoke (/app/node_modules/scheduledjobs/dist/runtime/handlers/invoke.js:9:1)";
+      "Error: no\n    at sync (/app/jobs.js:1:1)\n    at invoke (/app/node_modules/scheduledjobs/dist/handlers/invoke.js:9:1)";
     expect(describeRecord({ msg: "failed", err: { stack } })).toBe("failed\nError: no\n    at sync (/app/jobs.js:1:1)");
   });
 

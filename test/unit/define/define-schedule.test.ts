@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { defineSchedule } from "../../../src/sdk/define/define-schedule.js";
-import { isSchedule } from "../../../src/runtime/handlers/schedule.js";
-import { specSchema } from "../../../src/resource/spec-schema.js";
+import { defineSchedule } from "../../../src/define/define-schedule.js";
+import { isSchedule } from "../../../src/handlers/schedule.js";
+import { specSchema } from "../../../src/api/spec-schema.js";
 
 class DatabaseBackup {
   handle() {}

@@ -1,7 +1,7 @@
 // `dev` with the URL of a real PostgreSQL, in which a cluster keeps its runs too.
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { ArchiveReader } from "../../../src/adapters/postgres/reader.js";
-import { ArchiveWriter } from "../../../src/adapters/postgres/writer.js";
+import { ArchiveReader } from "../../../src/archive/reader.js";
+import { ArchiveWriter } from "../../../src/archive/writer.js";
 import { createClient } from "../../../src/index.js";
 import { startPostgres } from "../../support/postgres.js";
 import { jobYaml } from "../manifests/app-folder.js";

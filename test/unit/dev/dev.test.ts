@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { createClient } from "../../../src/index.js";
-import { toManifest } from "../../../src/resource/scheduled-job.js";
+import { toManifest } from "../../../src/api/scheduled-job.js";
 import { jobYaml, scheduleModule } from "../manifests/app-folder.js";
 import { startDev } from "./running-dev.js";
 

@@ -1,7 +1,7 @@
 import { realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { linkedPackages } from "../../../src/tools/dev/linked-packages.js";
+import { linkedPackages } from "../../../src/dev/linked-packages.js";
 import { appFolder } from "../manifests/app-folder.js";
 
 const needing = (...names) => JSON.stringify({ dependencies: Object.fromEntries(names.map((name) => [name, "*"])) });

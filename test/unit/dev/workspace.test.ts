@@ -1,8 +1,8 @@
 import { expect, it, vi } from "vitest";
-import { memoryJobs } from "../../../src/sdk/client/memory-jobs.js";
-import { submit } from "../../../src/sdk/client/submit.js";
-import { Workspace } from "../../../src/tools/dev/workspace.js";
-import { toManifest } from "../../../src/resource/scheduled-job.js";
+import { memoryJobs } from "../../../src/client/memory-jobs.js";
+import { submit } from "../../../src/client/submit.js";
+import { Workspace } from "../../../src/dev/workspace.js";
+import { toManifest } from "../../../src/api/scheduled-job.js";
 import { createWorld } from "../../support/world.js";
 
 it("a request made just after a reload is not refused for the old code's problem", async () => {

@@ -15,7 +15,7 @@ async function load(files, references) {
   for (const [name, text] of Object.entries(files)) writeFileSync(join(app, name), text);
   const script = `
     let now = 0;
-    const load = require("./dist/runtime/handlers/load.js").appLoader(${JSON.stringify(app)}, { monotonic: () => now });
+    const load = require("./dist/handlers/load.js").appLoader(${JSON.stringify(app)}, { monotonic: () => now });
     const all = () => Promise.all(${JSON.stringify(references)}.map((each) => load(each, "job").then(({ call }) => call(), String)));
     (async () => {
       const down = await all();

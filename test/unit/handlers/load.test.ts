@@ -35,9 +35,9 @@ symlinkSync(resolve("node_modules/tsx"), join(root, "app/node_modules/tsx"));
 function call(reference, imports = []) {
   const script = `
     const [app, reference, ...imports] = process.argv.slice(1);
-    require("./dist/runtime/handlers/boot.js").boot(app, imports)
-      .then(() => require("./dist/runtime/handlers/load.js").loadHandler(app, reference, "job"))
-      .then((handler) => require("./dist/runtime/handlers/invoke.js").invoke(handler, { args: { n: "built with args" } }, {}))
+    require("./dist/handlers/boot.js").boot(app, imports)
+      .then(() => require("./dist/handlers/load.js").loadHandler(app, reference, "job"))
+      .then((handler) => require("./dist/handlers/invoke.js").invoke(handler, { args: { n: "built with args" } }, {}))
       .then(console.log, (error) => console.log(error.message));`;
   return execFileSync(process.execPath, ["-e", script, join(root, "current"), reference, ...imports], {
     encoding: "utf8",
@@ -57,8 +57,7 @@ it.each([
 ])("%s loads", (reference, result) => expect(call(reference)).toBe(result));
 
 it("a loader's own resolve hook builds no handler", async () => {
-  const script =
-    'require("./dist/runtime/handlers/boot.js").boot(".", "tsx").then((hooks) => console.log(hooks.resolve))';
+  const script = 'require("./dist/handlers/boot.js").boot(".", "tsx").then((hooks) => console.log(hooks.resolve))';
   expect(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" })).toBe("undefined\n");
 });
 

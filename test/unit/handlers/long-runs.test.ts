@@ -1,7 +1,7 @@
 // checkpoint, progress, skip and around, on the real engine.
 import { describe, expect, it } from "vitest";
-import { decodeResult, encodeResult } from "../../../src/runs/termination-message.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { decodeResult, encodeResult } from "../../../src/rules/jobs/termination-message.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 import { defineSchedule } from "../../../src/index.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 

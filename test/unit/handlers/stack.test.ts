@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { stackTop } from "../../../src/lib/stack-top.js";
-import { decodeResult, encodeResult } from "../../../src/runs/termination-message.js";
+import { decodeResult, encodeResult } from "../../../src/rules/jobs/termination-message.js";
 import { createWorld, soloWorld } from "../../support/world.js";
 
 function chargeCustomer() {

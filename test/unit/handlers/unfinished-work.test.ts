@@ -3,9 +3,9 @@ import { PassThrough } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { of } from "rxjs";
 import { describe, expect, it } from "vitest";
-import { settleResult } from "../../../src/runtime/handlers/result.js";
-import { exportsNothing } from "../../../src/runtime/handlers/exports-nothing.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { settleResult } from "../../../src/handlers/result.js";
+import { exportsNothing } from "../../../src/handlers/exports-nothing.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 import { defineSchedule } from "../../../src/index.js";
 
 async function outcomeOf(define) {

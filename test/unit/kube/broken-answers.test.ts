@@ -1,9 +1,9 @@
 // A proxy in front of the API server can answer with anything. None of it may count as a lasting fault.
 import { expect, it } from "vitest";
-import { listAll } from "../../../src/adapters/kube/client/watch.js";
-import { kubeWitness } from "../../../src/adapters/kube/witness.js";
-import { clusterJobs } from "../../../src/sdk/client/cluster-jobs.js";
-import { isTransient } from "../../../src/sdk/client/polling.js";
+import { listAll } from "../../../src/kube/client/watch.js";
+import { kubeWitness } from "../../../src/kube/process-liveness.js";
+import { clusterJobs } from "../../../src/client/cluster-jobs.js";
+import { isTransient } from "../../../src/client/polling.js";
 import { event, item, list, serve, watched } from "./scripted-server.js";
 
 const BODIES = ["", '{"kind":"Sta', "<html>Sign in</html>", "null", '"busy"', "[]", '{"message":{"text":"busy"}}'];

@@ -7,8 +7,8 @@ import { createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Api } from "../../../src/adapters/kube/client/api.js";
-import { connect } from "../../../src/adapters/kube/client/connection.js";
+import { Api } from "../../../src/kube/client/api.js";
+import { connect } from "../../../src/kube/client/connection.js";
 import { createClient } from "../../../src/index.js";
 import { certify } from "../../support/certificates.js";
 import { folderWith } from "../../support/folder.js";
@@ -124,7 +124,7 @@ it("says so if a KubeConfig is empty, or is none", async () => {
 });
 
 it("neither the scheduler nor the client loads the library", () => {
-  const script = `require("./dist/runtime/scheduler/scheduler.js"); require("./dist/sdk/client/open-client.js");
+  const script = `require("./dist/manager/scheduler.js"); require("./dist/client/open-client.js");
     console.log(Object.keys(require.cache).filter((file) => /client-node|app-config/.test(file)).length)`;
   // The one is app-config.js itself.
   expect(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" })).toBe("1\n");

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
-import { podLiveness } from "../../../src/adapters/kube/witness.js";
-import { BLOCKED_MESSAGE } from "../../../src/runs/crashes.js";
+import { toBatchJob } from "../../../src/kube/jobs/job-report.js";
+import { podLiveness } from "../../../src/kube/process-liveness.js";
+import { BLOCKED_MESSAGE } from "../../../src/rules/crashes.js";
 
 const now = Date.parse("2027-01-04T12:00:00Z");
 const running = { running: { startedAt: "2027-01-04T10:00:00Z" } };

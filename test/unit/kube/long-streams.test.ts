@@ -3,7 +3,7 @@ import { Interface } from "node:readline";
 import { Readable } from "node:stream";
 import { beforeEach, expect, it, vi } from "vitest";
 import { linesOf } from "../../../src/lib/lines.js";
-import { scanPodLog } from "../../../src/sdk/client/pod-log.js";
+import { scanPodLog } from "../../../src/client/pod-log.js";
 import { item, list, serve, watched } from "./scripted-server.js";
 
 const STAMP = "2027-01-04T15:00:00.000000000Z";

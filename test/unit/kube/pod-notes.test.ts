@@ -1,8 +1,8 @@
 // How the leader finds a handler's checkpoints in a Pod's log, against a stand-in for the kubelet.
 import { expect, it, onTestFinished, vi } from "vitest";
-import { OWNER_LABEL } from "../../../src/adapters/kube/batch-manifest.js";
-import { JOB_UID_LABEL } from "../../../src/adapters/kube/batch-report.js";
-import { KubeBatchStore } from "../../../src/adapters/kube/batch-store.js";
+import { OWNER_LABEL } from "../../../src/kube/jobs/job-manifest.js";
+import { JOB_UID_LABEL } from "../../../src/kube/jobs/job-report.js";
+import { KubeBatchStore } from "../../../src/kube/jobs/kube-job-store.js";
 import { createWorld, takes } from "../../support/world.js";
 import { list, serve } from "./scripted-server.js";
 

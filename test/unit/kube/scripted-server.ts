@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { Agent, createServer } from "node:http";
 import { expect, onTestFinished, vi } from "vitest";
-import { Api } from "../../../src/adapters/kube/client/api.js";
+import { Api } from "../../../src/kube/client/api.js";
 
 export const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
 export const list = (resourceVersion, items, more?) => ({

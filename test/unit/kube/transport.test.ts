@@ -1,10 +1,10 @@
 // Against a scripted server, for answers that a real one cannot be made to give on demand.
 import { expect, it, onTestFinished, vi } from "vitest";
-import { assertAccess } from "../../../src/adapters/kube/client/access.js";
-import { KubeBatchStore } from "../../../src/adapters/kube/batch-store.js";
-import { kubeJobStore } from "../../../src/adapters/kube/job-store.js";
-import { kubeWitness } from "../../../src/adapters/kube/witness.js";
-import { clusterLogs } from "../../../src/sdk/client/cluster-logs.js";
+import { assertAccess } from "../../../src/kube/client/access.js";
+import { KubeBatchStore } from "../../../src/kube/jobs/kube-job-store.js";
+import { kubeJobStore } from "../../../src/kube/job-store.js";
+import { kubeWitness } from "../../../src/kube/process-liveness.js";
+import { clusterLogs } from "../../../src/client/cluster-logs.js";
 import { event, item, list, serve, watched } from "./scripted-server.js";
 
 it("pages through a list, and resumes each watch from the last version or bookmark", async () => {

@@ -2,11 +2,11 @@ import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { exec } from "../../../e2e/cluster/exec.js";
-import { batchManifest } from "../../../src/adapters/kube/batch-manifest.js";
-import { toBatchJob } from "../../../src/adapters/kube/batch-report.js";
-import { followedOf } from "../../../src/resource/cron-job.js";
-import { withFollowed } from "../../../src/resource/settings.js";
-import { convertText } from "../../../src/tools/adopt/from-file.js";
+import { batchManifest } from "../../../src/kube/jobs/job-manifest.js";
+import { toBatchJob } from "../../../src/kube/jobs/job-report.js";
+import { followedOf } from "../../../src/api/cron-job.js";
+import { withFollowed } from "../../../src/api/settings.js";
+import { convertText } from "../../../src/cli/adopt/from-file.js";
 
 const POD = { containers: [{ name: "main", image: "ruby:3" }], restartPolicy: "Never" };
 const cronJob = (spec = {}, jobSpec = {}) => ({

@@ -1,6 +1,6 @@
 // Files that would exhaust the memory or the stack are refused, and large honest ones are read, in a small heap.
 import { describe, expect, it } from "vitest";
-import { manifest } from "../resource/manifest-cases.js";
+import { manifest } from "../api/manifest-cases.js";
 import { appFolder, jobYaml } from "./app-folder.js";
 
 const SMALL_HEAP = { nodeOptions: ["--max-old-space-size=512"] };

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { planApply } from "../../../src/tools/manifests/plan.js";
-import { DEFINED_IN_CODE_LABEL } from "../../../src/resource/names.js";
-import { manifest } from "../resource/manifest-cases.js";
+import { planApply } from "../../../src/manifests/plan.js";
+import { DEFINED_IN_CODE_LABEL } from "../../../src/api/names.js";
+import { manifest } from "../api/manifest-cases.js";
 
 const byHand = (name, handler, spec = {}) => manifest({ handler, ...spec }, { name });
 const fromCode = (name, handler = "./schedule.js", spec = {}) =>

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { formatProblem } from "../../../src/tools/manifests/problem.js";
-import { readJobs } from "../../../src/tools/manifests/read-jobs.js";
-import { manifest } from "../resource/manifest-cases.js";
+import { formatProblem } from "../../../src/manifests/problem.js";
+import { readJobs } from "../../../src/manifests/read-jobs.js";
+import { manifest } from "../api/manifest-cases.js";
 import { appFolder, jobYaml } from "./app-folder.js";
 
 async function read(files, paths = Object.keys(files)) {

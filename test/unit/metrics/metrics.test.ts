@@ -1,8 +1,8 @@
 import { register } from "prom-client";
 import { expect, test } from "vitest";
-import { ApiError, NO_CRD } from "../../../src/adapters/kube/client/api-error.js";
-import { toManifest } from "../../../src/resource/scheduled-job.js";
-import { Tallies } from "../../../src/runtime/metrics/tallies.js";
+import { ApiError, NO_CRD } from "../../../src/kube/client/api-error.js";
+import { toManifest } from "../../../src/api/scheduled-job.js";
+import { Tallies } from "../../../src/manager/metrics/tallies.js";
 import { createWorld, fail, takes } from "../../support/world.js";
 import { samplesOf, startScraped, valuesOf } from "./scraped.js";
 

@@ -1,4 +1,4 @@
-import { Metrics } from "../../../src/runtime/metrics/metrics.js";
+import { Metrics } from "../../../src/manager/metrics/metrics.js";
 
 /** Starts a replica in the world, with its metrics wired in as `launch` does. */
 export function startScraped(world, labels = { namespace: "store", scheduler: "default" }, options = {}) {

@@ -2,7 +2,7 @@
 import { expect, it } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { defineSchedule } from "../../../src/index.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 import { example, folderWith } from "../../support/folder.js";
 import { createWorld, takes } from "../../support/world.js";
 import { startDev } from "../dev/running-dev.js";

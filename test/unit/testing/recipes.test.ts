@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { billCustomers } from "../../../docs/examples/production/jobs.mjs";
 import { payments } from "../../../docs/examples/production/services.mjs";
 import { defineSchedule } from "../../../src/index.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 import { example, folderWith } from "../../support/folder.js";
 import { createWorld, soloWorld } from "../../support/world.js";
 

@@ -1,7 +1,7 @@
 import { expect, it, vi } from "vitest";
 import { defineSchedule } from "../../../src/index.js";
-import { toManifest } from "../../../src/resource/scheduled-job.js";
-import { createTestScheduler } from "../../../src/sdk/testing/index.js";
+import { toManifest } from "../../../src/api/scheduled-job.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
 
 const atNine = (handler) => defineSchedule((schedule) => schedule.call(handler).name("report").dailyAt("09:00"));
 const now = "2027-01-01T00:00:00Z";

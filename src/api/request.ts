@@ -1,0 +1,121 @@
+import { createHash, randomUUID } from "node:crypto";
+import { messageOf } from "../lib/error-text.js";
+import { argsFault, jsonTextFault } from "../lib/exact-json.js";
+import { quote } from "../schedule/errors.js";
+
+/** A policy can vouch for `requestedBy`. `onBehalfOf` is only that account's word, so it never stands alone. */
+export type Requester = { requestedBy?: string; onBehalfOf?: string };
+
+export function requesterOf({ requestedBy, onBehalfOf }: Requester): Requester {
+  return { requestedBy, onBehalfOf: requestedBy && onBehalfOf };
+}
+
+export function describeRequester({ requestedBy, onBehalfOf }: Requester): string | undefined {
+  return requestedBy && onBehalfOf ? `${requestedBy}, for ${onBehalfOf}` : requestedBy;
+}
+
+/** What the request annotation can ask for. Any value that is not a JSON object is a Trigger. */
+export type Request = Requester & {
+  /** For a request that makes runs: no follower runs after them. */
+  alone?: true;
+} & (
+    | { action: "Trigger" }
+    /** `args` is merged over the spec's. */
+    | { action: "TriggerWith"; args: Record<string, unknown> }
+    /** A Retrying or Deferred run goes now. With `runId`, only that one. */
+    | { action: "Retry"; runId?: string }
+    /** With `resume`, from the run's last checkpoint. */
+    | { action: "Replay"; runId: string; resume?: true }
+    /** Of each failure that stands when it is taken, oldest first. */
+    | { action: "ReplayFailed"; resume?: true }
+    /** Of one failure, or of all. */
+    | { action: "Dismiss"; runId?: string }
+    /** Of a run that only the archive still has. The scheduler never reads that, so the client says what the run was. */
+    | {
+        action: "ReplayArchived";
+        runId: string;
+        scheduledAt: string;
+        args?: Record<string, unknown>;
+        checkpoint?: string;
+      }
+    /** `from` and `to` are ISO instants, both included. */
+    | { action: "Backfill"; from: string; to: string }
+    /** `CancelBacklog` also drops the occurrences that are due. */
+    | { action: "Cancel" | "CancelBacklog"; force?: boolean }
+    /** Of one run or one request, and refused if that has ended meanwhile. */
+    | { action: "CancelOne"; id: string; force?: boolean }
+  );
+
+export const MAX_BACKFILL_RUNS = 10_000;
+export const MAX_WAITING_REQUESTS = 100;
+/** Each run in the history may hold this much, and all must fit in one resource. */
+export const MAX_REQUEST_ARGS_BYTES = 2048;
+
+/** A new annotation value. The nonce makes the same request, asked again, a new one. */
+export function encodeRequest({ requestedBy, ...request }: Request, nonce: string = randomUUID()): string {
+  // The admission policy cannot parse JSON, and looks for the user at the very end.
+  return JSON.stringify({ ...request, nonce, requestedBy });
+}
+
+/** How `status.lastRequest` and `status.requests` refer to an annotation value, which may be of any length. */
+export function requestId(annotation: string): string {
+  return createHash("sha256").update(annotation).digest("hex").slice(0, 16);
+}
+
+type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?" | "object?">;
+
+/** 0.1.0 ignores a field that it does not know, and 0.2.0 refuses it. So one that is not used is left out. */
+const FIELDS: Record<Request["action"], FieldTypes> = {
+  Trigger: { alone: "boolean?" },
+  TriggerWith: { args: "object", alone: "boolean?" },
+  Retry: { runId: "string?" },
+  ReplayArchived: { runId: "string", scheduledAt: "string", args: "object?", checkpoint: "string?", alone: "boolean?" },
+  Replay: { runId: "string", resume: "boolean?", alone: "boolean?" },
+  ReplayFailed: { resume: "boolean?", alone: "boolean?" },
+  Dismiss: { runId: "string?" },
+  Backfill: { from: "string", to: "string", alone: "boolean?" },
+  Cancel: { force: "boolean?" },
+  CancelBacklog: { force: "boolean?" },
+  CancelOne: { id: "string", force: "boolean?" },
+};
+
+/** A request that is not understood in full is refused: doing a part of it could be the opposite of what was meant. */
+export function decodeRequest(annotation: string): Request | { action: undefined; refusal: string } {
+  if (!annotation.trimStart().startsWith("{")) return { action: "Trigger" };
+  const refused = (why: string): { action: undefined; refusal: string } => ({
+    action: undefined,
+    refusal: `The annotation starts with "{" but is not a request that this scheduler knows: ${why}. To run the job, use a plain word.`,
+  });
+  let fields: Record<string, unknown>;
+  try {
+    fields = JSON.parse(annotation) as Record<string, unknown>;
+  } catch {
+    return refused("it is not JSON");
+  }
+  const own = Object.entries(FIELDS).find(([action]) => action === fields.action)?.[1];
+  if (!own) return refused(`its action is ${quote(fields.action)}`);
+  const known: FieldTypes = { ...own, requestedBy: "string?", onBehalfOf: "string?" };
+  const unknown = Object.keys(fields).find((key) => !["action", "nonce", ...Object.keys(known)].includes(key));
+  if (unknown !== undefined) return refused(`it has the field ${quote(unknown)}`);
+  for (const [key, type] of Object.entries(known)) {
+    const value = fields[key] ?? undefined;
+    const fits = value === undefined ? type.endsWith("?") : type.startsWith(typeof value) && !Array.isArray(value);
+    if (!fits) return refused(`its ${key} is ${quote(fields[key])}`);
+  }
+  const fault = fields.args ? (jsonTextFault(annotation) ?? argsFault(fields.args)) : undefined;
+  return fault ? { action: undefined, refusal: `In its args, ${fault}.` } : (fields as Request);
+}
+
+/** The args of a request, as a person types them. */
+export function parseArgs(json: string): Record<string, unknown> {
+  let args: unknown;
+  try {
+    if (json.trimStart().startsWith("{")) args = JSON.parse(json);
+  } catch (cause) {
+    throw new Error(`The arguments are not JSON such as {"customer": 42}: ${messageOf(cause)}`, { cause });
+  }
+  if (!args) throw new Error('The arguments are not a JSON object such as {"customer": 42}.');
+  const fault = jsonTextFault(json);
+  if (fault) throw new Error(`In the arguments, ${fault}.`);
+  return args as Record<string, unknown>;
+}

@@ -1,0 +1,161 @@
+// What an app can do with its jobs. Only types and two small functions, since importing the package loads this file.
+import { createHash } from "node:crypto";
+import type { ClusterOptions } from "../kube/client/kubeconfig.js";
+import type { Run, RunStatus, ScheduledJobSpec, TakenRequest } from "../api/scheduled-job.js";
+import type { JobRun } from "../handlers/boot.js";
+import type { JobSummary } from "./job-state.js";
+
+export interface ClientOptions extends ClusterOptions {
+  /** `upsert`, `remove` and `list` touch only this set's jobs. It guards against mistakes, and is no security boundary. */
+  set?: string;
+  /** Which scheduler runs the jobs that it makes. Defaults to "default". */
+  scheduler?: string;
+}
+
+/** A spec, in which a time may be a Date. */
+export type JobDefinition = Omit<ScheduledJobSpec, "at" | "startAt" | "endAt"> &
+  Partial<Record<"at" | "startAt" | "endAt", Date | string>>;
+
+export interface JobInfo extends JobSummary {
+  spec: ScheduledJobSpec;
+}
+
+export interface WaitOptions {
+  /** Resolves only once the request's runs have ended, however they did. */
+  wait?: boolean;
+  /** Stops waiting. A request that no scheduler has taken yet is withdrawn. */
+  signal?: AbortSignal;
+  /** Called when the request has been taken, and at each look after that. */
+  onProgress?(this: void, progress: RequestProgress): void;
+}
+
+export interface RequestProgress {
+  request: TakenRequest;
+  /** The request's latest run, while the history has it. */
+  run: Run | undefined;
+  /** Another run, behind which the request waits. */
+  waitsFor: string | undefined;
+  /** Set while the API server does not answer. */
+  outage: string | undefined;
+}
+
+export interface RunOptions extends WaitOptions {
+  /** The jobs that follow this one do not run after it. */
+  alone?: boolean;
+}
+
+export interface TriggerOptions extends RunOptions {
+  /** Merged over `spec.args`, for this run alone. At most 2 KiB of JSON. */
+  args?: Record<string, unknown>;
+}
+
+export interface ReplayOptions extends RunOptions {
+  /** Starts from the failed run's last checkpoint. */
+  resume?: boolean;
+}
+
+export interface HistoryOptions {
+  /** With either, it reaches back into the archive. Text with no offset is in the job's zone, and a date is a whole day. */
+  from?: Date | string;
+  to?: Date | string;
+  /** Defaults to 1,000. */
+  limit?: number;
+  status?: RunStatus[];
+}
+
+/** From the archive, a run also has its `handler`, and as `givenArgs` all that this was given. */
+export type HistoryRun = JobRun & { handler?: string; givenArgs?: Record<string, unknown> };
+
+export interface Client {
+  /** Creates the job or replaces its spec. It throws `InvalidJobError` first if that is faulty. `warnings` are those of `check`. */
+  upsert(
+    name: string,
+    spec: JobDefinition,
+    options?: { labels?: Record<string, string> },
+  ): Promise<JobInfo & { changed: boolean; warnings: string[] }>;
+  /** Says whether there was such a job. A run under way finishes. */
+  remove(name: string): Promise<boolean>;
+  get(name: string): Promise<JobInfo | undefined>;
+  list(options?: { selector?: string }): Promise<JobInfo[]>;
+  /** Newest first. */
+  history(name: string, options?: HistoryOptions): Promise<HistoryRun[]>;
+  trigger(name: string, options: TriggerOptions & { wait: true }): Promise<JobRun>;
+  /** Undefined for a run that has to wait its turn. */
+  trigger(name: string, options?: TriggerOptions): Promise<JobRun | undefined>;
+  replay(name: string, runId: string, options: ReplayOptions & { wait: true }): Promise<JobRun>;
+  replay(name: string, runId: string, options?: ReplayOptions): Promise<JobRun | undefined>;
+  /** Replays each failure that stands, oldest first, but for those that are being replayed. Undefined if none stands. */
+  replayFailed(name: string, options?: ReplayOptions): Promise<TakenRequest | undefined>;
+  /** Lets one failure go, or all of the job's. */
+  dismiss(name: string, runId?: string, options?: Omit<WaitOptions, "wait">): Promise<TakenRequest>;
+  /** Both ends are included. Text with no offset is read in the job's zone. */
+  backfill(name: string, options: RunOptions & Record<"from" | "to", Date | string>): Promise<TakenRequest>;
+  /** With `only`, the id of a run or a request, it touches nothing else, and rejects if that has ended. */
+  cancel(
+    name: string,
+    options?: Omit<WaitOptions, "wait"> & { force?: boolean; backlog?: boolean; only?: string },
+  ): Promise<TakenRequest>;
+  /** Makes a Retrying or Deferred run go now. */
+  retry(name: string, options?: Omit<WaitOptions, "wait"> & { only?: string }): Promise<TakenRequest>;
+  /** These two say whether that changed anything. */
+  suspend(name: string, options?: { reason?: string; onWarning?(this: void, message: string): void }): Promise<boolean>;
+  resume(name: string): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+/** Its message is fit to show to whoever typed the value. */
+export class InvalidJobError extends Error {
+  override name = "InvalidJobError";
+
+  /** An app that is bundled can hold two copies of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return (value as Error | undefined)?.name === "InvalidJobError";
+  }
+
+  constructor(
+    /** Such as "timezone" or "retry.maxAttempts". Empty for a rule that spans fields. */
+    readonly field: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** It connects at its first call: to `scheduledjobs dev` if its variable is set, and else as kubectl would. */
+export function createClient(options: ClientOptions = {}): Client {
+  let opened: Promise<Client> | undefined;
+  function open(): Promise<Client> {
+    opened ??= import("./open-client.js").then(({ openClient }) => openClient(options));
+    opened.catch(() => (opened = undefined));
+    return opened;
+  }
+  const methods =
+    "upsert remove get list history trigger replay replayFailed dismiss backfill cancel retry suspend resume".split(
+      " ",
+    );
+  const forward =
+    (method: string) =>
+    async (...args: unknown[]) =>
+      (Reflect.get(await open(), method) as (...all: unknown[]) => unknown).apply(await open(), args);
+  const close = (): Promise<void> =>
+    opened?.then(
+      (client) => client.close(),
+      () => {},
+    ) ?? Promise.resolve();
+  return { ...Object.fromEntries(methods.map((method) => [method, forward(method)])), close } as Client;
+}
+
+/** A valid name for a job, such as `digest-acme-6f1c2a9be04d7735a1c8`. It never changes, and differs for each id. */
+export function toJobName(prefix: string, id: string | number | bigint): string {
+  if (typeof prefix !== "string" || !["string", "number", "bigint"].includes(typeof id)) {
+    throw new TypeError(`toJobName takes a prefix and an id that is text or a number, and was given ${String(id)}`);
+  }
+  const hash = createHash("sha256")
+    .update(JSON.stringify([prefix, String(id)]))
+    .digest("hex");
+  const readable = `${prefix}-${id}`
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(0, 42);
+  return `${readable}-${hash.slice(0, 20)}`.replace(/-+/g, "-").replace(/^-/, "");
+}

@@ -1,0 +1,107 @@
+// A job's runs, from its status and, where that reaches no further, from the archive.
+import type { ArchivedRun, ArchiveReader, RunQuery } from "../archive/reader.js";
+import { ARCHIVE_VARIABLE, DEV_ARCHIVE_NAMESPACE } from "../api/names.js";
+import { hasEnded, runsOf, type Run, type ScheduledJob } from "../api/scheduled-job.js";
+import { quote } from "../schedule/errors.js";
+import { parseEnd, toTime } from "../schedule/instant.js";
+import type { HistoryOptions } from "./client.js";
+import { timeOf } from "./job-state.js";
+
+const DEFAULT_LIMIT = 1000;
+
+export type Archive = Pick<ArchiveReader, "runs" | "days" | "namespaces" | "jobs" | "close">;
+
+export type FoundRun = Pick<ArchivedRun, "namespace" | "job" | "run"> & Partial<ArchivedRun>;
+
+/** Undefined without its variable. */
+export async function openArchive(scheduler?: string): Promise<Archive | undefined> {
+  const url = process.env[ARCHIVE_VARIABLE];
+  return url ? new (await import("../archive/reader.js")).ArchiveReader(url, scheduler) : undefined;
+}
+
+/** Under `dev` jobs are in the namespace "default", and their runs are archived apart from a cluster's. */
+export async function openDevArchive(): Promise<Archive | undefined> {
+  const archive = await openArchive();
+  const shown = <T>(found: T[]): T[] => found.map((each) => ({ ...each, namespace: "default" }));
+  return (
+    archive && {
+      runs: async (query) => shown(await archive.runs({ ...query, namespace: DEV_ARCHIVE_NAMESPACE })),
+      days: (_namespace, ...rest) => archive.days(DEV_ARCHIVE_NAMESPACE, ...rest),
+      jobs: async (_namespaces, part) => shown(await archive.jobs([DEV_ARCHIVE_NAMESPACE], part)),
+      namespaces: () => Promise.resolve([]),
+      close: () => archive.close(),
+    }
+  );
+}
+
+type Period = { from: number; to?: number };
+
+export interface Scope {
+  namespace: string | string[];
+  /** The jobs that exist. */
+  jobs: ScheduledJob[];
+  /** Which jobs to look for in the archive. Undefined for all, deleted ones included. */
+  names?: string[];
+}
+
+/** Newest first. */
+export async function findRuns(
+  scope: Scope,
+  archive: Archive | undefined,
+  options: HistoryOptions,
+): Promise<FoundRun[]> {
+  const { jobs, names } = scope;
+  const { status, limit = DEFAULT_LIMIT } = options;
+  const period = periodOf(options, (names?.length === 1 && jobs[0]?.status.timezone) || "UTC");
+  // Only a period, or a job that is gone, needs the archive, so plain history works while that is down.
+  const reachesBack = period !== undefined || (names !== undefined && jobs.length === 0);
+  const found = await collectRuns(scope, reachesBack ? archive : undefined, { status, limit, period });
+  return found.sort((a, b) => timeOf(b.run) - timeOf(a.run)).slice(0, limit);
+}
+
+/** In no order: those that status has, and the archive's first `limit`. */
+export async function collectRuns(
+  { namespace, jobs, names }: Scope,
+  archive: Archive | undefined,
+  { period, ...wanted }: Pick<RunQuery, "status" | "words" | "limit"> & { period?: Period },
+): Promise<FoundRun[]> {
+  const { status, words = [] } = wanted;
+  const archived = (await archive?.runs({ namespace, jobs: names, ...wanted, ...period })) ?? [];
+  const known = new Set(archived.map(({ namespace, job, run }) => `${namespace}/${job}/${run.id}`));
+  const isWanted = (run: Run): boolean =>
+    (status?.includes(run.status) ?? true) &&
+    (!period || isIn(run, period)) &&
+    words.every((word) => mentions(run, word));
+  const recent = jobs.flatMap(({ metadata: { namespace, name }, status }) =>
+    runsOf(status)
+      .filter((run) => isWanted(run) && !known.has(`${namespace}/${name}/${run.id}`))
+      // The archive has a stretch in parts, of which status has the sum.
+      .filter((run) => !run.through || !archived.some((each) => each.job === name && isPartOf(each.run, run)))
+      .map((run) => ({ namespace, job: name, run })),
+  );
+  return [...recent, ...archived];
+}
+
+function mentions({ id, error, summary, requestedBy, onBehalfOf }: Run, word: string): boolean {
+  return [id, error, summary, requestedBy, onBehalfOf].join(" ").toLowerCase().includes(word.toLowerCase());
+}
+
+export function periodOf({ from, to }: HistoryOptions, timezone: string): Period | undefined {
+  if (from === undefined && to === undefined) return undefined;
+  const first = from === undefined ? 0 : toTime(from, timezone);
+  const last = typeof to === "string" ? parseEnd(to, timezone) + 999 : to && toTime(to);
+  if (last !== undefined && last < first)
+    throw new Error(`--from ${quote(from)} is later than --to ${quote(to)}. Swap them.`);
+  return { from: first, to: last };
+}
+
+function isIn(run: Run, { from, to = Infinity }: Period): boolean {
+  const [first, last, finished] = [run.scheduledAt, run.through ?? run.scheduledAt, run.finishedAt ?? ""].map(
+    Date.parse,
+  ) as [number, number, number];
+  return (first <= to && (last >= from || !hasEnded(run))) || (from <= finished && finished <= to);
+}
+
+function isPartOf(part: Run, { reason, scheduledAt, through = "" }: Run): boolean {
+  return part.reason === reason && part.scheduledAt >= scheduledAt && part.scheduledAt <= through;
+}

@@ -1,0 +1,305 @@
+import { hasCode } from "../kube/client/api-error.js";
+import type { Clock } from "../lib/clock.js";
+import { argsFault } from "../lib/exact-json.js";
+import { findFailure, isBeingReplayed, standingFailures } from "../api/failures.js";
+import { warningsOf } from "../api/judge.js";
+import type { Request } from "../api/request.js";
+import { openRequests, openRun, runsOf, type Run, type ScheduledJob, type TakenRequest } from "../api/scheduled-job.js";
+import { encodeSuspension, MAX_REASON_LENGTH, suspensionOf } from "../api/suspension.js";
+import { isRecord } from "../api/validate.js";
+import { cursorCadence } from "../rules/timetable.js";
+import type { JobRun } from "../handlers/boot.js";
+import { formatInstant, toTime } from "../schedule/instant.js";
+import { awaitEnd, runOf, type Progress } from "./await-end.js";
+import { backfillRange } from "./backfill-range.js";
+import type {
+  Client,
+  ClientOptions,
+  HistoryOptions,
+  HistoryRun,
+  JobDefinition,
+  JobInfo,
+  ReplayOptions,
+  RunOptions,
+  TriggerOptions,
+  WaitOptions,
+} from "./client.js";
+import { findRuns, type Archive, type FoundRun } from "./history.js";
+import { JobSet } from "./job-set.js";
+import { findRun, summariseAll } from "./job-state.js";
+import { findJob, type Jobs } from "./jobs.js";
+import { submit, type Answer } from "./submit.js";
+
+type Options<Method extends "backfill" | "cancel" | "retry" | "suspend"> = NonNullable<Parameters<Client[Method]>[1]>;
+
+/** The one implementation behind `createClient`, the commands, the dashboard's buttons and the testing kit. */
+export class JobsClient implements Client {
+  private readonly set: JobSet;
+  /** By job: the last request of this client that is still to be taken. Its own requests need not race each other. */
+  private readonly lines = new Map<string, Promise<unknown>>();
+
+  constructor(
+    readonly jobs: Jobs,
+    private readonly clock: Clock,
+    private readonly options: Pick<ClientOptions, "set" | "scheduler"> & {
+      archive?: Archive;
+      onBehalfOf?: string;
+    } = {},
+  ) {
+    this.set = new JobSet(jobs, options);
+  }
+
+  async upsert(
+    name: string,
+    spec: JobDefinition,
+    { labels }: { labels?: Record<string, string> } = {},
+  ): ReturnType<Client["upsert"]> {
+    const { job, changed } = await this.set.upsert(name, spec, labels);
+    const [info] = await this.describe([job]);
+    return { ...info!, changed, warnings: warningsOf(job, job.status.timezone ?? "UTC", this.clock.now()) };
+  }
+
+  remove(name: string): Promise<boolean> {
+    return this.set.remove(name);
+  }
+
+  async get(name: string): Promise<JobInfo | undefined> {
+    const job = await this.jobs.read(name);
+    return job && (await this.describe([job]))[0];
+  }
+
+  async list({ selector }: { selector?: string } = {}): Promise<JobInfo[]> {
+    return this.describe(await this.set.list(selector));
+  }
+
+  async history(name: string, options: HistoryOptions = {}): Promise<HistoryRun[]> {
+    const found = await historyOf(this.jobs, name, this.options.archive, options);
+    return found.map(({ run, handler, args }) => ({
+      ...structuredClone(run),
+      jobName: name,
+      ...(handler && { handler, givenArgs: args }),
+    }));
+  }
+
+  trigger(name: string, options: TriggerOptions & { wait: true }): Promise<JobRun>;
+  trigger(name: string, options?: TriggerOptions): Promise<JobRun | undefined>;
+  async trigger(name: string, { args, ...options }: TriggerOptions = {}): Promise<JobRun | undefined> {
+    if (args !== undefined && !isRecord(args)) throw new TypeError("args must be an object, such as { customer: 42 }");
+    const fault = args && argsFault(args);
+    if (fault) throw new TypeError(fault);
+    return resultOf(
+      await this.request(name, args ? { action: "TriggerWith", args } : { action: "Trigger" }, options),
+      options,
+    );
+  }
+
+  replay(name: string, runId: string, options: ReplayOptions & { wait: true }): Promise<JobRun>;
+  replay(name: string, runId: string, options?: ReplayOptions): Promise<JobRun | undefined>;
+  async replay(name: string, runId: string, options: ReplayOptions = {}): Promise<JobRun | undefined> {
+    const job = await findJob(this.jobs, name);
+    const guard = findFailure(job, runId) && ((now: ScheduledJob): void => assertUnrepaired(now, runId));
+    return resultOf(await this.request(name, await this.replayOf(job, runId, options), options, guard), options);
+  }
+
+  /** For a sender who saw that run as a failure, however long ago. */
+  async repair(name: string, runId: string, options: ReplayOptions): Promise<JobRun | undefined> {
+    const job = await findJob(this.jobs, name);
+    const guard = (now: ScheduledJob): void => assertUnrepaired(now, runId);
+    const archived = findFailure(job, runId) ? undefined : await this.archivedRun(job, runId);
+    if (archived?.repairedBy) throw new Error(`${runId} has been repaired already.`);
+    return resultOf(await this.request(name, await this.replayOf(job, runId, options), options, guard), options);
+  }
+
+  async replayFailed(name: string, { resume, ...options }: ReplayOptions = {}): Promise<TakenRequest | undefined> {
+    if (standingFailures(await findJob(this.jobs, name)).length === 0) return undefined;
+    const { request } = await this.request(name, { action: "ReplayFailed", resume: resume || undefined }, options);
+    if (options.wait) await this.awaitReplays(name, options);
+    return request;
+  }
+
+  /** Gives the job once the replays that it has now are over, whoever asked for them. */
+  async awaitReplays(name: string, { signal }: WaitOptions): Promise<ScheduledJob> {
+    const job = await findJob(this.jobs, name);
+    const request = openRequests(job.status).findLast(({ action }) => action === "Replay");
+    return request
+      ? (await awaitEnd({ jobs: this.jobs, clock: this.clock, signal }, { job, request }, () => {})).job
+      : job;
+  }
+
+  async dismiss(name: string, runId?: string, options: WaitOptions = {}): Promise<TakenRequest> {
+    return (await this.request(name, { action: "Dismiss", runId }, options)).request;
+  }
+
+  async backfill(name: string, { from, to, ...options }: Options<"backfill">): Promise<TakenRequest> {
+    const text = (time: Date | string): string => (typeof time === "string" ? time : formatInstant(toTime(time)));
+    const ask = (job: ScheduledJob): Request =>
+      backfillRange(text(from), text(to), job.status.timezone ?? "UTC", cursorCadence(job));
+    return (await this.request(name, ask, options)).request;
+  }
+
+  async cancel(name: string, { force, backlog, only, ...options }: Options<"cancel"> = {}): Promise<TakenRequest> {
+    const ask: Request =
+      only === undefined
+        ? { action: backlog ? "CancelBacklog" : "Cancel", force }
+        : { action: "CancelOne", id: only, force };
+    return (await this.request(name, ask, options)).request;
+  }
+
+  async retry(
+    name: string,
+    { only, waitEndsAt, ...options }: Options<"retry"> & { waitEndsAt?: string } = {},
+  ): Promise<TakenRequest> {
+    const seen = waitEndsAt ?? (await findJob(this.jobs, name)).status.lastRun?.nextAttemptAt;
+    // Two people who see one wait must not use up two attempts.
+    const guard = ({ status: { lastRun } }: ScheduledJob): void => {
+      if (seen && lastRun?.nextAttemptAt && lastRun.nextAttemptAt !== seen)
+        throw new Error(`Run ${lastRun.id} has gone again meanwhile, and now waits until ${lastRun.nextAttemptAt}.`);
+    };
+    return (await this.request(name, { action: "Retry", runId: only }, options, guard)).request;
+  }
+
+  async suspend(name: string, { reason, onWarning = warn }: Options<"suspend"> = {}): Promise<boolean> {
+    if (reason !== undefined && reason.length > MAX_REASON_LENGTH)
+      throw new Error(`The reason has ${reason.length} characters: use at most ${MAX_REASON_LENGTH}.`);
+    const changed = !(await findJob(this.jobs, name)).spec.suspend;
+    if (!changed && reason === undefined) return false;
+    const { onBehalfOf } = this.options;
+    const note = encodeSuspension({
+      reason,
+      at: formatInstant(this.clock.now()),
+      by: await this.jobs.user(),
+      onBehalfOf,
+    });
+    if (!(await this.setSuspended(name, true, note)))
+      onWarning(
+        "The cluster's operator policy is too old to let the suspension's author and reason be recorded. Apply deploy/operator-policy.yaml again.",
+      );
+    return changed;
+  }
+
+  async resume(name: string): Promise<boolean> {
+    const job = await findJob(this.jobs, name);
+    if (job.spec.suspend) await this.setSuspended(name, false, suspensionOf(job) && null);
+    return job.spec.suspend === true;
+  }
+
+  async close(): Promise<void> {
+    this.jobs.close();
+    await this.options.archive?.close();
+  }
+
+  private async replayOf(job: ScheduledJob, runId: string, { resume }: ReplayOptions): Promise<Request> {
+    const isListed = findFailure(job, runId) !== undefined;
+    const archived = isListed ? undefined : await this.archivedRun(job, runId);
+    if (!archived)
+      return { action: "Replay", runId: isListed ? runId : findRun(job, runId).id, resume: resume || undefined };
+    const { count = 1, scheduledAt, through, args } = archived;
+    if (count > 1)
+      throw new Error(`${runId} stands for ${count} occurrences. Use backfill --from ${scheduledAt} --to ${through}.`);
+    const checkpoint = resume ? archived.checkpoint : undefined;
+    return { action: "ReplayArchived", runId, scheduledAt, args: checkpoint ? { ...args } : args, checkpoint };
+  }
+
+  /** Undefined too for a run that status still has. */
+  private async archivedRun({ metadata, status }: ScheduledJob, runId: string): Promise<Run | undefined> {
+    if (runsOf(status).some(({ id }) => id === runId)) return undefined;
+    return (
+      await this.options.archive?.runs({ namespace: this.jobs.namespace, jobs: [metadata.name], runId, limit: 1 })
+    )?.[0]?.run;
+  }
+
+  /** Says whether the note went along. A policy of 0.2.0 allows no such annotation. */
+  private async setSuspended(name: string, suspend: boolean, note: string | null | undefined): Promise<boolean> {
+    try {
+      await this.jobs.setSuspended(name, suspend, note);
+      return true;
+    } catch (error) {
+      if (note === undefined || !hasCode(error, 403, 422) || !/polic/i.test(error.message)) throw error;
+      await this.jobs.setSuspended(name, suspend);
+      return false;
+    }
+  }
+
+  private async request(
+    name: string,
+    ask: Parameters<typeof submit>[2],
+    { wait, signal, onProgress, alone }: RunOptions,
+    assertStillMeant?: (job: ScheduledJob) => void,
+  ): Promise<Answer> {
+    const waiting = { jobs: this.jobs, clock: this.clock, signal };
+    const report = (progress: Progress): void => {
+      const { job, request, outage } = progress;
+      const waitsFor = request.runId ? undefined : openRun(job.status)?.id;
+      onProgress?.({ request, run: runOf(progress), waitsFor, outage });
+    };
+    const more = { alone: alone || undefined, onBehalfOf: this.options.onBehalfOf };
+    const whole = typeof ask === "function" ? (job: ScheduledJob) => ({ ...ask(job), ...more }) : { ...ask, ...more };
+    const place = (): Promise<Answer> => submit(waiting, name, whole, undefined, assertStillMeant);
+    const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
+    const answer = await (isCancel ? place() : this.inTurn(name, place));
+    if (wait) return awaitEnd(waiting, answer, report);
+    report(answer);
+    return answer;
+  }
+
+  private inTurn(name: string, place: () => Promise<Answer>): Promise<Answer> {
+    const turn = (this.lines.get(name) ?? Promise.resolve()).then(place, place);
+    this.lines.set(name, turn);
+    return turn.finally(() => this.lines.get(name) === turn && this.lines.delete(name));
+  }
+
+  /** A copy, since under `dev` and in tests the job is the stored one itself. */
+  private async describe(jobs: ScheduledJob[]): Promise<JobInfo[]> {
+    const summaries = await summariseAll(this.jobs, jobs, this.clock.now());
+    return structuredClone(summaries.map((summary, index) => ({ ...summary, spec: jobs[index]!.spec })));
+  }
+}
+
+/** The runs of one job, which with an archive may have been deleted. */
+export async function historyOf(
+  jobs: Jobs,
+  name: string,
+  archive: Archive | undefined,
+  options: HistoryOptions,
+): Promise<FoundRun[]> {
+  const job = await jobs.read(name);
+  const found = await findRuns({ namespace: jobs.namespace, jobs: job ? [job] : [], names: [name] }, archive, options);
+  const isKnown = job ?? found[0] ?? (await archive?.runs({ namespace: jobs.namespace, jobs: [name], limit: 1 }))?.[0];
+  // For its error, which offers a name.
+  if (!isKnown) await findJob(jobs, name);
+  return found;
+}
+
+function warn(message: string): void {
+  process.emitWarning(message);
+}
+
+function assertUnrepaired(job: ScheduledJob, runId: string): void {
+  const run = runsOf(job.status).find(({ id }) => id === runId);
+  const time = run ? Date.parse(run.scheduledAt) : findFailure(job, runId)?.time;
+  if (run?.repairedBy) throw new Error(`${runId} has been repaired already, by ${run.repairedBy}.`);
+  const isRequested = openRequests(job.status).some(({ retryOf }) => retryOf === runId);
+  if (isRequested || (time !== undefined && isBeingReplayed(job, time)))
+    throw new Error(`${runId} is being replayed already.`);
+  const repair = run
+    ? undefined
+    : job.status.requests?.find(({ retryOf, succeeded }) => retryOf === runId && succeeded);
+  if (repair) throw new Error(`${runId} has been repaired already, by ${repair.runId}.`);
+}
+
+function resultOf(answer: Answer, { wait }: WaitOptions): JobRun | undefined {
+  const { job, request } = answer;
+  const jobName = job.metadata.name;
+  const run = runOf(answer);
+  if (run || !wait) return run && { ...structuredClone(run), jobName };
+  if (!request.runId) throw new Error("The request was cancelled before its run started.");
+  // A small historyLimit can drop the run before it is seen to end.
+  const trigger = request.action === "Replay" ? "Replay" : "Manual";
+  return {
+    id: request.runId,
+    jobName,
+    trigger,
+    scheduledAt: request.takenAt,
+    status: request.succeeded ? "Succeeded" : "Failed",
+  };
+}

@@ -1,0 +1,114 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "pino";
+import { maskFields } from "../lib/mask-fields.js";
+import { homeOf } from "../api/names.js";
+import { requesterOf } from "../api/request.js";
+import { findCondition, hasEnded, schedulerOf, workOf, type Run, type ScheduledJob } from "../api/scheduled-job.js";
+import type { Write } from "../rules/decide.js";
+import type { Listener, Recorded } from "./ports.js";
+
+/** In a long outage, only the last few writes can still be on their way. */
+const MAX_UNCONFIRMED = 8;
+
+interface SentWrite {
+  before: ScheduledJob;
+  write: Write;
+}
+
+/** Tells the log and the listeners of each write once it is seen in the store, even if its answer was lost. */
+export class Announcer {
+  private readonly unconfirmed = new Map<string, SentWrite[]>();
+  private calls = 0;
+
+  constructor(
+    private readonly ports: { log: Logger; listeners: Listener[] },
+    private readonly on: { recorded(recorded: Recorded): void; progressed(): void },
+  ) {}
+
+  get isIdle(): boolean {
+    return this.calls === 0;
+  }
+
+  /** Call before sending the write: the watch may show it before its answer comes. */
+  expect(before: ScheduledJob, write: Write): void {
+    const { uid } = before.metadata;
+    const earlier = this.unconfirmed.get(uid)?.slice(1 - MAX_UNCONFIRMED) ?? [];
+    this.unconfirmed.set(uid, [...earlier, { before, write }]);
+  }
+
+  /** The latest write was refused, so a version that looks like it is another replica's. */
+  withdraw(uid: string): void {
+    this.unconfirmed.get(uid)?.pop();
+  }
+
+  forget(uid: string): void {
+    this.unconfirmed.delete(uid);
+  }
+
+  saw(job: ScheduledJob): void {
+    const sent = this.unconfirmed
+      .get(job.metadata.uid)
+      ?.find(({ write }) => isDeepStrictEqual(write.status, job.status));
+    if (!sent) return;
+    this.forget(job.metadata.uid);
+    logDismissal(this.ports.log, sent.before, job);
+    this.announce({ job, runs: sent.write.changes, problem: newProblem(sent.before, job) });
+  }
+
+  announce(recorded: Recorded): void {
+    logRecorded(this.ports.log, recorded);
+    this.on.recorded(recorded);
+    for (const listener of this.ports.listeners) void this.call(listener, recorded);
+  }
+
+  private async call(listener: Listener, recorded: Recorded): Promise<void> {
+    this.calls++;
+    try {
+      // Not in the middle of the engine's own step.
+      await Promise.resolve(recorded).then(listener);
+    } catch (err) {
+      this.ports.log.error({ err, job: recorded.job.metadata.name }, "a listener failed");
+    }
+    this.calls--;
+    this.on.progressed();
+  }
+}
+
+function newProblem(before: ScheduledJob, after: ScheduledJob): Recorded["problem"] {
+  const ready = findCondition(after.status, "Ready");
+  const earlier = findCondition(before.status, "Ready");
+  // Every adoption begins so, for a moment.
+  if (ready?.reason === "CronJobNotHandedOver" && earlier?.status !== "True") return undefined;
+  return ready?.status === "False" && ready.message !== earlier?.message ? ready : undefined;
+}
+
+function logRecorded(log: Logger, { job, runs, problem }: Recorded): void {
+  const about = { ...inLog(job), handler: workOf(job) };
+  if (problem) log.warn({ ...about, reason: problem.reason, error: problem.message }, "job is not ready");
+  for (const run of runs) {
+    const level = run.status === "Failed" ? "error" : run.error ? "warn" : "info";
+    log[level](
+      { ...about, runId: run.id, run: forLog(run) },
+      hasEnded(run) ? "run ended" : `run ${run.status.toLowerCase()}`,
+    );
+  }
+}
+
+/** The namespace is left out where it is the scheduler's own. */
+export function inLog(job: ScheduledJob): { job: string; namespace?: string } {
+  return { job: job.metadata.name, namespace: homeOf(schedulerOf(job)) && job.metadata.namespace };
+}
+
+/** The log has the whole stack already, from when the handler threw. */
+export function forLog(run: Run): object {
+  return { ...run, args: run.args && maskFields(run.args), stack: undefined };
+}
+
+function logDismissal(log: Logger, before: ScheduledJob, { status }: ScheduledJob): void {
+  const request = status.lastRequest === before.status.lastRequest ? undefined : status.requests?.at(-1);
+  if (request?.action !== "Dismiss" || request.status !== "Done") return;
+  log.warn(
+    { ...inLog(before), runId: request.runId, ...requesterOf(request), what: request.message },
+    "failure dismissed",
+  );
+}

@@ -1,0 +1,67 @@
+import { soon, type Cancel, type Clock } from "../../lib/clock.js";
+import { SECOND } from "../../schedule/duration.js";
+
+/** Reserving is to be over this long before the due time. */
+const MARGIN_MS = 3 * SECOND;
+
+export interface Scale {
+  /** How many make a burst. Fewer are claimed in about a second, even on a slow API server. */
+  leastJobs?: number;
+  /** The time allowed for each reservation: several times what a slow API server takes. */
+  msPerJob?: number;
+}
+
+/** Which idle jobs will fall due together, and when to begin reserving them. */
+export class Forecast {
+  private readonly dueAt = new Map<string, number>();
+  private readonly together = new Map<number, Set<string>>();
+  private readonly scale: Required<Scale>;
+  private cancelPlan: Cancel | undefined;
+  private state: "planned" | "outdated" | "stopped" = "planned";
+
+  /** `begin` is called for each burst whose time to be reserved has come, again and again. */
+  constructor(
+    private readonly ports: { clock: Clock; burstScale?: Scale },
+    private readonly begin: (dueAt: number, uids: Set<string>) => void,
+  ) {
+    this.scale = { leastJobs: 50, msPerJob: 150, ...ports.burstScale };
+  }
+
+  set(uid: string, dueAt: number | undefined): void {
+    const before = this.dueAt.get(uid);
+    if (before === dueAt) return;
+    const left = this.together.get(before ?? NaN);
+    if (left?.delete(uid) && left.size === 0) this.together.delete(before!);
+    if (dueAt === undefined) return void this.dueAt.delete(uid);
+    const uids = (this.together.get(dueAt) ?? new Set<string>()).add(uid);
+    this.dueAt.set(uid, dueAt);
+    this.together.set(dueAt, uids);
+    if (uids.size >= this.scale.leastJobs) this.planSoon();
+  }
+
+  planSoon(): void {
+    if (this.state !== "planned") return;
+    this.state = "outdated";
+    soon(() => this.state === "outdated" && this.plan());
+  }
+
+  stop(): void {
+    this.state = "stopped";
+    this.cancelPlan?.();
+  }
+
+  /** From the last burst back, since the reservations of each make way for those of the next. */
+  private plan(): void {
+    const { clock } = this.ports;
+    this.state = "planned";
+    this.cancelPlan?.();
+    const bursts = [...this.together].filter(([, uids]) => uids.size >= this.scale.leastJobs);
+    let [reserveAt, wakeAt] = [Infinity, Infinity];
+    for (const [dueAt, uids] of bursts.sort(([a], [b]) => b - a)) {
+      reserveAt = Math.min(reserveAt, dueAt - MARGIN_MS) - uids.size * this.scale.msPerJob;
+      if (clock.now() < reserveAt) wakeAt = reserveAt;
+      else this.begin(dueAt, uids);
+    }
+    if (wakeAt < Infinity) this.cancelPlan = clock.at(wakeAt, () => this.plan());
+  }
+}

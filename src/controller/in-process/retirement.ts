@@ -1,0 +1,79 @@
+// A handler that ignores its timeout can be stopped only by ending its process. Retirement is how a replica gets
+// there at no cost to other jobs: it offers its Lease to a standby, lets its other runs finish, and then exits.
+//
+// What must always hold: as long as another replica can be expected, one of the two is leading.
+import type { Logger } from "pino";
+import type { Cancel, Clock } from "../../lib/clock.js";
+import type { StopCause } from "../../rules/facts.js";
+import { MINUTE, SECOND } from "../../schedule/duration.js";
+import type { Election } from "../leader-election.js";
+import type { OwnAttempt } from "./local-attempts.js";
+
+const CHECK_EVERY_MS = 250;
+/** A standby sees the offer on its watch at once, or else at its next read of the Lease, within two seconds. */
+const WAIT_FOR_STANDBY_MS = 3 * SECOND;
+/** The kubelet waits up to five minutes to restart a container that has often exited, and the app then has to boot. */
+const WAIT_FOR_RESTARTING_PEER_MS = 6 * MINUTE;
+
+interface Host {
+  election: Election;
+  attempts(): OwnAttempt[];
+  mustExitNow(): boolean;
+  /** The process is to exit now, with no grace for the runs that are left. */
+  exit(cause: StopCause): void;
+}
+
+/** Begins when a handler has hung. It goes on even if that handler returns, since other replicas expect the exit. */
+export class Retirement {
+  /** The attempts that were going when the handler hung. */
+  private readonly earlier: Set<OwnAttempt>;
+  private readonly cause: StopCause;
+  /** On the monotonic clock: since when this replica has led with none of the earlier runs left. */
+  private readyToLeaveSince: number | undefined;
+  /** The later runs that first kept this replica from leaving. */
+  private unrepeatable: OwnAttempt[] | undefined;
+  private cancelCheck: Cancel | undefined;
+
+  constructor(
+    private readonly ports: { clock: Clock; log: Logger },
+    private readonly host: Host,
+    jobName: string,
+  ) {
+    this.earlier = new Set(host.attempts());
+    this.cause = { why: `The scheduler was ended because ${jobName} ignored its timeout`, blameless: true };
+    ports.log.warn({ job: jobName }, "retiring: this process will exit once its other runs have finished");
+    this.check();
+  }
+
+  stop(): void {
+    this.cancelCheck?.();
+  }
+
+  private check(): void {
+    const others = this.host.attempts().filter(({ state }) => state !== "hung");
+    const hasEarlierRuns = others.some((attempt) => this.earlier.has(attempt));
+    this.host.election.retire(hasEarlierRuns ? "finishing" : "leaving");
+
+    const isLeading = this.host.election.leadingSince() !== undefined;
+    if (isLeading && !hasEarlierRuns) this.readyToLeaveSince ??= this.ports.clock.monotonic();
+    else this.readyToLeaveSince = undefined;
+
+    const isDone = isLeading ? this.mayLeaveAsLeader(others) : others.length === 0;
+    if (isDone || this.host.mustExitNow()) return this.host.exit(this.cause);
+    this.cancelCheck = this.ports.clock.after(CHECK_EVERY_MS, () => this.check());
+  }
+
+  /** No standby has taken the Lease, so nothing runs from the exit until this process is started again. */
+  private mayLeaveAsLeader(laterRuns: OwnAttempt[]): boolean {
+    if (this.readyToLeaveSince === undefined) return false;
+    // Replicas that take turns to hang would otherwise soon both be waiting for the kubelet, with nobody leading.
+    const waitMs = this.host.election.hasSwappedWithAnotherPod ? WAIT_FOR_RESTARTING_PEER_MS : WAIT_FOR_STANDBY_MS;
+    if (this.ports.clock.monotonic() < this.readyToLeaveSince + waitMs) return false;
+    const unrepeatable = laterRuns.filter(({ state, isRepeatable }) => state === "running" && !isRepeatable);
+    if (unrepeatable.length === 0) return true;
+    // Such runs may follow each other with no gap. Then only starting no more of them brings the exit about.
+    this.unrepeatable ??= unrepeatable;
+    if (this.unrepeatable.every(({ state }) => state !== "running")) void this.host.election.stop();
+    return false;
+  }
+}

@@ -1,0 +1,235 @@
+import type { Logger } from "pino";
+import type { LocalAttempt } from "../controller/ports.js";
+import type { Cancel, Clock } from "../lib/clock.js";
+import { errorLine, stackOf } from "../lib/error-text.js";
+import { stackTop } from "../lib/stack-top.js";
+import { OVERRUN_MS } from "../api/phase.js";
+import { timedOut, type Ended, type Failure, type Notes, type Outcome } from "../rules/facts.js";
+import type { Invocation } from "../rules/invocation.js";
+import { encodeCheckpoint, PROGRESS_MESSAGE } from "../rules/jobs/termination-message.js";
+import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
+import type { Hooks } from "./boot.js";
+import type { Containment, Stray, Suspect } from "./containment.js";
+import { Notebook } from "./progress-reporter.js";
+import { createContext, invoke, runAround } from "./invoke.js";
+import type { Loader } from "./load.js";
+import { isPermanent } from "./permanent-error.js";
+import { runLogger } from "./run-logger.js";
+
+/** A handler that heeds its signal is over by then, and costs no extra status write. */
+const TROUBLE_SHOWS_AFTER_MS = 1000;
+/** Each confirmation is a status write, by which replicas that cannot see this process know that it is still there. */
+const CONFIRM_HANG_EVERY_MS = 15_000;
+
+/** What a process that belongs to the scheduler can do about handlers that misbehave. Embedded, there is none. */
+export interface Supervisor {
+  containment: Containment;
+  watchdog?: Watchdog;
+}
+
+export interface AttemptPorts {
+  load: Loader;
+  hooks: Hooks;
+  clock: Clock;
+  log: Logger;
+  supervisor?: Supervisor;
+  /** Where attempts share an event loop in real time. */
+  meter?: BlockMeter;
+  /** True in a Job's Pod. */
+  hasOwnPod?: boolean;
+  /** In a Job's Pod: called at once with each checkpoint, since the Pod may be killed in the next instant. */
+  keepNotes?(this: void, notes: Notes): void;
+}
+
+/** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
+export class HandlerAttempt implements LocalAttempt, Suspect {
+  exitCode: number | undefined;
+  private readonly startedAt: number;
+  /** The same on the monotonic clock, so that a wall clock that steps changes no duration. */
+  private readonly beganAt: number;
+  private readonly ownTime: OwnTime | undefined;
+  private readonly log: Logger;
+  private readonly notebook: Notebook;
+  private readonly aborter = new AbortController();
+  private readonly cleanups: Cancel[] = [];
+  /** Until it settles. */
+  private handlerPromise: WeakRef<Promise<unknown>> | undefined;
+  private wasCalled = false;
+  private tookSignal = false;
+  /** Decided before the handler ended. */
+  private verdict: Outcome | undefined;
+  private trouble: Failure | undefined;
+  private hung: { at: number; cancelConfirming: Cancel } | undefined;
+  private ended: Ended | undefined;
+
+  constructor(
+    private readonly ports: AttemptPorts,
+    private readonly invocation: Invocation,
+    private readonly changed: () => void,
+  ) {
+    const { clock, supervisor } = ports;
+    this.startedAt = clock.now();
+    this.beganAt = clock.monotonic();
+    this.log = ports.log.child({ job: invocation.jobName, runId: invocation.runId, attempt: invocation.attempt });
+    this.notebook = new Notebook(clock, { shown: (notes) => this.shown(notes), checkpointed: ports.keepNotes });
+    const { timeoutSeconds } = invocation;
+    this.ownTime = ports.meter?.open(invocation.runId, timeoutSeconds * 1000 + OVERRUN_MS);
+    const time = this.ownTime ?? clock;
+    this.cleanups.push(time.after(timeoutSeconds * 1000, () => this.abort(timedOut(timeoutSeconds, !ports.hasOwnPod))));
+    if (supervisor) this.cleanups.push(time.after(timeoutSeconds * 1000 + OVERRUN_MS, () => this.reportHang()));
+    supervisor?.containment.began(this);
+    void this.run();
+  }
+
+  report(): ReturnType<LocalAttempt["report"]> {
+    return (
+      this.ended ?? {
+        state: "running",
+        since: this.startedAt,
+        seenAlive: true,
+        trouble: this.trouble,
+        hungAt: this.hung?.at,
+        notes: this.notebook.shown,
+      }
+    );
+  }
+
+  abort(why: Failure): void {
+    if (this.ended || this.verdict) return;
+    this.verdict = why;
+    // Only where the process is about to end. A handler that ignores a timeout may go on checkpointing for long.
+    if (why.reason === "Interrupted") this.notebook.hurry();
+    const show = (): void => {
+      this.trouble = why;
+      this.changed();
+    };
+    this.cleanups.push(this.ports.clock.after(TROUBLE_SHOWS_AFTER_MS, show));
+    this.signal(why.error, why.reason === "TimedOut" ? "TimeoutError" : "AbortError");
+  }
+
+  strayed(stray: Stray): void {
+    const outcome = this.outcomeOf(stray);
+    if (outcome.kind === "failed") return this.abort(outcome);
+    if (this.ended || this.verdict) return;
+    this.verdict = outcome;
+    this.signal("The handler called process.exit(0).", "AbortError");
+  }
+
+  suspected(stray: Stray): void {
+    const fields = stray.kind === "thrown" ? { stack: stackOf(stray.error) } : { exitCode: stray.code };
+    this.log.warn(fields, "a stray error's owner is in doubt; this run goes on unless it can never finish");
+  }
+
+  canFinish(): boolean {
+    return !this.handlerPromise || this.handlerPromise.deref() !== undefined;
+  }
+
+  abandoned(stray: Stray): void {
+    this.end(this.verdict ?? this.outcomeOf(stray));
+  }
+
+  private reportHang(): void {
+    const { clock } = this.ports;
+    if (!this.hung) this.log.error("a handler is ignoring its timeout; only ending the process can stop it");
+    this.hung = { at: clock.now(), cancelConfirming: clock.after(CONFIRM_HANG_EVERY_MS, () => this.reportHang()) };
+    this.changed();
+  }
+
+  private outcomeOf(stray: Stray): Outcome {
+    if (stray.kind === "thrown") return this.failure(stray.error);
+    return stray.code === 0 ? { kind: "succeeded" } : this.failure(`The handler called process.exit(${stray.code}).`);
+  }
+
+  private async run(): Promise<void> {
+    const choices = new Map<unknown, Outcome>();
+    let result: unknown;
+    try {
+      const call = (): Promise<unknown> => this.contain(() => this.call(choices));
+      result = await (this.ownTime ? this.ownTime.run(call) : call());
+    } catch (error) {
+      const isShutdown = this.verdict?.kind === "failed" && this.verdict.blameless;
+      if (isShutdown && !this.wasCalled) return this.end({ kind: "unstarted" });
+      return this.end(this.verdict ?? this.failure(error));
+    }
+    const toldToStop = this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
+    if (this.verdict && !toldToStop) return this.end(this.verdict);
+    if (this.exitCode)
+      return this.end(this.verdict ?? this.failure(`The handler set process.exitCode to ${this.exitCode}.`));
+    // To defer or to skip is how a handler says that it has stopped at a safe place.
+    const chosen = choices.get(result);
+    if (chosen) return this.end(chosen);
+    // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
+    this.end(this.verdict && this.tookSignal ? this.verdict : { kind: "succeeded" });
+  }
+
+  private call(choices: Map<unknown, Outcome>): Promise<unknown> {
+    const { invocation, ports } = this;
+    const signal = (): AbortSignal => {
+      this.tookSignal = true;
+      return this.aborter.signal;
+    };
+    const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
+      this.aborter.signal.throwIfAborted();
+      this.wasCalled = true;
+      const checkpoint = (value: unknown): Promise<void> => this.checkpoint(value);
+      const progress = this.notebook.progress.bind(this.notebook);
+      const context = createContext(invocation, { log: runLogger(this.log), signal, choices, checkpoint, progress });
+      const run = (): Promise<unknown> => invoke(handler, context, ports.hooks);
+      return ports.hooks.around ? runAround(ports.hooks.around, context, run) : run();
+    });
+    if (!ports.supervisor) return promise;
+    this.handlerPromise = new WeakRef(promise);
+    return promise.finally(() => (this.handlerPromise = undefined));
+  }
+
+  /** A handler with no eye on its signal would otherwise work on until the process ends, past what is stored. */
+  private async checkpoint(value: unknown): Promise<void> {
+    await this.notebook.checkpoint(value);
+    const isShuttingDown = this.verdict?.kind === "failed" && this.verdict.blameless;
+    if (isShuttingDown && !this.tookSignal) this.aborter.signal.throwIfAborted();
+  }
+
+  private shown(notes: Notes): void {
+    if (!this.ports.hasOwnPod) return this.changed();
+    this.ports.keepNotes?.(notes);
+    // The scheduler reads this line, whatever level the app logs at.
+    const fields = { progress: notes.progress, podCheckpoint: encodeCheckpoint(notes.checkpoint) };
+    this.log.child({}, { level: "info" }).info(fields, PROGRESS_MESSAGE);
+  }
+
+  private contain<T>(work: () => Promise<T>): Promise<T> {
+    return this.ports.supervisor?.containment.run(this, work) ?? work();
+  }
+
+  /** The handler's abort listeners are its code too. */
+  private signal(message: string, name: string): void {
+    const abort = (): Promise<void> => Promise.resolve(this.aborter.abort(new DOMException(message, name)));
+    void this.contain(abort);
+  }
+
+  private failure(thrown: unknown): Failure {
+    this.log.error(
+      { stack: stackOf(thrown) },
+      this.ended ? "stray error after the attempt had ended" : "handler failed",
+    );
+    return {
+      kind: "failed",
+      reason: "HandlerError",
+      error: errorLine(thrown),
+      stack: stackTop(thrown),
+      permanent: isPermanent(thrown),
+    };
+  }
+
+  private end(outcome: Outcome): void {
+    if (this.ended) return;
+    for (const cleanup of this.cleanups) cleanup();
+    this.hung?.cancelConfirming();
+    this.notebook.close();
+    this.ownTime?.close();
+    this.ports.supervisor?.containment.ended(this);
+    const endedAt = this.startedAt + Math.round(this.ports.clock.monotonic() - this.beganAt);
+    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt, notes: this.notebook.latest };
+    this.changed();
+  }
+}

@@ -1,0 +1,149 @@
+import type { Cancel, Clock } from "../lib/clock.js";
+import { Origins } from "./origins.js";
+
+const BEAT_MS = 250;
+/** A beat that is later than this was blocked, and not merely kept waiting. */
+const LEAST_BLOCK_MS = 250;
+
+/** The time of one attempt, which stands still while other code blocks the event loop. */
+export interface OwnTime extends Pick<Clock, "after"> {
+  /** Calls `work` so that what it blocks, now or later, counts as this attempt's. */
+  run<T>(work: () => T): T;
+  close(): void;
+}
+
+/** Another thread, which can act while this one is blocked. */
+export interface Watchdog {
+  /** Gives the attempt a name, under a number that `hold` can use. */
+  watch(id: number, runId: string): Cancel;
+  /** The event loop has turned. */
+  beat(): void;
+  /** Whose code runs now, or 0 for nobody's, and for how long after the last beat it may block. */
+  hold(id: number, allowanceMs: number): void;
+}
+
+interface Account {
+  id: number;
+  /** When it may be ended for blocking, on the monotonic clock, before any excuses. */
+  limitAt: number;
+  excusedMs: number;
+  /** For how long its code has had the thread since the last beat. */
+  heldMs: number;
+}
+
+/**
+ * Finds out whose code blocks the event loop, so that no attempt is charged for the time that another took.
+ *
+ * That takes an async hook, which makes every `await` of the process several times slower. So in an app's own process
+ * nothing is traced: an attempt that is alone is charged for a block, and of several attempts none is.
+ */
+export class BlockMeter {
+  private readonly origins: Origins<Account> | undefined;
+  private readonly watchdog: Watchdog | undefined;
+  private readonly accounts = new Set<Account>();
+  private holder: Account | undefined;
+  private heldSince = 0;
+  private beatAt = 0;
+  /** The latest time until which any attempt may block. Code that is nobody's could be any of theirs. */
+  private lastLimitAt = 0;
+  private beats: NodeJS.Timeout | undefined;
+  private opened = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    { ownsProcess, watchdog }: { ownsProcess: boolean; watchdog?: Watchdog },
+  ) {
+    this.watchdog = watchdog;
+    if (ownsProcess) this.origins = new Origins({ before: () => this.switchTo(this.currentAccount()) });
+  }
+
+  open(runId: string, limitMs: number): OwnTime {
+    const { clock, accounts } = this;
+    if (accounts.size === 0) this.start();
+    const account = { id: ++this.opened, limitAt: clock.monotonic() + limitMs, excusedMs: 0, heldMs: 0 };
+    accounts.add(account);
+    this.lastLimitAt = Math.max(this.lastLimitAt, account.limitAt);
+    this.tellWatchdog();
+    const unwatch = this.watchdog?.watch(account.id, runId);
+    return {
+      run: (work) => (this.origins ? this.origins.run(account, work) : work()),
+      after: (delayMs, callback) => this.after(account, delayMs, callback),
+      close: () => {
+        // Settled while it is still on the books, since it may be the one that has just blocked.
+        if (this.lateMs() > LEAST_BLOCK_MS) this.beat();
+        unwatch?.();
+        if (accounts.delete(account) && accounts.size === 0) this.stop();
+      },
+    };
+  }
+
+  private after(account: Account, delayMs: number, callback: () => void): Cancel {
+    const { clock } = this;
+    const ownNow = (): number => clock.monotonic() - account.excusedMs;
+    const dueAt = ownNow() + delayMs;
+    const check = (): void => {
+      if (this.lateMs() > LEAST_BLOCK_MS) this.beat();
+      if (ownNow() >= dueAt) callback();
+      else cancel = clock.after(dueAt - ownNow(), check);
+    };
+    let cancel = clock.after(delayMs, check);
+    return () => cancel();
+  }
+
+  /** Only while an attempt is going, since the hook is called for every callback of the process. */
+  private start(): void {
+    this.beatAt = this.heldSince = this.clock.monotonic();
+    this.beats = setInterval(() => this.beat(), BEAT_MS).unref();
+    this.origins?.enable();
+  }
+
+  private stop(): void {
+    clearInterval(this.beats);
+    this.origins?.disable();
+    this.holder = undefined;
+    this.lastLimitAt = 0;
+  }
+
+  private currentAccount(): Account | undefined {
+    const origin = this.origins?.current();
+    return origin?.viaConnection && this.accounts.size > 1 ? undefined : origin?.owner;
+  }
+
+  private switchTo(account: Account | undefined): void {
+    if (account === this.holder) return;
+    this.charge();
+    this.holder = account;
+    this.tellWatchdog();
+  }
+
+  private charge(): void {
+    const now = this.clock.monotonic();
+    if (this.holder) this.holder.heldMs += now - this.heldSince;
+    this.heldSince = now;
+  }
+
+  private lateMs(): number {
+    return this.clock.monotonic() - this.beatAt - BEAT_MS;
+  }
+
+  private beat(): void {
+    const lateMs = this.lateMs();
+    this.charge();
+    this.beatAt = this.clock.monotonic();
+    this.lastLimitAt = 0;
+    const isExcusable = lateMs > LEAST_BLOCK_MS && (this.origins !== undefined || this.accounts.size > 1);
+    for (const account of this.accounts) {
+      if (isExcusable) account.excusedMs += Math.max(0, lateMs - account.heldMs);
+      account.heldMs = 0;
+      this.lastLimitAt = Math.max(this.lastLimitAt, account.limitAt + account.excusedMs);
+    }
+    this.watchdog?.beat();
+    this.tellWatchdog();
+  }
+
+  private tellWatchdog(): void {
+    const holder = this.holder && this.accounts.has(this.holder) ? this.holder : undefined;
+    const limitAt = holder ? holder.limitAt + holder.excusedMs : this.lastLimitAt;
+    this.watchdog?.hold(holder?.id ?? 0, limitAt - this.beatAt);
+  }
+}

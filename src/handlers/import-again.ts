@@ -1,0 +1,81 @@
+// Node keeps the error of a module that failed, for good, and so do all modules that import it. To try again, each of
+// those gets a new URL. Modules that loaded keep theirs, so that the app still has one of each of its singletons.
+import { register } from "node:module";
+import { MessageChannel, receiveMessageOnPort, type MessagePort } from "node:worker_threads";
+import { IMPORT_AGAIN_HOOKS } from "../lib/thread-sources.generated.js";
+
+/** By a module's own URL: that of its latest copy. */
+const copies = new Map<string, string>();
+/** Likewise: the modules that it imports, as far as a copy has shown them. */
+const imports = new Map<string, Set<string>>();
+let copiesMade = 0;
+let hooks: MessagePort | undefined;
+
+/** The URL under which a module is to be imported now. */
+export function latestCopy(url: string): string {
+  return copies.get(url) ?? url;
+}
+
+/** Evaluates a module that has failed once more, and with it each of its imports that failed. */
+export async function importAgain(url: string): Promise<unknown> {
+  // What a module imports is known only once a copy of it has been linked, so each round gets one level deeper.
+  for (const known = new Set([url]); ;) {
+    for (const [original, failedCopy] of copies.has(url) ? await findFailed(known) : [[url, url] as const]) {
+      if (latestCopy(original) === failedCopy) makeCopy(original);
+    }
+    try {
+      await evaluate(url);
+      return await import(/* webpackIgnore: true */ latestCopy(url));
+    } catch (error) {
+      const imported = [...known].flatMap((each) => [...(knownImports().get(each) ?? [])]);
+      const failed = await findFailed(imported.filter((each) => !known.has(each)));
+      if (failed.size === 0) throw error;
+      for (const each of failed.keys()) known.add(each);
+    }
+  }
+}
+
+function makeCopy(original: string): void {
+  const copy = new URL(original);
+  copy.searchParams.set("scheduledjobs-retry", String(++copiesMade));
+  copies.set(original, copy.href);
+  (hooks ??= registerHooks()).postMessage([original, copy.href]);
+}
+
+/** Gives the copies that failed, by their modules' own URLs. */
+async function findFailed(modules: Iterable<string>): Promise<Map<string, string>> {
+  const failed = new Map<string, string>();
+  for (const original of modules) {
+    const copy = latestCopy(original);
+    await evaluate(original).catch(() => failed.set(original, copy));
+  }
+  return failed;
+}
+
+/**
+ * V8 aborts the process if it is asked for one part of a cycle that failed, so a module that others import is reached
+ * through one more. No other is: a CommonJS module that fails in that way leaves an unhandled rejection.
+ */
+function evaluate(original: string): Promise<unknown> {
+  const copy = latestCopy(original);
+  const isImported = [...knownImports().values()].some((each) => each.has(original));
+  return import(/* webpackIgnore: true */ isImported ? asModule(`import ${JSON.stringify(copy)};`) : copy);
+}
+
+function asModule(source: string): string {
+  return `data:text/javascript,${encodeURIComponent(source)}`;
+}
+
+function knownImports(): Map<string, Set<string>> {
+  for (let next; hooks && (next = receiveMessageOnPort(hooks));) {
+    const [parent, child] = next.message as [string, string];
+    imports.set(parent, (imports.get(parent) ?? new Set<string>()).add(child));
+  }
+  return imports;
+}
+
+function registerHooks(): MessagePort {
+  const { port1, port2 } = new MessageChannel();
+  register(asModule(IMPORT_AGAIN_HOOKS), { data: port2, transferList: [port2] });
+  return port1;
+}

@@ -1,0 +1,130 @@
+import type { Outcome } from "../rules/facts.js";
+import { toProgress } from "../rules/jobs/termination-message.js";
+import type { Invocation } from "../rules/invocation.js";
+import { parseDuration } from "../schedule/duration.js";
+import { dateInZone } from "../schedule/instant.js";
+import type { Hooks } from "./boot.js";
+import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext, Skip } from "./context.js";
+import { PermanentError } from "./permanent-error.js";
+import { isThenable, settleResult } from "./result.js";
+import { formFault, TAKES_CALLBACK } from "./to-handler.js";
+
+/** Gives the promise of the handler, holding on to it no longer than the handler itself does. */
+export async function invoke(handler: Handler, context: JobContext, hooks: Hooks): Promise<unknown> {
+  const self = handler.kind === "function" ? undefined : await build(handler, context, hooks);
+  const call = handler.kind === "function" ? handler.call : (self as { handle: HandlerFunction }).handle;
+  const fault = formFault(call);
+  if (fault) throw new PermanentError(`The handler ${fault}`);
+  const returned = call.call(self, context);
+  if (call.length > 1 && !isThenable(returned)) throw new PermanentError(`The handler ${TAKES_CALLBACK}`);
+
+  const result: unknown = await returned;
+  await settleResult(result);
+  return result;
+}
+
+/**
+ * The handler decides the outcome, whatever `around` makes of it: one that swallows an error, forgets to await, or fails
+ * to flush afterwards changes nothing. It may only put another error in the place of the handler's.
+ */
+export async function runAround(
+  around: NonNullable<Hooks["around"]>,
+  context: JobContext,
+  run: () => Promise<unknown>,
+): Promise<unknown> {
+  let running: Promise<unknown> | undefined;
+  const runOnce = (): Promise<unknown> => {
+    (running ??= run()).catch(() => {});
+    return running;
+  };
+  try {
+    await around(context, runOnce);
+  } catch (error) {
+    const hasSucceeded = await running?.then(
+      () => true,
+      () => false,
+    );
+    if (!hasSucceeded) throw error;
+    context.log.error({ err: error }, "around failed after the handler had succeeded");
+  }
+  if (!running) throw new Error("around returned without calling run(), so the handler did not run.");
+  return running;
+}
+
+async function build(
+  handler: Exclude<Handler, { kind: "function" }>,
+  { args }: JobContext,
+  { resolve }: Hooks,
+): Promise<HandlerObject> {
+  const [maker, made] =
+    handler.kind === "factory"
+      ? ["The factory", handler.create()]
+      : resolve
+        ? [`resolve(${handler.Class.name})`, resolve(handler.Class)]
+        : [`new ${handler.Class.name}`, new handler.Class(args as never)];
+  const built = (await made) as Partial<HandlerObject> | undefined;
+  if (typeof built?.handle !== "function") throw new TypeError(`${maker} gave no object with handle(context).`);
+  return built as HandlerObject;
+}
+
+export function createContext(
+  invocation: Invocation,
+  {
+    signal,
+    choices,
+    log,
+    checkpoint,
+    progress,
+  }: Pick<JobContext, "log" | "checkpoint" | "progress"> & {
+    signal: () => AbortSignal; /** What it means to return a value that `defer` or `skip` gave. */
+    choices: Map<unknown, Outcome>;
+  },
+): JobContext {
+  const { jobName, runId, attempt, trigger, catchUp, idempotencyKey, lastSuccess } = invocation;
+  return {
+    jobName,
+    runId,
+    attempt,
+    trigger,
+    catchUp,
+    idempotencyKey,
+    log,
+    checkpoint,
+    progress,
+    resumeFrom: fromJson(invocation.checkpoint),
+    scheduledAt: new Date(invocation.scheduledAt),
+    lastSuccess: lastSuccess && {
+      scheduledAt: new Date(lastSuccess.scheduledAt),
+      finishedAt: new Date(lastSuccess.finishedAt),
+      ...(lastSuccess.checkpoint && { checkpoint: fromJson(lastSuccess.checkpoint) }),
+    },
+    // A copy: the original belongs to the cached resource.
+    args: structuredClone(invocation.args),
+    get timezone() {
+      // In a rollout, a Pod of this version can be started by a scheduler of the one before. A guess could bill the wrong day.
+      if (!invocation.timezone) throw new Error("The scheduler that started this attempt is too old to give its zone.");
+      return invocation.timezone;
+    },
+    get date() {
+      return invocation.date ?? dateInZone(Date.parse(invocation.scheduledAt), this.timezone);
+    },
+    get signal() {
+      return signal();
+    },
+    defer(duration): Deferral {
+      // At least a second, so that a handler that always defers cannot flood the API server.
+      const deferral = { deferMs: Math.max(parseDuration(duration), 1000) };
+      choices.set(deferral, { kind: "deferred", ...deferral });
+      return deferral;
+    },
+    skip(reason): Skip {
+      const skip = { why: toProgress({ text: String(reason ?? "") }).text };
+      choices.set(skip, { kind: "skipped", ...skip });
+      return skip;
+    },
+  };
+}
+
+function fromJson(json: string | undefined): unknown {
+  return json === undefined ? undefined : JSON.parse(json);
+}

@@ -1,0 +1,79 @@
+import { setImmediate } from "node:timers/promises";
+import type { Cancel, Clock } from "../lib/clock.js";
+import { jsonFault } from "../lib/exact-json.js";
+import type { Notes } from "../rules/facts.js";
+import { MAX_CHECKPOINT_BYTES, toProgress } from "../rules/jobs/termination-message.js";
+import { PermanentError } from "./permanent-error.js";
+
+/** Each showing is a status write. A run that is over sooner costs none, since its outcome takes the notes along. */
+const SHOW_AFTER_MS = 2000;
+const YIELD_EVERY_MS = 20;
+
+/** The checkpoint and the progress of one attempt, which a handler may set any number of times a second. */
+export class Notebook {
+  /** As last shown. */
+  shown: Notes | undefined;
+  private checkpointJson: string | undefined;
+  private rawProgress: object | undefined;
+  private cancelShowing: Cancel | undefined;
+  private yieldedAt: number;
+  private state: "paced" | "urgent" | "closed" = "paced";
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly on: { shown(notes: Notes): void; checkpointed?(notes: Notes): void },
+  ) {
+    this.yieldedAt = clock.monotonic();
+  }
+
+  get latest(): Notes {
+    const { checkpointJson: checkpoint, rawProgress } = this;
+    return { ...(checkpoint && { checkpoint }), ...(rawProgress && { progress: toProgress(rawProgress) }) };
+  }
+
+  async checkpoint(value: unknown): Promise<void> {
+    const fault = jsonFault(value, "value");
+    if (fault) throw new PermanentError(`The checkpoint cannot be kept: its ${fault}.`);
+    const json = JSON.stringify(value);
+    const bytes = Buffer.byteLength(json);
+    if (bytes > MAX_CHECKPOINT_BYTES)
+      throw new PermanentError(
+        `A checkpoint is ${bytes} bytes, over the limit of 1 KiB. Keep a position in it, not the data.`,
+      );
+    if (this.state === "closed") return;
+    this.checkpointJson = json;
+    this.on.checkpointed?.({ ...this.shown, checkpoint: json });
+    this.showSoon();
+    // A loop that awaits nothing else would never let the write out.
+    if (this.clock.monotonic() - this.yieldedAt < YIELD_EVERY_MS) return;
+    await setImmediate();
+    this.yieldedAt = this.clock.monotonic();
+  }
+
+  progress(text: unknown, counts?: object): void {
+    this.rawProgress = { ...counts, text: String(text) };
+    this.showSoon();
+  }
+
+  /** The process may end at any moment now, so no checkpoint waits. */
+  hurry(): void {
+    if (this.state === "paced") this.state = "urgent";
+    if (this.cancelShowing) this.show();
+  }
+
+  close(): void {
+    this.state = "closed";
+    this.cancelShowing?.();
+  }
+
+  private showSoon(): void {
+    if (this.state === "closed") return;
+    this.cancelShowing ??= this.clock.after(this.state === "urgent" ? 0 : SHOW_AFTER_MS, () => this.show());
+  }
+
+  private show(): void {
+    this.cancelShowing?.();
+    this.cancelShowing = undefined;
+    this.on.shown((this.shown = this.latest));
+  }
+}

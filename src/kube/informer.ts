@@ -1,0 +1,69 @@
+import { WatchCache, type CacheHooks } from "../controller/informer-cache.js";
+import type { Cancel } from "../lib/clock.js";
+import type { Api } from "./client/api.js";
+import type { Selection } from "./client/watch.js";
+import type { Metadata } from "./objects.js";
+
+export type CollectionHooks<T> = CacheHooks<T> & { failed(error: unknown): void };
+
+/** The watch of one namespace, or of all. */
+interface Scope {
+  firstAnswer: Promise<void>;
+  cancel?: Cancel;
+  hasListed?: boolean;
+  failure?: unknown;
+}
+
+/** Objects that only Job mode needs. They are watched on demand, so a scheduler without it needs no permission. */
+export class Collection<T extends { metadata: Metadata }> extends WatchCache<T> {
+  private readonly scopes = new Map<string, Scope>();
+  private isStopped = false;
+
+  /** `api` is of all namespaces if one watch is to serve them all. Otherwise each gets its own. */
+  constructor(
+    private readonly api: Api,
+    private readonly selection: Selection,
+    private readonly on: CollectionHooks<T>,
+  ) {
+    super(on);
+  }
+
+  open(namespace: string): Scope | undefined {
+    const key = this.api.namespace && namespace;
+    if (this.isStopped || this.scopes.has(key)) return this.scopes.get(key);
+    let answered = (): void => {};
+    const scope: Scope = { firstAnswer: new Promise((resolve) => (answered = resolve)) };
+    this.scopes.set(key, scope);
+    const replaced = (items: T[]): void => {
+      scope.hasListed = true;
+      this.replaced(items, key);
+      answered();
+    };
+    const failed = (error: unknown): void => {
+      scope.failure = error;
+      this.on.failed(error);
+      answered();
+    };
+    const watcher = { replaced, changed: this.changed.bind(this), deleted: this.deleted.bind(this) };
+    scope.cancel = this.api.inNamespace(key).watch(this.selection, watcher, failed);
+    return scope;
+  }
+
+  /** Resolves once that namespace has been listed. Until then it rejects with the latest failure to. */
+  async listed(namespace: string): Promise<void> {
+    const scope = this.open(namespace);
+    await scope?.firstAnswer;
+    if (!scope?.hasListed) throw scope?.failure;
+  }
+
+  /** Until it is opened again. */
+  close(): void {
+    for (const { cancel } of this.scopes.values()) cancel?.();
+    this.scopes.clear();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    for (const { cancel } of this.scopes.values()) cancel?.();
+  }
+}

@@ -1,0 +1,158 @@
+import { followedOf, handoverFault, handoverOf, type Handover } from "../../api/cron-job.js";
+import { keyOf, type Followed, type ScheduledJob } from "../../api/scheduled-job.js";
+import { laterTimes } from "../../rules/jobs/cron-job.js";
+import type { CronJobState, CronJobTimes } from "../../rules/facts.js";
+import { OWNER_LABEL, type JobTemplate } from "./job-manifest.js";
+import { hasCode, ignoring } from "../client/api-error.js";
+import { MERGE_PATCH, type Api } from "../client/api.js";
+import { Collection, type CollectionHooks } from "../informer.js";
+import { conditionOf, identityOf, type Job, type StoredCronJob } from "../objects.js";
+
+const SCHEDULED_AT_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp";
+
+/** As much of a CronJob as is cached. */
+type KnownCronJob = Pick<StoredCronJob, "metadata" | "status"> & { handover: Handover; followed: Followed };
+
+/** As much of a Job that a CronJob started itself. */
+export interface OwnJob extends Pick<Job, "metadata"> {
+  cronJob: string;
+  scheduledAt: string | undefined;
+  hasEnded: boolean;
+}
+
+export const OWN_JOBS = { resource: "jobs", labelSelector: `!${OWNER_LABEL}`, slim: toOwnJob } as const;
+
+/** The CronJobs that jobs run in place of, with the Jobs that those started themselves. Watched once a job names one. */
+export class CronJobs {
+  private readonly cronJobs: Collection<KnownCronJob>;
+  private readonly ownJobs: Collection<OwnJob>;
+  /** By a CronJob's key, and then by the names of the jobs that name it: their UIDs. */
+  private readonly named = new Map<string, Map<string, string>>();
+  /** By a CronJob's key: the last write of its status, if that was refused. Only a later time is tried again. */
+  private readonly refusals = new Map<string, { times: CronJobTimes; message: string }>();
+
+  constructor(
+    private readonly api: Api,
+    private readonly on: { changed(uid: string): void; failed(this: void, error: unknown): void },
+  ) {
+    const watching = <T>(groupOf: (item: T) => string): CollectionHooks<T> => {
+      const tell = (item: T): void => this.tell(groupOf(item));
+      return { groupOf, changed: tell, deleted: tell, failed: on.failed };
+    };
+    this.cronJobs = new Collection(
+      api,
+      { resource: "cronjobs", slim: toKnown },
+      watching<KnownCronJob>(({ metadata }) => keyOf(metadata)),
+    );
+    this.ownJobs = new Collection(
+      api,
+      OWN_JOBS,
+      // One that has been orphaned no longer says whose it was.
+      {
+        ...watching<OwnJob>(({ metadata, cronJob }) => keyOf({ ...metadata, name: cronJob })),
+        merge: (job, held) => ({ ...held, ...job }),
+      },
+    );
+  }
+
+  async watchFor({ metadata: { namespace, name: jobName, uid } }: ScheduledJob, name: string): Promise<void> {
+    const key = keyOf({ namespace, name });
+    this.named.set(key, (this.named.get(key) ?? new Map<string, string>()).set(jobName, uid));
+    await Promise.all([this.cronJobs.listed(namespace), this.ownJobs.listed(namespace)]);
+  }
+
+  stateOf({ metadata, status }: ScheduledJob, name: string): CronJobState {
+    const key = keyOf({ ...metadata, name });
+    const [cronJob] = this.cronJobs.group(key);
+    const fault = handoverFault(cronJob?.handover, name, metadata.name);
+    if (!cronJob) return { fault };
+    const { uid, generation = 0 } = cronJob.followed;
+    // Another replica has seen more of it, and to go back would count as an edit.
+    const isBehind = uid === status.followed?.uid && generation < (status.followed?.generation ?? 0);
+    const refusal = this.refusals.get(key);
+    return {
+      ...progressOf(cronJob, this.ownJobs.group(key)),
+      ...{ fault, followed: isBehind ? status.followed : cronJob.followed },
+      ...{ times: { ...cronJob.status, ...refusal?.times }, refusal: refusal?.message },
+    };
+  }
+
+  /**
+   * Never stale. A string says why it may not be run. From `occurrence` on, a CronJob that is resumed leaves that to
+   * the job: it was still suspended when this raised its `lastScheduleTime`.
+   */
+  async claim({ metadata }: ScheduledJob, name: string, occurrence?: string): Promise<JobTemplate | string> {
+    const api = this.api.inNamespace(metadata.namespace);
+    const cronJob = await api.send<StoredCronJob>("GET", api.path("cronjobs", name)).catch(ignoring(404));
+    const fault = handoverFault(cronJob && handoverOf(cronJob), name, metadata.name);
+    if (fault !== undefined || !cronJob) return fault ?? "";
+    const { activeJob } = progressOf(cronJob, this.ownJobs.group(keyOf(cronJob.metadata)));
+    if (activeJob) throw new Error(`${activeJob}, a Job that the CronJob itself started, has not ended.`);
+    // After any other failure the run goes on, and `updateStatus` makes up for it.
+    const isRaised = await this.raise(cronJob, { lastScheduleTime: occurrence }).catch(() => true);
+    if (!isRaised) throw new Error(`The CronJob ${name} has just changed.`);
+    return cronJob.spec.jobTemplate;
+  }
+
+  async updateStatus({ metadata }: ScheduledJob, name: string, times: CronJobTimes): Promise<void> {
+    const [cronJob] = this.cronJobs.group(keyOf({ ...metadata, name }));
+    if (cronJob) await this.raise(cronJob, times);
+  }
+
+  stop(): void {
+    this.cronJobs.stop();
+    this.ownJobs.stop();
+  }
+
+  /** Guarded by the version, so that it lowers nothing. False if the CronJob is no longer at that. */
+  private async raise(
+    { metadata, status }: Pick<StoredCronJob, "metadata" | "status">,
+    wanted: CronJobTimes,
+  ): Promise<boolean> {
+    const times = laterTimes(wanted, status);
+    if (!times) return true;
+    const [api, key] = [this.api.inNamespace(metadata.namespace), keyOf(metadata)];
+    const body = { metadata: { resourceVersion: metadata.resourceVersion }, status: times };
+    try {
+      const path = api.path("cronjobs", metadata.name, "status");
+      const patched = await api.send<StoredCronJob>("PATCH", path, { body, contentType: MERGE_PATCH });
+      this.refusals.delete(key);
+      this.cronJobs.answered(toKnown(patched));
+    } catch (error) {
+      if (hasCode(error, 404, 409)) return false;
+      if (!hasCode(error, 400, 403, 422)) throw error;
+      this.refusals.set(key, { times: { ...this.refusals.get(key)?.times, ...times }, message: error.message });
+    }
+    this.tell(key);
+    return true;
+  }
+
+  private tell(key: string): void {
+    this.named.get(key)?.forEach((uid) => this.on.changed(uid));
+  }
+}
+
+function toKnown(cronJob: StoredCronJob): KnownCronJob {
+  const { metadata, status } = cronJob;
+  return { metadata: identityOf(metadata), status, handover: handoverOf(cronJob), followed: followedOf(cronJob) };
+}
+
+function toOwnJob(job: Job): OwnJob | undefined {
+  const { ownerReferences, annotations } = job.metadata;
+  const cronJob = ownerReferences?.find(({ kind }) => kind === "CronJob")?.name;
+  if (!cronJob) return undefined;
+  const hasEnded = (conditionOf(job, "Complete") ?? conditionOf(job, "Failed")) !== undefined;
+  return { metadata: identityOf(job.metadata), cronJob, scheduledAt: annotations?.[SCHEDULED_AT_ANNOTATION], hasEnded };
+}
+
+/** From its Jobs as well as its status, which misses a Job that was started just as the CronJob was suspended. */
+export function progressOf(
+  { metadata, status }: Pick<StoredCronJob, "metadata" | "status">,
+  jobs: OwnJob[],
+): { activeJob?: string; through: number } {
+  const times = [metadata.creationTimestamp, status?.lastScheduleTime, ...jobs.map(({ scheduledAt }) => scheduledAt)];
+  return {
+    activeJob: jobs.find(({ hasEnded }) => !hasEnded)?.metadata.name ?? status?.active?.[0]?.name,
+    through: Math.max(...times.map((time) => Date.parse(time ?? "") || 0)),
+  };
+}

@@ -1,0 +1,240 @@
+import { HANDLER_CONTAINER } from "../../api/names.js";
+import type { BatchJob, Ended, Failure, Report } from "../../rules/facts.js";
+import { decodeResult } from "../../rules/jobs/termination-message.js";
+import {
+  CLAIM_ANNOTATION,
+  COMMAND_ANNOTATION,
+  DETACHED_LABEL,
+  NOT_RELEASED,
+  RELEASED_ANNOTATION,
+  RUN_ANNOTATION,
+} from "./job-manifest.js";
+import { actionOnEviction, commandFailure, isDisturbedBy, stepsOf } from "./command-pod.js";
+import {
+  conditionOf,
+  describeExit,
+  hasFinished,
+  isPastDeletionGrace,
+  type ContainerStatus,
+  type Job,
+  type Pod,
+  type Termination,
+} from "../objects.js";
+
+export const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
+const JOB_NAME_LABEL = "batch.kubernetes.io/job-name";
+
+/** Steps of an ordinary start, not causes. */
+const STARTING = ["ContainerCreating", "PodInitializing"];
+
+const SUSPENDED_AGAIN = "The Job was suspended by someone else, such as a queueing controller.";
+
+/** What is left of one attempt, and what this process saw of it before. */
+export interface Remains {
+  job: Job | undefined;
+  pod: Pod | undefined;
+  /** Its Pod, as it was removed. */
+  lostPod?: Pod;
+  /** Its Job, as it was suspended again. */
+  suspendedJob?: Job;
+}
+
+export function isSuspendedAgain(job: Job): boolean {
+  const isOver = conditionOf(job, "Complete") ?? conditionOf(job, "Failed");
+  return job.spec?.suspend === true && job.metadata.annotations?.[RELEASED_ANNOTATION] !== NOT_RELEASED && !isOver;
+}
+
+export function toBatchJob(remains: Remains, now: number): BatchJob | undefined {
+  const { job, pod, lostPod, suspendedJob } = remains;
+  const metadata = (job ?? suspendedJob ?? pod ?? lostPod)?.metadata;
+  if (!metadata) return undefined;
+  const releasedAt = job?.metadata.annotations?.[RELEASED_ANNOTATION];
+  const deleting = !job || job.metadata.deletionTimestamp !== undefined;
+  const released = releasedAt !== NOT_RELEASED;
+  const since = Date.parse(releasedAt ?? "") || Date.parse(metadata.creationTimestamp);
+  let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { released, since, now });
+  // For as long as the Job exists, whoever suspended it can have it start another Pod.
+  if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
+  const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
+  return {
+    namespace: metadata.namespace,
+    name: (job ?? suspendedJob)?.metadata.name ?? metadata.labels?.[JOB_NAME_LABEL] ?? "",
+    uid: (job ?? suspendedJob)?.metadata.uid ?? metadata.labels?.[JOB_UID_LABEL] ?? "",
+    claim: Number(metadata.annotations?.[CLAIM_ANNOTATION]),
+    runId: metadata.annotations?.[RUN_ANNOTATION] ?? "",
+    released,
+    detached: job?.metadata.labels?.[DETACHED_LABEL] !== undefined,
+    suspendedAgain: suspendedJob !== undefined,
+    deleting,
+    report,
+    active: mayRun && (pod !== undefined || !deleting),
+    inferred: !pod && report.state === "ended",
+  };
+}
+
+function handlerOf(pod: Pod): ContainerStatus | undefined {
+  return pod.status?.containerStatuses?.find(({ name }) => name === HANDLER_CONTAINER);
+}
+
+/** Native sidecars are not counted: the kubelet stops those itself. */
+function hasLiveContainer({ status }: Pod): boolean {
+  return status?.containerStatuses?.some(({ state }) => !state?.terminated) ?? true;
+}
+
+function isStopping({ metadata, spec }: Pod): boolean {
+  return metadata.deletionTimestamp !== undefined || spec.activeDeadlineSeconds === 1;
+}
+
+/** The Job's own verdict is not used while there is a Pod: it comes while the handler may still be running. */
+function podReport(remains: Remains, pod: Pod, since: number, now: number): Report {
+  if (pod.metadata.annotations?.[COMMAND_ANNOTATION]) return commandPodReport(remains, pod, since, now);
+  const { running, terminated } = handlerOf(pod)?.state ?? {};
+  if (terminated) return exitReport(remains, pod, terminated);
+  if (hasFinished(pod) || isPastDeletionGrace(pod, now)) return unexplained(remains, pod);
+  if (!running) return { state: "pending", since, cause: waitingCause(pod) };
+  // A node that stops reporting leaves its containers "running", but its Pods are marked not ready.
+  return {
+    state: "running",
+    since: Date.parse(running.startedAt!),
+    seenAlive: conditionOf(pod, "Ready") !== undefined,
+  };
+}
+
+function commandPodReport(remains: Remains, pod: Pod, since: number, now: number): Report {
+  const steps = stepsOf(pod);
+  const started = steps.flatMap(({ state }) => timeOf((state?.running ?? state?.terminated)?.startedAt) ?? []);
+  const finished = steps.flatMap(({ state }) => timeOf(state?.terminated?.finishedAt) ?? []);
+  const isOver = hasFinished(pod) || !hasLiveContainer(pod);
+  if (isOver || isPastDeletionGrace(pod, now)) {
+    const times = isOver &&
+      started.length > 0 &&
+      finished.length > 0 && { startedAt: Math.min(...started), endedAt: Math.max(...finished) };
+    return { ...times, ...commandEnd(remains, pod, times ? times.endedAt : Infinity) };
+  }
+  const cause = steps.some(({ state }) => state?.running) ? undefined : waitingCause(pod);
+  if (cause || started.length === 0) return { state: "pending", since: Math.max(since, ...finished), cause };
+  // A Pod is not ready while its init containers run, and the kubelet gives a reason. For a lost node there is none.
+  const seenAlive = conditionOf(pod, "Ready") !== undefined || Boolean(conditionOf(pod, "Ready", "False")?.reason);
+  return { state: "running", since: Math.min(...started), seenAlive };
+}
+
+/** Exit code 0 proves nothing once a stop has begun, since a script may trap SIGTERM. */
+function commandEnd(remains: Remains, pod: Pod, endedAt: number): Ended {
+  if (isDisturbedBy(pod, endedAt) || remains.suspendedJob) {
+    return disruptionOf(remains, pod) ?? failed("Interrupted", "The Pod was told to stop.");
+  }
+  if (pod.status?.reason === "DeadlineExceeded")
+    return failed("TimedOut", "The Pod passed its own activeDeadlineSeconds.");
+  const failure = commandFailure(pod);
+  if (failure) return { state: "ended", outcome: failure };
+  return hasLiveContainer(pod) ? unexplained(remains, pod) : { state: "ended", outcome: { kind: "succeeded" } };
+}
+
+function podlessReport(
+  remains: Remains,
+  { released, since, now }: { released: boolean; since: number; now: number },
+): Report {
+  const { job, lostPod } = remains;
+  const last = lostPod && podReport(remains, lostPod, since, now);
+  if (last?.state === "ended") return last;
+  const isComplete = conditionOf(job, "Complete") !== undefined;
+  // Only a handler that succeeded exits with 0. A script may answer SIGTERM so, before the Job controller has noticed.
+  if (isComplete && !job?.metadata.annotations?.[COMMAND_ANNOTATION])
+    return { state: "ended", outcome: { kind: "succeeded" } };
+  if (lostPod) return unexplained(remains, lostPod);
+  if (remains.suspendedJob) return disrupted(SUSPENDED_AGAIN);
+  const failure = conditionOf(job, "Failed");
+  if (failure?.reason === "PodFailurePolicy")
+    return evicted("The Pod was evicted before its outcome was recorded.", job!);
+  if (failure?.reason === "DeadlineExceeded") return failed("TimedOut", "Kubernetes ended the Job at its deadline.");
+  if (failure || isComplete)
+    return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
+  if (released || !job) return { state: "pending", since };
+  if (job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted before it could start.");
+  const containers = job.spec?.template?.spec?.containers ?? [];
+  const { image } = containers.find(({ name }) => name === HANDLER_CONTAINER) ?? containers[0] ?? {};
+  return { state: "held", uid: job.metadata.uid, image };
+}
+
+function exitReport(remains: Remains, pod: Pod, exit: Termination): Ended {
+  const { ended: result, notes } = decodeResult(exit.message);
+  if (result && !(result.outcome.kind === "failed" && result.outcome.reason === "Interrupted"))
+    return { ...result, notes };
+
+  const times = result ?? { startedAt: timeOf(exit.startedAt), endedAt: timeOf(exit.finishedAt) };
+  return { ...times, notes, state: "ended", outcome: exitFailure(remains, pod, exit, result).outcome };
+}
+
+function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ended | undefined): Ended {
+  if (exit.reason === "OOMKilled") {
+    return failed("PodFailed", `The Pod ${describeExit(exit)}. Raise job.resources.limits.memory.`);
+  }
+  const disruption = disruptionOf(remains, pod);
+  if (disruption) return disruption;
+  if (exit.reason === "StartError") return failed("PodNotStarted", `The container could not start: ${exit.message}`);
+  if (exit.reason === "ContainerStatusUnknown") return unexplained(remains, pod);
+  return (
+    result ??
+    failed("PodFailed", `The Pod ${describeExit(exit)} and left no outcome. See kubectl logs ${pod.metadata.name}.`)
+  );
+}
+
+/** The Pod is over, and the handler's container has nothing to say. */
+function unexplained(remains: Remains, pod: Pod): Ended {
+  const disruption = disruptionOf(remains, pod);
+  if (disruption) return disruption;
+  const init = pod.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
+  if (init?.state?.terminated)
+    return failed("PodNotStarted", `The container ${init.name} ${describeExit(init.state.terminated)}.`);
+  return failed(
+    "PodFailed",
+    `The Pod failed: ${pod.status?.message ?? pod.status?.reason ?? "Kubernetes gives no cause."}`,
+  );
+}
+
+function disruptionOf({ job, lostPod, suspendedJob }: Remains, pod: Pod): Ended | undefined {
+  const target = conditionOf(pod, "DisruptionTarget");
+  if (target) return evicted(`The Pod was evicted: ${target.message}`, pod, pod);
+  // Without that condition, it went over a limit of its own.
+  if (pod.status?.reason === "Evicted") return failed("Interrupted", `The Pod was evicted: ${pod.status.message}`);
+  if (suspendedJob) return disrupted(SUSPENDED_AGAIN);
+  if (!job || job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted in mid-run.");
+  const isDeleted = pod.metadata.deletionTimestamp !== undefined || pod === lostPod;
+  return isDeleted ? failed("Interrupted", "The Pod was deleted in mid-run.") : undefined;
+}
+
+function waitingCause(pod: Pod): string | undefined {
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  const cause =
+    conditionOf(pod, "PodScheduled", "False") ??
+    [...initContainerStatuses, ...containerStatuses]
+      .map(({ state }) => state?.waiting)
+      .find((waiting) => waiting?.reason && !STARTING.includes(waiting.reason));
+  return cause && [cause.reason, cause.message].filter(Boolean).join(": ");
+}
+
+function timeOf(text: string | null | undefined): number | undefined {
+  return Date.parse(text ?? "") || undefined;
+}
+
+function failed(reason: Failure["reason"], error: string): Ended {
+  return { state: "ended", outcome: { kind: "failed", reason, error } };
+}
+
+/** By a drain or a preemption. */
+function disrupted(error: string): Ended {
+  return { state: "ended", outcome: { kind: "failed", reason: "Interrupted", error, blameless: true } };
+}
+
+/** The same, unless the CronJob's podFailurePolicy has a rule for it. */
+function evicted(error: string, { metadata }: Job | Pod, pod?: Pod): Ended {
+  const action = actionOnEviction(metadata, pod);
+  const how = {
+    blameless: !action || action === "Ignore",
+    ignored: action === "Ignore",
+    permanent: action === "FailJob",
+  };
+  return action
+    ? { state: "ended", outcome: { kind: "failed", reason: "Interrupted", error, ...how } }
+    : disrupted(error);
+}

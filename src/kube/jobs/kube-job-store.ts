@@ -1,0 +1,325 @@
+import type { BatchStore, LogCursor } from "../../controller/ports.js";
+import type { Cancel } from "../../lib/clock.js";
+import { errorLine } from "../../lib/error-text.js";
+import type { FailureLog } from "../../lib/failure-log.js";
+import { homeOf, SCHEDULER_LABEL } from "../../api/names.js";
+import { cronJobNameOf, schedulerOf, type ScheduledJob } from "../../api/scheduled-job.js";
+import { readSettings } from "../../api/settings.js";
+import { isSnapshot } from "../../api/validate.js";
+import type { BatchJob, CronJobState, CronJobTimes, Notes } from "../../rules/facts.js";
+import type { Invocation } from "../../rules/invocation.js";
+import {
+  batchManifest,
+  DETACHED_LABEL,
+  NOT_RELEASED,
+  OWNER_LABEL,
+  reattachPatch,
+  RELEASED_ANNOTATION,
+  releasePatch,
+  type JobTemplate,
+  SNAPSHOT_ANNOTATION,
+} from "./job-manifest.js";
+import { isSuspendedAgain, JOB_UID_LABEL, toBatchJob } from "./job-report.js";
+import { hasCode, ignoring } from "../client/api-error.js";
+import { JSON_PATCH, MERGE_PATCH, type Api } from "../client/api.js";
+import { listAll } from "../client/watch.js";
+import { Collection } from "../informer.js";
+import { CronJobs } from "./cron-jobs.js";
+import { hasFinished, type Job, type Pod, type PodTemplate } from "../objects.js";
+import { readNotes } from "./pod-notes.js";
+import { findTemplate, withServiceAccount } from "./pod-templates.js";
+import { slimJob, slimPod } from "./slim.js";
+
+type Named = Pick<BatchJob, "namespace" | "name">;
+
+const MAX_REMEMBERED = 200;
+
+/** Attempts as Jobs. */
+export class KubeBatchStore implements BatchStore {
+  private readonly templates: Collection<PodTemplate>;
+  private readonly jobs: Collection<Job>;
+  private readonly pods: Collection<Pod>;
+  private readonly cronJobs: CronJobs;
+  /** Both by the namespace and UID of the Job. Only a Pod's last version says why it went, and a suspension may be over at once. */
+  private readonly lostPods = new Map<string, Pod>();
+  private readonly suspendedJobs = new Map<string, Job>();
+  private changed: ((ownerUid?: string) => void) | undefined;
+  private isInUse = false;
+  /** By namespace: the last list of detached Jobs that was asked for, and whether it has yet to begin. */
+  private readonly listings = new Map<string, { done: Promise<void>; isWaiting: boolean }>();
+  /** Of all namespaces, if one watch serves them all. */
+  private readonly api: Api;
+
+  constructor(
+    api: Api,
+    scheduler: string,
+    logFailure: FailureLog,
+    /** That of the scheduler's own Pod. */
+    private readonly serviceAccount?: string,
+    /** The namespaces to watch, or "" for all. */
+    private readonly scopes = [api.namespace],
+  ) {
+    api = this.api = api.inNamespace(scopes[0]!);
+    const groupOf = ({ metadata }: Job | Pod): string => metadata.labels?.[OWNER_LABEL] ?? "";
+    const tell = (object: Job | Pod): void => this.changed?.(groupOf(object));
+    const tellAll = (): void => this.changed?.();
+    const failed = (error: unknown): void => {
+      // A job that needs the permission says so itself.
+      if (!hasCode(error, 403) || homeOf(scheduler))
+        logFailure("could not watch what Job mode needs; will try again", error);
+      else if (!this.isInUse) this.jobs.close();
+    };
+    const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
+    this.templates = new Collection(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
+    this.cronJobs = new CronJobs(api, { changed: (uid) => this.changed?.(uid), failed });
+    this.jobs = new Collection<Job>(
+      api,
+      { resource: "jobs", labelSelector: OWNER_LABEL, slim: slimJob },
+      {
+        ...{ groupOf, failed, deleted: tell },
+        changed: (job) => {
+          this.pods.open(job.metadata.namespace);
+          this.noteSuspension(job);
+          tell(job);
+        },
+      },
+    );
+    this.pods = new Collection<Pod>(
+      api,
+      { resource: "pods", labelSelector: OWNER_LABEL, slim: slimPod },
+      {
+        ...{ groupOf, failed, changed: tell },
+        deleted: (pod) => {
+          remember(this.lostPods, `${pod.metadata.namespace}/${jobUidOf(pod)}`, pod);
+          tell(pod);
+        },
+      },
+    );
+  }
+
+  watch(changed: (ownerUid?: string) => void): Cancel {
+    this.changed = changed;
+    // Also with no job in Job mode: the last one may have been deleted, and have left its Job running.
+    for (const namespace of this.scopes) this.jobs.open(namespace);
+    return () => [this.templates, this.jobs, this.pods, this.cronJobs].forEach((each) => each.stop());
+  }
+
+  async check(job: ScheduledJob): Promise<string | undefined> {
+    this.isInUse = true;
+    const [{ namespace }, cronJob] = [job.metadata, cronJobNameOf(job)];
+    const refusal = refusalOf(job);
+    if (refusal) return refusal;
+    try {
+      const pods = cronJob ? this.cronJobs.watchFor(job, cronJob) : this.templates.listed(namespace);
+      await Promise.all([pods, this.jobs.listed(namespace)]);
+      const hasRun = Date.parse(job.status.lastRun?.startedAt ?? "") > Date.parse(job.metadata.creationTimestamp);
+      if (!hasRun) await this.listDetached(this.api.namespace && namespace);
+    } catch (error) {
+      if (hasCode(error, 403)) return `Job mode needs the permissions of the chart's Role: ${error.message}`;
+      return `Job mode cannot list ${cronJob ? "CronJobs" : "PodTemplates"} or Jobs: ${error instanceof Error ? error.message : errorLine(error)}`;
+    }
+    const template = cronJob ? undefined : findTemplate(this.templates.all(), job);
+    return typeof template === "string" ? template : undefined;
+  }
+
+  cronJobOf(job: ScheduledJob): CronJobState | undefined {
+    const name = cronJobNameOf(job);
+    return name ? this.cronJobs.stateOf(job, name) : undefined;
+  }
+
+  updateCronJob(job: ScheduledJob, times: CronJobTimes): Promise<void> {
+    return this.cronJobs.updateStatus(job, cronJobNameOf(job)!, times);
+  }
+
+  cached(ownerUid: string, namespace = this.jobs.group(ownerUid)[0]?.metadata.namespace): BatchJob[] {
+    const isThere = ({ metadata }: Job | Pod): boolean => metadata.namespace === namespace;
+    const jobs = this.jobs.group(ownerUid).filter(isThere);
+    const pods = this.pods.group(ownerUid).filter(isThere);
+    const uids = new Set([...jobs.map(({ metadata }) => metadata.uid), ...pods.map(jobUidOf)]);
+    return [...uids].flatMap((uid) => {
+      const job = jobs.find(({ metadata }) => metadata.uid === uid);
+      const batchJob = this.combine(
+        `${namespace}/${uid}`,
+        job,
+        pods.filter((pod) => jobUidOf(pod) === uid),
+      );
+      return batchJob ? { ...batchJob, inferred: batchJob.inferred || !job } : [];
+    });
+  }
+
+  /** Whoever can create Jobs can write that annotation, so it speaks only for its own namespace. */
+  ownerOf({ uid, namespace }: BatchJob): ScheduledJob | undefined {
+    const snapshot: unknown = JSON.parse(this.jobs.get(uid)?.metadata.annotations?.[SNAPSHOT_ANNOTATION] ?? "null");
+    return isSnapshot(snapshot) && snapshot.metadata.namespace === namespace ? snapshot : undefined;
+  }
+
+  async read(name: string, uid: string, namespace: string): Promise<BatchJob | undefined> {
+    // The Job first: once it has failed or gone, no Pod can appear that the list would miss.
+    const job = await this.readJob({ namespace, name, uid });
+    const pods = await this.podsOf({ namespace, uid });
+    const batchJob = this.combine(`${namespace}/${uid}`, job, pods);
+    if (batchJob?.report.state !== "pending" || batchJob.report.cause) return batchJob;
+    return {
+      ...batchJob,
+      report: { ...batchJob.report, cause: await this.lastWarning(namespace, pods[0]?.metadata.uid ?? uid) },
+    };
+  }
+
+  async notesOf(ownerUid: string, jobUid: string, cursor: LogCursor): Promise<Notes | undefined> {
+    const pod = this.pods.group(ownerUid).find((each) => jobUidOf(each) === jobUid);
+    return pod && readNotes(this.api, this.path(pod.metadata, "pods", "log"), cursor);
+  }
+
+  async create(
+    job: ScheduledJob,
+    name: string,
+    claim: number,
+    invocation: Invocation,
+  ): ReturnType<BatchStore["create"]> {
+    this.isInUse = true;
+    const [{ namespace }, cronJob] = [job.metadata, cronJobNameOf(job)];
+    const { trigger, follows, scheduledAt } = job.status.lastRun!;
+    const occurrence = trigger === "Schedule" && !follows ? scheduledAt : undefined;
+    // The spec may have been edited since the claim.
+    const template =
+      refusalOf(job) ?? (await (cronJob ? this.cronJobs.claim(job, cronJob, occurrence) : this.chartTemplateOf(job)));
+    // A CronJob that is going again runs this occurrence itself, so a retry could double it.
+    if (typeof template === "string") return { refused: template, permanent: cronJob !== undefined };
+    const body = batchManifest(job, template, { name, claim, invocation });
+    let created: Job;
+    try {
+      created =
+        (await this.api
+          .send<Job>("POST", this.api.inNamespace(namespace).path("jobs"), { body })
+          .catch(ignoring(409))) ?? (await this.api.send<Job>("GET", this.path({ namespace, name }, "jobs")));
+    } catch (error) {
+      if (hasCode(error, 400, 403, 422)) return { refused: error.message };
+      throw error;
+    }
+    this.jobs.answered(slimJob(created));
+    return this.combine(`${namespace}/${created.metadata.uid}`, created, []) ?? { refused: "It vanished." };
+  }
+
+  async release(target: BatchJob): Promise<void> {
+    try {
+      await this.patch(target, releasePatch(target.uid, this.api.serverTime()), JSON_PATCH);
+    } catch (error) {
+      if (!hasCode(error, 422)) throw error;
+      // A failed test and an admission policy's refusal have the same code.
+      const job = await this.readJob(target);
+      if (job?.metadata.annotations?.[RELEASED_ANNOTATION] === NOT_RELEASED) throw error;
+    }
+  }
+
+  reattach(target: BatchJob, owner: ScheduledJob): Promise<void> {
+    return this.patch(target, reattachPatch(target.uid, owner), MERGE_PATCH);
+  }
+
+  async stop(job: BatchJob): Promise<void> {
+    const isStuck = job.report.state === "pending" && job.report.cause !== undefined;
+    // A Pod's status lags, so one that has a node may be running although it does not say so.
+    const started = isStuck ? [] : (await this.podsOf(job)).filter((pod) => pod.spec.nodeName);
+    if (started.length === 0) return this.remove(job);
+    // A command whose Pod carries this mark does not count as a success, so one that has finished must not get it.
+    for (const { metadata } of started.filter((pod) => !hasFinished(pod))) {
+      // Unlike deleting it, a deadline that has passed ends the Pod and leaves its logs.
+      const body = { metadata: { uid: metadata.uid }, spec: { activeDeadlineSeconds: 1 } };
+      await this.api
+        .send("PATCH", this.path(metadata, "pods"), { body, contentType: MERGE_PATCH })
+        .catch(ignoring(404, 409));
+    }
+  }
+
+  async remove({ namespace, name, uid }: BatchJob): Promise<void> {
+    // In the foreground, the Job stays for as long as its Pod does.
+    const body = { propagationPolicy: "Foreground", preconditions: { uid } };
+    const found = await this.api
+      .send("DELETE", this.path({ namespace, name }, "jobs"), { body })
+      .catch(ignoring(404, 409));
+    const cached = this.jobs.get(uid);
+    if (!found && cached) this.jobs.remove(cached);
+  }
+
+  /**
+   * A new job must wait for the Job of a deleted namesake, which a watch that lags may not have shown. So only a list
+   * that begins after this call will do. Jobs that are created together share one.
+   */
+  private listDetached(scope: string): Promise<void> {
+    const before = this.listings.get(scope);
+    if (before?.isWaiting) return before.done;
+    const list = async (): Promise<void> => {
+      listing.isWaiting = false;
+      const selection = { resource: "jobs", labelSelector: DETACHED_LABEL, slim: slimJob } as const;
+      for (const job of (await listAll<Job>(this.api.inNamespace(scope), selection)).items) this.jobs.answered(job);
+    };
+    const listing = { isWaiting: true, done: (before?.done ?? Promise.resolve()).then(list, list) };
+    this.listings.set(scope, listing);
+    return listing.done;
+  }
+
+  private async chartTemplateOf(job: ScheduledJob): Promise<JobTemplate | string> {
+    await this.templates.listed(job.metadata.namespace);
+    const found = findTemplate(this.templates.all(), job);
+    return typeof found === "string"
+      ? found
+      : { spec: { template: withServiceAccount(found, this.serviceAccount).template } };
+  }
+
+  private async readJob(target: Named & { uid: string }): Promise<Job | undefined> {
+    const job = await this.api.send<Job>("GET", this.path(target, "jobs")).then(slimJob, ignoring(404));
+    if (job?.metadata.uid !== target.uid) return undefined;
+    this.noteSuspension(job);
+    return job;
+  }
+
+  private async patch(target: Named, body: object, contentType: string): Promise<void> {
+    const call = this.api.send<Job>("PATCH", this.path(target, "jobs"), { body, contentType });
+    const patched = await call.then(slimJob, ignoring(404, 409));
+    if (patched) this.jobs.answered(patched);
+  }
+
+  private noteSuspension(job: Job): void {
+    if (isSuspendedAgain(job)) remember(this.suspendedJobs, `${job.metadata.namespace}/${job.metadata.uid}`, job);
+  }
+
+  private combine(key: string, job: Job | undefined, pods: Pod[]): BatchJob | undefined {
+    // There is a second Pod only if someone else suspended the Job and resumed it.
+    const pod = pods.find((each) => !hasFinished(each)) ?? pods[0];
+    const remains = { job, pod, lostPod: this.lostPods.get(key), suspendedJob: this.suspendedJobs.get(key) };
+    return toBatchJob(remains, this.api.serverTime());
+  }
+
+  private async podsOf({ namespace, uid }: Pick<BatchJob, "namespace" | "uid">): Promise<Pod[]> {
+    const selection = { resource: "pods", labelSelector: `${JOB_UID_LABEL}=${uid}` } as const;
+    return (await listAll<Pod>(this.api.inNamespace(namespace), selection)).items;
+  }
+
+  private path({ namespace, name }: Named, resource: "jobs" | "pods", ...rest: string[]): string {
+    return this.api.inNamespace(namespace).path(resource, name, ...rest);
+  }
+
+  /** A quota that refuses the Pod, or a volume that cannot be mounted, shows nowhere else. */
+  private async lastWarning(namespace: string, uid: string): Promise<string | undefined> {
+    const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
+    const events = await listAll<{ message?: string }>(this.api.inNamespace(namespace), {
+      resource: "events",
+      fieldSelector,
+    }).catch(ignoring(403));
+    return events?.items.at(-1)?.message;
+  }
+}
+
+function refusalOf(job: ScheduledJob): string | undefined {
+  const { problem } = readSettings(job);
+  return homeOf(schedulerOf(job)) && problem?.reason !== "InvalidSchedule" ? problem?.message : undefined;
+}
+
+function remember<T>(memory: Map<string, T>, key: string, object: T): void {
+  memory.set(key, object);
+  const [oldest = ""] = memory.keys();
+  if (memory.size > MAX_REMEMBERED) memory.delete(oldest);
+}
+
+function jobUidOf({ metadata }: Pod): string {
+  return metadata.labels?.[JOB_UID_LABEL] ?? "";
+}

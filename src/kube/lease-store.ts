@@ -1,0 +1,73 @@
+import type { Lease, LeaseStore } from "../controller/ports.js";
+import type { FailureLog } from "../lib/failure-log.js";
+import { GROUP, homeOf, leaseName } from "../api/names.js";
+import { ignoring } from "./client/api-error.js";
+import type { Api } from "./client/api.js";
+import type { StoredLease } from "./objects.js";
+
+const HOLDER = `${GROUP}/holder`;
+
+export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureLog): LeaseStore {
+  const name = leaseName(scheduler);
+  return {
+    watch(changed) {
+      const tell = (stored: StoredLease): void => changed(toLease(stored));
+      return api.watch<StoredLease>(
+        { resource: "leases", fieldSelector: `metadata.name=${name}` },
+        { replaced: (all) => all.forEach(tell), changed: tell, deleted() {} },
+        (error) => logFailure("could not watch the Lease; will try again", error),
+      );
+    },
+
+    read: () => readLease(api, scheduler),
+
+    write({ holder, process, ledSince, retirement, durationSeconds, acquiredAt, renewedAt, version }) {
+      const annotations = { [HOLDER]: JSON.stringify({ process, ledSince, retirement }) };
+      const body = {
+        metadata: { name, resourceVersion: version, annotations },
+        spec: {
+          holderIdentity: holder,
+          leaseDurationSeconds: durationSeconds,
+          acquireTime: microTime(acquiredAt),
+          renewTime: microTime(renewedAt),
+        },
+      };
+      const written = version
+        ? api.send<StoredLease>("PUT", api.path("leases", name), { body }).catch(ignoring(404, 409))
+        : api.send<StoredLease>("POST", api.path("leases"), { body }).catch(ignoring(409));
+      return written.then((stored) => stored && toLease(stored));
+    },
+  };
+}
+
+/** `api` is of a namespace that the scheduler serves. */
+export function readLease(api: Api, scheduler: string): Promise<Lease | undefined> {
+  const path = api.inNamespace(homeOf(scheduler) ?? api.namespace).path("leases", leaseName(scheduler));
+  return api.send<StoredLease>("GET", path).then(toLease, ignoring(404));
+}
+
+export function toLease({ metadata, spec = {} }: StoredLease): Lease {
+  return {
+    ...readHolder(metadata.annotations?.[HOLDER]),
+    holder: spec.holderIdentity || undefined,
+    durationSeconds: spec.leaseDurationSeconds ?? 0,
+    acquiredAt: Date.parse(spec.acquireTime ?? "") || 0,
+    renewedAt: Date.parse(spec.renewTime ?? "") || 0,
+    version: metadata.resourceVersion,
+  };
+}
+
+/** Only a hint, so one that somebody has spoilt must not stop the election. */
+function readHolder(annotation = "{}"): Pick<Lease, "process" | "ledSince" | "retirement"> {
+  try {
+    const { process, ledSince, retirement } = JSON.parse(annotation) as Lease;
+    return { process, ledSince, retirement };
+  } catch {
+    return {};
+  }
+}
+
+/** The API server insists on six fractional digits. */
+function microTime(time: number): string {
+  return new Date(time).toISOString().replace("Z", "000Z");
+}

@@ -1,0 +1,222 @@
+// The engine on a cluster, as a replica or for one evaluation.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { KubeBatchStore } from "../kube/jobs/kube-job-store.js";
+import { assertAccess } from "../kube/client/access.js";
+import type { ApiError } from "../kube/client/api-error.js";
+import { Api } from "../kube/client/api.js";
+import { connect } from "../kube/client/connection.js";
+import { crdFault } from "../kube/crd-check.js";
+import { eventListener } from "../kube/events.js";
+import { identify } from "../kube/identity.js";
+import { kubeJobStore } from "../kube/job-store.js";
+import { kubeJournalStore } from "../kube/journal-store.js";
+import { kubeLeaseStore } from "../kube/lease-store.js";
+import { kubeWitness } from "../kube/process-liveness.js";
+import { clockError, describeClockError } from "../controller/clock-check.js";
+import type { ControllerPorts } from "../controller/controller.js";
+import { Evaluation, type DueSummary } from "../controller/run-once.js";
+import type { LeaseStore, Runner } from "../controller/ports.js";
+import { Replica } from "../controller/replica.js";
+import { failureLog } from "../lib/failure-log.js";
+import { systemClock } from "../lib/system-clock.js";
+import { clusterScheduler } from "../api/names.js";
+import { SHUTDOWN, type StopCause } from "../rules/facts.js";
+import { formatInstant, toTime } from "../schedule/instant.js";
+import type { Supervisor } from "../handlers/attempt.js";
+import { Metrics } from "./metrics/metrics.js";
+import { createLogger } from "./logger.js";
+import { Sentinel } from "./watchdog.js";
+import { bootApp, startArchiving, type App } from "./app.js";
+import type { NoticeSettings } from "../notices/start.js";
+import { readOptions, type SchedulerOptions, type RunDueOptions } from "./options.js";
+
+/** Less than the Lease lasts, so that one lost renewal leaves time for another. */
+const LEASE_TIMEOUT_MS = 3000;
+const CRD_POLL_MS = 2000;
+
+/** For a scheduler of many namespaces. A job with a handler is not ready there, and so is never started. */
+const NO_HANDLERS: Runner = {
+  check: () => Promise.resolve("This scheduler runs no handler."),
+  start() {
+    throw new Error("This scheduler runs no handler.");
+  },
+};
+
+interface Dependencies {
+  log: Logger;
+  supervisor?: Supervisor;
+  /** To wait for a CRD that is too old to be upgraded, and not to fail. */
+  awaitsCrd?: boolean;
+  notices?: NoticeSettings;
+}
+
+export interface Launched {
+  /** Resolves when a handler has hung, and the process is to end. That takes a `supervisor`. */
+  retired: Promise<StopCause>;
+  /** `urgent` gives handlers no grace. */
+  stop(request?: StopCause & { urgent?: boolean }): Promise<void>;
+}
+
+/** Starts one replica on a cluster: all that `work` and `startScheduler` have in common. */
+export async function launch(
+  options: SchedulerOptions,
+  dependencies: Dependencies,
+  sentinel: Sentinel | undefined,
+): Promise<Launched> {
+  const { log } = dependencies;
+  const { timezone, graceMs } = readOptions(options);
+  const port = await sentinel?.listening;
+  const metrics = new Metrics();
+  const { ports, app, namespace, context, scheduler } = await clusterPorts(options, dependencies, {
+    isElected: true,
+    failed: metrics.apiFailed,
+  });
+  const listeners = [metrics.recorded, ...ports.listeners];
+  const notices =
+    dependencies.notices &&
+    (await import("../notices/start.js")).startNotices(dependencies.notices, { ...ports, registry: metrics.registry });
+  const replica = new Replica(
+    { ...ports, listeners, notifier: notices?.notifier },
+    { scheduler, timezone, eligible: (isEligible) => sentinel?.setReady(isEligible) },
+  );
+  const scrape = metrics.expose(replica, { namespace, scheduler }, ports.clock);
+  if (sentinel) sentinel.metrics = scrape;
+  await replica.start();
+  const stopHeartbeats = notices?.startHeartbeats(() => replica.isLeading);
+  sentinel?.setReady(!clockError(ports));
+  log.info({ context, namespace, scheduler, port, runner: ports.process.name }, "started");
+  return {
+    retired: replica.retired,
+    async stop(request = SHUTDOWN) {
+      const { urgent } = request;
+      const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);
+      sentinel?.setReady(false);
+      log.info("draining");
+      stopHeartbeats?.();
+      await replica.stop(urgent ? 0 : graceMs, request);
+      await app.teardown(deadline);
+      log.info("stopped");
+    },
+  };
+}
+
+/** One evaluation on a cluster: all that `run-due` and `runDue` have in common. */
+export async function evaluate(
+  options: RunDueOptions,
+  dependencies: Dependencies,
+  stopRequested: Promise<StopCause & { urgent?: boolean }> = new Promise(() => {}),
+): Promise<DueSummary> {
+  const { scheduler, timezone, graceMs } = readOptions(options);
+  const at = options.at === undefined ? Date.now() : toTime(options.at, timezone);
+  if (at > Date.now()) {
+    throw new Error(
+      `${formatInstant(at)} is in the future, and nothing may run early. To try a future time, use scheduledjobs/testing.`,
+    );
+  }
+  const { ports, app, namespace, context } = await clusterPorts(options, dependencies, { isElected: false });
+  ports.log.info({ context, namespace, scheduler }, "evaluating");
+  const evaluation = new Evaluation(ports, { scheduler, timezone, at });
+  try {
+    const errorMs = clockError(ports);
+    if (errorMs) throw new Error(describeClockError(errorMs));
+    const result = await Promise.race([evaluation.run(), stopRequested]);
+    if ("due" in result) return result;
+    await evaluation.stop(result.urgent ? 0 : graceMs, result);
+    throw new Error("Stopped before the evaluation had finished.");
+  } finally {
+    await app.teardown(ports.clock.monotonic() + graceMs);
+  }
+}
+
+export interface Scheduler {
+  /** The port of /healthz, /readyz and /metrics, if one was asked for. */
+  readonly port: number | undefined;
+  /** Hands over the Lease and gives handlers the grace to finish. Afterwards nothing of it keeps the process alive. */
+  stop(): Promise<void>;
+}
+
+/** The process is the app's: neither this nor `runDue` installs a global handler, or ends it. */
+export async function startScheduler(options: SchedulerOptions): Promise<Scheduler> {
+  const sentinel = options.port === undefined ? undefined : new Sentinel({ port: options.port });
+  const launched = await launch(options, { log: options.logger ?? createLogger() }, sentinel).catch(
+    async (error: unknown) => {
+      await sentinel?.stop();
+      throw error;
+    },
+  );
+  let stopped: Promise<void> | undefined;
+  return {
+    port: await sentinel?.listening,
+    stop: () => (stopped ??= launched.stop().then(() => sentinel?.stop())),
+  };
+}
+
+export function runDue(options: RunDueOptions): Promise<DueSummary> {
+  return evaluate(options, { log: options.logger ?? createLogger() });
+}
+
+interface OnCluster {
+  ports: ControllerPorts & { leases: LeaseStore };
+  /** Its `teardown` also closes the connections to the cluster and to the archive. */
+  app: App;
+  namespace: string;
+  scheduler: string;
+  context?: string;
+}
+
+/** An app may call `runDue` in a loop, so a start that fails leaves no connection open either. */
+async function clusterPorts(
+  options: SchedulerOptions,
+  dependencies: Dependencies,
+  { isElected, failed }: { isElected: boolean; failed?: (error: ApiError) => void },
+): Promise<OnCluster> {
+  const api = new Api(await connect(options), { failed });
+  try {
+    return await bootOnCluster(api, options, dependencies, isElected);
+  } catch (error) {
+    api.close();
+    throw error;
+  }
+}
+
+/** Checks the cluster, then boots the app, so that a missing permission is not buried under the app's own output. */
+async function bootOnCluster(
+  api: Api,
+  options: SchedulerOptions,
+  { log, supervisor, awaitsCrd }: Dependencies,
+  isElected: boolean,
+): Promise<OnCluster> {
+  const { scopes, ...named } = readOptions(options);
+  const scheduler = scopes ? clusterScheduler(api.namespace) : named.scheduler;
+  await assertAccess(api, { scheduler, scopes, isElected });
+  const clock = systemClock();
+  const logFailure = failureLog(log, clock);
+  for (let fault = await crdFault(api); fault; fault = await crdFault(api)) {
+    if (!awaitsCrd) throw new Error(fault);
+    logFailure("not starting until the CRD is upgraded", fault);
+    await sleep(CRD_POLL_MS);
+  }
+  const { process, serviceAccount } = await identify(api);
+  const app = await bootApp(options, { clock, log, supervisor });
+  const archiving = await startArchiving({ namespace: api.namespace, scheduler }, log);
+  // Connections of its own, so that a burst of claims cannot cost the Lease.
+  const leaseApi = api.separate(LEASE_TIMEOUT_MS);
+  const ports = {
+    store: kubeJobStore(api, logFailure, scopes),
+    batch: new KubeBatchStore(api, scheduler, logFailure, serviceAccount, scopes),
+    leases: kubeLeaseStore(leaseApi, scheduler, logFailure),
+    journal: scopes ? undefined : kubeJournalStore(leaseApi, scheduler),
+    serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
+    witness: kubeWitness(api, process),
+    listeners: [eventListener(api, clock, logFailure)],
+    durableListeners: [...app.listeners, ...archiving.listeners],
+    ...{ runner: scopes ? NO_HANDLERS : app.runner, clock, log, process },
+  };
+  const teardown: App["teardown"] = async (deadline) => {
+    await Promise.all([app.teardown(deadline), archiving.close()]);
+    api.close();
+    leaseApi.close();
+  };
+  return { ports, app: { ...app, teardown }, namespace: api.namespace, scheduler, context: api.context };
+}

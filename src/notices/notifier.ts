@@ -1,0 +1,205 @@
+import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
+import { isDeleted, type Notice, type ScheduledJob } from "../api/scheduled-job.js";
+import type { Notices } from "../rules/facts.js";
+import { afterTelling, isWell, nextMessage, troubleOf, type Message } from "../rules/notice.js";
+import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
+
+/** No write tells that a job has become overdue, or has been well for long enough. */
+const LOOK_EVERY_MS = 10 * SECOND;
+/** Time for the last leader to store what it has sent. */
+const INHERIT_AFTER_MS = 20 * SECOND;
+/** Jobs that go wrong together share a message, which goes once no more have come for a while. */
+const GATHER_MS = { quiet: 5 * SECOND, longest: 30 * SECOND };
+const EVENTS_AT_ONCE = 4;
+
+export type Telling = Message & { job: ScheduledJob; notice: Notice };
+
+/** Somewhere that the team is told. */
+export interface Destination {
+  name: string;
+  /** Whether it takes many in one message. */
+  gathers: boolean;
+  wants(job: ScheduledJob): boolean;
+  /** Settles within seconds. A rejection may have `retryAfterMs`. */
+  send(tellings: Telling[]): Promise<void>;
+}
+
+export interface NotifierHost {
+  jobs(): ScheduledJob[];
+  leadingSince(job: ScheduledJob): number | undefined;
+  changed(uid: string): void;
+}
+
+/** What one replica knows of a job's notice beyond status. */
+interface Memory {
+  wellSince: number | undefined;
+  /** Each a destination and a message's id. */
+  heard: Set<string>;
+}
+
+/** Sends what each job's `status.notice` owes. Each destination has a line of its own, so that none holds up another. */
+export class Notifier {
+  private readonly outlets: Outlet[];
+  /** By UID, for the jobs that have a notice. */
+  private readonly memories = new Map<string, Memory>();
+  private cancelLook: Cancel;
+
+  constructor(
+    destinations: Destination[],
+    private readonly clock: Clock,
+    private readonly host: NotifierHost,
+  ) {
+    this.outlets = destinations.map(
+      (destination) =>
+        new Outlet(destination, clock, ({ id, job }, wasHeard) => {
+          if (wasHeard) this.memories.get(job.metadata.uid)?.heard.add(`${destination.name} ${id}`);
+          host.changed(job.metadata.uid);
+        }),
+    );
+    this.cancelLook = clock.after(LOOK_EVERY_MS, () => this.look());
+  }
+
+  get isIdle(): boolean {
+    return this.outlets.every(({ sending }) => sending.size === 0);
+  }
+
+  /** By destination, how many jobs it has yet to hear of. */
+  backlog(): [string, number][] {
+    return this.outlets.map(({ destination, waiting, sending }) => [destination.name, waiting.size + sending.size]);
+  }
+
+  factsOf(job: ScheduledJob): Notices {
+    const memory = this.memories.get(job.metadata.uid);
+    return {
+      destinations: this.outlets.flatMap(({ destination }) => (destination.wants(job) ? destination.name : [])),
+      wellSince: memory?.wellSince,
+      hasHeard: (name, id) => memory?.heard.has(`${name} ${id}`) ?? false,
+    };
+  }
+
+  /** Whether this replica has sent something that status does not say yet. */
+  hasUnstored(job: ScheduledJob): boolean {
+    const { notice } = job.status;
+    const hasSent = this.memories.get(job.metadata.uid)?.heard.size;
+    return notice && hasSent ? afterTelling(job, notice, this.factsOf(job)) !== notice : false;
+  }
+
+  /** Call each time that the job is reconciled, before it is decided. */
+  track(job: ScheduledJob): void {
+    const { uid } = job.metadata;
+    const stored = job.status.notice;
+    if (!stored || isDeleted(job) || job.spec.suspend) return this.forget(uid);
+    const now = this.clock.now();
+    const memory = this.memories.get(uid) ?? { wellSince: undefined, heard: new Set() };
+    this.memories.set(uid, memory);
+    memory.wellSince = isWell(job, now) ? (memory.wellSince ?? now) : undefined;
+
+    const leadingSince = this.host.leadingSince(job) ?? Infinity;
+    const maySend =
+      Date.parse(stored.recoveredAt ?? stored.since) >= leadingSince || now >= leadingSince + INHERIT_AFTER_MS;
+    const notice = maySend ? afterTelling(job, stored, this.factsOf(job)) : undefined;
+    for (const outlet of this.outlets) {
+      const message = notice && outlet.destination.wants(job) && nextMessage(job, notice, outlet.destination.name);
+      outlet.set(uid, message ? { ...message, job, notice } : undefined);
+    }
+  }
+
+  stop(): void {
+    this.cancelLook();
+    for (const outlet of this.outlets) outlet.stop();
+  }
+
+  private forget(uid: string): void {
+    if (!this.memories.delete(uid)) return;
+    for (const outlet of this.outlets) outlet.set(uid, undefined);
+  }
+
+  private look(): void {
+    this.cancelLook = this.clock.after(LOOK_EVERY_MS, () => this.look());
+    const now = this.clock.now();
+    const isUntold = (job: ScheduledJob): boolean =>
+      this.host.leadingSince(job) !== undefined &&
+      this.outlets.some(({ destination }) => destination.wants(job)) &&
+      troubleOf(job, now) !== undefined;
+    for (const job of this.host.jobs()) if (job.status.notice ?? isUntold(job)) this.host.changed(job.metadata.uid);
+  }
+}
+
+/** The line of one destination. A job has at most one message in it, so that its recovery follows its problem. */
+class Outlet {
+  readonly waiting = new Map<string, Telling>();
+  readonly sending = new Set<string>();
+  private failures = 0;
+  /** On the monotonic clock. */
+  private restsUntil = -Infinity;
+  private gathering: { since: number; latest: number } | undefined;
+  private cancelTurn: Cancel | undefined;
+  private isStopped = false;
+
+  constructor(
+    readonly destination: Destination,
+    private readonly clock: Clock,
+    /** Its job is then tracked again, and so goes to the back of the line if it was not heard. */
+    private readonly answered: (telling: Telling, wasHeard: boolean) => void,
+  ) {}
+
+  set(uid: string, telling: Telling | undefined): void {
+    if (this.sending.has(uid)) return;
+    if (!telling) return void this.waiting.delete(uid);
+    const now = this.clock.monotonic();
+    if (this.waiting.size === 0) this.gathering = undefined;
+    if (!this.waiting.has(uid)) this.gathering = { since: this.gathering?.since ?? now, latest: now };
+    this.waiting.set(uid, telling);
+    this.awaitTurn();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.cancelTurn?.();
+  }
+
+  private dueAt(): number {
+    const { since, latest } = this.gathering!;
+    const gatheredAt = Math.min(latest + GATHER_MS.quiet, since + GATHER_MS.longest);
+    return Math.max(this.restsUntil, this.destination.gathers ? gatheredAt : -Infinity);
+  }
+
+  private awaitTurn(): void {
+    const atOnce = this.destination.gathers || this.failures > 0 ? 1 : EVENTS_AT_ONCE;
+    if (this.cancelTurn || this.isStopped || this.waiting.size === 0 || this.sending.size >= atOnce) return;
+    this.cancelTurn = this.clock.after(Math.max(0, this.dueAt() - this.clock.monotonic()), () => {
+      this.cancelTurn = undefined;
+      const [first] = this.waiting.values();
+      if (first && this.dueAt() <= this.clock.monotonic()) {
+        const alike = this.destination.gathers
+          ? [...this.waiting.values()].filter(({ kind }) => kind === first.kind)
+          : [first];
+        void this.send(alike);
+      }
+      this.awaitTurn();
+    });
+  }
+
+  private async send(tellings: Telling[]): Promise<void> {
+    for (const { job } of tellings) {
+      this.waiting.delete(job.metadata.uid);
+      this.sending.add(job.metadata.uid);
+    }
+    let wasHeard = false;
+    try {
+      await this.destination.send(tellings);
+      wasHeard = true;
+      this.failures = 0;
+      // Chats take a message a second.
+      if (this.destination.gathers) this.restsUntil = this.clock.monotonic() + SECOND;
+    } catch (error) {
+      const askedMs = Math.min((error as { retryAfterMs?: number }).retryAfterMs ?? 0, HOUR);
+      this.restsUntil = this.clock.monotonic() + Math.max(askedMs, backoffMs(++this.failures, SECOND, MINUTE));
+    }
+    for (const telling of tellings) {
+      this.sending.delete(telling.job.metadata.uid);
+      this.answered(telling, wasHeard);
+    }
+    this.awaitTurn();
+  }
+}

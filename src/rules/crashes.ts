@@ -1,0 +1,61 @@
+// What follows when the scheduler's process dies under attempts: one job backs off, and a crowd is thinned out.
+import { createHash } from "node:crypto";
+import { backoffMs } from "../lib/clock.js";
+import type { ScheduledJob, ScheduledJobStatus } from "../api/scheduled-job.js";
+import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
+import { formatInstant } from "../schedule/instant.js";
+import type { Draft, Situation } from "./draft.js";
+import type { Crowd } from "./facts.js";
+
+const FIRST_HOLD_MS = 30 * SECOND;
+const MAX_HOLD_MS = HOUR;
+/** Fewer runs than this are told apart well enough by their backoff. */
+const LEAST_CROWD = 4;
+/** As long as the kubelet takes to forget a crash, so that a second one does not restart the container any slower. */
+const THROTTLE_MS = 10 * MINUTE;
+
+/** The last log line of a process that ends itself. It names the run, so that no other is blamed. */
+export const BLOCKED_MESSAGE = "a handler is blocking the process past its timeout; ending it";
+
+/** Holds the job back for longer after each crash in a row. `hung`: the process exited because of this job's handler. */
+export function countCrash({ job, status, facts }: Draft, hung: boolean): void {
+  const count = (status.crashes?.count ?? 0) + 1;
+  const blamed = crashesAtFault({ count, hung });
+  const longest = blamed === 0 ? 0 : backoffMs(blamed, FIRST_HOLD_MS, MAX_HOLD_MS);
+  // A job that only died alongside the culprit must not keep coming back at the same moment as it.
+  const spread = createHash("sha256").update(`${job.metadata.name}/${count}`).digest().readUInt8() / 255;
+  const holdUntil = formatInstant(facts.now + Math.round(longest * (1 - spread / 2)));
+  status.crashes = { count, holdUntil, hung: hung || undefined };
+}
+
+/** A first crash may be anybody's fault, and is not held against the job. A first hang is. */
+export function crashesAtFault({ count, hung }: { count: number; hung?: boolean }): number {
+  return hung ? count : count - 1;
+}
+
+/** No scheduled attempt starts before this. */
+export function heldUntil({ status: { crashes } }: Situation): number {
+  return crashes && crashesAtFault(crashes) > 0 ? Date.parse(crashes.holdUntil) : -Infinity;
+}
+
+/** The handler that had the most runs in a process that crashed, if they were many. `jobs` are all of the scheduler's. */
+export function findCrowd(jobs: ScheduledJob[], processId: string, now: number): Crowd | undefined {
+  const runs = new Map<string, number>();
+  for (const { spec, status } of jobs) {
+    if (spec.handler && status.attempt?.process?.id === processId)
+      runs.set(spec.handler, (runs.get(spec.handler) ?? 0) + 1);
+  }
+  const [handler = "", most = 0] = [...runs].sort((a, b) => b[1] - a[1])[0] ?? [];
+  const isThrottled = jobs.some(({ spec, status }) => spec.handler === handler && throttleOf(status, now) < Infinity);
+  return most >= (isThrottled ? 2 : LEAST_CROWD) ? { handler, runs: most } : undefined;
+}
+
+export function throttle({ job, status, facts }: Draft, { handler, runs }: Crowd): void {
+  if (job.spec.handler !== handler) return;
+  status.throttle = { limit: Math.floor(runs / 2), until: formatInstant(facts.now + THROTTLE_MS) };
+}
+
+/** How many in-process runs of this job's handler may go at once, as far as this job knows. */
+export function throttleOf({ throttle }: ScheduledJobStatus, now: number): number {
+  return throttle && now < Date.parse(throttle.until) ? throttle.limit : Infinity;
+}

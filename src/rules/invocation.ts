@@ -1,0 +1,96 @@
+import { createHash } from "node:crypto";
+import { DEFINED_IN_CODE_LABEL } from "../api/names.js";
+import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../api/scheduled-job.js";
+import { dateInZone, shiftedDate } from "../schedule/instant.js";
+import { zonePeriods } from "../schedule/zone.js";
+import { cursorCadence } from "./timetable.js";
+
+/** All that is needed to call a handler for one attempt. It is plain JSON, so that it can travel to a Pod. */
+export interface Invocation {
+  /** Empty for a command. */
+  handler: string;
+  jobName: string;
+  runId: string;
+  trigger: Trigger;
+  scheduledAt: string;
+  timezone: string;
+  /** May be left out where it is the day of `scheduledAt`. */
+  date?: string;
+  catchUp: boolean;
+  idempotencyKey: string;
+  attempt: number;
+  lastSuccess: LastSuccess | undefined;
+  /** JSON. */
+  checkpoint: string | undefined;
+  args: Record<string, unknown>;
+  timeoutSeconds: number;
+}
+
+export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Invocation {
+  return {
+    handler: job.spec.handler ?? "",
+    jobName: job.metadata.name,
+    runId: run.id,
+    trigger: run.trigger,
+    scheduledAt: run.scheduledAt,
+    timezone: run.timezone ?? job.status.cursor?.timezone ?? "UTC",
+    date: run.date ?? namedDate(job, Date.parse(run.scheduledAt)),
+    catchUp: run.catchUp ?? false,
+    idempotencyKey: idempotencyKey(job, run.scheduledAt),
+    attempt: run.attempts ?? 1,
+    lastSuccess: job.status.lastSuccess,
+    checkpoint: run.checkpoint,
+    args: { ...job.spec.args, ...run.args },
+    timeoutSeconds: attempt.timeoutSeconds,
+  };
+}
+
+/** As much of a job as it takes to see its attempt to the end, should the resource be deleted. */
+export function snapshotOf({ apiVersion, kind, metadata, spec, status }: ScheduledJob): ScheduledJob {
+  const { name, namespace, uid, generation, creationTimestamp } = metadata;
+  const isFromCode = metadata.labels?.[DEFINED_IN_CODE_LABEL];
+  const labels = isFromCode ? { [DEFINED_IN_CODE_LABEL]: isFromCode } : undefined;
+  const { cursor, claims, attempt, lastRun, followed } = status;
+  return {
+    ...{ apiVersion, kind },
+    metadata: { name, namespace, uid, generation, creationTimestamp, labels, resourceVersion: "0" },
+    spec: { ...spec, args: undefined },
+    status: { cursor, claims, attempt, lastRun, followed },
+  };
+}
+
+const MAX_JOB_NAME = 63;
+
+/** The day of a run, as `context.date` has it. */
+export function dateOf(job: ScheduledJob, scheduledAt: number): string {
+  return namedDate(job, scheduledAt) ?? dateInZone(scheduledAt, job.status.cursor?.timezone ?? "UTC");
+}
+
+/** A run in a chain keeps these, so that its followers get what it got, whatever is edited meanwhile. */
+export function dayOf(
+  job: ScheduledJob,
+  run: Pick<Run, "scheduledAt" | "date" | "timezone">,
+): Record<"date" | "timezone", string> {
+  return {
+    date: run.date ?? dateOf(job, Date.parse(run.scheduledAt)),
+    timezone: run.timezone ?? job.status.cursor?.timezone ?? "UTC",
+  };
+}
+
+function namedDate(job: ScheduledJob, scheduledAt: number): string | undefined {
+  const timezone = job.status.cursor?.timezone ?? "UTC";
+  const cadence = zonePeriods(timezone)(scheduledAt).formerOffset === undefined ? undefined : cursorCadence(job);
+  return cadence && shiftedDate(scheduledAt, timezone, cadence);
+}
+
+/** The UID is left out, so that a backfill after a restore still counts as the same occurrence. */
+export function idempotencyKey({ metadata }: ScheduledJob, scheduledAt: string): string {
+  return `${metadata.namespace}/${metadata.name}/${scheduledAt}`;
+}
+
+/** The run id is hashed in as well, so that a wiped status cannot lead to the name of an old Job. */
+export function batchJobName({ metadata }: ScheduledJob, runId: string, claim: number): string {
+  const suffix = `-${claim}-${createHash("sha256").update(`${metadata.uid}/${runId}`).digest("hex").slice(0, 10)}`;
+  const stem = metadata.name.replaceAll(".", "-").slice(0, MAX_JOB_NAME - suffix.length);
+  return stem.replace(/-+$/, "") + suffix;
+}

@@ -1,0 +1,68 @@
+// A status that etcd refuses would stop its job for good, so it sheds what matters least.
+import { toGoJson } from "../lib/exact-json.js";
+import { countOf } from "../api/failures.js";
+import { openRequests, type Run, type ScheduledJobStatus, type TakenRequest } from "../api/scheduled-job.js";
+import { foldOutbox } from "./outbox.js";
+
+const MAX_BYTES = 512 * 1024;
+/** Left free when a request is taken: for an open run with its spec, and for failures that are yet to come. */
+const HEADROOM_BYTES = 192 * 1024;
+
+const bytesOf = (value: object): number => Buffer.byteLength(toGoJson(value));
+
+/** A history is most of a status, and its runs are shared from one version to the next. */
+const knownBytes = new WeakMap<Run, number>();
+
+function sizeOf({ history = [], ...rest }: ScheduledJobStatus): number {
+  for (const run of history) if (!knownBytes.has(run)) knownBytes.set(run, bytesOf(run));
+  return history.reduce((sum, run) => sum + knownBytes.get(run)! + 1, bytesOf({ ...rest, history: [] }));
+}
+
+export function hasRoomFor(status: ScheduledJobStatus, request: Partial<TakenRequest>): boolean {
+  const { cursor, backlog, feed, inbox } = status;
+  const unrepaired = status.unrepaired?.map((each) => ({ ...each, error: undefined, checkpoint: undefined }));
+  return (
+    bytesOf([cursor, backlog, feed, inbox, unrepaired, openRequests(status), request]) <= MAX_BYTES - HEADROOM_BYTES
+  );
+}
+
+type Step = (status: ScheduledJobStatus, now: number) => Partial<ScheduledJobStatus> | undefined;
+
+const plain = (run: Run): Run => ({ ...run, earlierAttempts: undefined });
+
+/** In order. Each is taken for as long as it gives a change, and the status is too big. */
+const STEPS: Step[] = [
+  ({ history }) => (history?.some((run) => run.earlierAttempts) ? { history: history.map(plain) } : undefined),
+  ({ outbox, lastRun }) =>
+    lastRun?.earlierAttempts || outbox?.some(({ run }) => run.earlierAttempts)
+      ? { lastRun: lastRun && plain(lastRun), outbox: outbox?.map((each) => ({ ...each, run: plain(each.run) })) }
+      : undefined,
+  ({ specs = [] }) => (specs.length > 1 ? { specs: specs.slice(1) } : undefined),
+  ({ history }) => (history?.length ? { history: history.length > 1 ? history.slice(0, -1) : undefined } : undefined),
+  foldOutbox,
+  // The newest answer stays, for whoever is waiting for it.
+  ({ requests = [] }) => {
+    const oldest = requests.slice(0, -1).findIndex(({ finishedAt }) => finishedAt);
+    return oldest < 0 ? undefined : { requests: requests.toSpliced(oldest, 1) };
+  },
+  ({ unrepaired = [] }) => {
+    const oldest = unrepaired.findIndex(({ error, checkpoint }) => error ?? checkpoint);
+    const bare = { ...unrepaired[oldest]!, error: undefined, checkpoint: undefined };
+    return oldest < 0 ? undefined : { unrepaired: unrepaired.with(oldest, bare) };
+  },
+  ({ unrepaired: [oldest, ...rest] = [], olderUnrepaired = 0 }) =>
+    oldest && rest.length > 0 ? { unrepaired: rest, olderUnrepaired: olderUnrepaired + countOf([oldest]) } : undefined,
+];
+
+/** Within the limit, as the API server encodes it. */
+export function fitted(whole: ScheduledJobStatus, now: number): ScheduledJobStatus {
+  let status = whole;
+  for (const step of sizeOf(whole) > MAX_BYTES ? STEPS : []) {
+    while (sizeOf(status) > MAX_BYTES) {
+      const change = step(status, now);
+      if (!change) break;
+      status = { ...status, ...change };
+    }
+  }
+  return status;
+}
