@@ -39,7 +39,7 @@ await emit(
   "src/lib/thread-sources.generated.ts",
   `// ${NOTICE}
 
-export const SENTINEL_THREAD: string = ${threadSource("src/manager/watchdog-thread.ts", ts.ModuleKind.CommonJS)};
+export const WATCHDOG_THREAD: string = ${threadSource("src/manager/watchdog-thread.ts", ts.ModuleKind.CommonJS)};
 
 export const IMPORT_AGAIN_HOOKS: string = ${threadSource("src/handlers/import-again-hooks.ts", ts.ModuleKind.ES2022)};`,
 );

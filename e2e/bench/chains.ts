@@ -2,7 +2,7 @@
 import { report, spread, until, type Bench } from "./bench.js";
 import { dueTogether, forEach } from "./due-together.js";
 import { timeWrites } from "./lone-job.js";
-import { kubeJobStore } from "../../src/kube/job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import { decided } from "./statuses.js";
 
 export async function oneChain(bench: Bench): Promise<void> {
@@ -17,7 +17,7 @@ export async function oneChain(bench: Bench): Promise<void> {
   report("Upstream handler's return to the follower's code", spread(delays.slice(1, 31)));
   await bench.stopSchedulers();
 
-  const store = kubeJobStore(bench.api, () => {});
+  const store = clusterJobStore(bench.api, () => {});
   const job = (await store.read("tick"))!;
   const claimed = decided(job, { ...job.status, attempt: undefined }, Date.parse(job.status.nextRunAt!));
   report("One guarded write of the same status", spread(await timeWrites(store, claimed)));

@@ -1,5 +1,5 @@
 import { listAll } from "../../src/kube/client/watch.js";
-import { kubeJobStore } from "../../src/kube/job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import type { ScheduledJob, ScheduledJobSpec, ScheduledJobStatus } from "../../src/api/scheduled-job.js";
 import type { Bench } from "./bench.js";
 import { INTERVAL, waitingStatus } from "./statuses.js";
@@ -21,7 +21,7 @@ export async function forEach<T>(items: T[], work: (item: T) => Promise<unknown>
 
 /** Creates daily jobs named job-0 and so on, which can be made to fall due in the same second. */
 export async function dueTogether(bench: Bench, count: number, spec: Partial<ScheduledJobSpec> = {}) {
-  const store = kubeJobStore(bench.api, () => {});
+  const store = clusterJobStore(bench.api, () => {});
   const list = async () =>
     (await listAll<ScheduledJob>(bench.api, { resource: "scheduledjobs" })).items.filter(({ metadata }) =>
       metadata.name.startsWith("job-"),

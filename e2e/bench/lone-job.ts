@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobStore } from "../../src/controller/ports.js";
-import { kubeJobStore } from "../../src/kube/job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import type { ScheduledJobStatus } from "../../src/api/scheduled-job.js";
 import { decided } from "./statuses.js";
 import { report, spread, until, type Bench } from "./bench.js";
@@ -21,7 +21,7 @@ export async function loneJob(bench: Bench): Promise<void> {
   await takeOver(bench, pair, 3);
   await bench.stopSchedulers();
 
-  const store = kubeJobStore(bench.api, () => {});
+  const store = clusterJobStore(bench.api, () => {});
   const job = (await store.read("tick"))!;
   const claimed = decided(job, { ...job.status, attempt: undefined }, Date.parse(job.status.nextRunAt!));
   report("Floor: one guarded write of the same status", spread(await timeWrites(store, claimed)));

@@ -1,6 +1,6 @@
 // One scheduler for the adopted CronJobs of a whole cluster.
 import { setTimeout as sleep } from "node:timers/promises";
-import { kubeJobStore } from "../../src/kube/job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import { followedOf, type CronJob } from "../../src/api/cron-job.js";
 import { toManifest, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import { report, until, type Bench } from "./bench.js";
@@ -18,7 +18,7 @@ const CONTAINER = {
 };
 
 export async function manyNamespaces(bench: Bench, count = 500): Promise<void> {
-  const store = kubeJobStore(bench.api, () => {});
+  const store = clusterJobStore(bench.api, () => {});
   const nameOf = (index: number): string => `${bench.namespace}-${index}`;
   const schedule = `0 ${(new Date().getUTCHours() + 12) % 24} * * *`;
 

@@ -17,7 +17,7 @@ export function decided(job: ScheduledJob, status: ScheduledJobStatus, now: numb
     leadingSince: 0,
     process,
     readiness: "ready",
-    ...{ observation: undefined, batchJobs: [], occupied: false, predecessor: undefined, turn: { admitted: true } },
+    ...{ observation: undefined, kubeJobs: [], occupied: false, predecessor: undefined, turn: { admitted: true } },
   } satisfies Facts;
   const stored = { ...job, status };
   return decide(stored, readSettings(stored), facts).write?.status ?? status;

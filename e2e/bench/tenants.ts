@@ -1,7 +1,7 @@
 // A schedule for each tenant, made through the client.
 import { DateTime } from "luxon";
 import { setTimeout as sleep } from "node:timers/promises";
-import { kubeJobStore } from "../../src/kube/job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import { createClient, toJobName } from "../../src/index.js";
 import { SET_LABEL } from "../../src/api/names.js";
 import { toManifest, type ScheduledJob } from "../../src/api/scheduled-job.js";
@@ -16,7 +16,7 @@ const ZONES = Intl.supportedValuesOf("timeZone");
 export async function manyTenants(bench: Bench, count = 10_000): Promise<void> {
   const { api, namespace, kubeconfig } = bench;
   const client = createClient({ set: "digests", namespace, kubeconfig });
-  const store = kubeJobStore(api, () => {});
+  const store = clusterJobStore(api, () => {});
   const began = DateTime.now();
   const hourIn = (zone: string): number => began.setZone(zone).hour;
   // Twelve hours from now, so that none falls due meanwhile.

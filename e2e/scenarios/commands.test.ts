@@ -145,7 +145,7 @@ describe.concurrent("a command", () => {
       metadata: { annotations: { "scheduledjobs.dev/request": "now" } },
     });
     expect(await jobs.reaches(name, { requests: [{ status: "Waiting" }] })).not.toHaveProperty("claims");
-    expect(await jobs.batchJobs(name)).toEqual([]);
+    expect(await jobs.kubeJobs(name)).toEqual([]);
   });
 
   test("from the chart's template gets the run's variables, as text", async ({ expect }) => {

@@ -135,7 +135,7 @@ test.concurrent(
   async ({ expect }) => {
     await adopted("brief", "true", {}, { ttlSecondsAfterFinished: 0 });
     expect(await jobs.outcome("brief")).toMatchObject({ status: "Succeeded" });
-    await until(async () => expect(await jobs.batchJobs("brief")).toEqual([]));
+    await until(async () => expect(await jobs.kubeJobs("brief")).toEqual([]));
     const events = await api.list(namespace.path("events"));
     expect(events.filter(({ involvedObject, type }) => involvedObject.name === "brief" && type === "Warning")).toEqual(
       [],
@@ -149,6 +149,6 @@ test.concurrent("the Job of a failed attempt goes once the next has succeeded", 
   const run = await jobs.outcome("second");
   expect(run).toMatchObject({ status: "Succeeded", earlierAttempts: [{ error: "The command exited with code 1." }] });
   await until(async () =>
-    expect((await jobs.batchJobs("second")).map(({ metadata }) => metadata.name)).toEqual([run.batchJob]),
+    expect((await jobs.kubeJobs("second")).map(({ metadata }) => metadata.name)).toEqual([run.batchJob]),
   );
 });

@@ -77,7 +77,7 @@ describe.concurrent("a Job that goes wrong ends with its cause", () => {
     });
     const error = expect.stringContaining("suspended by someone else");
     expect(await jobs.outcome("requeued")).toMatchObject({ status: "Failed", reason: "Interrupted", error });
-    expect(await jobs.batchJobs("requeued")).toEqual([]);
+    expect(await jobs.kubeJobs("requeued")).toEqual([]);
     expect((await witness.events("requeued")).map(({ event }) => event)).toEqual(["start", "aborted"]);
   });
 

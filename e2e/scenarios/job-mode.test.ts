@@ -151,7 +151,7 @@ describe.concurrent("Job mode", () => {
   test("a GitOps tracking label reaches neither the Job nor its Pod", async () => {
     await jobs.start("tracked", "report", { mode }, { "app.kubernetes.io/instance": "shop" });
     expect(await jobs.outcome("tracked")).toMatchObject({ status: "Succeeded" });
-    const made = [...(await jobs.batchJobs("tracked")), ...(await jobs.pods("tracked"))];
+    const made = [...(await jobs.kubeJobs("tracked")), ...(await jobs.pods("tracked"))];
     expect(made).toHaveLength(2);
     for (const { metadata } of made) expect(Object.keys(metadata.labels)).not.toContain("app.kubernetes.io/instance");
   });

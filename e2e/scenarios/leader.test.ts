@@ -69,7 +69,7 @@ test("after SIGKILL no occurrence is lost, and a Job outlives its leader and is 
   expect(await jobs.outcome("survivor")).toMatchObject({ status: "Succeeded", attempts: 1 });
   expect((await jobs.status("survivor")).history ?? []).toEqual([]);
   expect((await witness.events("survivor")).map(({ event }) => event)).toEqual(["start", "release", "end"]);
-  expect(await jobs.batchJobs("survivor")).toHaveLength(1);
+  expect(await jobs.kubeJobs("survivor")).toHaveLength(1);
 });
 
 test("a run whose leader is OOM-killed is Interrupted, then retried", async () => {

@@ -40,7 +40,7 @@ export function appJobsIn(namespace: Namespace) {
         expect(current.lastRun && hasEnded(current.lastRun), `an end to ${JSON.stringify(current)}`).toBe(true);
         return current.lastRun;
       }),
-    batchJobs: (name: string) => owned("jobs", name),
+    kubeJobs: (name: string) => owned("jobs", name),
     pods: (name: string) => owned("pods", name),
   };
 }

@@ -7,7 +7,7 @@ export interface Chain<Job> {
   /** The job whose schedule the chain keeps. Undefined where the chain is broken, here or further up. */
   first?: Job;
   /** What is wrong with this job's own `after`. */
-  fault?: string;
+  validationError?: string;
 }
 
 const NAMES_SHOWN = 10;
@@ -17,10 +17,10 @@ export function chainOf<Job extends Manifest>(job: Job, find: (name: string) => 
   const { after } = job.spec;
   if (after === undefined) return { first: job };
   const upstream = find(after);
-  if (!upstream) return { fault: `after: there is no job ${after} in this namespace.` };
+  if (!upstream) return { validationError: `after: there is no job ${after} in this namespace.` };
   if (schedulerOf(upstream) !== schedulerOf(job)) {
     return {
-      fault: `after: ${after} belongs to the scheduler "${schedulerOf(upstream)}", and this job to "${schedulerOf(job)}". Give both the same.`,
+      validationError: `after: ${after} belongs to the scheduler "${schedulerOf(upstream)}", and this job to "${schedulerOf(job)}". Give both the same.`,
     };
   }
   const names = new Set([job.metadata.name]);
@@ -32,5 +32,5 @@ export function chainOf<Job extends Manifest>(job: Job, find: (name: string) => 
   if (above?.metadata.name !== job.metadata.name)
     return { upstream, first: above?.spec.after === undefined ? above : undefined };
   const shown = [...names].slice(0, NAMES_SHOWN).concat(names.size > NAMES_SHOWN ? "..." : [], job.metadata.name);
-  return { fault: `after: ${shown.join(" after ")} is a cycle. Give one of these jobs a schedule.` };
+  return { validationError: `after: ${shown.join(" after ")} is a cycle. Give one of these jobs a schedule.` };
 }

@@ -54,7 +54,7 @@ export function consentingTo({ consent }: Handover, cronJobName: string): string
  * Why the job may not run this CronJob. Whoever may edit the CronJob has to agree, since its Pod has an image and an
  * identity that no ScheduledJob could choose.
  */
-export function handoverFault(handover: Handover | undefined, name: string, jobName: string): string | undefined {
+export function validateHandover(handover: Handover | undefined, name: string, jobName: string): string | undefined {
   if (!handover) return `There is no CronJob ${name} in this namespace.`;
   const { isSuspended, unsupported } = handover;
   const owner = consentingTo(handover, name);

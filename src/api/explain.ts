@@ -1,6 +1,6 @@
 import type { ErrorObject } from "ajv";
 import { nearMiss } from "../lib/near-miss.js";
-import { invisibleFault, quote } from "../schedule/errors.js";
+import { validateVisible, quote } from "../schedule/errors.js";
 import { whyNoTime } from "../schedule/instant.js";
 import type { Schema } from "./json-schema.js";
 import { adviseOnField } from "./unknown-field.js";
@@ -45,7 +45,7 @@ function explainOne(error: ErrorObject): FieldProblem {
 
   if (unknown !== undefined) {
     const { advice, meant } = adviseOnField(path, unknown, Object.keys(schema.properties ?? {}));
-    const invisible = invisibleFault(unknown);
+    const invisible = validateVisible(unknown);
     const message = `${[...path, /^[\w-]{1,80}$/.test(unknown) ? unknown : quote(unknown)].join(".")} is not a field: ${invisible ? `it ${invisible}` : advice}`;
     const isAbsent = meant !== undefined && !Object.hasOwn(error.data as object, meant);
     return { path: [...path, unknown], message, ...(isAbsent && { meant }) };
@@ -61,7 +61,7 @@ function explainOne(error: ErrorObject): FieldProblem {
   const isNumberForTime = typeof error.data === "number" && /^spec\.(at|startAt|endAt)$/.test(path.join("."));
   const cause = isNumberForTime
     ? whyNoTime(String(error.data))
-    : typeof error.data === "string" && invisibleFault(error.data);
+    : typeof error.data === "string" && validateVisible(error.data);
   const advice = cause ? `it ${cause}` : fix(error, schema);
   return { path, message: `${path.join(".") || "the manifest"} is ${show(error.data)}: ${advice}` };
 }

@@ -16,7 +16,7 @@ import {
 } from "./scheduled-job.js";
 import { LATE_AFTER_MS, NO_TIMEOUT_MS, readSettings } from "./settings.js";
 
-const UNHEARD_AFTER_MS = 10 * MINUTE;
+const UNDELIVERED_AFTER_MS = 10 * MINUTE;
 const LONGEST_WAIT_MS = DAY;
 
 /** Worst first. */
@@ -43,7 +43,7 @@ export interface Health {
   /** For how long the job should have moved on. */
   overdueMs: number;
   /** For how long a run has waited for onRun or the archive, once that is longer than an acknowledgement can take. */
-  unheardMs?: number;
+  undeliveredMs?: number;
 }
 
 export function healthOf(job: ScheduledJob, now: number): Health {
@@ -51,7 +51,7 @@ export function healthOf(job: ScheduledJob, now: number): Health {
   const facts = { isReady, failure: whyFailing(job), overdueMs: isReady ? overdueMs(job, now) : 0 };
   const oldest = job.status.outbox?.[0]?.run;
   const waitedMs = now - Date.parse(oldest?.foldedSince ?? oldest?.finishedAt ?? "");
-  return { ...facts, ...stateOf(job, facts), unheardMs: waitedMs > UNHEARD_AFTER_MS ? waitedMs : undefined };
+  return { ...facts, ...stateOf(job, facts), undeliveredMs: waitedMs > UNDELIVERED_AFTER_MS ? waitedMs : undefined };
 }
 
 /** Whether a run has not ended, or one waits that was requested or follows another. */

@@ -6,25 +6,25 @@ const LABEL_FORM = 'at most 63 letters, digits, "-", "_" and ".", with a letter 
 
 // Each gives what Kubernetes would hold against the text, or undefined.
 
-export function nameFault(name: string): string | undefined {
+export function validateName(name: string): string | undefined {
   if (name.length > 253) return `${quote(name)} has ${name.length} characters: use at most 253`;
   if (SUBDOMAIN.test(name)) return undefined;
   const example = toKebabCase(name) || "send-invoices";
   return `${quote(name)} is not a valid name: use lower-case letters, digits, "-" and ".", such as ${example}`;
 }
 
-export function namespaceFault(name: string): string | undefined {
+export function validateNamespace(name: string): string | undefined {
   if (name === "" || (name.length <= 63 && !name.includes(".") && SUBDOMAIN.test(name))) return undefined;
   return `${quote(name)} is not a valid namespace: use at most 63 lower-case letters, digits and "-"`;
 }
 
-export function keyFault(key: string): string | undefined {
+export function validateKey(key: string): string | undefined {
   const [name = "", prefix, ...more] = key.split("/").reverse();
-  if (LABEL_VALUE.test(name) && more.length === 0 && (prefix === undefined || !nameFault(prefix))) return undefined;
+  if (LABEL_VALUE.test(name) && more.length === 0 && (prefix === undefined || !validateName(prefix))) return undefined;
   return `${quote(key)} is not a valid key: after an optional prefix such as example.com/, use ${LABEL_FORM}`;
 }
 
-export function labelValueFault(value: string): string | undefined {
+export function validateLabelValue(value: string): string | undefined {
   return value === "" || LABEL_VALUE.test(value)
     ? undefined
     : `${quote(value)} is not a valid label: use ${LABEL_FORM}`;

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { messageOf } from "../lib/error-text.js";
-import { argsFault, jsonTextFault } from "../lib/exact-json.js";
+import { validateArgs, validateJsonText } from "../lib/exact-json.js";
 import { quote } from "../schedule/errors.js";
 
 /** A policy can vouch for `requestedBy`. `onBehalfOf` is only that account's word, so it never stands alone. */
@@ -102,8 +102,8 @@ export function decodeRequest(annotation: string): Request | { action: undefined
     const fits = value === undefined ? type.endsWith("?") : type.startsWith(typeof value) && !Array.isArray(value);
     if (!fits) return refused(`its ${key} is ${quote(fields[key])}`);
   }
-  const fault = fields.args ? (jsonTextFault(annotation) ?? argsFault(fields.args)) : undefined;
-  return fault ? { action: undefined, refusal: `In its args, ${fault}.` } : (fields as Request);
+  const validationError = fields.args ? (validateJsonText(annotation) ?? validateArgs(fields.args)) : undefined;
+  return validationError ? { action: undefined, refusal: `In its args, ${validationError}.` } : (fields as Request);
 }
 
 /** The args of a request, as a person types them. */
@@ -115,7 +115,7 @@ export function parseArgs(json: string): Record<string, unknown> {
     throw new Error(`The arguments are not JSON such as {"customer": 42}: ${messageOf(cause)}`, { cause });
   }
   if (!args) throw new Error('The arguments are not a JSON object such as {"customer": 42}.');
-  const fault = jsonTextFault(json);
-  if (fault) throw new Error(`In the arguments, ${fault}.`);
+  const validationError = validateJsonText(json);
+  if (validationError) throw new Error(`In the arguments, ${validationError}.`);
   return args as Record<string, unknown>;
 }

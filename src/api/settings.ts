@@ -1,8 +1,8 @@
-import { argsFault } from "../lib/exact-json.js";
+import { validateArgs } from "../lib/exact-json.js";
 import type { Cadence } from "../schedule/cadence.js";
 import { cronCadence } from "../schedule/cron.js";
 import { DAY, parseDuration, SECOND } from "../schedule/duration.js";
-import { invisibleFault, quote, ScheduleError } from "../schedule/errors.js";
+import { validateVisible, quote, ScheduleError } from "../schedule/errors.js";
 import { parseExclusions } from "../schedule/exclusions.js";
 import { formatInstant, parseEnd, parseInstant } from "../schedule/instant.js";
 import { assertZone } from "../schedule/zone.js";
@@ -112,15 +112,15 @@ export function withFollowed(spec: ScheduledJobSpec, followed: Followed | undefi
 }
 
 function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defaultTimezone: string): Settings {
-  const faults: string[] = [];
+  const validationErrors: string[] = [];
   function checked<T>(field: string, text: unknown, read: () => T): T | undefined {
     try {
       return read();
     } catch (error) {
       if (!(error instanceof ScheduleError)) throw error;
-      const invisible = invisibleFault(text);
+      const invisible = validateVisible(text);
       const message = invisible ? `${quote(String(text))} ${invisible}` : error.message;
-      faults.push(field ? `${field}: ${message}` : message);
+      validationErrors.push(field ? `${field}: ${message}` : message);
       return undefined;
     }
   }
@@ -144,11 +144,11 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
     intervalSeconds: spec.interval === undefined ? undefined : (duration("interval", spec.interval) ?? 0) / 1000,
     ...{ timezone, at: time("at"), startAt: time("startAt", byClock) },
   };
-  const cadence = byClock ?? (timing.startAt && faults.length === 0 ? cadenceOf(timing, 0) : undefined);
+  const cadence = byClock ?? (timing.startAt && validationErrors.length === 0 ? cadenceOf(timing, 0) : undefined);
   const bounds = { endAt: time("endAt", cadence), except: spec.except?.length ? spec.except : undefined };
   for (const entry of spec.except ?? []) if (!checked("except", entry, () => parseExclusions([entry], zone))) break;
   if (timing.startAt && bounds.endAt && bounds.endAt < timing.startAt) {
-    faults.push(`endAt ${quote(spec.endAt)} is before startAt ${quote(spec.startAt)}: swap them`);
+    validationErrors.push(`endAt ${quote(spec.endAt)} is before startAt ${quote(spec.startAt)}: swap them`);
   }
 
   const mode = modeOf(spec);
@@ -173,7 +173,9 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
     startTimeoutMs: duration("job.startTimeout", spec.job?.startTimeout) ?? parseDuration(DEFAULTS.startTimeout),
     concurrencyLimit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
   };
-  const invalid: Problem | undefined = faults[0] ? { reason: "InvalidSchedule", message: faults.join(" ") } : undefined;
+  const invalid: Problem | undefined = validationErrors[0]
+    ? { reason: "InvalidSchedule", message: validationErrors.join(" ") }
+    : undefined;
   return { ...settings, problem: unknownFieldProblem(spec) ?? notAllowedProblem(spec) ?? invalid ?? argsProblem(spec) };
 }
 
@@ -243,8 +245,8 @@ function findUnknown(value: unknown, { properties, enum: choices }: Schema, path
 
 /** CEL cannot look into an object of unknown shape, so the API server lets this through. */
 function argsProblem({ args = {} }: ScheduledJobSpec): Problem | undefined {
-  const fault = argsFault(args);
-  if (fault) return { reason: "InvalidHandler", message: fault };
+  const validationError = validateArgs(args);
+  if (validationError) return { reason: "InvalidHandler", message: validationError };
   const bytes = Buffer.byteLength(JSON.stringify(args));
   if (bytes <= MAX_ARGS_BYTES) return undefined;
   return {

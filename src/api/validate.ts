@@ -1,7 +1,7 @@
 import { Ajv, type ValidateFunction } from "ajv";
 import { explain, type FieldProblem } from "./explain.js";
 import { object, text, type Schema } from "./json-schema.js";
-import { keyFault, labelValueFault, nameFault, namespaceFault } from "./metadata-rules.js";
+import { validateKey, validateLabelValue, validateName, validateNamespace } from "./metadata-rules.js";
 import { API_VERSION, KIND } from "./names.js";
 import type { ScheduledJob, ScheduledJobSpec } from "./scheduled-job.js";
 import { SPEC_RULES } from "./spec-rules.js";
@@ -118,18 +118,19 @@ function compile(): ValidateFunction {
 
 function metadataProblems({ name, namespace, labels, annotations }: Record<string, unknown>): FieldProblem[] {
   const problems: FieldProblem[] = [];
-  const report = (fault: string | false | undefined, field: string, ...key: string[]): void => {
-    if (fault) problems.push({ path: ["metadata", field, ...key], message: `metadata.${field}: ${fault}` });
+  const report = (validationError: string | false | undefined, field: string, ...key: string[]): void => {
+    if (validationError)
+      problems.push({ path: ["metadata", field, ...key], message: `metadata.${field}: ${validationError}` });
   };
-  report(typeof name === "string" && nameFault(name), "name");
-  report(typeof namespace === "string" && namespaceFault(namespace), "namespace");
+  report(typeof name === "string" && validateName(name), "name");
+  report(typeof namespace === "string" && validateNamespace(namespace), "namespace");
   for (const [key, value] of Object.entries(isRecord(labels) ? labels : {})) {
-    report(keyFault(key), "labels", key);
-    report(typeof value === "string" && labelValueFault(value), "labels", key);
+    report(validateKey(key), "labels", key);
+    report(typeof value === "string" && validateLabelValue(value), "labels", key);
   }
   let bytes = 0;
   for (const [key, value] of Object.entries(isRecord(annotations) ? annotations : {})) {
-    report(keyFault(key.toLowerCase()), "annotations", key);
+    report(validateKey(key.toLowerCase()), "annotations", key);
     bytes += Buffer.byteLength(key + (typeof value === "string" ? value : ""));
   }
   report(bytes > MAX_ANNOTATION_BYTES && `they take ${bytes} bytes: use at most 256 KiB`, "annotations");

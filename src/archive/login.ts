@@ -1,7 +1,7 @@
 // Enforces channel_binding and require_auth. node-postgres answers whatever login a server asks for, so a false server
 // could simply ask for the plain password, or let the client in without proving that it knows the password.
 import { Client, type ClientConfig } from "pg";
-import { describeSetting, settingFault, type Setting, type Settings } from "./settings.js";
+import { describeSetting, settingError, type Setting, type Settings } from "./settings.js";
 
 /** The names that require_auth knows. node-postgres cannot log in with the last three. */
 const METHODS = ["password", "md5", "scram-sha-256", "none", "gss", "sspi", "oauth"];
@@ -52,7 +52,7 @@ function allowedMethods(requireAuth: Setting): string[] {
   if (entries.every((entry) => METHODS.includes(entry))) return entries;
   if (entries.every((entry) => entry.startsWith("!") && METHODS.includes(entry.slice(1))))
     return METHODS.filter((method) => !entries.includes(`!${method}`));
-  throw settingFault(requireAuth, `List some of ${METHODS.join(", ")}, with a ! before all of them or before none`);
+  throw settingError(requireAuth, `List some of ${METHODS.join(", ")}, with a ! before all of them or before none`);
 }
 
 interface ServerMessage {

@@ -66,9 +66,9 @@ export class ArchiveReader {
     ];
     if ((from ?? to) !== undefined) {
       const [low, high] = [new Date(from ?? 0), to === undefined ? "infinity" : new Date(to)].map(bind);
-      const stretch = `through > scheduled_at and through >= ${low} and scheduled_at <= ${high}`;
+      const range = `through > scheduled_at and through >= ${low} and scheduled_at <= ${high}`;
       conditions.push(
-        `(scheduled_at between ${low} and ${high} or finished_at between ${low} and ${high} or (${stretch}))`,
+        `(scheduled_at between ${low} and ${high} or finished_at between ${low} and ${high} or (${range}))`,
       );
     }
     // With a period, the sum keeps the planner from walking the job's whole index in order, in the hope of an early end.

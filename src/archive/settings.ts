@@ -53,18 +53,18 @@ export class Settings {
   /** Refuses any other value, since to pass over a slip could weaken the connection. */
   oneOf(name: string, values: readonly string[]): Setting | undefined {
     const setting = this.get(name);
-    if (setting && !values.includes(setting.value)) throw settingFault(setting, `Use one of ${values.join(", ")}`);
+    if (setting && !values.includes(setting.value)) throw settingError(setting, `Use one of ${values.join(", ")}`);
     return setting;
   }
 }
 
-export function urlFault(what: string): Error {
+export function urlError(what: string): Error {
   return new Error(`${ARCHIVE_VARIABLE} ${what}.`);
 }
 
 /** The error quotes the value, so this is not for a password. */
-export function settingFault({ name, value, variable }: Setting, advice: string): Error {
-  if (!variable) return urlFault(`has the ${name} ${quote(value)}. ${advice}`);
+export function settingError({ name, value, variable }: Setting, advice: string): Error {
+  if (!variable) return urlError(`has the ${name} ${quote(value)}. ${advice}`);
   return new Error(
     `${variable} is ${quote(value)}. ${advice}, or override it with the parameter ${name} in the archive's URL.`,
   );

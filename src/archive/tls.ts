@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { ConnectionOptions } from "node:tls";
-import { describeSetting, urlFault, type Setting, type Settings } from "./settings.js";
+import { describeSetting, urlError, type Setting, type Settings } from "./settings.js";
 
 /** From the weakest to the strongest. */
 const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
@@ -44,7 +44,7 @@ function sslModeOf(settings: Settings): string {
   const isInUrl = stated !== undefined && !stated.variable;
   const demands = demandsOf(settings, isInUrl).filter(({ setting }) => !(isInUrl && setting.variable));
   if (isInUrl && stated.value === "disable" && demands[0])
-    throw urlFault(`has both sslmode=disable and ${describeSetting(demands[0].setting)}, which needs TLS`);
+    throw urlError(`has both sslmode=disable and ${describeSetting(demands[0].setting)}, which needs TLS`);
 
   const modes = [stated?.value ?? "prefer", ...demands.map(({ mode }) => mode)];
   const ranks = modes.map((mode) => SSL_MODES.indexOf(mode === NO_VERIFY ? "require" : mode));
@@ -89,7 +89,7 @@ function certificateOptions(mode: string, settings: Settings): ConnectionOptions
   };
 }
 
-function fileFault(source: string, { code }: NodeJS.ErrnoException): Error {
+function fileError(source: string, { code }: NodeJS.ErrnoException): Error {
   return new Error(`${source} names a file that cannot be read (${code}).`);
 }
 
@@ -104,6 +104,6 @@ function readPem(setting: Setting | undefined, usualName: string): string | unde
   } catch (error) {
     // The value is not quoted, because it may be the key itself in place of a file's name.
     const source = setting.variable ?? `The ${setting.name} of the archive's URL`;
-    throw fileFault(source, error as NodeJS.ErrnoException);
+    throw fileError(source, error as NodeJS.ErrnoException);
   }
 }

@@ -2,7 +2,7 @@
 import type { ClientConfig } from "pg";
 import { quote } from "../schedule/errors.js";
 import { loginPolicyOf, type LoginPolicy } from "./login.js";
-import { settingFault, Settings, urlFault, type Parameters } from "./settings.js";
+import { settingError, Settings, urlError, type Parameters } from "./settings.js";
 import { tlsPolicyOf, type TlsPolicy } from "./tls.js";
 
 const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^:/]*)(?::([^/]*))?@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/;
@@ -60,7 +60,7 @@ export function serversOf(url: string): Server[] {
     (name) => SOUNDS_LIKE_SECURITY.test(name) && !SECURITY_PARAMETERS.includes(name) && !(name in UNSUPPORTED),
   );
   if (slip)
-    throw urlFault(
+    throw urlError(
       `has the parameter ${quote(slip)}. For security, these are known: ${SECURITY_PARAMETERS.join(", ")}`,
     );
 
@@ -68,7 +68,7 @@ export function serversOf(url: string): Server[] {
   return hosts.map((host, index) => {
     const port = ports[ports.length > 1 ? index : 0];
     // What looks like a port may be the start of a password, so the error does not quote it.
-    if (port && !isPort(port)) throw urlFault("has a port that cannot be read");
+    if (port && !isPort(port)) throw urlError("has a port that cannot be read");
     const parameters = { ...given, host: host || undefined, port: port || undefined };
     routeOf(parameters, {});
     return { route: () => routeOf(parameters, process.env) };
@@ -80,7 +80,7 @@ function routeOf(given: Parameters, environment: NodeJS.ProcessEnv): Route {
   for (const [name, harmless] of Object.entries(UNSUPPORTED)) {
     const setting = settings.get(name);
     if (setting && !harmless.includes(setting.value))
-      throw settingFault(setting, "The archive does not support that. Remove it");
+      throw settingError(setting, "The archive does not support that. Remove it");
   }
   const host = settings.get("host")?.value ?? "localhost";
   const port = settings.get("port");
@@ -115,10 +115,10 @@ function isPort(text: string): boolean {
 function parametersOf(url: string): Parameters {
   // A Secret that was made from a file ends in a line break.
   const [isUrl, user, password, authority = "", dbname, query] = URL_PARTS.exec(url.trim()) ?? [];
-  if (!isUrl) throw urlFault("is not a PostgreSQL URL such as postgres://user:password@host/database");
+  if (!isUrl) throw urlError("is not a PostgreSQL URL such as postgres://user:password@host/database");
   const places = authority.split(",").map((each) => HOST_AND_PORT.exec(each));
   if (places.includes(null) || dbname?.includes("@"))
-    throw urlFault("has a host or port that cannot be read. In a password, write / as %2F");
+    throw urlError("has a host or port that cannot be read. In a password, write / as %2F");
   const host = places.map((place) => place?.[1] ?? place?.[2]).join();
   const port = places.map((place) => place?.[3]).join();
   const pairs = (query?.split("&") ?? []).map((pair) => pair.split(/=(.*)/s) as [string, string | undefined]);
@@ -128,6 +128,6 @@ function parametersOf(url: string): Parameters {
       all.map(([name, value]) => [decodeURIComponent(name), value && decodeURIComponent(value)]),
     );
   } catch {
-    throw urlFault("has a % that begins no escape. Write it as %25");
+    throw urlError("has a % that begins no escape. Write it as %25");
   }
 }

@@ -19,7 +19,7 @@ const INSERT = `
   on conflict do nothing`;
 
 /** A fold may hold runs whose own rows were written before a crash kept that from being noted. */
-const UNFOLD = `
+const DELETE_SUMMARISED = `
   delete from scheduledjobs_runs as stored using jsonb_to_recordset($1) as given (ns text, job text, uid text, record jsonb)
   where namespace = ns and stored.job = given.job and job_uid = uid
     and status = given.record->>'status' and trigger = given.record->>'trigger'
@@ -76,7 +76,7 @@ export class ArchiveWriter implements DurableListener {
     this.pruning = setInterval(() => void this.prune(), HOUR).unref();
   }
 
-  hear(change: RunChange): Promise<void> {
+  deliver(change: RunChange): Promise<void> {
     return new Promise((resolve, reject) => {
       this.waiting.push({ change, resolve, reject });
       if (!this.isWriting) void this.writeAll();
@@ -117,11 +117,11 @@ export class ArchiveWriter implements DurableListener {
     const { namespace, scheduler, overridesNamespace } = this.owner;
     const rowsOf = (some: RunChange[]): string =>
       toJsonb(some.map((change) => toRow(change, overridesNamespace ? namespace : change.job.metadata.namespace)));
-    const folds = changes.filter(({ run }) => run.foldedSince);
+    const summaries = changes.filter(({ run }) => run.foldedSince);
     const repairs = changes.filter(
       ({ run }) => run.status === "Succeeded" && ["Replay", "Backfill"].includes(run.trigger),
     );
-    if (folds.length > 0) await client.query(UNFOLD, [rowsOf(folds)]);
+    if (summaries.length > 0) await client.query(DELETE_SUMMARISED, [rowsOf(summaries)]);
     await client.query(INSERT, [scheduler, rowsOf(changes)]);
     if (repairs.length > 0) await client.query(MARK_REPAIRED, [rowsOf(repairs)]);
   }

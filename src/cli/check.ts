@@ -1,6 +1,6 @@
 import { Api } from "../kube/client/api.js";
 import { connect, type ClusterOptions } from "../kube/client/connection.js";
-import { crdFault } from "../kube/crd-check.js";
+import { validateCrd } from "../kube/crd-check.js";
 import { secretsOf, sendTrial } from "../notices/receiver.js";
 import { messageOf } from "../lib/error-text.js";
 import { warningsOf } from "../api/judge.js";
@@ -55,7 +55,7 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
   const staying = options.scheduler ? await stayingJobs(options) : undefined;
   const deployed = staying?.filter((job) => willRun(job) && schedulerOf(job) === options.scheduler);
   const { jobs, exit, ...found } = await inspectApp(files, { ...options, loadHandlers: true, deployed });
-  const chains = checkChains(jobs, { deployed: staying, faulty: found.problems.map(({ job }) => job) });
+  const chains = checkChains(jobs, { deployed: staying, invalid: found.problems.map(({ job }) => job) });
   const problems = [...found.problems, ...chains.problems];
   const checked = jobs.map((job) => describe(job, options.timezone));
   const warnings = [...jobs.flatMap((job) => locatedWarnings(job, options.timezone)), ...chains.warnings];
@@ -76,19 +76,19 @@ function locatedWarnings({ manifest, source, warnings }: SourcedJob, timezone: s
 async function checkNotices(file: string, { send }: CheckOptions): Promise<void> {
   const receivers = await readNotices(file);
   const results = await Promise.allSettled(receivers.map((each) => (send ? sendTrial(each) : secretsOf(each))));
-  const faults = results.flatMap((result, index) =>
+  const validationErrors = results.flatMap((result, index) =>
     result.status === "rejected" ? `notice ${receivers[index]!.name}: ${messageOf(result.reason)}` : [],
   );
-  if (faults.length > 0) throw new Error(faults.join("\n"));
+  if (validationErrors.length > 0) throw new Error(validationErrors.join("\n"));
   note(`${counted(receivers.length, "notice")} ${send ? "sent" : "checked"}.`);
 }
 
 /** A hook's Pod may be kept from the API server, which is no reason to fail a deploy: the scheduler checks as well. */
 async function checkCrd(options: ClusterOptions): Promise<void> {
-  const fault = await connect(options)
-    .then((connection) => crdFault(new Api(connection)))
+  const validationError = await connect(options)
+    .then((connection) => validateCrd(new Api(connection)))
     .catch((error: Error) => note(`warning: the CRD could not be checked. ${error.message}`));
-  if (fault) throw new Error(fault);
+  if (validationError) throw new Error(validationError);
 }
 
 /** The jobs that this deploy does not replace, such as those that the app's client made. */

@@ -1,9 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 import { afterHang, ownProcess, unlessStopped } from "../manager/host.js";
 import { createLogger, linesTo } from "../manager/logger.js";
-import { Sentinel } from "../manager/watchdog.js";
+import { ThreadWatchdog } from "../manager/watchdog.js";
 import type { RunDueOptions, SchedulerOptions } from "../manager/options.js";
-import { evaluate, launch } from "../manager/scheduler.js";
+import { runOnceOnCluster, launch } from "../manager/scheduler.js";
 
 export type WorkOptions = SchedulerOptions & { notices?: string; dashboardUrl?: string };
 
@@ -13,11 +13,11 @@ export async function work({ notices: file, dashboardUrl, ...options }: WorkOpti
   // On a node with much memory, V8 would let the heap grow to four times what is live before it collects.
   setFlagsFromString("--heap-growing-percent=50");
   const log = createLogger();
-  const sentinel = new Sentinel({ port: options.port });
-  return ownProcess({ log, sentinel }, async (host) => {
+  const watchdog = new ThreadWatchdog({ port: options.port });
+  return ownProcess({ log, watchdog }, async (host) => {
     const launched = await unlessStopped(
       host,
-      launch(options, { log, supervisor: host.supervisor, awaitsCrd: true, notices }, sentinel),
+      launch(options, { log, supervisor: host.supervisor, awaitsCrd: true, notices }, watchdog),
     );
     const request = await Promise.race([host.stopRequested, launched.retired.then(afterHang)]);
     await launched.stop(request);
@@ -30,10 +30,15 @@ export type RunDueCommandOptions = RunDueOptions & { output?: "json" };
 export function runDue(options: RunDueCommandOptions): Promise<never> {
   // Standard output is for the result.
   const log = createLogger(linesTo(process.stderr));
-  return ownProcess({ log, sentinel: new Sentinel({ port: undefined }) }, async ({ supervisor, stopRequested }) => {
-    const summary = await evaluate(options, { log, supervisor }, stopRequested);
-    const { due, dispatched, skipped } = summary;
-    console.log(options.output ? JSON.stringify(summary) : `due ${due}, dispatched ${dispatched}, skipped ${skipped}`);
-    return 0;
-  });
+  return ownProcess(
+    { log, watchdog: new ThreadWatchdog({ port: undefined }) },
+    async ({ supervisor, stopRequested }) => {
+      const summary = await runOnceOnCluster(options, { log, supervisor }, stopRequested);
+      const { due, dispatched, skipped } = summary;
+      console.log(
+        options.output ? JSON.stringify(summary) : `due ${due}, dispatched ${dispatched}, skipped ${skipped}`,
+      );
+      return 0;
+    },
+  );
 }

@@ -3,7 +3,7 @@ import { hasCode, ignoring } from "../kube/client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../kube/client/api.js";
 import { listAll, normalise } from "../kube/client/watch.js";
 import { readLease } from "../kube/lease-store.js";
-import { nameFault } from "../api/metadata-rules.js";
+import { validateName } from "../api/metadata-rules.js";
 import { PLURAL, REQUEST_ANNOTATION, SET_LABEL, SUSPENSION_ANNOTATION } from "../api/names.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
 import { requestOf, type Jobs } from "./jobs.js";
@@ -17,7 +17,9 @@ export function clusterJobs(api: Api, labelSelector?: string): Jobs {
   let user: string | undefined;
   // A "name" such as .. would be a path to something else.
   const read: Jobs["read"] = async (name) =>
-    nameFault(name) ? undefined : api.send<ScheduledJob>("GET", api.path(PLURAL, name)).then(normalise, ignoring(404));
+    validateName(name)
+      ? undefined
+      : api.send<ScheduledJob>("GET", api.path(PLURAL, name)).then(normalise, ignoring(404));
 
   return {
     namespace: api.namespace,

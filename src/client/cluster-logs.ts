@@ -3,7 +3,7 @@ import { ApiError, hasCode, ignoring } from "../kube/client/api-error.js";
 import type { Api } from "../kube/client/api.js";
 import { listAll } from "../kube/client/watch.js";
 import type { Pod } from "../kube/objects.js";
-import { nameFault } from "../api/metadata-rules.js";
+import { validateName } from "../api/metadata-rules.js";
 import { ATTEMPT_VARIABLE, HANDLER_CONTAINER } from "../api/names.js";
 import type { Run, ScheduledJob } from "../api/scheduled-job.js";
 import type { Invocation } from "../rules/invocation.js";
@@ -77,7 +77,7 @@ async function fromJobs(api: Api, job: ScheduledJob, run: Run, { positions, atte
 /** A scheduler's log is shared by all its jobs, so only the lines that carry the run's id are kept. */
 async function fromSchedulers(api: Api, run: Run, { positions, attempt }: LogPart): Promise<RunLog> {
   const { runner = "" } = run;
-  if (nameFault(runner)) {
+  if (validateName(runner)) {
     return { lines: [], notes: [`It ran outside a Pod, in the process ${runner}. Its log is that process's output.`] };
   }
   const latest = await api.send<Pod>("GET", api.path("pods", runner)).catch(ignoring(404));

@@ -1,8 +1,8 @@
 // The jobs that an app makes at run time.
 import { isDeepStrictEqual } from "node:util";
-import { argsFault } from "../lib/exact-json.js";
+import { validateArgs } from "../lib/exact-json.js";
 import { judge } from "../api/judge.js";
-import { labelValueFault } from "../api/metadata-rules.js";
+import { validateLabelValue } from "../api/metadata-rules.js";
 import { GROUP, SET_LABEL } from "../api/names.js";
 import { toManifest, type Manifest, type ScheduledJob } from "../api/scheduled-job.js";
 import { parseSelector } from "../api/selector.js";
@@ -21,8 +21,8 @@ export class JobSet {
     private readonly options: Pick<ClientOptions, "set" | "scheduler">,
   ) {
     this.name = options.set || "default";
-    const fault = labelValueFault(this.name);
-    if (fault) throw new Error(`set: ${fault}`);
+    const validationError = validateLabelValue(this.name);
+    if (validationError) throw new Error(`set: ${validationError}`);
   }
 
   list(selector?: string): Promise<ScheduledJob[]> {
@@ -69,8 +69,8 @@ export class JobSet {
     const own = Object.keys(labels).find((key) => key.startsWith(`${GROUP}/`));
     if (own) throw new InvalidJobError("labels", `labels: ${own} is the scheduler's own to set`);
     for (const [field, value] of Object.entries({ ...definition })) {
-      const fault = value !== undefined && argsFault(value, field);
-      if (fault) throw new InvalidJobError(field, fault);
+      const validationError = value !== undefined && validateArgs(value, field);
+      if (validationError) throw new InvalidJobError(field, validationError);
     }
     const spec = JSON.parse(JSON.stringify({ scheduler: this.options.scheduler, ...definition })) as Manifest["spec"];
     const metadata = { name, labels: { ...labels, [SET_LABEL]: this.name } };

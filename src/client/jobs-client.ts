@@ -1,6 +1,6 @@
 import { hasCode } from "../kube/client/api-error.js";
 import type { Clock } from "../lib/clock.js";
-import { argsFault } from "../lib/exact-json.js";
+import { validateArgs } from "../lib/exact-json.js";
 import { findFailure, isBeingReplayed, standingFailures } from "../api/failures.js";
 import { warningsOf } from "../api/judge.js";
 import type { Request } from "../api/request.js";
@@ -85,8 +85,8 @@ export class JobsClient implements Client {
   trigger(name: string, options?: TriggerOptions): Promise<JobRun | undefined>;
   async trigger(name: string, { args, ...options }: TriggerOptions = {}): Promise<JobRun | undefined> {
     if (args !== undefined && !isRecord(args)) throw new TypeError("args must be an object, such as { customer: 42 }");
-    const fault = args && argsFault(args);
-    if (fault) throw new TypeError(fault);
+    const validationError = args && validateArgs(args);
+    if (validationError) throw new TypeError(validationError);
     return resultOf(
       await this.request(name, args ? { action: "TriggerWith", args } : { action: "Trigger" }, options),
       options,

@@ -101,9 +101,9 @@ export async function submit(
       const isSlow = Math.random() > (Math.max(QUICK_READ_MS, quickestMs ?? 0) / readMs) ** 3;
       // If nobody went ahead while this client stood back, the API server is slow for some other reason.
       const isAlone = stoodBackAt !== undefined && stoodBackAt.lastRequest === job.status.lastRequest;
-      const isCrowded = !isCancel && isSlow && !isAlone;
+      const isContended = !isCancel && isSlow && !isAlone;
       quickestMs = Math.min(quickestMs ?? Infinity, readMs);
-      if (hasUntakenRequest(job) || isCrowded) {
+      if (hasUntakenRequest(job) || isContended) {
         // A cancel must not wait behind a crowd.
         // The slower the read, the bigger the crowd.
         if (!isCancel) losses += 1 + Math.floor(readMs / QUICK_READ_MS);

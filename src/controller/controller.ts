@@ -13,12 +13,12 @@ import { groupKey, placeInLine, readSettings } from "../api/settings.js";
 import { DEFAULTS } from "../api/spec-schema.js";
 import { throttleOf } from "../rules/crashes.js";
 import { decide, URGENCIES, type Decision, type Urgency } from "../rules/decide.js";
-import type { BatchEffect, Effect } from "../rules/effects.js";
-import type { BatchJob, Facts, Failure, Observation } from "../rules/facts.js";
-import { Admission, type Demand } from "./concurrency/limiter.js";
+import type { KubeJobEffect, Effect } from "../rules/effects.js";
+import type { KubeJob, Facts, Failure, Observation } from "../rules/facts.js";
+import { ConcurrencyLimiter, type Demand } from "./concurrency/limiter.js";
 import { Alarms } from "./alarms.js";
 import { Announcer, inLog } from "./announcer.js";
-import { BatchAttempts } from "./jobs/kube-job-attempts.js";
+import { KubeJobAttempts } from "./jobs/kube-job-attempts.js";
 import type { Scale } from "./bursts/forecast.js";
 import { Journal, type JournalStore } from "./bursts/journal.js";
 import { Recovery } from "./bursts/recovery.js";
@@ -32,9 +32,9 @@ import type { Notifier, NotifierHost } from "../notices/notifier.js";
 import { OutboxDelivery } from "./outbox/delivery.js";
 import { PodProgress } from "./jobs/pod-progress.js";
 import { JobCache } from "./job-cache.js";
-import type { BatchStore, DurableListener, JobStore, Listener, Runner, ServerTime, Witness } from "./ports.js";
-import { Queue } from "./work-queue.js";
-import { Readiness } from "./handler-check.js";
+import type { KubeJobStore, DurableListener, JobStore, Listener, Runner, ServerTime, LivenessCheck } from "./ports.js";
+import { WorkQueue } from "./work-queue.js";
+import { HandlerChecks } from "./handler-check.js";
 import { StatusWriter } from "./status-writer.js";
 
 /** Each needs a connection, and a burst after a quiet spell pays a TLS handshake for every one. */
@@ -51,9 +51,9 @@ const SHORTEST_INTERVAL_MS = 1000;
 
 export interface ControllerPorts {
   store: JobStore;
-  batch: BatchStore;
+  kubeJobs: KubeJobStore;
   runner: Runner;
-  witness: Witness;
+  livenessOf: LivenessCheck;
   clock: Clock;
   /** Without it, the clock is trusted. */
   serverTime?: ServerTime;
@@ -92,12 +92,12 @@ export interface Ownership {
  */
 export class Controller {
   private readonly cache: JobCache;
-  private readonly queue: Queue;
-  private readonly admission = new Admission();
-  private readonly readiness: Readiness;
+  private readonly queue: WorkQueue;
+  private readonly limiter = new ConcurrencyLimiter();
+  private readonly specCheck: HandlerChecks;
   private readonly local: LocalAttempts;
   private readonly remote: RemoteAttempts;
-  private readonly batch: BatchAttempts;
+  private readonly kubeJobs: KubeJobAttempts;
   private readonly progress: PodProgress;
   private readonly reservations: Reservations | undefined;
   private readonly recovery: Recovery;
@@ -122,13 +122,13 @@ export class Controller {
     const changed = (uid: string): void => this.markDirty(uid);
     const progressed = (): void => this.progressed();
     const logFailure = (this.logFailure = failureLog(ports.log, ports.clock));
-    this.readiness = new Readiness(ports, changed);
+    this.specCheck = new HandlerChecks(ports, changed);
     this.local = new LocalAttempts(ports, changed);
     this.remote = new RemoteAttempts(ports, {
       jobs: () => this.jobs().filter((job) => !this.recovery.outcomeOf(job)),
       changed,
     });
-    this.batch = new BatchAttempts(ports, { changed, progressed, logFailure });
+    this.kubeJobs = new KubeJobAttempts(ports, { changed, progressed, logFailure });
     this.progress = new PodProgress(ports, { changed, logFailure });
     this.outbox = new OutboxDelivery(ports, { changed, logFailure, current: (uid) => this.cache.get(uid) });
     this.announcer = new Announcer(ports, { recorded: (each) => this.outbox.recorded(each), progressed });
@@ -152,7 +152,7 @@ export class Controller {
     const { serverTime } = ports;
     const journal = ports.journal && new Journal(ports.journal);
     const parts = {
-      ...{ changed, logFailure, cache: this.cache, local: this.local, batch: this.batch },
+      ...{ changed, logFailure, cache: this.cache, local: this.local, kubeJobs: this.kubeJobs },
       changedSoon: (uids: Iterable<string>) => this.alarms.wakeSoon(uids),
       isOurs: (job: ScheduledJob) => this.isOurs(job),
       leadingSince: (job: ScheduledJob) => this.leadingSince(job),
@@ -167,7 +167,7 @@ export class Controller {
     });
     this.notifier = ports.notifier?.({ ...parts, jobs: () => this.jobs() });
     this.writer = new StatusWriter(ports, this.cache, this.announcer);
-    this.queue = new Queue(
+    this.queue = new WorkQueue(
       ports.clock,
       {
         atOnce: CONCURRENT_WRITES,
@@ -194,8 +194,8 @@ export class Controller {
   }
 
   /** Takes a fresh look at every job, and at whatever kept one from being ready. */
-  reconcileAll(): void {
-    this.readiness.forgetProblems();
+  resync(): void {
+    this.specCheck.forgetProblems();
     for (const job of this.cache.all()) this.markDirty(job.metadata.uid);
   }
 
@@ -217,7 +217,7 @@ export class Controller {
 
   /** Whether, beyond that, nothing is left to do until time passes or something changes. */
   get isIdle(): boolean {
-    return this.isDrained && this.readiness.isIdle && this.batch.isIdle && this.remote.isIdle;
+    return this.isDrained && this.specCheck.isIdle && this.kubeJobs.isIdle && this.remote.isIdle;
   }
 
   /** The name of a job whose handler has hung in this process, if there is one. */
@@ -236,7 +236,7 @@ export class Controller {
 
   /** Whether the job has something to start, and waits for room in its group. */
   isInLine({ metadata }: ScheduledJob): boolean {
-    return this.admission.turnOf(metadata.uid).since !== undefined;
+    return this.limiter.turnOf(metadata.uid).since !== undefined;
   }
 
   until(holds: () => boolean): Promise<void> {
@@ -265,8 +265,8 @@ export class Controller {
     this.state = "stopped";
     for (const cancel of this.watches) cancel();
     this.notifier?.stop();
-    const { queue, alarms, readiness, remote, batch, progress, outbox, reservations, recovery, deleted } = this;
-    for (const part of [queue, alarms, readiness, remote, batch, progress, outbox, reservations, recovery, deleted])
+    const { queue, alarms, specCheck, remote, kubeJobs, progress, outbox, reservations, recovery, deleted } = this;
+    for (const part of [queue, alarms, specCheck, remote, kubeJobs, progress, outbox, reservations, recovery, deleted])
       part?.stop();
   }
 
@@ -275,11 +275,11 @@ export class Controller {
     if (this.state !== "new") return;
     this.state = "listed";
     const changed = (uid?: string): void => {
-      if (uid === undefined) return this.reconcileAll();
-      this.batch.outdate(uid);
+      if (uid === undefined) return this.resync();
+      this.kubeJobs.outdate(uid);
       this.markDirty(uid);
     };
-    this.watches.push(this.ports.batch.watch(changed));
+    this.watches.push(this.ports.kubeJobs.watch(changed));
     this.progressed();
   }
 
@@ -302,7 +302,7 @@ export class Controller {
           if (job) this.enqueue(job, "change");
         }
       }
-      for (const uid of this.admission.admit()) if (!this.reservations?.takesRoom(uid)) this.dirty.add(uid);
+      for (const uid of this.limiter.grant()) if (!this.reservations?.takesRoom(uid)) this.dirty.add(uid);
     }
     this.progressed();
   }
@@ -329,14 +329,14 @@ export class Controller {
     else if (decision?.isExpired) this.enqueue(job, "note");
     else this.queue.withdraw(uid);
     this.alarms.set(uid, wakeAt ?? this.deleted.keepsOutboxUntil(job), placeOf(job) !== undefined);
-    this.admission.update(uid, this.demandOf(job, decision), this.ports.clock.now());
-    this.reservations?.update(job, decision, this.admission.turnOf(uid).admitted);
+    this.limiter.update(uid, this.demandOf(job, decision), this.ports.clock.now());
+    this.reservations?.update(job, decision, this.limiter.turnOf(uid).granted);
     this.act(job, effects);
     if (leads) this.deleted.askAfterPredecessor(job);
 
-    if (isDeleted(job) && !job.status.attempt) this.deleted.wakeNamesake(job);
+    if (isDeleted(job) && !job.status.attempt) this.deleted.wakeSuccessor(job);
     const isAtRest = decision && !write && effects.length === 0 && dueSince === undefined;
-    const isKnown = isDeleted(job) || (this.readiness.of(job) !== "checking" && !this.recovery.isUnknown(job));
+    const isKnown = isDeleted(job) || (this.specCheck.of(job) !== "checking" && !this.recovery.isUnknown(job));
     if (isAtRest && isKnown) this.ownership.rested?.(job);
   }
 
@@ -374,7 +374,7 @@ export class Controller {
   /** Undefined for a job that this replica neither leads nor runs. */
   private decide(job: ScheduledJob): Decision | undefined {
     // Followers check too, so that the handlers are loaded by the time that they lead.
-    if (this.isOurs(job) && !isDeleted(job)) this.readiness.require(job);
+    if (this.isOurs(job) && !isDeleted(job)) this.specCheck.require(job);
     const leadingSince = this.leadingSince(job);
     if (leadingSince === undefined && !this.hasPartIn(job)) return undefined;
     const facts = this.observe(job, leadingSince);
@@ -393,29 +393,29 @@ export class Controller {
 
   /** Changes nothing, waits for nothing and never throws: a call that failed is one of the facts. */
   private observe(job: ScheduledJob, leadingSince: number | undefined): Facts {
-    const { clock, process, batch } = this.ports;
+    const { clock, process } = this.ports;
     const { uid } = job.metadata;
     // A replica with a wrong clock does not lead, but it still records its own attempts.
     const now = clock.now() - clockError(this.ports);
-    const batchJobs = batch.cached(uid, job.metadata.namespace);
+    const kubeJobs = this.ports.kubeJobs.cached(uid, job.metadata.namespace);
     const isUnknown = this.recovery.isUnknown(job);
     const isObserved = !isUnknown && (leadingSince !== undefined || this.local.owns(job));
     return {
       now,
       leadingSince,
       process,
-      batchJobs,
+      kubeJobs,
       dueBy: Math.min(this.ownership.dueBy ?? now, now),
-      readiness: this.readiness.of(job),
+      specCheck: this.specCheck.of(job),
       ledSince: this.ownership.ledSince?.(),
-      observation: isObserved ? this.observeAttempt(job, batchJobs, now) : undefined,
+      observation: isObserved ? this.observeAttempt(job, kubeJobs, now) : undefined,
       occupied: this.local.isOccupied(job),
       predecessor: this.deleted.predecessorOf(job),
-      namesakeRan: this.deleted.ranBefore(job),
-      cronJob: batch.cronJobOf?.(job),
+      predecessorRanFor: this.deleted.ranBefore(job),
+      cronJob: this.ports.kubeJobs.cronJobOf?.(job),
       delivery: this.outbox.deliveryOf(job),
       notices: this.isOurs(job) ? this.notifier?.factsOf(job) : undefined,
-      turn: this.admission.turnOf(uid),
+      turn: this.limiter.turnOf(uid),
       offer: this.reservations?.offerFor(job),
       reservation: isUnknown ? "unknown" : this.reservations?.isHeld(job) ? "held" : undefined,
       isUnstored: this.cache.isUnstored(uid),
@@ -424,7 +424,7 @@ export class Controller {
     };
   }
 
-  private observeAttempt(job: ScheduledJob, batchJobs: BatchJob[], now: number): Observation | undefined {
+  private observeAttempt(job: ScheduledJob, kubeJobs: KubeJob[], now: number): Observation | undefined {
     const phase = isInitialised(job) ? phaseOf(job.status) : undefined;
     if (!phase) return undefined;
     const report = this.local.owns(job) ? this.local.report(job) : this.recovery.outcomeOf(job);
@@ -432,21 +432,21 @@ export class Controller {
     const runner = phase.attempt.process;
     const { ageMs, ...found } = runner
       ? this.remote.observe(runner, phase.run)
-      : this.batch.observe(job, phase, batchJobs);
+      : this.kubeJobs.observe(job, phase, kubeJobs);
     const notes = this.progress.of(job);
     if (notes && found.report.state === "running") found.report = { ...found.report, notes };
     return { ...found, confirmedAt: now - Math.round(ageMs) };
   }
 
   private act(job: ScheduledJob, effects: Effect[]): void {
-    const calls: BatchEffect[] = [];
+    const calls: KubeJobEffect[] = [];
     for (const effect of effects) {
       if (effect.kind === "start") this.local.start(job);
       else if (effect.kind === "abort") this.local.abort(job);
-      else if (effect.kind === "witness") this.remote.ask(job);
+      else if (effect.kind === "checkLiveness") this.remote.ask(job);
       else calls.push(effect);
     }
-    this.batch.perform(job, calls);
+    this.kubeJobs.perform(job, calls);
   }
 
   private demandOf(job: ScheduledJob, decision: Partial<Decision> | undefined): Demand | undefined {
@@ -471,11 +471,12 @@ export class Controller {
   private forget(tombstone: ScheduledJob): void {
     const { uid } = tombstone.metadata;
     this.cache.forget(tombstone);
-    this.admission.update(uid, undefined, 0);
-    this.batch.perform(tombstone, []);
+    this.limiter.update(uid, undefined, 0);
+    this.kubeJobs.perform(tombstone, []);
     this.alarms.set(uid, undefined);
-    const { queue, readiness, local, batch, progress, announcer, reservations, chains } = this;
-    for (const part of [queue, readiness, local, batch, progress, announcer, reservations, chains]) part?.forget(uid);
+    const { queue, specCheck, local, kubeJobs, progress, announcer, reservations, chains } = this;
+    for (const part of [queue, specCheck, local, kubeJobs, progress, announcer, reservations, chains])
+      part?.forget(uid);
     this.deleted.forget(tombstone);
   }
 

@@ -10,10 +10,10 @@ import {
   type SchedulerProcess,
 } from "../api/scheduled-job.js";
 import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
-import type { BatchAttempts } from "./jobs/kube-job-attempts.js";
+import type { KubeJobAttempts } from "./jobs/kube-job-attempts.js";
 import type { LocalAttempts } from "./in-process/local-attempts.js";
 import type { JobCache } from "./job-cache.js";
-import type { BatchStore, Witness } from "./ports.js";
+import type { KubeJobStore, LivenessCheck } from "./ports.js";
 
 /** A namesake may be created at once, and yet be seen only after an outage. A standby keeps an outbox for as long. */
 const REMEMBER_MS = HOUR;
@@ -22,7 +22,7 @@ const ASK_AFTER_MS = SECOND;
 interface Dependencies {
   cache: JobCache;
   local: LocalAttempts;
-  batch: BatchAttempts;
+  kubeJobs: KubeJobAttempts;
   isOurs(job: ScheduledJob): boolean;
   leadingSince(job: ScheduledJob): number | undefined;
   isRetiring(process: SchedulerProcess): boolean;
@@ -51,16 +51,16 @@ export class DeletedJobs {
   private isStopped = false;
 
   constructor(
-    private readonly ports: { batch: BatchStore; clock: Clock; witness: Witness },
+    private readonly ports: { kubeJobs: KubeJobStore; clock: Clock; livenessOf: LivenessCheck },
     private readonly on: Dependencies,
   ) {}
 
   /** A Job may have outlived a deleted ScheduledJob whose last versions this replica never saw. Says whether one has. */
   recall(uid: string): boolean {
-    const { cache, batch } = this.on;
+    const { cache, kubeJobs } = this.on;
     const tombstone = cache.get(uid);
     if (tombstone && !cache.isTombstone(uid)) return false;
-    const job = batch.recall(uid, tombstone);
+    const job = kubeJobs.recall(uid, tombstone);
     const isOurs = job?.metadata.uid === uid && this.on.isOurs(job) && isInitialised(job);
     if (isOurs) cache.recall(job);
     return isOurs;
@@ -80,7 +80,7 @@ export class DeletedJobs {
   hasWorkLeft(tombstone: ScheduledJob): boolean {
     const { metadata, status } = tombstone;
     if (!this.on.isOurs(tombstone) || !isInitialised(tombstone)) return false;
-    if (this.ports.batch.cached(metadata.uid, metadata.namespace).some(({ detached }) => detached)) return true;
+    if (this.ports.kubeJobs.cached(metadata.uid, metadata.namespace).some(({ detached }) => detached)) return true;
     if (this.ports.clock.now() < (this.keepsOutboxUntil(tombstone) ?? -Infinity)) return true;
     return this.on.leadingSince(tombstone) !== undefined && openRun(status) !== undefined && !status.attempt?.process;
   }
@@ -115,7 +115,7 @@ export class DeletedJobs {
       this.wakeNamed(keyOf(job.metadata));
     };
     void this.ports
-      .witness(attempt.process)
+      .livenessOf(attempt.process)
       .catch(() => undefined)
       .then((liveness) => {
         if (liveness?.state === "gone") Object.assign(memory, { attempt: undefined, mayHaveDied: liveness.crashed });
@@ -138,10 +138,10 @@ export class DeletedJobs {
   forget(tombstone: ScheduledJob): void {
     this.outboxDeadlines.delete(tombstone.metadata.uid);
     this.remember(tombstone);
-    this.wakeNamesake(tombstone);
+    this.wakeSuccessor(tombstone);
   }
 
-  wakeNamesake({ metadata }: ScheduledJob): void {
+  wakeSuccessor({ metadata }: ScheduledJob): void {
     this.wakeNamed(keyOf(metadata), metadata.uid);
   }
 

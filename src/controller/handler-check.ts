@@ -3,7 +3,7 @@ import { errorLine } from "../lib/error-text.js";
 import { cronJobNameOf, modeOf, type ScheduledJob } from "../api/scheduled-job.js";
 import type { Problem } from "../api/settings.js";
 import type { Facts } from "../rules/facts.js";
-import type { BatchStore, Runner } from "./ports.js";
+import type { KubeJobStore, Runner } from "./ports.js";
 
 const SLOW_LOAD_MS = 30_000;
 const FIRST_RETRY_MS = 1000;
@@ -13,7 +13,7 @@ interface Check {
   /** The parts of the resource that the result depends on. */
   subject: string;
   job: ScheduledJob;
-  result: Facts["readiness"];
+  result: Facts["specCheck"];
   failures: number;
   /** Of the wait for a slow module, or for the next try. */
   cancelTimer?: Cancel;
@@ -23,13 +23,13 @@ interface Check {
  * Checks handlers and PodTemplates in the background, so that a module that is slow to load holds up no other job.
  * A problem is checked again and again: it may be a rollout, or a database that was down.
  */
-export class Readiness {
+export class HandlerChecks {
   private readonly checks = new Map<string, Check>();
   private readonly pending = new Set<Check>();
   private isStopped = false;
 
   constructor(
-    private readonly ports: { runner: Runner; batch: BatchStore; clock: Clock },
+    private readonly ports: { runner: Runner; kubeJobs: KubeJobStore; clock: Clock },
     private readonly changed: (uid: string) => void,
   ) {}
 
@@ -37,7 +37,7 @@ export class Readiness {
     return this.pending.size === 0;
   }
 
-  of({ metadata }: ScheduledJob): Facts["readiness"] {
+  of({ metadata }: ScheduledJob): Facts["specCheck"] {
     return this.checks.get(metadata.uid)?.result ?? "checking";
   }
 
@@ -77,7 +77,7 @@ export class Readiness {
   }
 
   private async run(check: Check): Promise<void> {
-    const { runner, batch, clock } = this.ports;
+    const { runner, kubeJobs, clock } = this.ports;
     const { job } = check;
     const slow = `${job.spec.handler} has not finished loading after 30s. Look for a top-level await that never ends.`;
     this.pending.add(check);
@@ -86,7 +86,7 @@ export class Readiness {
     );
     const handler = job.spec.handler === undefined ? undefined : await runner.check(job).catch(errorLine);
     check.cancelTimer();
-    const template = !handler && modeOf(job.spec) === "Job" ? await batch.check(job).catch(errorLine) : undefined;
+    const template = !handler && modeOf(job.spec) === "Job" ? await kubeJobs.check(job).catch(errorLine) : undefined;
     if (this.checks.get(job.metadata.uid) !== check) return;
 
     const message = handler ?? template;
@@ -99,7 +99,7 @@ export class Readiness {
     check.cancelTimer = clock.after(waitMs, () => void this.run(check));
   }
 
-  private conclude(check: Check, result: Facts["readiness"]): void {
+  private conclude(check: Check, result: Facts["specCheck"]): void {
     this.pending.delete(check);
     check.result = result;
     this.changed(check.job.metadata.uid);

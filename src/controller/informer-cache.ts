@@ -14,7 +14,7 @@ export interface CacheHooks<T> {
 }
 
 /** A watched collection, by UID. It holds the newest version seen of each object, and never goes back to an older. */
-export class WatchCache<T extends Versioned> implements Watcher<T> {
+export class InformerCache<T extends Versioned> implements Watcher<T> {
   private readonly items = new Map<string, T>();
   private readonly groups = new Map<string, Set<string>>();
   /** How far the watch has got in each namespace, which may have one of its own. */

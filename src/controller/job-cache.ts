@@ -4,7 +4,7 @@ import { isInitialised, keyOf, type ScheduledJob, type ScheduledJobStatus } from
 import type { ReservedStart } from "../rules/facts.js";
 import { startReserved } from "../rules/reservation.js";
 import type { JobStore, Watcher } from "./ports.js";
-import { versionOf, WatchCache } from "./informer-cache.js";
+import { versionOf, InformerCache } from "./informer-cache.js";
 
 /**
  * The ScheduledJobs by UID, with three things that the store lacks: a job that is deleted stays, as a tombstone, until
@@ -12,8 +12,8 @@ import { versionOf, WatchCache } from "./informer-cache.js";
  * has started is an attempt like any other.
  */
 export class JobCache implements Watcher<ScheduledJob> {
-  private readonly stored: WatchCache<ScheduledJob>;
-  private readonly tombstones = new WatchCache<ScheduledJob>({ groupOf: ({ metadata }) => keyOf(metadata) });
+  private readonly stored: InformerCache<ScheduledJob>;
+  private readonly tombstones = new InformerCache<ScheduledJob>({ groupOf: ({ metadata }) => keyOf(metadata) });
   /** Those whose next turn must ask the store. */
   private readonly invalid = new Set<string>();
   /** Those that a read found gone, with their namespaces. Until the watch shows that too, it may still show older versions. */
@@ -26,7 +26,7 @@ export class JobCache implements Watcher<ScheduledJob> {
     private readonly store: JobStore,
     private readonly on: { changed(job: ScheduledJob): void; watched(job: ScheduledJob): void; listed(): void },
   ) {
-    this.stored = new WatchCache({
+    this.stored = new InformerCache({
       groupOf: ({ metadata }) => keyOf(metadata),
       merge: (job, held) => this.merge(job, held),
       changed: (job) => {

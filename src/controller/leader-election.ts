@@ -4,7 +4,7 @@ import { failureLog, type FailureLog } from "../lib/failure-log.js";
 import type { SchedulerProcess } from "../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../api/settings.js";
 import { clockError, describeClockError } from "./clock-check.js";
-import type { Lease, LeaseStore, RetirementStage, ServerTime, Witness } from "./ports.js";
+import type { Lease, LeaseStore, RetirementStage, ServerTime, LivenessCheck } from "./ports.js";
 
 const LEASE_SECONDS = 6;
 const RENEW_MS = 2000;
@@ -16,7 +16,7 @@ const ASK_AFTER_MS = 500;
  * Decides which replica works. It does not guarantee that only one believes that it leads: a paused process can
  * wake up and act before it looks at the clock. Expiry is judged on the observer's monotonic clock alone.
  */
-export class Election {
+export class LeaderElection {
   /** The Lease as last seen, and when it was first seen like that. */
   private seen: { lease: Lease; at: number } | undefined;
   private term: { since: number; validUntil: number } | undefined;
@@ -42,7 +42,7 @@ export class Election {
       clock: Clock;
       log: Logger;
       serverTime?: ServerTime;
-      witness: Witness;
+      livenessOf: LivenessCheck;
       process: SchedulerProcess;
     },
     private readonly on: { leadershipChanged(): void; eligible?(isEligible: boolean): void },
@@ -111,7 +111,7 @@ export class Election {
     const { holder = this.identity, process } = this.seen?.lease ?? {};
     if (process && holder !== this.identity && process.id !== this.crashed) {
       // Without an answer, the Lease expires as ever.
-      const liveness = await this.ports.witness(process).catch(() => undefined);
+      const liveness = await this.ports.livenessOf(process).catch(() => undefined);
       if (liveness?.state === "gone" && liveness.crashed) {
         this.crashed = process.id;
         this.stepIn(0);

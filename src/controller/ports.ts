@@ -8,7 +8,7 @@ import type {
   SchedulerProcess,
 } from "../api/scheduled-job.js";
 import type {
-  BatchJob,
+  KubeJob,
   CronJobState,
   CronJobTimes,
   Ended,
@@ -92,9 +92,9 @@ export type Liveness =
   | { state: "gone"; cause: string; crashed: boolean; culprit?: string; at?: number };
 
 /** Finds out what has become of another scheduler's process. It says "gone" only on evidence. */
-export type Witness = (process: SchedulerProcess) => Promise<Liveness>;
+export type LivenessCheck = (process: SchedulerProcess) => Promise<Liveness>;
 
-export interface BatchStore {
+export interface KubeJobStore {
   /** Called with the UID of the ScheduledJob whose Jobs or Pods changed, and with none when the PodTemplates did. */
   watch(changed: (ownerUid?: string) => void): Cancel;
   /** Why no Pod can be made for the job, if none can. Afterwards `cached` has the Job of any deleted namesake. */
@@ -104,11 +104,11 @@ export interface BatchStore {
   /** Raises the times in that CronJob's status. */
   updateCronJob?(job: ScheduledJob, times: CronJobTimes): Promise<void>;
   /** The job's Jobs as last seen, which may be stale. In another namespace than its own, they would be forgeries. */
-  cached(ownerUid: string, namespace: string | undefined): BatchJob[];
+  cached(ownerUid: string, namespace: string | undefined): KubeJob[];
   /** What a Job knows of its ScheduledJob: a `snapshotOf` it at the claim. */
-  ownerOf(job: BatchJob): ScheduledJob | undefined;
+  ownerOf(job: KubeJob): ScheduledJob | undefined;
   /** Never stale. Undefined when neither that Job nor its Pod is left. */
-  read(name: string, uid: string, namespace: string): Promise<BatchJob | undefined>;
+  read(name: string, uid: string, namespace: string): Promise<KubeJob | undefined>;
   /** The latest progress and checkpoint in the log of a running handler's Pod, from `cursor` on. It moves the cursor. */
   notesOf?(ownerUid: string, jobUid: string, cursor: LogCursor): Promise<Notes | undefined>;
   /** Creates the attempt's Job suspended, or finds it if it exists. */
@@ -117,13 +117,13 @@ export interface BatchStore {
     name: string,
     claim: number,
     invocation: Invocation,
-  ): Promise<BatchJob | { refused: string; permanent?: boolean }>;
+  ): Promise<KubeJob | { refused: string; permanent?: boolean }>;
   /** Lets it start, and detaches it. This and the calls below act only on that very Job, never on a namesake. */
-  release(job: BatchJob): Promise<void>;
-  reattach(job: BatchJob, owner: ScheduledJob): Promise<void>;
+  unsuspend(job: KubeJob): Promise<void>;
+  reattach(job: KubeJob, owner: ScheduledJob): Promise<void>;
   /** Ends its Pod, keeping the logs if it has any. */
-  stop(job: BatchJob): Promise<void>;
-  remove(job: BatchJob): Promise<void>;
+  stop(job: KubeJob): Promise<void>;
+  remove(job: KubeJob): Promise<void>;
 }
 
 /** What one status write recorded. */
@@ -151,8 +151,8 @@ export interface RunChange {
 export interface DurableListener {
   name: string;
   /** Also of changes short of an end, at most once. */
-  hearsChanges?: boolean;
-  hear(change: RunChange): Promise<unknown>;
+  wantsChanges?: boolean;
+  deliver(change: RunChange): Promise<unknown>;
 }
 
 /** The API server's wall clock, to within a second or two. */

@@ -2,7 +2,7 @@ import { within } from "../lib/clock.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
 import { interrupted, SHUTDOWN, type StopCause } from "../rules/facts.js";
 import { Controller, type ControllerPorts } from "./controller.js";
-import { Election } from "./leader-election.js";
+import { LeaderElection } from "./leader-election.js";
 import type { LeaseStore } from "./ports.js";
 import { Retirement } from "./in-process/retirement.js";
 
@@ -22,7 +22,7 @@ export class Replica {
   /** Resolves when a handler has hung, and the time has come to `stop` with no grace and to end the process. */
   readonly retired: Promise<StopCause>;
   private readonly controller: Controller;
-  private readonly election: Election;
+  private readonly election: LeaderElection;
   private retirement: Retirement | undefined;
   private stopping = false;
 
@@ -30,7 +30,7 @@ export class Replica {
     private readonly ports: ControllerPorts & { leases: LeaseStore },
     { scheduler, timezone, eligible }: ReplicaOptions & { eligible?: (isEligible: boolean) => void },
   ) {
-    this.election = new Election(ports, { leadershipChanged: () => this.controller.reconcileAll(), eligible });
+    this.election = new LeaderElection(ports, { leadershipChanged: () => this.controller.resync(), eligible });
     this.controller = new Controller(ports, {
       scheduler,
       timezoneOf: () => timezone,
@@ -85,7 +85,7 @@ export async function drain(
   { why, blameless }: StopCause,
 ): Promise<void> {
   controller.hurryDeliveries();
-  controller.reconcileAll();
+  controller.resync();
   const drained = controller.until(() => controller.isDrained);
   await within(clock, graceMs, Promise.race([drained, controller.until(() => controller.mustExitNow)]));
   controller.abortAttempts(interrupted(why, { blameless }));

@@ -18,7 +18,7 @@ export interface DueSummary {
 }
 
 /** Decides each job as of one time, and sees through what that starts. It takes no Lease: the claims keep it safe. */
-export class Evaluation {
+export class RunOnce {
   private readonly controller: Controller;
   private readonly finished = new Set<string>();
   private readonly dispatched = new Set<string>();
@@ -69,7 +69,7 @@ export class Evaluation {
       if (reservation && this.startedAt < startBy(reservation)) this.livePages.add(reservation.page);
     }
     this.leading = true;
-    controller.reconcileAll();
+    controller.resync();
     // Once all else is over, whatever still waits for its group does so behind another scheduler's runs.
     const isOver = (job: ScheduledJob): boolean =>
       this.isFinished(job) || isDeleted(job) || controller.isInLine(job) || job.status.attempt?.hungAt !== undefined;

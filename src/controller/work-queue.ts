@@ -74,7 +74,7 @@ interface Entry {
 }
 
 /** Gives keys their turns: a few at a time, each once at a time, fairly, and with backoff. */
-export class Queue {
+export class WorkQueue {
   private readonly entries = new Map<string, Entry>();
   private readonly urgent = new Line();
   private readonly usual = new Line();

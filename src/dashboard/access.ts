@@ -2,7 +2,7 @@
 import type { Api } from "../kube/client/api.js";
 import type { Clock } from "../lib/clock.js";
 import { inTurns } from "../lib/in-turns.js";
-import { namespaceFault } from "../api/metadata-rules.js";
+import { validateNamespace } from "../api/metadata-rules.js";
 import { GROUP, PLURAL } from "../api/names.js";
 import { Refusal, type Person } from "./guard.js";
 
@@ -91,7 +91,7 @@ export class AccessReviews {
     return {
       user: person.user,
       async may(right, namespace, job) {
-        if (namespaceFault(namespace)) return false;
+        if (validateNamespace(namespace)) return false;
         // A Role may name single jobs.
         const verdict =
           (await everywhere(right)) || (await ask(right, namespace)) || (job && (await ask(right, namespace, job)));

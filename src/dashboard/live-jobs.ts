@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { WatchCache } from "../controller/informer-cache.js";
+import { InformerCache } from "../controller/informer-cache.js";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { messageOf } from "../lib/error-text.js";
 import { homeOf } from "../api/names.js";
@@ -22,7 +22,7 @@ export interface Outage {
 export class LiveJobs {
   /** Resolves once there is a first list, or a first failure to report. */
   readonly loaded: Promise<void>;
-  private readonly jobs = new WatchCache<ScheduledJob>({
+  private readonly jobs = new InformerCache<ScheduledJob>({
     groupOf: ({ metadata }) => keyOf(metadata),
     changed: (job) => this.noteArgs(job),
     deleted: ({ metadata }) => this.args.delete(metadata.uid),

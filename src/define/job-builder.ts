@@ -1,5 +1,5 @@
-import { argsFault } from "../lib/exact-json.js";
-import { nameFault } from "../api/metadata-rules.js";
+import { validateArgs } from "../lib/exact-json.js";
+import { validateName } from "../api/metadata-rules.js";
 import type { CatchUp, Mode, Overlap } from "../api/scheduled-job.js";
 import type { Duration } from "../handlers/context.js";
 import type { DefinedJob } from "../handlers/schedule.js";
@@ -116,8 +116,8 @@ export class JobBuilder {
   /** A JSON object for `context.args` and a class's constructor. It is stored in the resource, so hold no secrets. */
   args(args: object): this {
     if (!isPlainObject(args)) throw new ScheduleError("args must be a plain object, such as { region: 'eu' }");
-    const fault = argsFault(args);
-    if (fault) throw new ScheduleError(`${fault}. Through a factory, a job can be given any value`);
+    const validationError = validateArgs(args);
+    if (validationError) throw new ScheduleError(`${validationError}. Through a factory, a job can be given any value`);
     return this.#set({ args: JSON.parse(JSON.stringify(args)) as Spec["args"] });
   }
 
@@ -202,8 +202,8 @@ function timeText(option: string, time: Date | string): string {
 
 export function checkedName(name: unknown): string {
   const checked = text("a job's name", name);
-  const fault = nameFault(checked);
-  if (fault) throw new ScheduleError(fault);
+  const validationError = validateName(checked);
+  if (validationError) throw new ScheduleError(validationError);
   return checked;
 }
 
@@ -223,11 +223,11 @@ function oneOf<Value>(option: string, value: Value, allowed: Value[]): Value {
 }
 
 function options<Options extends object>(option: string, value: Options, keys: (keyof Options & string)[]): Options {
-  const stray = isPlainObject(value)
+  const uncaught = isPlainObject(value)
     ? Object.keys(value).filter((key) => !keys.some((known) => known === key))
     : [value];
-  if (stray.length === 0) return value;
-  throw new ScheduleError(`${option} takes { ${keys.join(", ")} }, not ${quote(stray[0])}`);
+  if (uncaught.length === 0) return value;
+  throw new ScheduleError(`${option} takes { ${keys.join(", ")} }, not ${quote(uncaught[0])}`);
 }
 
 function isPlainObject(value: unknown): boolean {

@@ -27,13 +27,13 @@ export function remoteStore(loaded: FromSession & { kind: "loaded" }): JobStore 
     writeStatus: (job, status) => ask((id) => ({ kind: "writeStatus", id, job, status })),
     expire: async (job) => void (await ask((id) => ({ kind: "expire", id, job }))),
     watch(watcher) {
-      const hear = (message: ToSession): void => {
+      const deliver = (message: ToSession): void => {
         if (message.kind === "jobs") watcher.replaced(message.jobs);
         else if (message.kind === "changed" || message.kind === "deleted") watcher[message.kind](message.job);
       };
-      process.on("message", hear);
+      process.on("message", deliver);
       tell(loaded);
-      return () => process.off("message", hear);
+      return () => process.off("message", deliver);
     },
   };
 }

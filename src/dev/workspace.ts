@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { MemoryJobStore } from "../memory/job-store.js";
 import type { Clock } from "../lib/clock.js";
-import { nameFault } from "../api/metadata-rules.js";
+import { validateName } from "../api/metadata-rules.js";
 import { DEFAULT_SCHEDULER, SET_LABEL } from "../api/names.js";
 import { toManifest, workOf, type Manifest } from "../api/scheduled-job.js";
 import { MemoryLogs } from "../client/memory-logs.js";
@@ -79,7 +79,7 @@ export class Workspace {
 
   /** A job that has never had a good version is listed all the same, as not ready. */
   private showUnloaded({ job: name, message }: FileProblem): void {
-    if (!name || nameFault(name) || this.store.get(name)) return;
+    if (!name || validateName(name) || this.store.get(name)) return;
     const job = this.store.apply(toManifest(name, { cron: "", handler: "", scheduler: NO_SCHEDULER }));
     const { uid, creationTimestamp: now, generation } = job.metadata;
     void this.store.writeStatus(job, {

@@ -9,8 +9,8 @@ import type { Invocation } from "../rules/invocation.js";
 import { encodeCheckpoint, PROGRESS_MESSAGE } from "../rules/jobs/termination-message.js";
 import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
 import type { Hooks } from "./boot.js";
-import type { Containment, Stray, Suspect } from "./containment.js";
-import { Notebook } from "./progress-reporter.js";
+import type { Containment, UncaughtError, Suspect } from "./containment.js";
+import { ProgressReporter } from "./progress-reporter.js";
 import { createContext, invoke, runAround } from "./invoke.js";
 import type { Loader } from "./load.js";
 import { isPermanent } from "./permanent-error.js";
@@ -49,7 +49,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   private readonly beganAt: number;
   private readonly ownTime: OwnTime | undefined;
   private readonly log: Logger;
-  private readonly notebook: Notebook;
+  private readonly progressReporter: ProgressReporter;
   private readonly aborter = new AbortController();
   private readonly cleanups: Cancel[] = [];
   /** Until it settles. */
@@ -71,7 +71,10 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.startedAt = clock.now();
     this.beganAt = clock.monotonic();
     this.log = ports.log.child({ job: invocation.jobName, runId: invocation.runId, attempt: invocation.attempt });
-    this.notebook = new Notebook(clock, { shown: (notes) => this.shown(notes), checkpointed: ports.keepNotes });
+    this.progressReporter = new ProgressReporter(clock, {
+      shown: (notes) => this.shown(notes),
+      checkpointed: ports.keepNotes,
+    });
     const { timeoutSeconds } = invocation;
     this.ownTime = ports.meter?.open(invocation.runId, timeoutSeconds * 1000 + OVERRUN_MS);
     const time = this.ownTime ?? clock;
@@ -89,7 +92,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
         seenAlive: true,
         trouble: this.trouble,
         hungAt: this.hung?.at,
-        notes: this.notebook.shown,
+        notes: this.progressReporter.shown,
       }
     );
   }
@@ -98,7 +101,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     if (this.ended || this.verdict) return;
     this.verdict = why;
     // Only where the process is about to end. A handler that ignores a timeout may go on checkpointing for long.
-    if (why.reason === "Interrupted") this.notebook.hurry();
+    if (why.reason === "Interrupted") this.progressReporter.hurry();
     const show = (): void => {
       this.trouble = why;
       this.changed();
@@ -107,16 +110,16 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.signal(why.error, why.reason === "TimedOut" ? "TimeoutError" : "AbortError");
   }
 
-  strayed(stray: Stray): void {
-    const outcome = this.outcomeOf(stray);
+  onUncaught(uncaught: UncaughtError): void {
+    const outcome = this.outcomeOf(uncaught);
     if (outcome.kind === "failed") return this.abort(outcome);
     if (this.ended || this.verdict) return;
     this.verdict = outcome;
     this.signal("The handler called process.exit(0).", "AbortError");
   }
 
-  suspected(stray: Stray): void {
-    const fields = stray.kind === "thrown" ? { stack: stackOf(stray.error) } : { exitCode: stray.code };
+  suspected(uncaught: UncaughtError): void {
+    const fields = uncaught.kind === "thrown" ? { stack: stackOf(uncaught.error) } : { exitCode: uncaught.code };
     this.log.warn(fields, "a stray error's owner is in doubt; this run goes on unless it can never finish");
   }
 
@@ -124,8 +127,8 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     return !this.handlerPromise || this.handlerPromise.deref() !== undefined;
   }
 
-  abandoned(stray: Stray): void {
-    this.end(this.verdict ?? this.outcomeOf(stray));
+  abandoned(uncaught: UncaughtError): void {
+    this.end(this.verdict ?? this.outcomeOf(uncaught));
   }
 
   private reportHang(): void {
@@ -135,9 +138,11 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.changed();
   }
 
-  private outcomeOf(stray: Stray): Outcome {
-    if (stray.kind === "thrown") return this.failure(stray.error);
-    return stray.code === 0 ? { kind: "succeeded" } : this.failure(`The handler called process.exit(${stray.code}).`);
+  private outcomeOf(uncaught: UncaughtError): Outcome {
+    if (uncaught.kind === "thrown") return this.failure(uncaught.error);
+    return uncaught.code === 0
+      ? { kind: "succeeded" }
+      : this.failure(`The handler called process.exit(${uncaught.code}).`);
   }
 
   private async run(): Promise<void> {
@@ -172,7 +177,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
       this.aborter.signal.throwIfAborted();
       this.wasCalled = true;
       const checkpoint = (value: unknown): Promise<void> => this.checkpoint(value);
-      const progress = this.notebook.progress.bind(this.notebook);
+      const progress = this.progressReporter.progress.bind(this.progressReporter);
       const context = createContext(invocation, { log: runLogger(this.log), signal, choices, checkpoint, progress });
       const run = (): Promise<unknown> => invoke(handler, context, ports.hooks);
       return ports.hooks.around ? runAround(ports.hooks.around, context, run) : run();
@@ -184,7 +189,7 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
 
   /** A handler with no eye on its signal would otherwise work on until the process ends, past what is stored. */
   private async checkpoint(value: unknown): Promise<void> {
-    await this.notebook.checkpoint(value);
+    await this.progressReporter.checkpoint(value);
     const isShuttingDown = this.verdict?.kind === "failed" && this.verdict.blameless;
     if (isShuttingDown && !this.tookSignal) this.aborter.signal.throwIfAborted();
   }
@@ -225,11 +230,11 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     if (this.ended) return;
     for (const cleanup of this.cleanups) cleanup();
     this.hung?.cancelConfirming();
-    this.notebook.close();
+    this.progressReporter.close();
     this.ownTime?.close();
     this.ports.supervisor?.containment.ended(this);
     const endedAt = this.startedAt + Math.round(this.ports.clock.monotonic() - this.beganAt);
-    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt, notes: this.notebook.latest };
+    this.ended = { state: "ended", outcome, startedAt: this.startedAt, endedAt, notes: this.progressReporter.latest };
     this.changed();
   }
 }

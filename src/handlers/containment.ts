@@ -7,12 +7,12 @@ import { backoffMs } from "../lib/clock.js";
 import { ExitCalled, interceptExit } from "./intercept-exit.js";
 import { Origins, type Origin } from "./origins.js";
 
-export type Stray = { kind: "thrown"; error: unknown } | { kind: "exit"; code: number };
+export type UncaughtError = { kind: "thrown"; error: unknown } | { kind: "exit"; code: number };
 
 /** Whose code it is: an attempt's, a handler module's, or the app's at large. */
 export interface Owner {
   /** `isLate`: the attempts that were going when it came have all ended. */
-  strayed(stray: Stray, isLate: boolean): void;
+  onUncaught(uncaught: UncaughtError, isLate: boolean): void;
   /** What its code last gave process.exitCode. */
   exitCode?: number;
 }
@@ -20,16 +20,16 @@ export interface Owner {
 /** An attempt, while it is going. */
 export interface Suspect extends Owner {
   /** A stray came that may be this attempt's, or not. */
-  suspected(stray: Stray): void;
+  suspected(uncaught: UncaughtError): void;
   /** Its handler can never finish, and this stray came before. */
-  abandoned(stray: Stray): void;
+  abandoned(uncaught: UncaughtError): void;
   /** False once its handler's promise has been garbage-collected without settling. */
   canFinish(): boolean;
 }
 
 /** A stray whose owner is in doubt, until each attempt that was going has ended or has turned out to be it. */
 interface Doubt {
-  stray: Stray;
+  uncaught: UncaughtError;
   suspects: Set<Suspect>;
   /** Who gets it if none of them was. */
   otherwise: Owner | undefined;
@@ -42,7 +42,7 @@ export class Containment {
   private readonly wasAlone = new WeakMap<Owner, boolean>();
   private readonly doubts = new Set<Doubt>();
   /** The attempts that a stray may have left waiting for a callback that never comes. */
-  private readonly watched = new Map<Suspect, Stray>();
+  private readonly watched = new Map<Suspect, UncaughtError>();
   private nextLook: NodeJS.Timeout | undefined;
 
   /** `isPod`: the process exists for one attempt, so all that happens during it is that attempt's. */
@@ -82,7 +82,7 @@ export class Containment {
     for (const doubt of this.doubts) {
       if (!doubt.suspects.delete(attempt) || doubt.suspects.size > 0) continue;
       this.doubts.delete(doubt);
-      doubt.otherwise?.strayed(doubt.stray, true);
+      doubt.otherwise?.onUncaught(doubt.uncaught, true);
     }
   }
 
@@ -100,22 +100,22 @@ export class Containment {
   }
 
   /** `isOwnDeed`: a promise, or a call of process.exit, is its maker's even once that has ended. */
-  private blame(stray: Stray, origin: Origin<Owner> | undefined, isOwnDeed: boolean): void {
+  private blame(uncaught: UncaughtError, origin: Origin<Owner> | undefined, isOwnDeed: boolean): void {
     const owner = this.ownerOf(origin);
     if (this.isSure(origin, isOwnDeed)) {
-      owner.strayed(stray, false);
+      owner.onUncaught(uncaught, false);
       return this.watch(
         [...this.going].filter((attempt) => attempt === owner),
-        stray,
+        uncaught,
       );
     }
     const suspects = new Set(this.going);
     const otherwise = this.wasAlone.has(owner) ? undefined : owner;
     // One is enough to settle what becomes of the process, and a broken timer raises its error again and again.
     if (otherwise && ![...this.doubts].some((doubt) => doubt.otherwise === otherwise))
-      this.doubts.add({ stray, suspects, otherwise });
-    for (const suspect of suspects) suspect.suspected(stray);
-    this.watch([...suspects], stray);
+      this.doubts.add({ uncaught, suspects, otherwise });
+    for (const suspect of suspects) suspect.suspected(uncaught);
+    this.watch([...suspects], uncaught);
   }
 
   /** The setter cannot be replaced, so the value is collected after each callback, before another's code can see it. */
@@ -128,9 +128,9 @@ export class Containment {
     else if (code !== 0) for (const suspect of this.going) suspect.suspected({ kind: "exit", code });
   }
 
-  private watch(attempts: Suspect[], stray: Stray): void {
+  private watch(attempts: Suspect[], uncaught: UncaughtError): void {
     const unwatched = attempts.filter((attempt) => !this.watched.has(attempt));
-    for (const attempt of attempts) this.watched.set(attempt, stray);
+    for (const attempt of attempts) this.watched.set(attempt, uncaught);
     if (unwatched.length > 0) this.lookForAbandoned(1);
   }
 
@@ -139,10 +139,10 @@ export class Containment {
     const look = (): void => {
       if (this.watched.size === 0) return;
       collectGarbage();
-      for (const [attempt, stray] of this.watched) {
+      for (const [attempt, uncaught] of this.watched) {
         if (attempt.canFinish()) continue;
         for (const doubt of this.doubts) if (doubt.suspects.has(attempt)) this.doubts.delete(doubt);
-        attempt.abandoned(stray);
+        attempt.abandoned(uncaught);
       }
       this.lookForAbandoned(round + 1);
     };

@@ -7,14 +7,14 @@ import type { Hooks } from "./boot.js";
 import type { Deferral, Handler, HandlerFunction, HandlerObject, JobContext, Skip } from "./context.js";
 import { PermanentError } from "./permanent-error.js";
 import { isThenable, settleResult } from "./result.js";
-import { formFault, TAKES_CALLBACK } from "./to-handler.js";
+import { validateForm, TAKES_CALLBACK } from "./to-handler.js";
 
 /** Gives the promise of the handler, holding on to it no longer than the handler itself does. */
 export async function invoke(handler: Handler, context: JobContext, hooks: Hooks): Promise<unknown> {
   const self = handler.kind === "function" ? undefined : await build(handler, context, hooks);
   const call = handler.kind === "function" ? handler.call : (self as { handle: HandlerFunction }).handle;
-  const fault = formFault(call);
-  if (fault) throw new PermanentError(`The handler ${fault}`);
+  const validationError = validateForm(call);
+  if (validationError) throw new PermanentError(`The handler ${validationError}`);
   const returned = call.call(self, context);
   if (call.length > 1 && !isThenable(returned)) throw new PermanentError(`The handler ${TAKES_CALLBACK}`);
 

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { Cancel, Clock } from "../lib/clock.js";
-import { jsonFault } from "../lib/exact-json.js";
+import { validateJson } from "../lib/exact-json.js";
 import type { Notes } from "../rules/facts.js";
 import { MAX_CHECKPOINT_BYTES, toProgress } from "../rules/jobs/termination-message.js";
 import { PermanentError } from "./permanent-error.js";
@@ -10,7 +10,7 @@ const SHOW_AFTER_MS = 2000;
 const YIELD_EVERY_MS = 20;
 
 /** The checkpoint and the progress of one attempt, which a handler may set any number of times a second. */
-export class Notebook {
+export class ProgressReporter {
   /** As last shown. */
   shown: Notes | undefined;
   private checkpointJson: string | undefined;
@@ -32,8 +32,8 @@ export class Notebook {
   }
 
   async checkpoint(value: unknown): Promise<void> {
-    const fault = jsonFault(value, "value");
-    if (fault) throw new PermanentError(`The checkpoint cannot be kept: its ${fault}.`);
+    const validationError = validateJson(value, "value");
+    if (validationError) throw new PermanentError(`The checkpoint cannot be kept: its ${validationError}.`);
     const json = JSON.stringify(value);
     const bytes = Buffer.byteLength(json);
     if (bytes > MAX_CHECKPOINT_BYTES)

@@ -15,9 +15,10 @@ export function handlerRunner(ports: AttemptPorts): Runner {
       const { load, supervisor, log } = ports;
       // A module's own timers and sockets outlive its loading, and must not take the other jobs down.
       const module: Owner = {
-        strayed(stray) {
-          if (stray.kind === "exit") log.error({ handler, code: stray.code }, "a handler's module called process.exit");
-          else log.error({ stack: stackOf(stray.error), handler }, "stray error from a handler's module");
+        onUncaught(uncaught) {
+          if (uncaught.kind === "exit")
+            log.error({ handler, code: uncaught.code }, "a handler's module called process.exit");
+          else log.error({ stack: stackOf(uncaught.error), handler }, "stray error from a handler's module");
         },
       };
       try {
@@ -40,8 +41,8 @@ export function onRunListeners(onRuns: Hooks["onRun"][], { log }: Pick<AttemptPo
     .filter((onRun) => onRun !== undefined)
     .map((onRun, index) => ({
       name: index === 0 ? "onRun" : `onRun ${index + 1}`,
-      hearsChanges: true,
-      async hear({ job, run, spec }: RunChange) {
+      wantsChanges: true,
+      async deliver({ job, run, spec }: RunChange) {
         const { metadata } = job;
         const about = { jobName: metadata.name, namespace: metadata.namespace, labels: metadata.labels ?? {} };
         try {

@@ -15,8 +15,8 @@ export function toHandler(value: unknown, reference: string, jobName: string): H
   const handler = classify(value, reference, jobName);
   const prototype = (handler.kind === "class" ? handler.Class.prototype : {}) as { handle?: HandlerObject["handle"] };
   const call = handler.kind === "function" ? handler.call : prototype.handle;
-  const fault = typeof call === "function" && formFault(call);
-  if (fault) throw new LoadError(`${reference || "The handler"} ${fault}`);
+  const validationError = typeof call === "function" && validateForm(call);
+  if (validationError) throw new LoadError(`${reference || "The handler"} ${validationError}`);
   return handler;
 }
 
@@ -42,7 +42,7 @@ function classify(value: unknown, reference: string, jobName: string): Handler {
 }
 
 /** Why a function would return with its work undone, as far as that shows without calling it. */
-export function formFault(call: HandlerFunction): string | undefined {
+export function validateForm(call: HandlerFunction): string | undefined {
   if (types.isGeneratorFunction(call)) return `is a generator, whose body would never run. ${USE_ASYNC}`;
   const parameters = /\(([^)]*)\)/.exec(Function.prototype.toString.call(call))?.[1] ?? "";
   return call.length > 1 && /,\s*(done|cb|callback|next)\s*,?\s*$/.test(parameters) ? TAKES_CALLBACK : undefined;

@@ -11,7 +11,7 @@ const SCHEMA_NAME = [...GROUP.split(".").reverse(), VERSION, KIND].join(".");
  * Why the cluster's CRD is too old for this version, if it is. The schema comes from the OpenAPI document, which
  * every account may read, unlike the CRD itself. Where it is not published, nothing can be said against it.
  */
-export async function crdFault(api: Api): Promise<string | undefined> {
+export async function validateCrd(api: Api): Promise<string | undefined> {
   const document = await api
     .send<{ components?: { schemas?: Record<string, Schema> } }>("GET", `/openapi/v3/apis/${API_VERSION}`)
     .catch(ignoring(403, 404));

@@ -1,10 +1,10 @@
-import { WatchCache, type CacheHooks } from "../controller/informer-cache.js";
+import { InformerCache, type CacheHooks } from "../controller/informer-cache.js";
 import type { Cancel } from "../lib/clock.js";
 import type { Api } from "./client/api.js";
 import type { Selection } from "./client/watch.js";
 import type { Metadata } from "./objects.js";
 
-export type CollectionHooks<T> = CacheHooks<T> & { failed(error: unknown): void };
+export type InformerHooks<T> = CacheHooks<T> & { failed(error: unknown): void };
 
 /** The watch of one namespace, or of all. */
 interface Scope {
@@ -15,7 +15,7 @@ interface Scope {
 }
 
 /** Objects that only Job mode needs. They are watched on demand, so a scheduler without it needs no permission. */
-export class Collection<T extends { metadata: Metadata }> extends WatchCache<T> {
+export class Informer<T extends { metadata: Metadata }> extends InformerCache<T> {
   private readonly scopes = new Map<string, Scope>();
   private isStopped = false;
 
@@ -23,7 +23,7 @@ export class Collection<T extends { metadata: Metadata }> extends WatchCache<T> 
   constructor(
     private readonly api: Api,
     private readonly selection: Selection,
-    private readonly on: CollectionHooks<T>,
+    private readonly on: InformerHooks<T>,
   ) {
     super(on);
   }

@@ -7,7 +7,7 @@ import type { Api } from "./client/api.js";
 import { normalise } from "./client/watch.js";
 
 /** `scopes` are the namespaces to watch, or "" for all. */
-export function kubeJobStore(api: Api, logFailure: FailureLog, scopes = [api.namespace]): JobStore {
+export function clusterJobStore(api: Api, logFailure: FailureLog, scopes = [api.namespace]): JobStore {
   const pathTo = (namespace: string, ...rest: string[]): string => api.inNamespace(namespace).path(PLURAL, ...rest);
   return {
     watch(watcher) {

@@ -7,7 +7,7 @@ import type { StoredLease } from "./objects.js";
 const PAGES = `${GROUP}/pages`;
 
 /** An annotation on a Lease that nobody holds: a kind that is cheap to write, and that the scheduler may already create. */
-export function kubeJournalStore(api: Api, scheduler: string): JournalStore {
+export function clusterJournalStore(api: Api, scheduler: string): JournalStore {
   const name = journalName(scheduler);
   return {
     read: () => api.send<StoredLease>("GET", api.path("leases", name)).then(toJournal, ignoring(404)),

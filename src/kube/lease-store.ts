@@ -7,7 +7,7 @@ import type { StoredLease } from "./objects.js";
 
 const HOLDER = `${GROUP}/holder`;
 
-export function kubeLeaseStore(api: Api, scheduler: string, logFailure: FailureLog): LeaseStore {
+export function clusterLeaseStore(api: Api, scheduler: string, logFailure: FailureLog): LeaseStore {
   const name = leaseName(scheduler);
   return {
     watch(changed) {

@@ -1,11 +1,11 @@
-import type { Liveness, Witness } from "../controller/ports.js";
+import type { Liveness, LivenessCheck } from "../controller/ports.js";
 import type { SchedulerProcess } from "../api/scheduled-job.js";
 import { BLOCKED_MESSAGE } from "../rules/crashes.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
 import { conditionOf, describeExit, hasFinished, isPastDeletionGrace, type Pod } from "./objects.js";
 
-export function kubeWitness(api: Api, self: SchedulerProcess): Witness {
+export function clusterLiveness(api: Api, self: SchedulerProcess): LivenessCheck {
   return async (runner) => {
     const nearby = runner.host === self.host ? pidLiveness(runner, self) : undefined;
     if (!runner.podUid) return nearby ?? { state: "unknown" };

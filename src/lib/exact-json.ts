@@ -7,10 +7,15 @@ const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
  * Why the value would not come out of JSON as it went in, if it would not. One whose `toJSON` gives text, such as a
  * Date, counts as that text.
  */
-export function jsonFault(value: unknown, path: string, numberFault = finiteFault, depth = 0): string | undefined {
-  if (typeof value === "number") return numberFault(value, path);
+export function validateJson(
+  value: unknown,
+  path: string,
+  validateNumber = validateFinite,
+  depth = 0,
+): string | undefined {
+  if (typeof value === "number") return validateNumber(value, path);
   if (value === null || typeof value === "boolean") return undefined;
-  if (typeof value === "string") return textFault(value, path);
+  if (typeof value === "string") return validateText(value, path);
   if (typeof value === "bigint") return `${path} is the BigInt ${value}, which is not JSON: give it as text`;
   if (typeof value !== "object") return `${path} is ${value ? `a ${typeof value}` : "undefined"}, which is not JSON`;
   if (depth > MAX_DEPTH) return `${path.slice(0, 40)}... refers to itself, or is nested over ${MAX_DEPTH} deep`;
@@ -18,36 +23,36 @@ export function jsonFault(value: unknown, path: string, numberFault = finiteFaul
   const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
   const { toJSON } = value as { toJSON?: () => unknown };
   const json = typeof toJSON === "function" ? toJSON.call(value) : value;
-  if (typeof json === "string") return textFault(json, path);
+  if (typeof json === "string") return validateText(json, path);
   if (kind === "Date") return `${path} is an invalid Date`;
   if ((kind !== "Object" && kind !== "Array") || hidesItsFields(json)) {
     return `${path} is of the class ${value.constructor.name}, which is not JSON: give a plain object or an array`;
   }
-  if (json !== value) return jsonFault(json, path, numberFault, depth + 1);
+  if (json !== value) return validateJson(json, path, validateNumber, depth + 1);
   // A field that is undefined is left out, and so still reads as undefined. In an array it would become null.
   const fields = Array.isArray(value)
     ? value.entries()
     : Object.entries(value).filter(([, each]) => each !== undefined);
   for (const [key, field] of fields) {
     const inner = `${path}.${key}`;
-    const fault = textFault(String(key), inner) ?? jsonFault(field, inner, numberFault, depth + 1);
-    if (fault) return fault;
+    const validationError = validateText(String(key), inner) ?? validateJson(field, inner, validateNumber, depth + 1);
+    if (validationError) return validationError;
   }
   return undefined;
 }
 
 /** The same for `args`. A number that big may be an id that some parser has already rounded to another. */
-export function argsFault(args: unknown, path = "args"): string | undefined {
-  return jsonFault(args, path, (number, at) => {
+export function validateArgs(args: unknown, path = "args"): string | undefined {
+  return validateJson(args, path, (number, at) => {
     const isRounded = Number.isFinite(number) && Math.abs(number) > Number.MAX_SAFE_INTEGER;
     return isRounded
       ? `${at} is a number too big to be exact in JavaScript: put it in quotes`
-      : finiteFault(number, at);
+      : validateFinite(number, at);
   });
 }
 
 /** Why a decimal number, as it was typed, would not reach a handler with those digits. */
-export function digitsFault(typed: string): string | undefined {
+export function validateDigits(typed: string): string | undefined {
   const number = Math.abs(Number(typed));
   const digitsOf = (text: string): string => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
   const digits = digitsOf(typed);
@@ -58,9 +63,9 @@ export function digitsFault(typed: string): string | undefined {
 }
 
 /** The same for each number of a text that is valid JSON. */
-export function jsonTextFault(json: string): string | undefined {
+export function validateJsonText(json: string): string | undefined {
   const numbers = (json.match(STRING_OR_NUMBER) ?? []).filter((token) => !token.startsWith('"'));
-  return numbers.map(digitsFault).find(Boolean);
+  return numbers.map(validateDigits).find(Boolean);
 }
 
 /** Byte for byte as Go, and so the API server, writes it. */
@@ -69,12 +74,12 @@ export function toGoJson(value: unknown): string {
   return JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, escape);
 }
 
-function finiteFault(number: number, path: string): string | undefined {
+function validateFinite(number: number, path: string): string | undefined {
   return Number.isFinite(number) ? undefined : `${path} is ${number}, which is not JSON: give it as text, in quotes`;
 }
 
 /** As from cutting text in the middle of an emoji. The API server would store U+FFFD in its place. */
-function textFault(text: string, path: string): string | undefined {
+function validateText(text: string, path: string): string | undefined {
   return /\p{Surrogate}/u.test(text) ? `${path} holds half of a character, which is not valid Unicode` : undefined;
 }
 

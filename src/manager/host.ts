@@ -5,7 +5,7 @@ import { systemClock } from "../lib/system-clock.js";
 import { SHUTDOWN, type StopCause } from "../rules/facts.js";
 import type { Supervisor } from "../handlers/attempt.js";
 import { Containment, type Owner } from "../handlers/containment.js";
-import type { Sentinel } from "./watchdog.js";
+import type { ThreadWatchdog } from "./watchdog.js";
 
 const FLUSH_MS = 1000;
 
@@ -35,7 +35,7 @@ export interface Host {
  * with the exit code that `main` gives, whatever the app has left open.
  */
 export async function ownProcess(
-  { log, sentinel, isPod }: { log: Logger; sentinel?: Sentinel; isPod?: boolean },
+  { log, watchdog, isPod }: { log: Logger; watchdog?: ThreadWatchdog; isPod?: boolean },
   main: (host: Host) => Promise<number>,
 ): Promise<never> {
   const exit = process.exit.bind(process);
@@ -51,18 +51,18 @@ export async function ownProcess(
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => stop(shutDown));
 
   const app: Owner = {
-    strayed(stray, isLate) {
+    onUncaught(uncaught, isLate) {
       // It may have come from an attempt that is going, and free repeats would have it end the process ten times more.
       const blameless = isLate;
-      if (stray.kind === "exit")
-        return stop({ exitCode: stray.code, why: "The app called process.exit outside the run", blameless });
-      log.fatal({ stack: stackOf(stray.error) }, "an exception belongs to no run; draining and ending the process");
-      const why = `An exception outside the run ended the process (${errorLine(stray.error)})`;
+      if (uncaught.kind === "exit")
+        return stop({ exitCode: uncaught.code, why: "The app called process.exit outside the run", blameless });
+      log.fatal({ stack: stackOf(uncaught.error) }, "an exception belongs to no run; draining and ending the process");
+      const why = `An exception outside the run ended the process (${errorLine(uncaught.error)})`;
       stop({ exitCode: 1, why, blameless });
     },
   };
   const containment = new Containment(app, isPod);
-  const supervisor = { containment, watchdog: sentinel };
+  const supervisor = { containment, watchdog: watchdog };
   const exitCode = await main({ supervisor, stopRequested, stop }).catch((error: unknown) => {
     console.error(`error: ${messageOf(error)}`);
     if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { ClusterOptions } from "../kube/client/connection.js";
-import { namespaceFault } from "../api/metadata-rules.js";
+import { validateNamespace } from "../api/metadata-rules.js";
 import { DEFAULT_SCHEDULER, DNS_LABEL, MAX_SCHEDULER_LENGTH } from "../api/names.js";
 import { parseDuration } from "../schedule/duration.js";
 import { assertZone } from "../schedule/zone.js";
@@ -60,8 +60,8 @@ export function readOptions(options: SchedulerOptions): {
 
 export function scopesOf(namespaces: string[]): string[] {
   if (namespaces.length === 1 && namespaces[0] === "*") return [""];
-  const [fault] = namespaces.flatMap((each) => namespaceFault(each) ?? []);
-  if (fault || namespaces.length === 0)
-    throw new Error(`namespaces: ${fault ?? "name at least one"}. Or give "*" alone.`);
+  const [validationError] = namespaces.flatMap((each) => validateNamespace(each) ?? []);
+  if (validationError || namespaces.length === 0)
+    throw new Error(`namespaces: ${validationError ?? "name at least one"}. Or give "*" alone.`);
   return [...new Set(namespaces)];
 }

@@ -1,21 +1,21 @@
 // The engine on a cluster, as a replica or for one evaluation.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { KubeBatchStore } from "../kube/jobs/kube-job-store.js";
+import { ClusterKubeJobStore } from "../kube/jobs/kube-job-store.js";
 import { assertAccess } from "../kube/client/access.js";
 import type { ApiError } from "../kube/client/api-error.js";
 import { Api } from "../kube/client/api.js";
 import { connect } from "../kube/client/connection.js";
-import { crdFault } from "../kube/crd-check.js";
+import { validateCrd } from "../kube/crd-check.js";
 import { eventListener } from "../kube/events.js";
 import { identify } from "../kube/identity.js";
-import { kubeJobStore } from "../kube/job-store.js";
-import { kubeJournalStore } from "../kube/journal-store.js";
-import { kubeLeaseStore } from "../kube/lease-store.js";
-import { kubeWitness } from "../kube/process-liveness.js";
+import { clusterJobStore } from "../kube/job-store.js";
+import { clusterJournalStore } from "../kube/journal-store.js";
+import { clusterLeaseStore } from "../kube/lease-store.js";
+import { clusterLiveness } from "../kube/process-liveness.js";
 import { clockError, describeClockError } from "../controller/clock-check.js";
 import type { ControllerPorts } from "../controller/controller.js";
-import { Evaluation, type DueSummary } from "../controller/run-once.js";
+import { RunOnce, type DueSummary } from "../controller/run-once.js";
 import type { LeaseStore, Runner } from "../controller/ports.js";
 import { Replica } from "../controller/replica.js";
 import { failureLog } from "../lib/failure-log.js";
@@ -26,7 +26,7 @@ import { formatInstant, toTime } from "../schedule/instant.js";
 import type { Supervisor } from "../handlers/attempt.js";
 import { Metrics } from "./metrics/metrics.js";
 import { createLogger } from "./logger.js";
-import { Sentinel } from "./watchdog.js";
+import { ThreadWatchdog } from "./watchdog.js";
 import { bootApp, startArchiving, type App } from "./app.js";
 import type { NoticeSettings } from "../notices/start.js";
 import { readOptions, type SchedulerOptions, type RunDueOptions } from "./options.js";
@@ -62,11 +62,11 @@ export interface Launched {
 export async function launch(
   options: SchedulerOptions,
   dependencies: Dependencies,
-  sentinel: Sentinel | undefined,
+  watchdog: ThreadWatchdog | undefined,
 ): Promise<Launched> {
   const { log } = dependencies;
   const { timezone, graceMs } = readOptions(options);
-  const port = await sentinel?.listening;
+  const port = await watchdog?.listening;
   const metrics = new Metrics();
   const { ports, app, namespace, context, scheduler } = await clusterPorts(options, dependencies, {
     isElected: true,
@@ -78,20 +78,20 @@ export async function launch(
     (await import("../notices/start.js")).startNotices(dependencies.notices, { ...ports, registry: metrics.registry });
   const replica = new Replica(
     { ...ports, listeners, notifier: notices?.notifier },
-    { scheduler, timezone, eligible: (isEligible) => sentinel?.setReady(isEligible) },
+    { scheduler, timezone, eligible: (isEligible) => watchdog?.setReady(isEligible) },
   );
   const scrape = metrics.expose(replica, { namespace, scheduler }, ports.clock);
-  if (sentinel) sentinel.metrics = scrape;
+  if (watchdog) watchdog.metrics = scrape;
   await replica.start();
   const stopHeartbeats = notices?.startHeartbeats(() => replica.isLeading);
-  sentinel?.setReady(!clockError(ports));
+  watchdog?.setReady(!clockError(ports));
   log.info({ context, namespace, scheduler, port, runner: ports.process.name }, "started");
   return {
     retired: replica.retired,
     async stop(request = SHUTDOWN) {
       const { urgent } = request;
       const deadline = ports.clock.monotonic() + (urgent ? 0 : graceMs);
-      sentinel?.setReady(false);
+      watchdog?.setReady(false);
       log.info("draining");
       stopHeartbeats?.();
       await replica.stop(urgent ? 0 : graceMs, request);
@@ -102,7 +102,7 @@ export async function launch(
 }
 
 /** One evaluation on a cluster: all that `run-due` and `runDue` have in common. */
-export async function evaluate(
+export async function runOnceOnCluster(
   options: RunDueOptions,
   dependencies: Dependencies,
   stopRequested: Promise<StopCause & { urgent?: boolean }> = new Promise(() => {}),
@@ -116,13 +116,13 @@ export async function evaluate(
   }
   const { ports, app, namespace, context } = await clusterPorts(options, dependencies, { isElected: false });
   ports.log.info({ context, namespace, scheduler }, "evaluating");
-  const evaluation = new Evaluation(ports, { scheduler, timezone, at });
+  const runOnce = new RunOnce(ports, { scheduler, timezone, at });
   try {
     const errorMs = clockError(ports);
     if (errorMs) throw new Error(describeClockError(errorMs));
-    const result = await Promise.race([evaluation.run(), stopRequested]);
+    const result = await Promise.race([runOnce.run(), stopRequested]);
     if ("due" in result) return result;
-    await evaluation.stop(result.urgent ? 0 : graceMs, result);
+    await runOnce.stop(result.urgent ? 0 : graceMs, result);
     throw new Error("Stopped before the evaluation had finished.");
   } finally {
     await app.teardown(ports.clock.monotonic() + graceMs);
@@ -138,22 +138,22 @@ export interface Scheduler {
 
 /** The process is the app's: neither this nor `runDue` installs a global handler, or ends it. */
 export async function startScheduler(options: SchedulerOptions): Promise<Scheduler> {
-  const sentinel = options.port === undefined ? undefined : new Sentinel({ port: options.port });
-  const launched = await launch(options, { log: options.logger ?? createLogger() }, sentinel).catch(
+  const watchdog = options.port === undefined ? undefined : new ThreadWatchdog({ port: options.port });
+  const launched = await launch(options, { log: options.logger ?? createLogger() }, watchdog).catch(
     async (error: unknown) => {
-      await sentinel?.stop();
+      await watchdog?.stop();
       throw error;
     },
   );
   let stopped: Promise<void> | undefined;
   return {
-    port: await sentinel?.listening,
-    stop: () => (stopped ??= launched.stop().then(() => sentinel?.stop())),
+    port: await watchdog?.listening,
+    stop: () => (stopped ??= launched.stop().then(() => watchdog?.stop())),
   };
 }
 
 export function runDue(options: RunDueOptions): Promise<DueSummary> {
-  return evaluate(options, { log: options.logger ?? createLogger() });
+  return runOnceOnCluster(options, { log: options.logger ?? createLogger() });
 }
 
 interface OnCluster {
@@ -192,9 +192,9 @@ async function bootOnCluster(
   await assertAccess(api, { scheduler, scopes, isElected });
   const clock = systemClock();
   const logFailure = failureLog(log, clock);
-  for (let fault = await crdFault(api); fault; fault = await crdFault(api)) {
-    if (!awaitsCrd) throw new Error(fault);
-    logFailure("not starting until the CRD is upgraded", fault);
+  for (let validationError = await validateCrd(api); validationError; validationError = await validateCrd(api)) {
+    if (!awaitsCrd) throw new Error(validationError);
+    logFailure("not starting until the CRD is upgraded", validationError);
     await sleep(CRD_POLL_MS);
   }
   const { process, serviceAccount } = await identify(api);
@@ -203,12 +203,12 @@ async function bootOnCluster(
   // Connections of its own, so that a burst of claims cannot cost the Lease.
   const leaseApi = api.separate(LEASE_TIMEOUT_MS);
   const ports = {
-    store: kubeJobStore(api, logFailure, scopes),
-    batch: new KubeBatchStore(api, scheduler, logFailure, serviceAccount, scopes),
-    leases: kubeLeaseStore(leaseApi, scheduler, logFailure),
-    journal: scopes ? undefined : kubeJournalStore(leaseApi, scheduler),
+    store: clusterJobStore(api, logFailure, scopes),
+    kubeJobs: new ClusterKubeJobStore(api, scheduler, logFailure, serviceAccount, scopes),
+    leases: clusterLeaseStore(leaseApi, scheduler, logFailure),
+    journal: scopes ? undefined : clusterJournalStore(leaseApi, scheduler),
     serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
-    witness: kubeWitness(api, process),
+    livenessOf: clusterLiveness(api, process),
     listeners: [eventListener(api, clock, logFailure)],
     durableListeners: [...app.listeners, ...archiving.listeners],
     ...{ runner: scopes ? NO_HANDLERS : app.runner, clock, log, process },

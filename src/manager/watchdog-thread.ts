@@ -5,7 +5,7 @@ import { Session } from "node:inspector";
 import type { AddressInfo } from "node:net";
 import { parentPort, workerData } from "node:worker_threads";
 
-export interface SentinelSetup {
+export interface WatchdogSetup {
   port: number | undefined;
   /** Shared with the main thread, which writes it. See `Watchdog`. */
   pulse: Record<"beats" | "holder" | "allowanceMs", Float64Array>;
@@ -13,26 +13,26 @@ export interface SentinelSetup {
   lastWords: string;
 }
 
-export type ToSentinel =
+export type ToWatchdog =
   | { kind: "ready"; ready: boolean }
   | { kind: "watch"; id: number; runId: string }
   | { kind: "unwatch"; id: number }
   | { kind: "metrics"; body: string };
 
-export type FromSentinel = { kind: "started"; port: number | undefined } | { kind: "scrape" };
+export type FromWatchdog = { kind: "started"; port: number | undefined } | { kind: "scrape" };
 
 const LOOK_MS = 500;
 /** This thread steps in only when the main one has had its chance to end in good order. */
 const DELAY_MS = 3000;
 
-const { port, pulse, lastWords } = workerData as SentinelSetup;
+const { port, pulse, lastWords } = workerData as WatchdogSetup;
 const runIds = new Map<number, string>();
 const scrapes = new Set<ServerResponse>();
 let looking: NodeJS.Timeout | undefined;
 let ready = false;
 let stuck = false;
 
-function post(message: FromSentinel): void {
+function post(message: FromWatchdog): void {
   parentPort?.postMessage(message);
 }
 
@@ -62,9 +62,9 @@ function endProcess(runId: string | undefined): void {
   session.post("Runtime.evaluate", { expression: "process.reallyExit(1)" });
 }
 
-parentPort?.on("message", (messages: ToSentinel[]) => messages.forEach(receive));
+parentPort?.on("message", (messages: ToWatchdog[]) => messages.forEach(receive));
 
-function receive(message: ToSentinel): void {
+function receive(message: ToWatchdog): void {
   switch (message.kind) {
     case "ready":
       ready = message.ready;

@@ -3,27 +3,27 @@ import { Worker } from "node:worker_threads";
 import type { Cancel } from "../lib/clock.js";
 import { BLOCKED_MESSAGE } from "../rules/crashes.js";
 import type { Watchdog } from "../handlers/block-meter.js";
-import { SENTINEL_THREAD } from "../lib/thread-sources.generated.js";
-import type { FromSentinel, SentinelSetup, ToSentinel } from "./watchdog-thread.js";
+import { WATCHDOG_THREAD } from "../lib/thread-sources.generated.js";
+import type { FromWatchdog, WatchdogSetup, ToWatchdog } from "./watchdog-thread.js";
 
 /** A thread that stays awake while handlers block the main one. It answers the probes, and ends a process that spins. */
-export class Sentinel implements Watchdog {
+export class ThreadWatchdog implements Watchdog {
   /** Gives the body of /metrics. */
   metrics: () => Promise<string> = () => Promise.resolve("");
   private readonly worker: Worker;
-  private readonly unsent: ToSentinel[] = [];
+  private readonly unsent: ToWatchdog[] = [];
   private readonly pulse = { beats: sharedNumber(), holder: sharedNumber(), allowanceMs: sharedNumber() };
 
   /** With no port, nothing is served. */
-  constructor({ port }: Pick<SentinelSetup, "port">) {
-    const setup: SentinelSetup = { port, pulse: this.pulse, lastWords: BLOCKED_MESSAGE };
+  constructor({ port }: Pick<WatchdogSetup, "port">) {
+    const setup: WatchdogSetup = { port, pulse: this.pulse, lastWords: BLOCKED_MESSAGE };
     // With no flags, so that the app's loaders and tracers are not started a second time.
-    this.worker = new Worker(SENTINEL_THREAD, { eval: true, workerData: setup, execArgv: [], env: {} });
-    this.worker.on("message", (message: FromSentinel) => {
+    this.worker = new Worker(WATCHDOG_THREAD, { eval: true, workerData: setup, execArgv: [], env: {} });
+    this.worker.on("message", (message: FromWatchdog) => {
       if (message.kind === "scrape") void this.metrics().then((body) => this.post({ kind: "metrics", body }));
     });
     this.listening = once(this.worker, "message").then(
-      ([message]) => (message as FromSentinel & { kind: "started" }).port,
+      ([message]) => (message as FromWatchdog & { kind: "started" }).port,
       (cause: unknown) => {
         throw new Error(`Port ${port} cannot be used: ${(cause as Error).message}. Choose another with --port.`, {
           cause,
@@ -58,7 +58,7 @@ export class Sentinel implements Watchdog {
   }
 
   /** Together, since waking the thread costs more than starting a run. A handler is called only in a later microtask. */
-  private post(message: ToSentinel): void {
+  private post(message: ToWatchdog): void {
     if (this.unsent.push(message) === 1) queueMicrotask(() => this.worker.postMessage(this.unsent.splice(0)));
   }
 }

@@ -20,12 +20,12 @@ export interface Found {
 
 /** The ScheduledJobs among the documents and Lists of a text. */
 export function candidatesIn(text: string, file: string): Found {
-  const { documents, faults } = parseYaml(text);
+  const { documents, validationErrors } = parseYaml(text);
   const candidates = documents.flatMap((document) => {
     const found = flatten(document.value, []).filter(({ value }) => isMeantAsJob(value));
     // Where a --- is missing, the manifest that follows a ScheduledJob hides it.
     if (found.length > 0 || document.repeatedKeys.some(({ message }) => message.startsWith("kind "))) {
-      for (const fault of document.repeatedKeys) faults.push(fault);
+      for (const validationError of document.repeatedKeys) validationErrors.push(validationError);
     }
     return found.map(({ value, at }) => ({
       file,
@@ -35,7 +35,11 @@ export function candidatesIn(text: string, file: string): Found {
     }));
   });
   const hasCronJob = documents.some(({ value }) => flatten(value, []).some((item) => item.value.kind === "CronJob"));
-  return { candidates, hasCronJob, problems: faults.map((fault) => ({ file, ...fault })) };
+  return {
+    candidates,
+    hasCronJob,
+    problems: validationErrors.map((validationError) => ({ file, ...validationError })),
+  };
 }
 
 export function flatten(value: unknown, at: string[]): { value: Record<string, unknown>; at: string[] }[] {

@@ -8,7 +8,7 @@ export interface Containment {
   /** Fails a step that calls process.exit or never finishes. */
   guard: Guard;
   /** What the app's code threw outside any step. */
-  strays: Set<string>;
+  uncaughtErrors: Set<string>;
   /** Prints the command's result and ends the process, whatever the app has left open. */
   exit: (code: number, stdout: string, stderr: string) => Promise<never>;
 }
@@ -18,7 +18,7 @@ export function containApp(): Containment {
   const exitProcess = process.exit.bind(process);
   const writeOut = process.stdout.write.bind(process.stdout);
   const writeError = process.stderr.write.bind(process.stderr);
-  const strays = new Set<string>();
+  const uncaughtErrors = new Set<string>();
   const reported = new Set<unknown>();
   let failStep: ((error: Error) => void) | undefined;
 
@@ -26,12 +26,12 @@ export function containApp(): Containment {
   interceptExit((_code, error) => {
     error.message += ": a module must not end the process as it loads";
     if (failStep) failStep(error);
-    else strays.add(error.message);
+    else uncaughtErrors.add(error.message);
     reported.add(error);
   });
   process.on("uncaughtException", (error) => {
     if (!reported.has(error))
-      strays.add(`the app threw outside any handler, which would end the scheduler: ${messageOf(error)}`);
+      uncaughtErrors.add(`the app threw outside any handler, which would end the scheduler: ${messageOf(error)}`);
   });
   process.on("beforeExit", () =>
     failStep?.(new Error("loading never finishes: it awaits something that cannot happen")),
@@ -62,5 +62,5 @@ export function containApp(): Containment {
     return exitProcess(code);
   }
 
-  return { guard, strays, exit };
+  return { guard, uncaughtErrors, exit };
 }

@@ -25,7 +25,7 @@ export interface Inspection {
 export async function inspectApp(files: string[], options: InspectOptions): Promise<Inspection> {
   const app = resolve(options.app);
   if (!(await isFolder(app).catch(() => false))) throw new Error(`--app ${options.app} is not a folder`);
-  const { guard, strays, exit } = containApp();
+  const { guard, uncaughtErrors, exit } = containApp();
   const problems: FileProblem[] = [];
   const report = (file: string) => (error: unknown) => void problems.push({ file, message: messageOf(error) });
 
@@ -44,7 +44,7 @@ export async function inspectApp(files: string[], options: InspectOptions): Prom
     );
   }
   await guard(async () => await hooks.teardown?.()).catch(report("teardown"));
-  strays.forEach(report(options.app));
+  uncaughtErrors.forEach(report(options.app));
   return { jobs: read.jobs, problems: [...read.problems, ...problems], exit };
 }
 

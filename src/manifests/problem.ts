@@ -1,4 +1,4 @@
-import { nameFault } from "../api/metadata-rules.js";
+import { validateName } from "../api/metadata-rules.js";
 import { quote } from "../schedule/errors.js";
 
 /** Where a job was defined. */
@@ -20,7 +20,7 @@ export function formatSource({ file, line }: Source): string {
 
 export function formatProblem(problem: FileProblem): string {
   // A name that is itself at fault may be long, or hold control characters.
-  const job = problem.job && (nameFault(problem.job) ? quote(problem.job) : problem.job);
+  const job = problem.job && (validateName(problem.job) ? quote(problem.job) : problem.job);
   return [formatSource(problem), job, problem.message].filter(Boolean).join(": ");
 }
 

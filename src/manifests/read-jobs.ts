@@ -34,29 +34,31 @@ export async function readJobs(
     const fields = withoutNulls(value) as Record<string, unknown>;
     const source = { file, line: lineOf?.([]) };
     const name = textAt(fields.metadata, "name");
-    const slipped = (isFault: boolean): FileProblem[] =>
-      slips.filter((slip) => slip.isFault === isFault).map(({ line, message }) => ({ file, line, job: name, message }));
+    const slipped = (isError: boolean): FileProblem[] =>
+      slips.filter((slip) => slip.isError === isError).map(({ line, message }) => ({ file, line, job: name, message }));
     const inexact = slipped(true);
     // The slip has the very line, and the digits as they were typed.
-    const faults: FieldProblem[] = judge(fields, timezone).filter(({ path }) => !inexact[0] || path[1] !== "args");
+    const validationErrors: FieldProblem[] = judge(fields, timezone).filter(
+      ({ path }) => !inexact[0] || path[1] !== "args",
+    );
 
     const key = `${textAt(fields.metadata, "namespace") ?? ""}/${name}`;
     const first = firstSources.get(key);
     if (first) {
       const message = `the name is taken by the job at ${formatSource(first)}: rename one of them`;
-      faults.push({ path: ["metadata", "name"], message });
+      validationErrors.push({ path: ["metadata", "name"], message });
     } else if (name) firstSources.set(key, source);
 
     const handler = textAt(fields.spec, "handler");
-    if (loadHandlers && handler && !faults.some(({ path }) => path[1] === "handler")) {
+    if (loadHandlers && handler && !validationErrors.some(({ path }) => path[1] === "handler")) {
       await guard(() => loadHandler(resolve(options.app), handler, name ?? "")).catch((error: unknown) =>
-        faults.push({ path: ["spec", "handler"], message: messageOf(error) }),
+        validationErrors.push({ path: ["spec", "handler"], message: messageOf(error) }),
       );
     }
 
-    if (faults.length + inexact.length === 0)
+    if (validationErrors.length + inexact.length === 0)
       jobs.push({ manifest: fields as unknown as Manifest, source, warnings: slipped(false) });
-    const located = faults.map(({ path, message }) => ({ file, line: lineOf?.(path), job: name, message }));
+    const located = validationErrors.map(({ path, message }) => ({ file, line: lineOf?.(path), job: name, message }));
     // One job can have more problems than a call can take arguments.
     for (const problem of [...located, ...inexact].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)))
       problems.push(problem);

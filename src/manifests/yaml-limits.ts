@@ -103,8 +103,8 @@ export class ExpansionLimits {
     this.values += own.values;
     this.characters += own.characters;
     if (isAlias(node)) this.aliases++;
-    const fault = level + own.depth > MAX_DEPTH ? TOO_DEEP : this.sizeFault();
-    if (fault) throw new LimitError(fault, node.range?.[0] ?? 0);
+    const validationError = level + own.depth > MAX_DEPTH ? TOO_DEEP : this.sizeFault();
+    if (validationError) throw new LimitError(validationError, node.range?.[0] ?? 0);
 
     let depth = own.depth;
     for (const item of isCollection(node) ? node.items : []) depth = Math.max(depth, 1 + this.measure(item, level + 1));

@@ -15,10 +15,10 @@ import {
   type Scalar,
   type YAMLError,
 } from "yaml";
-import { digitsFault } from "../lib/exact-json.js";
+import { validateDigits } from "../lib/exact-json.js";
 import { ExpansionLimits, LimitError, parseWithinLimits } from "./yaml-limits.js";
 
-export interface YamlFault {
+export interface YamlError {
   line: number;
   message: string;
   /** Whether the file is over a limit. Such a message quotes nothing of the file. */
@@ -26,12 +26,12 @@ export interface YamlFault {
 }
 
 /** Without `isFault`, YAML reads it by its own rules, and only its author can say if that was meant. */
-export type Slip = YamlFault & { isFault: boolean };
+export type Slip = YamlError & { isError: boolean };
 
 export interface YamlDocument {
   value: unknown;
   /** Keys that are given twice. The last value counts. */
-  repeatedKeys: YamlFault[];
+  repeatedKeys: YamlError[];
   /** The values under a path that would not arrive as they were typed. */
   slipsIn(path: string[]): Slip[];
   /** The line of a field, or of the nearest field around it that is there. */
@@ -52,19 +52,19 @@ export const TEMPLATE_ADVICE =
   "this is a template: render it first, as with helm template, and pipe that in with - as the file";
 
 /** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out, and so is all of a file that is over a limit. */
-export function parseYaml(source: string): { documents: YamlDocument[]; faults: YamlFault[] } {
+export function parseYaml(source: string): { documents: YamlDocument[]; validationErrors: YamlError[] } {
   // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
   const text = source.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const documents: YamlDocument[] = [];
-  const faults: YamlFault[] = [];
+  const validationErrors: YamlError[] = [];
   let parsed: Document.Parsed[];
   try {
     parsed = composeDocuments(text, lineCounter);
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;
-    return { documents: [], faults: [{ line: lineAt(error.offset), message: error.message, isLimit: true }] };
+    return { documents: [], validationErrors: [{ line: lineAt(error.offset), message: error.message, isLimit: true }] };
   }
 
   const lines = text.split("\n");
@@ -82,10 +82,10 @@ export function parseYaml(source: string): { documents: YamlDocument[]; faults: 
       });
     } catch (thrown) {
       const line = lineAt(error?.pos[0] ?? document.contents?.range[0]);
-      faults.push({ line, message: explainSyntax((thrown as Error).message, lines[line - 1] ?? "") });
+      validationErrors.push({ line, message: explainSyntax((thrown as Error).message, lines[line - 1] ?? "") });
     }
   }
-  return { documents, faults };
+  return { documents, validationErrors };
 }
 
 function composeDocuments(text: string, lineCounter: LineCounter): Document.Parsed[] {
@@ -139,21 +139,21 @@ function danglingAlias(targets: AliasTargets): Pick<YAMLError, "pos" | "message"
   return alias && { pos: [alias.range?.[0] ?? 0, 0], message: `no anchor &${alias.source} precedes *${alias.source}` };
 }
 
-function repeatedKeys(document: Document, lineAt: (offset?: number) => number): YamlFault[] {
-  const faults: YamlFault[] = [];
+function repeatedKeys(document: Document, lineAt: (offset?: number) => number): YamlError[] {
+  const validationErrors: YamlError[] = [];
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((item) => item.key).filter(isScalar)) {
         if (seen.has(key.value)) {
           const message = `${String(key.value)} is given twice: remove one, or put --- between two manifests`;
-          faults.push({ line: lineAt(key.range?.[0]), message });
+          validationErrors.push({ line: lineAt(key.range?.[0]), message });
         }
         seen.add(key.value);
       }
     },
   });
-  return faults;
+  return validationErrors;
 }
 
 function slipsIn(
@@ -185,7 +185,7 @@ function slipOf({ source = "", value }: Scalar, isInArgs: boolean): Omit<Slip, "
   const [timestamp, offset] = GO_TIMESTAMP.exec(source) ?? [];
   if (timestamp && (isInArgs || !offset)) {
     const message = `quote ${source}: kustomize rewrites a date or time with no quotes as an instant in UTC`;
-    return { message, isFault: false };
+    return { message, isError: false };
   }
   if (!isInArgs) return undefined;
   const isReadOtherwise =
@@ -193,11 +193,13 @@ function slipOf({ source = "", value }: Scalar, isInArgs: boolean): Omit<Slip, "
       ? !/^(true|false)$/i.test(source)
       : typeof value === "number" && /^[-+]?0\d/.test(source);
   if (isReadOtherwise)
-    return { message: `kubectl reads ${source} as ${String(value)}: if it is text, put it in quotes`, isFault: false };
+    return { message: `kubectl reads ${source} as ${String(value)}: if it is text, put it in quotes`, isError: false };
   if (typeof value !== "number") return undefined;
   const digits = /^[-+.\d_e]+$/i.test(source) ? source.replaceAll("_", "") : String(value);
-  const fault = Number.isFinite(value) ? digitsFault(digits) : `${source} is no number in JSON: put it in quotes`;
-  return fault ? { message: `in args, ${fault}`, isFault: true } : undefined;
+  const validationError = Number.isFinite(value)
+    ? validateDigits(digits)
+    : `${source} is no number in JSON: put it in quotes`;
+  return validationError ? { message: `in args, ${validationError}`, isError: true } : undefined;
 }
 
 function offsetOf(document: Document, path: string[]): number | undefined {

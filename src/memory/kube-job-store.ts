@@ -1,7 +1,7 @@
-import type { BatchStore, LocalAttempt, Runner } from "../controller/ports.js";
+import type { KubeJobStore, LocalAttempt, Runner } from "../controller/ports.js";
 import type { Cancel } from "../lib/clock.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
-import type { BatchJob } from "../rules/facts.js";
+import type { KubeJob } from "../rules/facts.js";
 import { snapshotOf, type Invocation } from "../rules/invocation.js";
 
 interface StoredJob {
@@ -18,7 +18,7 @@ interface StoredJob {
 }
 
 /** Jobs whose "Pods" are calls in this process. Each passes through the same states as on a cluster. */
-export class MemoryBatchStore implements BatchStore {
+export class MemoryKubeJobStore implements KubeJobStore {
   private readonly jobs = new Map<string, StoredJob>();
   private readonly byOwner = new Map<string, Set<StoredJob>>();
   private readonly watchers = new Set<(ownerUid?: string) => void>();
@@ -41,20 +41,20 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve(spec.handler === undefined ? "A job with a command runs only on a cluster." : undefined);
   }
 
-  cached(ownerUid: string): BatchJob[] {
+  cached(ownerUid: string): KubeJob[] {
     return [...(this.byOwner.get(ownerUid) ?? [])].map(view);
   }
 
-  ownerOf(target: BatchJob): ScheduledJob | undefined {
+  ownerOf(target: KubeJob): ScheduledJob | undefined {
     return this.find(target)?.owner;
   }
 
-  read(name: string, uid: string): Promise<BatchJob | undefined> {
+  read(name: string, uid: string): Promise<KubeJob | undefined> {
     const job = this.find({ name, uid });
     return Promise.resolve(job && view(job));
   }
 
-  create(owner: ScheduledJob, name: string, claim: number, invocation: Invocation): Promise<BatchJob> {
+  create(owner: ScheduledJob, name: string, claim: number, invocation: Invocation): Promise<KubeJob> {
     const job = this.jobs.get(name) ?? {
       name,
       uid: `job-${++this.created}`,
@@ -69,7 +69,7 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve(view(job));
   }
 
-  release(target: BatchJob): Promise<void> {
+  unsuspend(target: KubeJob): Promise<void> {
     const job = this.find(target);
     if (job && !job.pod) {
       job.detached = true;
@@ -79,7 +79,7 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve();
   }
 
-  reattach(target: BatchJob): Promise<void> {
+  reattach(target: KubeJob): Promise<void> {
     const job = this.find(target);
     if (job?.detached) {
       job.detached = false;
@@ -88,7 +88,7 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve();
   }
 
-  stop(target: Pick<BatchJob, "name" | "uid">): Promise<void> {
+  stop(target: Pick<KubeJob, "name" | "uid">): Promise<void> {
     const job = this.find(target);
     if (job) {
       job.stopped = true;
@@ -99,13 +99,13 @@ export class MemoryBatchStore implements BatchStore {
     return Promise.resolve();
   }
 
-  remove(target: Pick<BatchJob, "name" | "uid">): Promise<void> {
+  remove(target: Pick<KubeJob, "name" | "uid">): Promise<void> {
     const job = this.find(target);
     if (job) job.deleting = true;
     return this.stop(target);
   }
 
-  private find({ name, uid }: Pick<BatchJob, "name" | "uid">): StoredJob | undefined {
+  private find({ name, uid }: Pick<KubeJob, "name" | "uid">): StoredJob | undefined {
     const job = this.jobs.get(name);
     return job?.uid === uid ? job : undefined;
   }
@@ -129,7 +129,7 @@ function view({
   detached = false,
   stopped,
   deleting = false,
-}: StoredJob): BatchJob {
+}: StoredJob): KubeJob {
   const report = pod?.report() ?? { state: "held", uid };
   const active = report.state !== "ended" && !stopped;
   return {
@@ -138,7 +138,7 @@ function view({
     uid,
     claim,
     runId: invocation.runId,
-    released: pod !== undefined,
+    wasUnsuspended: pod !== undefined,
     detached,
     suspendedAgain: false,
     deleting,

@@ -1,7 +1,7 @@
 // What a chat and a webhook are told.
 import { createHmac } from "node:crypto";
 import { forLog } from "../controller/announcer.js";
-import type { Telling } from "./notifier.js";
+import type { OutgoingMessage } from "./notifier.js";
 import { statusLine } from "../lib/error-text.js";
 import { keyOf, runsOf, type Notice } from "../api/scheduled-job.js";
 
@@ -17,19 +17,19 @@ const WORDS: Record<Notice["problem"], string> = {
 };
 
 /** All are of one kind. */
-export function chatText(tellings: Telling[], dashboardUrl: string | undefined): string {
-  const [first, ...others] = tellings as [Telling, ...Telling[]];
+export function chatText(messages: OutgoingMessage[], dashboardUrl: string | undefined): string {
+  const [first, ...others] = messages as [OutgoingMessage, ...OutgoingMessage[]];
   const isProblem = first.kind === "problem";
-  const describe = ({ job, notice: { problem, error } }: Telling): string[] => {
+  const describe = ({ job, notice: { problem, error } }: OutgoingMessage): string[] => {
     const maxBytes = ERROR_BYTES[others.length > 0 ? "amongOthers" : "alone"];
     const line = `\`${keyOf(job.metadata)}\` ${isProblem ? WORDS[problem] : "has recovered"}.`;
     return isProblem && error ? [line, asPlainText(statusLine(error, maxBytes))] : [line];
   };
-  const unnamed = tellings.length - JOBS_NAMED;
+  const unnamed = messages.length - JOBS_NAMED;
   const view = others.length > 0 ? "show=attention" : `job=${keyOf(first.job.metadata)}`;
   return [
-    others.length > 0 && `${tellings.length} jobs ${isProblem ? "need attention" : "have recovered"}.`,
-    ...tellings.slice(0, JOBS_NAMED).flatMap(describe),
+    others.length > 0 && `${messages.length} jobs ${isProblem ? "need attention" : "have recovered"}.`,
+    ...messages.slice(0, JOBS_NAMED).flatMap(describe),
     unnamed > 0 && `And ${unnamed} more.`,
     isProblem && `Next: \`scheduledjobs ${nextCommand(first, others)}\``,
     isProblem && dashboardUrl && `${dashboardUrl.replace(/\/+$/, "")}/#${view}`,
@@ -38,7 +38,7 @@ export function chatText(tellings: Telling[], dashboardUrl: string | undefined):
     .join("\n");
 }
 
-function nextCommand({ job: { metadata }, notice }: Telling, others: Telling[]): string {
+function nextCommand({ job: { metadata }, notice }: OutgoingMessage, others: OutgoingMessage[]): string {
   const { name, namespace } = metadata;
   if (others.some(({ job }) => job.metadata.namespace !== namespace)) return "list --unhealthy -A";
   if (others.length === 0 && notice.problem === "failing") return `replay ${name} --failed -n ${namespace}`;
@@ -59,7 +59,7 @@ function asPlainText(line: string): string {
   return ["```", inert, "```"].join("\n");
 }
 
-export function webhookEvent({ kind, job, notice }: Telling): object {
+export function webhookEvent({ kind, job, notice }: OutgoingMessage): object {
   const { namespace, name, labels = {} } = job.metadata;
   const isProblem = kind === "problem";
   const run = isProblem ? runsOf(job.status).find(({ id }) => id === notice.runId) : job.status.lastRun;

@@ -1,7 +1,7 @@
 import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
 import { isDeleted, type Notice, type ScheduledJob } from "../api/scheduled-job.js";
 import type { Notices } from "../rules/facts.js";
-import { afterTelling, isWell, nextMessage, troubleOf, type Message } from "../rules/notice.js";
+import { afterSending, isWell, nextMessage, troubleOf, type Message } from "../rules/notice.js";
 import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
 
 /** No write tells that a job has become overdue, or has been well for long enough. */
@@ -12,7 +12,7 @@ const INHERIT_AFTER_MS = 20 * SECOND;
 const GATHER_MS = { quiet: 5 * SECOND, longest: 30 * SECOND };
 const EVENTS_AT_ONCE = 4;
 
-export type Telling = Message & { job: ScheduledJob; notice: Notice };
+export type OutgoingMessage = Message & { job: ScheduledJob; notice: Notice };
 
 /** Somewhere that the team is told. */
 export interface Destination {
@@ -21,7 +21,7 @@ export interface Destination {
   gathers: boolean;
   wants(job: ScheduledJob): boolean;
   /** Settles within seconds. A rejection may have `retryAfterMs`. */
-  send(tellings: Telling[]): Promise<void>;
+  send(messages: OutgoingMessage[]): Promise<void>;
 }
 
 export interface NotifierHost {
@@ -51,8 +51,8 @@ export class Notifier {
   ) {
     this.outlets = destinations.map(
       (destination) =>
-        new Outlet(destination, clock, ({ id, job }, wasHeard) => {
-          if (wasHeard) this.memories.get(job.metadata.uid)?.heard.add(`${destination.name} ${id}`);
+        new Outlet(destination, clock, ({ id, job }, wasSent) => {
+          if (wasSent) this.memories.get(job.metadata.uid)?.heard.add(`${destination.name} ${id}`);
           host.changed(job.metadata.uid);
         }),
     );
@@ -73,7 +73,7 @@ export class Notifier {
     return {
       destinations: this.outlets.flatMap(({ destination }) => (destination.wants(job) ? destination.name : [])),
       wellSince: memory?.wellSince,
-      hasHeard: (name, id) => memory?.heard.has(`${name} ${id}`) ?? false,
+      wasSent: (name, id) => memory?.heard.has(`${name} ${id}`) ?? false,
     };
   }
 
@@ -81,7 +81,7 @@ export class Notifier {
   hasUnstored(job: ScheduledJob): boolean {
     const { notice } = job.status;
     const hasSent = this.memories.get(job.metadata.uid)?.heard.size;
-    return notice && hasSent ? afterTelling(job, notice, this.factsOf(job)) !== notice : false;
+    return notice && hasSent ? afterSending(job, notice, this.factsOf(job)) !== notice : false;
   }
 
   /** Call each time that the job is reconciled, before it is decided. */
@@ -97,7 +97,7 @@ export class Notifier {
     const leadingSince = this.host.leadingSince(job) ?? Infinity;
     const maySend =
       Date.parse(stored.recoveredAt ?? stored.since) >= leadingSince || now >= leadingSince + INHERIT_AFTER_MS;
-    const notice = maySend ? afterTelling(job, stored, this.factsOf(job)) : undefined;
+    const notice = maySend ? afterSending(job, stored, this.factsOf(job)) : undefined;
     for (const outlet of this.outlets) {
       const message = notice && outlet.destination.wants(job) && nextMessage(job, notice, outlet.destination.name);
       outlet.set(uid, message ? { ...message, job, notice } : undefined);
@@ -117,17 +117,17 @@ export class Notifier {
   private look(): void {
     this.cancelLook = this.clock.after(LOOK_EVERY_MS, () => this.look());
     const now = this.clock.now();
-    const isUntold = (job: ScheduledJob): boolean =>
+    const lacksNotice = (job: ScheduledJob): boolean =>
       this.host.leadingSince(job) !== undefined &&
       this.outlets.some(({ destination }) => destination.wants(job)) &&
       troubleOf(job, now) !== undefined;
-    for (const job of this.host.jobs()) if (job.status.notice ?? isUntold(job)) this.host.changed(job.metadata.uid);
+    for (const job of this.host.jobs()) if (job.status.notice ?? lacksNotice(job)) this.host.changed(job.metadata.uid);
   }
 }
 
 /** The line of one destination. A job has at most one message in it, so that its recovery follows its problem. */
 class Outlet {
-  readonly waiting = new Map<string, Telling>();
+  readonly waiting = new Map<string, OutgoingMessage>();
   readonly sending = new Set<string>();
   private failures = 0;
   /** On the monotonic clock. */
@@ -140,16 +140,16 @@ class Outlet {
     readonly destination: Destination,
     private readonly clock: Clock,
     /** Its job is then tracked again, and so goes to the back of the line if it was not heard. */
-    private readonly answered: (telling: Telling, wasHeard: boolean) => void,
+    private readonly answered: (outgoing: OutgoingMessage, wasSent: boolean) => void,
   ) {}
 
-  set(uid: string, telling: Telling | undefined): void {
+  set(uid: string, outgoing: OutgoingMessage | undefined): void {
     if (this.sending.has(uid)) return;
-    if (!telling) return void this.waiting.delete(uid);
+    if (!outgoing) return void this.waiting.delete(uid);
     const now = this.clock.monotonic();
     if (this.waiting.size === 0) this.gathering = undefined;
     if (!this.waiting.has(uid)) this.gathering = { since: this.gathering?.since ?? now, latest: now };
-    this.waiting.set(uid, telling);
+    this.waiting.set(uid, outgoing);
     this.awaitTurn();
   }
 
@@ -180,15 +180,15 @@ class Outlet {
     });
   }
 
-  private async send(tellings: Telling[]): Promise<void> {
-    for (const { job } of tellings) {
+  private async send(messages: OutgoingMessage[]): Promise<void> {
+    for (const { job } of messages) {
       this.waiting.delete(job.metadata.uid);
       this.sending.add(job.metadata.uid);
     }
-    let wasHeard = false;
+    let wasSent = false;
     try {
-      await this.destination.send(tellings);
-      wasHeard = true;
+      await this.destination.send(messages);
+      wasSent = true;
       this.failures = 0;
       // Chats take a message a second.
       if (this.destination.gathers) this.restsUntil = this.clock.monotonic() + SECOND;
@@ -196,9 +196,9 @@ class Outlet {
       const askedMs = Math.min((error as { retryAfterMs?: number }).retryAfterMs ?? 0, HOUR);
       this.restsUntil = this.clock.monotonic() + Math.max(askedMs, backoffMs(++this.failures, SECOND, MINUTE));
     }
-    for (const telling of tellings) {
-      this.sending.delete(telling.job.metadata.uid);
-      this.answered(telling, wasHeard);
+    for (const outgoing of messages) {
+      this.sending.delete(outgoing.job.metadata.uid);
+      this.answered(outgoing, wasSent);
     }
     this.awaitTurn();
   }

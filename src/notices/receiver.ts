@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
-import type { Telling } from "./notifier.js";
+import type { OutgoingMessage } from "./notifier.js";
 import { formatInstant } from "../schedule/instant.js";
 import { proxyAgents, proxyFromEnvironment } from "../kube/client/proxy.js";
 import { chatText, webhookEvent, webhookHeaders } from "./messages.js";
@@ -23,9 +23,13 @@ export interface ReceiverSettings {
   namespaces?: string[];
 }
 
-export function tell(receiver: ReceiverSettings, tellings: Telling[], dashboardUrl: string | undefined): Promise<void> {
-  if (receiver.type === "chat") return post(receiver, { text: chatText(tellings, dashboardUrl) });
-  return post(receiver, webhookEvent(tellings[0]!), tellings[0]!.id);
+export function tell(
+  receiver: ReceiverSettings,
+  messages: OutgoingMessage[],
+  dashboardUrl: string | undefined,
+): Promise<void> {
+  if (receiver.type === "chat") return post(receiver, { text: chatText(messages, dashboardUrl) });
+  return post(receiver, webhookEvent(messages[0]!), messages[0]!.id);
 }
 
 export function beat(receiver: ReceiverSettings): Promise<void> {

@@ -3,11 +3,11 @@ import { dirname, resolve } from "node:path";
 import type { ReceiverSettings, SecretSource } from "./receiver.js";
 import { messageOf } from "../lib/error-text.js";
 import { nearMiss } from "../lib/near-miss.js";
-import { namespaceFault } from "../api/metadata-rules.js";
+import { validateNamespace } from "../api/metadata-rules.js";
 import { DNS_LABEL } from "../api/names.js";
 import { parseSelector } from "../api/selector.js";
 import { isRecord } from "../api/validate.js";
-import { invisibleFault } from "../schedule/errors.js";
+import { validateVisible } from "../schedule/errors.js";
 import { readText } from "../manifests/inputs.js";
 import { parseYaml } from "../manifests/yaml.js";
 
@@ -22,10 +22,12 @@ export async function readNotices(file: string): Promise<ReceiverSettings[]> {
   const text = await readText(file).catch((cause: unknown) => {
     throw new Error(`${file}: ${messageOf(cause)}`, { cause });
   });
-  const { documents, faults } = parseYaml(text);
+  const { documents, validationErrors } = parseYaml(text);
   const [document, ...others] = documents.filter(({ value }) => value !== null);
-  if (faults[0]?.isLimit) throw new Error(`${file}:${faults[0].line}: ${faults[0].message}`);
-  if (faults[0]) throw new Error(`${file}:${faults[0].line}: this line ${syntaxFault(text, faults[0].line)}`);
+  if (validationErrors[0]?.isLimit)
+    throw new Error(`${file}:${validationErrors[0].line}: ${validationErrors[0].message}`);
+  if (validationErrors[0])
+    throw new Error(`${file}:${validationErrors[0].line}: this line ${syntaxError(text, validationErrors[0].line)}`);
   const [repeated] = document?.repeatedKeys ?? [];
   if (repeated) throw new Error(`${file}:${repeated.line}: this notice has a key twice`);
   const given = document?.value;
@@ -64,7 +66,7 @@ function toReceiver(entry: unknown, folder: string): ReceiverSettings {
   if (selector !== undefined && typeof selector !== "string")
     throw new Error("its selector must be text, such as team=shop");
   parseSelector(selector ?? "");
-  const isNamespace = (each: unknown): each is string => typeof each === "string" && !namespaceFault(each);
+  const isNamespace = (each: unknown): each is string => typeof each === "string" && !validateNamespace(each);
   if (namespaces !== undefined && !(Array.isArray(namespaces) && namespaces[0] && namespaces.every(isNamespace)))
     throw new Error("its namespaces must be a list of names, such as [shop, data]");
   return {
@@ -89,7 +91,7 @@ function isName(name: unknown): name is string {
 }
 
 /** In place of the parser's own message, which may quote a URL. */
-function syntaxFault(text: string, lineNumber: number): string {
+function syntaxError(text: string, lineNumber: number): string {
   const line = text.split("\n")[lineNumber - 1] ?? "";
-  return invisibleFault(line) ?? (/^ *\t/.test(line) ? "is indented with a tab: use spaces" : "is not valid YAML");
+  return validateVisible(line) ?? (/^ *\t/.test(line) ? "is indented with a tab: use spaces" : "is not valid YAML");
 }

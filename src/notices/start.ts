@@ -59,7 +59,7 @@ export function startNotices(
       name,
       gathers: type === "chat",
       wants: ({ metadata }) => (namespaces?.includes(metadata.namespace) ?? true) && matches(metadata.labels),
-      send: (tellings) => noted(receiver, tell(receiver, tellings, dashboardUrl)),
+      send: (messages) => noted(receiver, tell(receiver, messages, dashboardUrl)),
     };
   }
 

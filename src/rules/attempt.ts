@@ -15,7 +15,7 @@ import {
   type Observation,
   type ReservedStart,
 } from "./facts.js";
-import { batchJobName } from "./invocation.js";
+import { kubeJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 
 const UNWANTED = "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
@@ -40,7 +40,7 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
     image: inProcess ? facts.process.image : undefined,
     resumedFrom: run.checkpoint,
     generation: facts.delivery ? draft.job.metadata.generation : undefined,
-    batchJob: inProcess ? undefined : batchJobName(draft.job, run.id, status.claims),
+    batchJob: inProcess ? undefined : kubeJobName(draft.job, run.id, status.claims),
     error: undefined,
     stack: undefined,
     reason: undefined,

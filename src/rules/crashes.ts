@@ -5,12 +5,12 @@ import type { ScheduledJob, ScheduledJobStatus } from "../api/scheduled-job.js";
 import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Draft, Situation } from "./draft.js";
-import type { Crowd } from "./facts.js";
+import type { Contention } from "./facts.js";
 
 const FIRST_HOLD_MS = 30 * SECOND;
 const MAX_HOLD_MS = HOUR;
 /** Fewer runs than this are told apart well enough by their backoff. */
-const LEAST_CROWD = 4;
+const LEAST_CONTENDING_RUNS = 4;
 /** As long as the kubelet takes to forget a crash, so that a second one does not restart the container any slower. */
 const THROTTLE_MS = 10 * MINUTE;
 
@@ -39,7 +39,7 @@ export function heldUntil({ status: { crashes } }: Situation): number {
 }
 
 /** The handler that had the most runs in a process that crashed, if they were many. `jobs` are all of the scheduler's. */
-export function findCrowd(jobs: ScheduledJob[], processId: string, now: number): Crowd | undefined {
+export function findContention(jobs: ScheduledJob[], processId: string, now: number): Contention | undefined {
   const runs = new Map<string, number>();
   for (const { spec, status } of jobs) {
     if (spec.handler && status.attempt?.process?.id === processId)
@@ -47,10 +47,10 @@ export function findCrowd(jobs: ScheduledJob[], processId: string, now: number):
   }
   const [handler = "", most = 0] = [...runs].sort((a, b) => b[1] - a[1])[0] ?? [];
   const isThrottled = jobs.some(({ spec, status }) => spec.handler === handler && throttleOf(status, now) < Infinity);
-  return most >= (isThrottled ? 2 : LEAST_CROWD) ? { handler, runs: most } : undefined;
+  return most >= (isThrottled ? 2 : LEAST_CONTENDING_RUNS) ? { handler, runs: most } : undefined;
 }
 
-export function throttle({ job, status, facts }: Draft, { handler, runs }: Crowd): void {
+export function throttle({ job, status, facts }: Draft, { handler, runs }: Contention): void {
   if (job.spec.handler !== handler) return;
   status.throttle = { limit: Math.floor(runs / 2), until: formatInstant(facts.now + THROTTLE_MS) };
 }

@@ -8,7 +8,7 @@ import type { Span } from "../schedule/cadence.js";
 import { MINUTE, SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
-import { endRun, recordStretch, type NotRunReason } from "./history.js";
+import { endRun, recordRange, type NotRunReason } from "./history.js";
 import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
 
 /** Two leaders may each be a minute from the API server's clock. */
@@ -38,7 +38,7 @@ export function moveCursor({ status }: Scheduled, occurrence: number): void {
 /** Records the cursor's next occurrences as never to start, and moves it past them. */
 export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRunReason): void {
   for (const part of span ? (cursorTimetable(draft)?.split(span) ?? []) : []) {
-    recordStretch(draft, part, part.isExcluded ? "Excluded" : reason, draft.status.cursor?.lastOccurrence);
+    recordRange(draft, part, part.isExcluded ? "Excluded" : reason, draft.status.cursor?.lastOccurrence);
     moveCursor(draft, part.last);
   }
 }
@@ -148,12 +148,12 @@ export function isLeftOver({ job, status: { cursor }, settings }: Scheduled): bo
 }
 
 /** That minute of grace can reach back to an occurrence which a deleted job of the same name has run. */
-export function skipNamesakeRuns(draft: Draft): void {
-  const { namesakeRan, predecessor } = draft.facts;
+export function skipPredecessorRuns(draft: Draft): void {
+  const { predecessorRanFor, predecessor } = draft.facts;
   const table =
-    namesakeRan === undefined || predecessor || draft.status.cursor?.paused ? undefined : cursorTimetable(draft);
-  const span = table?.cadence.span(table.next - 1, namesakeRan!);
-  if (span?.last === namesakeRan) recordNotRun(draft, span, "AlreadyRan");
+    predecessorRanFor === undefined || predecessor || draft.status.cursor?.paused ? undefined : cursorTimetable(draft);
+  const span = table?.cadence.span(table.next - 1, predecessorRanFor!);
+  if (span?.last === predecessorRanFor) recordNotRun(draft, span, "AlreadyRan");
 }
 
 /** A leader whose clock was ahead leaves a cursor before which nothing runs. */

@@ -21,7 +21,7 @@ import {
   cursorAheadUntil,
   cursorProblem,
   isLeftOver,
-  skipNamesakeRuns,
+  skipPredecessorRuns,
 } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { confirmAt, effectsOf, type Effect } from "./effects.js";
@@ -32,7 +32,13 @@ import { updateNotice } from "./notice.js";
 import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { keepsPlaceUntil } from "./outcome.js";
 import { closeReplays, takeRequest, trimRequests } from "./requests.js";
-import { isReservedFor, releaseIfOvertaken, releaseIfUnusable, reservableAt, reserve } from "./reservation.js";
+import {
+  isReservedFor,
+  dropReservationIfOvertaken,
+  dropReservationIfUnusable,
+  reservableAt,
+  reserve,
+} from "./reservation.js";
 import {
   dropBacklog,
   dropLate,
@@ -95,10 +101,10 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
   // Whatever were written now could contradict a run that only the journal knows of.
   const mayWrite = facts.reservation !== "unknown";
   const leads = mayWrite && facts.leadingSince !== undefined;
-  releaseIfUnusable(draft);
+  dropReservationIfUnusable(draft);
   advanceAttempt(draft);
   const { dueSince, startsReserved = false }: Due = leads ? lead(draft) : {};
-  releaseIfOvertaken(draft);
+  dropReservationIfOvertaken(draft);
   const dueAt = leads && !draft.status.reservation && !isDeleted(job) ? reservableAt(draft) : undefined;
   if (dueAt !== undefined) reserve(draft, dueAt);
   if (leads || facts.observation) presentRuns(draft);
@@ -141,7 +147,7 @@ function lead(draft: Draft): Due {
     return {};
   }
   if (!isInitialised(job)) {
-    if (!settings.problem && facts.readiness === "checking") return {};
+    if (!settings.problem && facts.specCheck === "checking") return {};
     initialise(draft);
     openFeed(draft);
   }
@@ -156,17 +162,17 @@ function lead(draft: Draft): Due {
   takeRequest(draft);
   closeReplays(draft);
 
-  const readiness = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.readiness;
-  if (readiness === "checking") return {};
-  if (readiness === "ready") return startOrWait(draft);
+  const specCheck = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.specCheck;
+  if (specCheck === "checking") return {};
+  if (specCheck === "ready") return startOrWait(draft);
   draft.status.waitingSince = undefined;
-  presentSpec(draft, readiness, false);
+  presentSpec(draft, specCheck, false);
   return {};
 }
 
 function startOrWait(draft: Draft): Due {
   const { status, facts } = draft;
-  skipNamesakeRuns(draft);
+  skipPredecessorRuns(draft);
   if (!fullFeed(draft)) {
     skipExcluded(draft);
     if (isDueToReplace(draft)) replaceOpenRun(draft);
@@ -179,12 +185,12 @@ function startOrWait(draft: Draft): Due {
   const isHeld =
     facts.occupied || facts.predecessor || facts.cronJob?.activeJob || facts.now < handoverSettlesAt(draft);
   const isInLine = start !== undefined && !isHeld;
-  const { admitted } = facts.turn;
+  const { granted } = facts.turn;
   const isReserved = isInLine && isReservedFor(draft, start);
-  if (isInLine && admitted && !isReserved) claimStart(draft, start);
+  if (isInLine && granted && !isReserved) claimStart(draft, start);
 
-  if (!isInLine || (admitted && !isReserved)) status.waitingSince = undefined;
-  else if (!admitted && facts.now >= showWaitAt(draft)) {
+  if (!isInLine || (granted && !isReserved)) status.waitingSince = undefined;
+  else if (!granted && facts.now >= showWaitAt(draft)) {
     const dueAt = "occurrence" in start ? start.occurrence.scheduledAt : start.dueSince;
     status.waitingSince = formatInstant(readyAt(draft, dueAt));
   }

@@ -5,7 +5,7 @@ import { SECOND } from "../schedule/duration.js";
 import { enforcedDeadline } from "./attempt.js";
 import { cronJobTimesOf, laterTimes } from "./jobs/cron-job.js";
 import type { Situation } from "./draft.js";
-import type { BatchJob, CronJobTimes, Observation } from "./facts.js";
+import type { KubeJob, CronJobTimes, Observation } from "./facts.js";
 import { nextDueAt, skipsOverlaps } from "./schedule.js";
 
 export type Effect =
@@ -13,14 +13,14 @@ export type Effect =
   | { kind: "start" }
   | { kind: "abort" }
   /** Ask what has become of the process that runs the attempt. */
-  | { kind: "witness" }
-  | BatchEffect;
+  | { kind: "checkLiveness" }
+  | KubeJobEffect;
 
 /** `reattach` hands the Job of an attempt whose outcome is recorded back to its ScheduledJob. */
-export type BatchEffect =
+export type KubeJobEffect =
   | { kind: "create" | "read" }
   | { kind: "updateCronJob"; times: CronJobTimes }
-  | { kind: "release" | "stop" | "reattach" | "remove"; batchJob: BatchJob };
+  | { kind: "unsuspend" | "stop" | "reattach" | "remove"; kubeJob: KubeJob };
 
 /** How many finished Jobs stay for their logs. */
 const KEPT = { succeeded: 3, failed: 5 };
@@ -36,7 +36,7 @@ export function effectsOf(stored: Situation): Effect[] {
   if (facts.leadingSince === undefined || !isInitialised(job)) return effects;
   effects.push(...cleanUp(stored));
   const { cronJob } = facts;
-  const times = cronJob?.times && !cronJob.fault && laterTimes(cronJobTimesOf(stored.status), cronJob.times);
+  const times = cronJob?.times && !cronJob.validationError && laterTimes(cronJobTimesOf(stored.status), cronJob.times);
   if (times) effects.push({ kind: "updateCronJob", times });
   return effects;
 }
@@ -55,39 +55,39 @@ export function confirmAt(situation: Situation, phase: Phase, { report, confirme
 }
 
 function attemptEffects(stored: Situation, phase: Phase, observation: Observation): Effect[] {
-  const { report, batchJob } = observation;
+  const { report, kubeJob } = observation;
   const isDoubted = confirmAt(stored, phase, observation) <= stored.facts.now;
   if (phase.attempt.process) {
     if (report.state === "claimed") return [{ kind: "start" }];
     if (report.state === "running" && phase.name === "stopping") return [{ kind: "abort" }];
-    return isDoubted ? [{ kind: "witness" }] : [];
+    return isDoubted ? [{ kind: "checkLiveness" }] : [];
   }
   if (phase.name === "creating")
     return report.state === "unknown" && !isDeleted(stored.job) ? [{ kind: "create" }] : [];
-  const kind = batchJob && steer(stored, phase, batchJob);
-  return [...(kind ? [{ kind, batchJob }] : []), ...(isDoubted ? [{ kind: "read" } as const] : [])];
+  const kind = kubeJob && steer(stored, phase, kubeJob);
+  return [...(kind ? [{ kind, kubeJob }] : []), ...(isDoubted ? [{ kind: "read" } as const] : [])];
 }
 
-function steer({ job }: Situation, phase: Phase, batchJob: BatchJob): "release" | "stop" | "remove" | undefined {
-  const { released, deleting, suspendedAgain, active } = batchJob;
-  if (!deleting && (suspendedAgain || (!released && isDeleted(job)))) return "remove";
+function steer({ job }: Situation, phase: Phase, kubeJob: KubeJob): "unsuspend" | "stop" | "remove" | undefined {
+  const { wasUnsuspended, deleting, suspendedAgain, active } = kubeJob;
+  if (!deleting && (suspendedAgain || (!wasUnsuspended && isDeleted(job)))) return "remove";
   if (phase.name === "stopping") return active ? "stop" : undefined;
-  return released || deleting ? undefined : "release";
+  return wasUnsuspended || deleting ? undefined : "unsuspend";
 }
 
 /** The Jobs of ended attempts stay for their logs, or go. */
-function cleanUp({ job, status, settings, facts }: Situation): BatchEffect[] {
+function cleanUp({ job, status, settings, facts }: Situation): KubeJobEffect[] {
   // A higher claim than status knows means that this status is stale, not that the Job is.
   const firstOpenClaim = status.attempt?.claim ?? (status.claims ?? 0) + 1;
-  const finished = facts.batchJobs.filter(({ claim }) => claim < firstOpenClaim).sort((a, b) => b.claim - a.claim);
+  const finished = facts.kubeJobs.filter(({ claim }) => claim < firstOpenClaim).sort((a, b) => b.claim - a.claim);
   if (finished.length === 0) return [];
   const runs = runsOf(status);
   const room = { ...(settings.followed?.keptJobs ?? KEPT) };
-  const isKept = ({ runId, name, released, suspendedAgain, detached, report }: BatchJob): boolean => {
+  const isKept = ({ runId, name, wasUnsuspended, suspendedAgain, detached, report }: KubeJob): boolean => {
     // The garbage collector takes the others with the resource, unless its user asked it not to.
     if (isDeleted(job)) return !detached;
     const run = runs.find(({ id }) => id === runId);
-    if (!run || !released || suspendedAgain) return false;
+    if (!run || !wasUnsuspended || suspendedAgain) return false;
     // Its Pod exits with an error, since a Job that is Complete counts as a success even when its Pod is lost.
     if (report.state === "ended" && ["deferred", "skipped"].includes(report.outcome.kind)) return false;
     if (run.status === "Succeeded" && run.batchJob === name) return room.succeeded-- > 0;
@@ -95,10 +95,10 @@ function cleanUp({ job, status, settings, facts }: Situation): BatchEffect[] {
     const isSettled = run.status === "Succeeded" || (run.repairedBy ?? run.dismissedBy) !== undefined;
     return !(settings.followed && isSettled) && room.failed-- > 0;
   };
-  return finished.flatMap((batchJob): BatchEffect[] => {
-    if (batchJob.deleting) return [];
-    if (!isKept(batchJob)) return [{ kind: "remove", batchJob }];
-    if (batchJob.active) return [{ kind: "stop", batchJob }];
-    return batchJob.detached ? [{ kind: "reattach", batchJob }] : [];
+  return finished.flatMap((kubeJob): KubeJobEffect[] => {
+    if (kubeJob.deleting) return [];
+    if (!isKept(kubeJob)) return [{ kind: "remove", kubeJob }];
+    if (kubeJob.active) return [{ kind: "stop", kubeJob }];
+    return kubeJob.detached ? [{ kind: "reattach", kubeJob }] : [];
   });
 }

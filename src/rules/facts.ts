@@ -26,10 +26,10 @@ export interface Failure {
   /** The scheduler's process died under the attempt, and nobody had asked it to. */
   crashed?: boolean;
   /** In that crash: the handler that had so many runs going that their number is the likely cause. */
-  crowd?: Crowd;
+  contention?: Contention;
 }
 
-export interface Crowd {
+export interface Contention {
   handler: string;
   runs: number;
 }
@@ -87,18 +87,18 @@ export interface Observation {
   confirmedAt: number;
   /** Why the latest call about this attempt failed, if it did. */
   callError?: string;
-  batchJob?: BatchJob;
+  kubeJob?: KubeJob;
 }
 
 /** The Job of one attempt, together with its Pod. */
-export interface BatchJob {
+export interface KubeJob {
   namespace: string;
   name: string;
   uid: string;
   claim: number;
   runId: string;
   /** False while it is still suspended as it was created. */
-  released: boolean;
+  wasUnsuspended: boolean;
   /** Released, and not yet handed back to its ScheduledJob. Meanwhile it outlives that resource. */
   detached: boolean;
   /** Someone else suspended it after its release. To resume it would start its attempt a second time. */
@@ -114,7 +114,7 @@ export interface BatchJob {
 /** Where a job stands in the line for its concurrency group. */
 export interface Turn {
   /** Whether there is room for its next start. */
-  admitted: boolean;
+  granted: boolean;
   /** Since when it has stood in line, if it does. */
   since?: number;
   /** Whether it is a crash, and not its limit, that keeps the line short of room. */
@@ -124,7 +124,7 @@ export interface Turn {
 /** The CronJob that a job runs in place of. */
 export interface CronJobState {
   /** Why the job may not run it. */
-  fault?: string;
+  validationError?: string;
   /** A Job of the CronJob's own that has not finished. */
   activeJob?: string;
   /** The last occurrence that the CronJob started, else its creation. */
@@ -153,7 +153,7 @@ export interface Notices {
   /** For a job with a notice: since when this replica has seen nothing wrong with it. */
   wellSince: number | undefined;
   /** Whether this replica has sent that message there. */
-  hasHeard(this: void, destination: string, messageId: string): boolean;
+  wasSent(this: void, destination: string, messageId: string): boolean;
 }
 
 /** The job that this one follows. */
@@ -196,17 +196,17 @@ export interface Facts {
   ledSince?: number;
   process: SchedulerProcess;
   /** Whether the handler loads and, in Job mode, its PodTemplate exists; and whether its `after` holds. */
-  readiness: "ready" | "checking" | Problem;
+  specCheck: "ready" | "checking" | Problem;
   /** Of the attempt in status, if there is one. */
   observation: Observation | undefined;
   /** The job's Jobs as last seen, which may be stale. */
-  batchJobs: BatchJob[];
+  kubeJobs: KubeJob[];
   /** A handler of this job is still going in this process, although status has moved on without it. */
   occupied: boolean;
   /** The run of a deleted job of the same name, while that is still going. */
   predecessor: string | undefined;
   /** The occurrence that such a job ran just before it was deleted. */
-  namesakeRan?: number;
+  predecessorRanFor?: number;
   cronJob?: CronJobState;
   upstream?: Upstream;
   /** Where to start from, for a job that has only just come to follow another. */
@@ -261,7 +261,7 @@ export function ignoredSignal(timeoutSeconds: number): Failure {
 }
 
 /** The failure of an in-process attempt whose scheduler went away. */
-export function interrupted(cause: string, how: Pick<Failure, "blameless" | "crashed" | "crowd"> = {}): Failure {
+export function interrupted(cause: string, how: Pick<Failure, "blameless" | "crashed" | "contention"> = {}): Failure {
   return {
     kind: "failed",
     reason: "Interrupted",

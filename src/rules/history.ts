@@ -26,7 +26,7 @@ const NOT_RUN = {
 export type NotRunReason = keyof typeof NOT_RUN;
 
 /** Records occurrences that will never start. With `after`, they join a like stretch that ends at that occurrence. */
-export function recordStretch(
+export function recordRange(
   draft: Draft,
   span: Span,
   reason: NotRunReason,

@@ -89,7 +89,7 @@ export function idempotencyKey({ metadata }: ScheduledJob, scheduledAt: string):
 }
 
 /** The run id is hashed in as well, so that a wiped status cannot lead to the name of an old Job. */
-export function batchJobName({ metadata }: ScheduledJob, runId: string, claim: number): string {
+export function kubeJobName({ metadata }: ScheduledJob, runId: string, claim: number): string {
   const suffix = `-${claim}-${createHash("sha256").update(`${metadata.uid}/${runId}`).digest("hex").slice(0, 10)}`;
   const stem = metadata.name.replaceAll(".", "-").slice(0, MAX_JOB_NAME - suffix.length);
   return stem.replace(/-+$/, "") + suffix;

@@ -33,8 +33,11 @@ export function troubleOf(job: ScheduledJob, now: number): Trouble | undefined {
   const runId = job.status.lastRun?.id;
   if (failure) return { problem: "failing", error: failure.error, runId: failure.runId ?? runId };
   if (ready?.status === "False") {
-    const tellAt = Math.min(Date.parse(ready.lastTransitionTime) + NOT_READY_AFTER_MS, owedSince(job) + LATE_AFTER_MS);
-    return now >= tellAt ? { problem: "not_ready", error: ready.message } : undefined;
+    const notifyAt = Math.min(
+      Date.parse(ready.lastTransitionTime) + NOT_READY_AFTER_MS,
+      owedSince(job) + LATE_AFTER_MS,
+    );
+    return now >= notifyAt ? { problem: "not_ready", error: ready.message } : undefined;
   }
   return overdueMs > LATE_AFTER_MS ? { problem: "overdue", error: problem, runId } : undefined;
 }
@@ -67,7 +70,7 @@ export function updateNotice(draft: Draft): void {
   const { job, status, settings, facts } = draft;
   const { notices, leadingSince, now } = facts;
   if (!notices) return;
-  status.notice = status.notice && afterTelling(job, status.notice, notices);
+  status.notice = status.notice && afterSending(job, status.notice, notices);
   if (leadingSince === undefined) return;
   if (settings.suspend || isDeleted(job) || notices.destinations.length === 0) return void (status.notice = undefined);
 
@@ -98,16 +101,16 @@ export function nextMessage({ metadata }: ScheduledJob, notice: Notice, destinat
 }
 
 /** The notice with what has been sent taken into account. Undefined once nobody is left to hear of its end. */
-export function afterTelling(
+export function afterSending(
   job: ScheduledJob,
   stored: Notice,
-  { destinations, hasHeard }: Notices,
+  { destinations, wasSent }: Notices,
 ): Notice | undefined {
   let notice = stored;
   for (const name of destinations) {
     for (
       let next = nextMessage(job, notice, name);
-      next && hasHeard(name, next.id);
+      next && wasSent(name, next.id);
       next = nextMessage(job, notice, name)
     ) {
       const told = next.kind === "problem" ? [...notice.told, name] : notice.told.filter((each) => each !== name);

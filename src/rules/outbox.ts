@@ -43,7 +43,7 @@ export function updateOutbox(draft: Draft): void {
   const { listeners = [] } = facts.delivery ?? {};
   if (!status.outbox && !status.specs && listeners.length === 0) return;
   const forgets = facts.leadingSince !== undefined && facts.now >= facts.leadingSince + FORGET_LISTENER_MS;
-  const stillUnheard = ({ run, unheardBy }: OutboxEntry): OutboxEntry => ({
+  const stillUndelivered = ({ run, unheardBy }: OutboxEntry): OutboxEntry => ({
     run,
     unheardBy: unheardBy.filter((name) =>
       listeners.includes(name) ? !facts.delivery?.isDelivered(name, run) : !forgets,
@@ -51,12 +51,12 @@ export function updateOutbox(draft: Draft): void {
   });
   const { generation } = job.metadata;
   const added = draft.changes.filter(hasEnded).map((run) => ({ run: { generation, ...run }, unheardBy: listeners }));
-  const entries = [...(status.outbox ?? []).map(stillUnheard), ...added].filter(
+  const entries = [...(status.outbox ?? []).map(stillUndelivered), ...added].filter(
     ({ unheardBy }) => unheardBy.length > 0,
   );
   status.outbox = entries.length > 0 ? entries : undefined;
   for (let excess = entries.length - MAX_ENTRIES; excess > 0; excess--)
-    Object.assign(status, foldOutbox(status, facts.now));
+    Object.assign(status, summariseOutbox(status, facts.now));
 
   const inUse = new Set(
     [openRun(status), ...(status.outbox ?? []).map(({ run }) => run)].map((run) => run?.generation),
@@ -75,7 +75,7 @@ export function slowListeners({ outbox = [] }: ScheduledJobStatus): string | und
 }
 
 /** Makes one entry of the two oldest that are alike, failures last. Undefined if no two are. */
-export function foldOutbox(
+export function summariseOutbox(
   { outbox = [], dropped }: ScheduledJobStatus,
   now: number,
 ): Pick<ScheduledJobStatus, "outbox" | "dropped"> | undefined {
@@ -92,7 +92,7 @@ export function foldOutbox(
   const count = (dropped?.count ?? 0) + pair.filter(({ run }) => !run.foldedSince).length;
   return {
     outbox: outbox.flatMap((each) =>
-      each === second ? [] : each === first ? { ...first, run: fold(first.run, second.run) } : each,
+      each === second ? [] : each === first ? { ...first, run: summarise(first.run, second.run) } : each,
     ),
     dropped: { count, lastAt: formatInstant(now) },
   };
@@ -104,7 +104,7 @@ function worthOf({ status, trigger }: Run): number {
   return status === "Cancelled" || status === "Missed" ? 2 : Number(trigger !== "Schedule");
 }
 
-function fold(first: Run, second: Run): Run {
+function summarise(first: Run, second: Run): Run {
   const times = [first, second].flatMap(({ scheduledAt, through = scheduledAt }) =>
     [scheduledAt, through].map(Date.parse),
   );

@@ -64,7 +64,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   if (report.endedAt !== undefined) busyUntil(endedAt);
 
   const failure = outcome.kind === "failed" ? causeOf(phase, outcome, report.endedAt) : undefined;
-  if (failure?.crowd) throttle(draft, failure.crowd);
+  if (failure?.contention) throttle(draft, failure.contention);
   if (failure?.crashed && !failure.blameless) countCrash(draft, attempt.hungAt !== undefined);
   else if (outcome.kind !== "unstarted" && !failure?.blameless) status.crashes = undefined;
 
@@ -125,17 +125,17 @@ function causeOf(phase: Phase, failure: Failure, endedAt = 0): Failure {
   if (attempt.hungAt) {
     // A process that could not be seen has ended itself too, unless it is known to have been told to stop.
     const crashed = failure.crashed ?? true;
-    return { ...charged, ...ignoredSignal(attempt.timeoutSeconds), crashed, crowd: undefined };
+    return { ...charged, ...ignoredSignal(attempt.timeoutSeconds), crashed, contention: undefined };
   }
   if (hasUnknownStart(phase)) {
     const error = `The scheduler ${attempt.process.name} is gone, and the journal does not say whether it had started this run.`;
     return { ...failure, error };
   }
   // Its runner showed that it was shutting down, and then exited with the handler still going.
-  if (run.reason === "Interrupted") return { ...failure, blameless: true, crowd: undefined };
+  if (run.reason === "Interrupted") return { ...failure, blameless: true, contention: undefined };
   if (run.reason === "HandlerError") return charged;
   const overran = run.reason === "TimedOut" || (failure.crashed && !failure.blameless && endedAt > timeoutOf(attempt));
-  return overran ? { ...charged, ...timedOut(attempt.timeoutSeconds, true), crowd: undefined } : failure;
+  return overran ? { ...charged, ...timedOut(attempt.timeoutSeconds, true), contention: undefined } : failure;
 }
 
 function retryOrFail(

@@ -89,14 +89,14 @@ function owe(draft: Draft, run: Run): void {
     (!before?.through || isSameTiming(before, cursor));
   if (!before || !isNext || before.untilNextSuccess || before.checkpoint || run.checkpoint)
     return store(draft, [...unrepaired, failureOf(run)]);
-  const stretch = {
+  const range = {
     ...before,
     ...timingOf(cursor),
     through: run.scheduledAt,
     count: (before.count ?? 1) + 1,
     error: run.error,
   };
-  store(draft, unrepaired.with(-1, stretch));
+  store(draft, unrepaired.with(-1, range));
 }
 
 /** What is left of a failure, or of a stretch of them, without that occurrence. */

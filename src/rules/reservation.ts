@@ -40,7 +40,7 @@ export function reserve(draft: Draft, dueAt: number): void {
 }
 
 /** A reservation that has not started ends at no cost: its occurrence is then claimed as usual. */
-export function releaseIfUnusable({ job, status, facts }: Draft): void {
+export function dropReservationIfUnusable({ job, status, facts }: Draft): void {
   const { reservation } = status;
   const isUsable =
     facts.reservation === "held" &&
@@ -52,7 +52,7 @@ export function releaseIfUnusable({ job, status, facts }: Draft): void {
 }
 
 /** Any rule that has had more to do than to wait has overtaken the reservation. */
-export function releaseIfOvertaken(draft: Draft): void {
+export function dropReservationIfOvertaken(draft: Draft): void {
   if (draft.status.reservation && !isUndisturbed(draft)) draft.status.reservation = undefined;
 }
 

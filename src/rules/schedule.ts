@@ -7,7 +7,7 @@ import { formatInstant } from "../schedule/instant.js";
 import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
 import { fullFeed } from "./chains/feed.js";
-import { recordStretch, type NotRunReason } from "./history.js";
+import { recordRange, type NotRunReason } from "./history.js";
 import { backlogTimetable, timetableOf, type Timetable } from "./timetable.js";
 
 export interface Occurrence {
@@ -69,7 +69,7 @@ export function skipExcluded(draft: Draft): void {
   const first = table.cadence.span(table.next - 1, Math.min(until, table.notDueBy(draft.facts.dueBy) - 1));
   if (!first) return;
   if (owed) {
-    recordStretch(draft, first, "Excluded");
+    recordRange(draft, first, "Excluded");
     shortenBacklog(draft, { table, owed }, first.last);
   } else {
     recordNotRun(draft, first, "Excluded");
@@ -164,7 +164,7 @@ export function dropBacklog(draft: Draft, dueBy: number, reason: NotRunReason): 
   for (const source of backlogSources(draft)) {
     const span = source.table.dueBy(dueBy);
     if (!span) continue;
-    recordStretch(draft, span, reason);
+    recordRange(draft, span, reason);
     shortenBacklog(draft, source, span.last);
   }
 }

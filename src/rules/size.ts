@@ -2,7 +2,7 @@
 import { toGoJson } from "../lib/exact-json.js";
 import { countOf } from "../api/failures.js";
 import { openRequests, type Run, type ScheduledJobStatus, type TakenRequest } from "../api/scheduled-job.js";
-import { foldOutbox } from "./outbox.js";
+import { summariseOutbox } from "./outbox.js";
 
 const MAX_BYTES = 512 * 1024;
 /** Left free when a request is taken: for an open run with its spec, and for failures that are yet to come. */
@@ -39,7 +39,7 @@ const STEPS: Step[] = [
       : undefined,
   ({ specs = [] }) => (specs.length > 1 ? { specs: specs.slice(1) } : undefined),
   ({ history }) => (history?.length ? { history: history.length > 1 ? history.slice(0, -1) : undefined } : undefined),
-  foldOutbox,
+  summariseOutbox,
   // The newest answer stays, for whoever is waiting for it.
   ({ requests = [] }) => {
     const oldest = requests.slice(0, -1).findIndex(({ finishedAt }) => finishedAt);

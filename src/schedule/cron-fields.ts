@@ -120,12 +120,12 @@ const parsedFields = memoise(500, (expression: string) => {
 
 function explain(field: Field, item: string): string {
   const { label, takes } = FIELDS[field];
-  const fault = `has ${quote(item)} as its ${label}`;
+  const validationError = `has ${quote(item)} as its ${label}`;
   const [, low = "", high = ""] = /^(\w+)-(\w+)/.exec(item) ?? [];
-  if (/^H\b/.test(item)) return `${fault}: name a fixed time, and set jitter to spread the load`;
-  if (/\/0+$/.test(item)) return `${fault}: a step must be at least 1`;
+  if (/^H\b/.test(item)) return `${validationError}: name a fixed time, and set jitter to spread the load`;
+  if (/\/0+$/.test(item)) return `${validationError}: a step must be at least 1`;
   if ((expand(field, low)?.[0] ?? 0) > (expand(field, high)?.[0] ?? Infinity)) {
-    return `${fault}: a range cannot wrap around, so list two ranges with a comma`;
+    return `${validationError}: a range cannot wrap around, so list two ranges with a comma`;
   }
-  return `${fault}: use ${takes}, with *, lists, ranges and steps`;
+  return `${validationError}: use ${takes}, with *, lists, ranges and steps`;
 }

@@ -10,7 +10,7 @@ export function quote(value: unknown): string {
 }
 
 /** For text with a character that looks like a space, or like nothing. Any other advice would look like the text itself. */
-export function invisibleFault(value: unknown): string | undefined {
+export function validateVisible(value: unknown): string | undefined {
   const [character] = /(?! )[\p{Zs}\p{Cf}]/u.exec(String(value)) ?? [];
   if (!character) return undefined;
   const what = character === "\u00a0" ? "a no-break space" : "an invisible character";

@@ -11,8 +11,8 @@ const ENTRY = /^(\d{4}-\d\d-\d\d)(?:\.\.(\d{4}-\d\d-\d\d))?$/;
 const readEntry = memoise(5000, (zoneAndEntry: string) => {
   const [, timezone = "", entry = ""] = /^(\S*) (.*)$/s.exec(zoneAndEntry) ?? [];
   const [, first = "", last = first] = ENTRY.exec(entry) ?? [];
-  const fault = first ? rangeFault(first, last) : formFault(entry);
-  if (fault) throw new ScheduleError(`${quote(entry)} ${fault}`);
+  const validationError = first ? validateRange(first, last) : validateForm(entry);
+  if (validationError) throw new ScheduleError(`${quote(entry)} ${validationError}`);
   const rangeFor = (cadence?: Cadence): TimeRange => ({
     from: parseInstant(first, timezone, cadence),
     to: parseEnd(last, timezone, cadence),
@@ -25,7 +25,7 @@ const readEntry = memoise(5000, (zoneAndEntry: string) => {
   return (cadence: Cadence | undefined): TimeRange => (followsChange ? rangeFor(cadence) : range);
 });
 
-function formFault(entry: string): string {
+function validateForm(entry: string): string {
   const tidied = entry.replace(/\s/g, "");
   if (ENTRY.test(tidied)) return `has spaces: write ${tidied}`;
   const [, date] = /^(.{10})T00:00:00Z$/.exec(entry) ?? [];
@@ -33,7 +33,7 @@ function formFault(entry: string): string {
   return "is not a date or a range: write 2027-12-25, or 2027-12-24..2027-12-31";
 }
 
-function rangeFault(first: string, last: string): string | undefined {
+function validateRange(first: string, last: string): string | undefined {
   const lack = calendarLacks(first) ?? calendarLacks(last);
   if (lack) return `is not a date: ${lack}`;
   if (first <= last) return undefined;

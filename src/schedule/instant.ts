@@ -48,9 +48,9 @@ function readInstant(text: string, timezone: string | undefined, cadence?: Caden
   if (!text.includes(":")) return startOfDay(time, timezone, cadence);
   const { candidates, real, likeliest } = instantsOf(time, timezone);
   if (real.length === 1) return likeliest;
-  const fault = real.length === 0 ? "does not exist" : "happens twice";
+  const validationError = real.length === 0 ? "does not exist" : "happens twice";
   throw new ScheduleError(
-    `${quote(text)} ${fault} in ${timezone}, where the clock changes then: write ${candidates.map(formatInstant).join(" or ")}`,
+    `${quote(text)} ${validationError} in ${timezone}, where the clock changes then: write ${candidates.map(formatInstant).join(" or ")}`,
   );
 }
 

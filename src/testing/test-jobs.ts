@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { argsFault } from "../lib/exact-json.js";
+import { validateArgs } from "../lib/exact-json.js";
 import { DEFINED_IN_CODE_LABEL } from "../api/names.js";
 import { toManifest, type Manifest } from "../api/scheduled-job.js";
 import { validateManifest, withoutNulls } from "../api/validate.js";
@@ -34,7 +34,10 @@ export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]
 /** Refuses what the API server would, and what could not be sent to it. */
 function validated(given: Manifest): Manifest {
   const manifest = withoutNulls(given) as Partial<Manifest>;
-  const problems = [...validateManifest(manifest).map(({ message }) => message), argsFault(manifest.spec?.args ?? {})]
+  const problems = [
+    ...validateManifest(manifest).map(({ message }) => message),
+    validateArgs(manifest.spec?.args ?? {}),
+  ]
     .filter(Boolean)
     .map((message) => `${manifest.metadata?.name ?? "a manifest"}: ${message}`);
   if (problems.length > 0) throw new Error(problems.join("\n"));

@@ -4,7 +4,7 @@ import { MemoryJobStore } from "../memory/job-store.js";
 import { memoryPorts } from "../memory/ports.js";
 import { VirtualClock } from "../memory/virtual-clock.js";
 import { Controller } from "../controller/controller.js";
-import { Evaluation, type DueSummary } from "../controller/run-once.js";
+import { RunOnce, type DueSummary } from "../controller/run-once.js";
 import type { Listener } from "../controller/ports.js";
 import { DEFAULT_SCHEDULER, REQUEST_ANNOTATION } from "../api/names.js";
 import { encodeRequest, requestId, type Request } from "../api/request.js";
@@ -89,7 +89,7 @@ export class TestScheduler {
     const at = toTime(date, timezone);
     this.createJobs(Math.floor(at / 60_000) * 60_000 - 60_000);
     this.skip(Math.max(0, at - this.clock.now()));
-    const summary = await new Evaluation(this.ports, { scheduler: DEFAULT_SCHEDULER, timezone, at }).run();
+    const summary = await new RunOnce(this.ports, { scheduler: DEFAULT_SCHEDULER, timezone, at }).run();
     this.assertReady();
     return summary;
   }
@@ -106,7 +106,7 @@ export class TestScheduler {
     });
     await controller.start();
     const settle = async (): Promise<void> => {
-      await controller.until(() => controller.isIdle && this.ports.batch.isIdle);
+      await controller.until(() => controller.isIdle && this.ports.kubeJobs.isIdle);
       this.assertReady();
     };
     this.isAdvancing = true;
@@ -114,7 +114,7 @@ export class TestScheduler {
       await this.clock.advance(durationMs, settle);
       // Like a replica that stops, it stores what onRun has heard, so that the next does not tell it again.
       since = undefined;
-      controller.reconcileAll();
+      controller.resync();
       await settle();
     } finally {
       this.isAdvancing = false;

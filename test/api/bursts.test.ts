@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
-import { kubeJournalStore } from "../../src/kube/journal-store.js";
+import { clusterJournalStore } from "../../src/kube/journal-store.js";
 import { journalName } from "../../src/api/names.js";
 import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
 import { ownScheduler } from "../support/scheduler.js";
@@ -11,7 +11,7 @@ const namespace = useNamespace("bursts");
 it("the journal is written only at its version, and one that was deleted does not come back", async () => {
   const client = new Api(await connect({ kubeconfig, namespace: namespace.name }));
   onTestFinished(() => client.close());
-  const store = kubeJournalStore(client, "default");
+  const store = clusterJournalStore(client, "default");
   expect(await store.read()).toBeUndefined();
 
   const first = await store.write({ pages: { one: { spans: [] } }, version: undefined });

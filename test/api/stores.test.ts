@@ -1,11 +1,11 @@
 // One suite for the in-memory stores and the API server, so that the two cannot drift apart.
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { Api } from "../../src/kube/client/api.js";
-import { KubeBatchStore } from "../../src/kube/jobs/kube-job-store.js";
+import { ClusterKubeJobStore } from "../../src/kube/jobs/kube-job-store.js";
 import { connect } from "../../src/kube/client/connection.js";
-import { kubeJobStore } from "../../src/kube/job-store.js";
-import { kubeLeaseStore } from "../../src/kube/lease-store.js";
-import { MemoryBatchStore } from "../../src/memory/kube-job-store.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
+import { clusterLeaseStore } from "../../src/kube/lease-store.js";
+import { MemoryKubeJobStore } from "../../src/memory/kube-job-store.js";
 import { MemoryJobStore } from "../../src/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
 import { toManifest } from "../../src/api/scheduled-job.js";
@@ -19,7 +19,7 @@ function inMemory() {
   const leases = new MemoryLeaseStore();
   const neverStarts = { start: () => ({ report: () => ({ state: "pending", since: 0 }), abort() {} }) };
   return {
-    ...{ store, leases, batch: new MemoryBatchStore(neverStarts) },
+    ...{ store, leases, kubeJobs: new MemoryKubeJobStore(neverStarts) },
     create: (name) => store.apply(toManifest(name, spec)),
     patch: (name, { spec, metadata }) => store.patch(name, { spec, ...metadata }),
     remove: (name) => store.delete(name),
@@ -40,9 +40,9 @@ async function onTheCluster() {
     },
   });
   return {
-    store: kubeJobStore(client, () => {}),
-    leases: kubeLeaseStore(client, "default", () => {}),
-    batch: new KubeBatchStore(client, "default", () => {}),
+    store: clusterJobStore(client, () => {}),
+    leases: clusterLeaseStore(client, "default", () => {}),
+    kubeJobs: new ClusterKubeJobStore(client, "default", () => {}),
     create: (name) => api.create(path(), toManifest(name, spec)),
     patch: (name, change) => api.patch(path(name), change),
     remove: (name) => api.delete(path(name)),
@@ -114,44 +114,47 @@ describe.each([
     const first = await leases.write(lease);
     expect(first).toMatchObject(lease);
     expect(await leases.write({ ...lease, holder: "b" })).toBeUndefined();
-    const released = await leases.write({ ...first, holder: undefined });
+    const wasUnsuspended = await leases.write({ ...first, holder: undefined });
     expect(await leases.write({ ...first, holder: "b" })).toBeUndefined();
-    expect(await leases.read()).toEqual({ ...lease, holder: undefined, version: released.version });
+    expect(await leases.read()).toEqual({ ...lease, holder: undefined, version: wasUnsuspended.version });
     await ports.removeLease();
     expect(await leases.write(lease)).toMatchObject(lease);
   });
 
   it("a Job is created once and held, and only its own UID releases or removes it", async () => {
-    const { batch } = ports;
-    onTestFinished(batch.watch(() => {}));
+    const { kubeJobs } = ports;
+    onTestFinished(kubeJobs.watch(() => {}));
     const lastRun = { id: "run", trigger: "Manual", scheduledAt: "2027-01-04T00:00:00Z", status: "Queued" };
     const job = { ...(await ports.create("batch")), status: { lastRun } };
-    expect(await batch.check(job)).toBeUndefined();
-    const create = () => batch.create(job, "batch-1", 1, { jobName: "batch", runId: "run", timeoutSeconds: 60 });
+    expect(await kubeJobs.check(job)).toBeUndefined();
+    const create = () => kubeJobs.create(job, "batch-1", 1, { jobName: "batch", runId: "run", timeoutSeconds: 60 });
     const first = await create();
     expect(first).toMatchObject({
       name: "batch-1",
       claim: 1,
       runId: "run",
-      released: false,
+      wasUnsuspended: false,
       report: { state: "held" },
     });
     expect((await create()).uid).toBe(first.uid);
-    await batch.remove(first);
-    await eventually(async () => expect(await batch.read("batch-1", first.uid, namespace.name)).toBeUndefined());
+    await kubeJobs.remove(first);
+    await eventually(async () => expect(await kubeJobs.read("batch-1", first.uid, namespace.name)).toBeUndefined());
 
     const second = await create();
-    await batch.release(first);
-    await batch.remove(first);
-    expect(await batch.read("batch-1", second.uid, namespace.name)).toMatchObject({ released: false, deleting: false });
-    await batch.release(second);
-    expect(await batch.read("batch-1", second.uid, namespace.name)).toMatchObject({
-      released: true,
+    await kubeJobs.unsuspend(first);
+    await kubeJobs.remove(first);
+    expect(await kubeJobs.read("batch-1", second.uid, namespace.name)).toMatchObject({
+      wasUnsuspended: false,
+      deleting: false,
+    });
+    await kubeJobs.unsuspend(second);
+    expect(await kubeJobs.read("batch-1", second.uid, namespace.name)).toMatchObject({
+      wasUnsuspended: true,
       active: true,
       report: { state: "pending" },
     });
     await eventually(() =>
-      expect(batch.cached(job.metadata.uid).find(({ uid }) => uid === second.uid).released).toBe(true),
+      expect(kubeJobs.cached(job.metadata.uid).find(({ uid }) => uid === second.uid).wasUnsuspended).toBe(true),
     );
   });
 });

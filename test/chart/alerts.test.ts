@@ -228,8 +228,8 @@ test("runs unheard fires while a listener is down, and for an hour after one was
   const world = record();
   world.add(MONTHLY, undefined, "monthly");
   world.add({ interval: 10 }, undefined, "frequent");
-  const hear = async () => world.clock.now() < 25 * 60_000 && fail();
-  world.startPod({ durableListeners: [{ name: "archive", hear }] });
+  const deliver = async () => world.clock.now() < 25 * 60_000 && fail();
+  world.startPod({ durableListeners: [{ name: "archive", deliver }] });
   await world.until("95m");
 
   const lastDropAt = Date.parse(world.status("frequent").dropped.lastAt) / 1000;

@@ -91,7 +91,7 @@ it("with an archive, plots months, opens a day, replays its run, and finds a del
       finishedAt: scheduledAt,
       durationMs: ago * 1000,
     };
-    return writer.hear({
+    return writer.deliver({
       job: { metadata: { name, namespace: "default", uid: name } },
       run,
       spec: { handler: "./jobs.js#ok", args: { rate: ago } },

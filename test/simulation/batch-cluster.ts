@@ -1,5 +1,10 @@
 import { JOB_ANNOTATION } from "../../src/api/names.js";
-import { CLAIM_ANNOTATION, NOT_RELEASED, OWNER_LABEL, RELEASED_ANNOTATION } from "../../src/kube/jobs/job-manifest.js";
+import {
+  CLAIM_ANNOTATION,
+  NEVER_UNSUSPENDED,
+  OWNER_LABEL,
+  UNSUSPENDED_ANNOTATION,
+} from "../../src/kube/jobs/job-manifest.js";
 import { JOB_UID_LABEL } from "../../src/kube/jobs/job-report.js";
 import type { Job, Pod } from "../../src/kube/objects.js";
 import type { Watcher } from "../../src/controller/ports.js";
@@ -84,10 +89,10 @@ export class BatchCluster {
     const { annotations } = job.metadata;
     // The first release wrote the real time there.
     if (
-      annotations[RELEASED_ANNOTATION] !== NOT_RELEASED &&
-      before.metadata.annotations![RELEASED_ANNOTATION] === NOT_RELEASED
+      annotations[UNSUSPENDED_ANNOTATION] !== NEVER_UNSUSPENDED &&
+      before.metadata.annotations![UNSUSPENDED_ANNOTATION] === NEVER_UNSUSPENDED
     ) {
-      annotations[RELEASED_ANNOTATION] = formatInstant(world.now);
+      annotations[UNSUSPENDED_ANNOTATION] = formatInstant(world.now);
     }
     const stored = this.jobs.put(job);
     if (before.spec?.suspend !== job.spec.suspend) {

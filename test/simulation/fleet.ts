@@ -92,8 +92,8 @@ export class Fleet {
     const log = world.logger(name);
     const isReleased = world.options.released || world.strikes(MIXED, 0.5, name);
     const engine = isReleased ? releasedEngine(world.release!) : CURRENT;
-    const { Replica, KubeBatchStore } = engine;
-    const witness = async ({ id }) => {
+    const { Replica, ClusterKubeJobStore } = engine;
+    const livenessOf = async ({ id }) => {
       const liveness = await link.call("read", "witness", () => this.livenessOf(id), WITNESS_EXPOSURE);
       if (world.hasLasting("runners cannot be asked after", name)) throw INJECTED;
       return liveness;
@@ -102,7 +102,7 @@ export class Fleet {
       {
         store: this.jobPort(link, name, isReleased),
         leases: this.leasePort(link, process),
-        batch: new KubeBatchStore(
+        kubeJobs: new ClusterKubeJobStore(
           batchApi(world, this.cluster, process, link, engine),
           DEFAULT_SCHEDULER,
           failureLog(log, process),
@@ -111,7 +111,7 @@ export class Fleet {
         // The slower pace reserves as far ahead as thousands of jobs would.
         burstScale: { leastJobs: 2, msPerJob: world.random.pick([150, 8000]) },
         runner: isReleased ? runner : checked(runner, process, world),
-        witness,
+        livenessOf,
         clock: process,
         serverTime: () => world.now,
         log,

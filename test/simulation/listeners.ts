@@ -25,8 +25,8 @@ export class Listeners {
   in(process: Process): DurableListener[] {
     const { world } = this;
     return [...this.heard].map(([name, byJob]) => ({
-      ...{ name, hearsChanges: name === "onRun", needsSpec: name === "archive" },
-      hear: ({ job, run }) =>
+      ...{ name, wantsChanges: name === "onRun", needsSpec: name === "archive" },
+      deliver: ({ job, run }) =>
         new Promise((resolve, reject) => {
           if (world.options.without === "acknowledgement") resolve(undefined);
           if (world.strikes("listener dies", 0.03, process.name)) return process.die(true);

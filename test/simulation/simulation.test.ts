@@ -80,16 +80,19 @@ it.each([
 it.each(Object.entries(ALLOWANCES))("some seed needs what is %s", async (allowance, faults) => {
   const options = { first: 1, seeds: SEEDS, workers: 1, bursts: true, brief: true, faults: [...faults, MIXED] };
   // This one takes a leader of 0.1.0 for minutes on end.
-  const released = allowance.includes("waits for a handler");
-  const { counts, failures } = await simulateInWorkers({ ...options, released }, (part) => allowance in part.counts);
+  const wasUnsuspended = allowance.includes("waits for a handler");
+  const { counts, failures } = await simulateInWorkers(
+    { ...options, wasUnsuspended },
+    (part) => allowance in part.counts,
+  );
   expect([counts[allowance] > 0, failures]).toEqual([true, []]);
 });
 
 it.each(["Job creation fails", "Job release is refused"])(
   "when %s, the first release's engine leaves a state unexplained, and this one does not",
   async (only) => {
-    const broken = async (released) => {
-      const { failures } = await simulateSeeds(1, 8, { only, released });
+    const broken = async (wasUnsuspended) => {
+      const { failures } = await simulateSeeds(1, 8, { only, wasUnsuspended });
       return failures.flatMap(({ violations }) => violations.map(({ check }) => check));
     };
     expect(await broken(true)).toContain(LIVENESS);
@@ -146,9 +149,9 @@ describe("a ledger that is tampered with", () => {
 describe("in Job mode", () => {
   /** From the moment that a Pod is running, the cache shows it so for `staleMs`. */
   function freezeCache(world, staleMs, seenAlive) {
-    const cached = world.batch.cached.bind(world.batch);
+    const cached = world.kubeJobs.cached.bind(world.kubeJobs);
     let frozen;
-    world.batch.cached = (owner) => {
+    world.kubeJobs.cached = (owner) => {
       const [job] = cached(owner);
       if (job?.report.state === "running") frozen ??= { ...job, active: false, report: { ...job.report, seenAlive } };
       return frozen && world.clock.now() < frozen.report.since + staleMs ? [frozen] : cached(owner);
@@ -175,12 +178,12 @@ describe("in Job mode", () => {
 
   it("a suspended Job that comes and goes unseen by the watch does not hold its job for good", async () => {
     const world = createWorld();
-    const { batch } = world;
-    const remove = batch.remove.bind(batch);
-    batch.watch = () => () => {};
-    batch.cached = () => [];
+    const { kubeJobs } = world;
+    const remove = kubeJobs.remove.bind(kubeJobs);
+    kubeJobs.watch = () => () => {};
+    kubeJobs.cached = () => [];
     // Deleting it in the foreground takes a moment, in which releasing it does nothing.
-    batch.release = async (job) => void world.clock.after(500, () => void remove(job));
+    kubeJobs.unsuspend = async (job) => void world.clock.after(500, () => void remove(job));
     world.add({ cron: "1 15 * * *", mode: "Job", retry: { maxAttempts: 1 } });
     world.startSolo();
     await world.pass("2m");
@@ -189,14 +192,14 @@ describe("in Job mode", () => {
 
   it("time in which a Pod's node is dead is downtime, so its latest occurrence catches up", async () => {
     const world = createWorld();
-    const cached = world.batch.cached.bind(world.batch);
+    const cached = world.kubeJobs.cached.bind(world.kubeJobs);
     const onDeadNode = (job) => ({
       ...job,
       report: { state: "running", seenAlive: false, since: Date.parse("2027-01-04T15:10:00Z") },
     });
-    world.batch.cached = (owner) =>
-      cached(owner).map((job) => (job.claim === 1 && job.released ? onDeadNode(job) : job));
-    world.batch.read = async (_name, uid) => world.batchJobs().find((job) => job.uid === uid);
+    world.kubeJobs.cached = (owner) =>
+      cached(owner).map((job) => (job.claim === 1 && job.wasUnsuspended ? onDeadNode(job) : job));
+    world.kubeJobs.read = async (_name, uid) => world.kubeJobs().find((job) => job.uid === uid);
     world.add({ cron: "*/10 * * * *", mode: "Job", timeout: "25m", retry: { maxAttempts: 1 } }, takes("1s"));
     world.startSolo();
     await world.pass("39m");

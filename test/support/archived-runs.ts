@@ -6,7 +6,7 @@ const MINUTE = 60_000;
 export async function fillArchive({ url }, namespace: string, scheduler: string, jobs: string[]): Promise<string> {
   const day = new Date(Date.now() - 91 * 1440 * MINUTE).toISOString().slice(0, 10);
   const writer = new ArchiveWriter(url, { namespace, scheduler, retentionMs: 1e13 }, console);
-  function hear(name: string, minute: number) {
+  function deliver(name: string, minute: number) {
     const at = new Date(Date.parse(day) + minute * MINUTE).toISOString().replace(".000", "");
     const id = `${name}-${at.replace(/[-:Z]/g, "").toLowerCase()}`;
     const outcome = name === jobs[0] && minute === 195 ? { status: "Failed", error: "the ledger is locked" } : {};
@@ -19,9 +19,9 @@ export async function fillArchive({ url }, namespace: string, scheduler: string,
       durationMs: 40,
       ...outcome,
     };
-    return writer.hear({ job: { metadata: { namespace, name, uid: name } }, run, spec: { handler: "./jobs.js" } });
+    return writer.deliver({ job: { metadata: { namespace, name, uid: name } }, run, spec: { handler: "./jobs.js" } });
   }
-  await Promise.all(jobs.flatMap((name) => Array.from({ length: 1440 }, (_, minute) => hear(name, minute))));
+  await Promise.all(jobs.flatMap((name) => Array.from({ length: 1440 }, (_, minute) => deliver(name, minute))));
   await writer.close();
   return day;
 }

@@ -2,12 +2,12 @@
 import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
 import { Controller } from "../../src/controller/controller.js";
-import { Evaluation } from "../../src/controller/run-once.js";
+import { RunOnce } from "../../src/controller/run-once.js";
 import { Notifier } from "../../src/notices/notifier.js";
 import { Replica } from "../../src/controller/replica.js";
 import { handlerRunner } from "../../src/handlers/runner.js";
 import { LoadError } from "../../src/handlers/to-handler.js";
-import { MemoryBatchStore } from "../../src/memory/kube-job-store.js";
+import { MemoryKubeJobStore } from "../../src/memory/kube-job-store.js";
 import { MemoryJobStore } from "../../src/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
 import { VirtualClock } from "../../src/memory/virtual-clock.js";
@@ -56,7 +56,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
         return { kind: "function", call };
       },
     });
-  const batch = new MemoryBatchStore(runnerOn("pod", clock));
+  const kubeJobs = new MemoryKubeJobStore(runnerOn("pod", clock));
 
   /** `intercept(method, call)` stands between the replica and every port. With `ownsProcess`, it exits after a hang. */
   function startReplica({
@@ -68,7 +68,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     durableListeners = [],
     ignoreClockSkew = false,
     intercept = (_method, call) => call(),
-    witness = undefined,
+    livenessOf = undefined,
     hasJournal = false,
     watchLagMs = () => 0,
     ownsProcess = false,
@@ -132,22 +132,22 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
       },
       leases: reach(leases, "leases", ["read", "write"]),
       journal: hasJournal ? reach(journal, "journal", ["read", "write"]) : undefined,
-      batch: reach(batch, "batch", [
+      kubeJobs: reach(kubeJobs, "kubeJobs", [
         "check",
         "read",
         "create",
-        "release",
+        "unsuspend",
         "reattach",
         "stop",
         "remove",
-        ...(batch.notesOf ? ["notesOf"] : []),
+        ...(kubeJobs.notesOf ? ["notesOf"] : []),
       ]),
       runner: {
         check: runner.check,
         start: (...args) => (self.diedAt === undefined ? runner.start(...args) : { report: () => ({}), abort() {} }),
       },
-      async witness({ id }) {
-        if (witness) return witness(id);
+      async livenessOf({ id }) {
+        if (livenessOf) return livenessOf(id);
         const { diedAt, unseen } = replicas.find((each) => each.name === id);
         if (unseen) return { state: "unknown" };
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
@@ -165,7 +165,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();
     let engine;
-    if (runsOnce) engine = new Evaluation(ports, { scheduler, timezone, at: since });
+    if (runsOnce) engine = new RunOnce(ports, { scheduler, timezone, at: since });
     else if (elected) engine = new Replica(ports, { scheduler, timezone });
     else engine = new Controller(ports, { scheduler, timezoneOf: () => timezone, leadingSince: () => since });
     void engine.start?.();
@@ -180,7 +180,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
   }
   const status = (name = "job") => store.get(name).status;
   const world = {
-    ...{ clock, log, store, leases, journal, batch, handlers, hooks, calls, logs, status, startReplica },
+    ...{ clock, log, store, leases, journal, kubeJobs, handlers, hooks, calls, logs, status, startReplica },
     startSolo: (options = {}) => startReplica({ ...options, elected: false }),
     add(spec, handler = () => {}, name = "job") {
       handlers[`./${name}.js`] = handler;
@@ -215,7 +215,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     times: (field = "at") => calls.map((call) => call[field].slice(11, 19)),
     callsOf: (prefix) => calls.filter(({ job }) => job.startsWith(prefix)),
     logged: (message) => logs.filter(({ msg }) => msg === message),
-    batchJobs: (name = "job") => batch.cached(store.get(name).metadata.uid),
+    kubeJobs: (name = "job") => kubeJobs.cached(store.get(name).metadata.uid),
     runs: (name = "job") => runsOf(status(name)),
     condition: (type, name = "job") => findCondition(status(name), type),
   };

@@ -48,7 +48,7 @@ function notice(id, run = {}, name = "job", namespace = "default") {
 
 it("replicas that start together make one schema, and one row of a run that each of them writes", async () => {
   const db = await database();
-  await Promise.all(Array.from({ length: 8 }, () => db.writer().hear(notice("a"))));
+  await Promise.all(Array.from({ length: 8 }, () => db.writer().deliver(notice("a"))));
   expect([await db.ids(), db.warnings]).toEqual([["a"], []]);
   expect(await db.query("select * from scheduledjobs_migrations")).toEqual([{ version: 1 }]);
 });
@@ -56,7 +56,7 @@ it("replicas that start together make one schema, and one row of a run that each
 it("runs that end together share a transaction", async () => {
   const db = await database();
   const writer = db.writer();
-  await Promise.all(Array.from({ length: 1000 }, (_, index) => writer.hear(notice(`run-${index}`))));
+  await Promise.all(Array.from({ length: 1000 }, (_, index) => writer.deliver(notice(`run-${index}`))));
   const counts = "select count(*)::int as runs, count(distinct xmin::text)::int as writes from scheduledjobs_runs";
   expect(await db.query(counts)).toEqual([{ runs: 1000, writes: 3 }]);
 });
@@ -65,8 +65,8 @@ it("keeps the whole record, and users' text as text", async () => {
   const db = await database();
   const summary = `'); drop table scheduledjobs_runs; -- $1 \\u0000 \\ "😀`;
   const given = notice("a", { summary, requestedBy: "on-call", args: { customer: 42 } });
-  await db.writer().hear(given);
-  await db.writer().hear(notice("b", { args: { "\0": "a\0b\ud800" } }));
+  await db.writer().deliver(given);
+  await db.writer().deliver(notice("b", { args: { "\0": "a\0b\ud800" } }));
 
   const read = async (runId) => (await db.reader.runs({ namespace: "default", runId, limit: 1 }))[0];
   const args = { region: "eu", customer: 42 };
@@ -83,10 +83,10 @@ it("keeps the whole record, and users' text as text", async () => {
 it("retention takes only a scheduler's own old runs", async () => {
   const db = await database();
   const old = { scheduledAt: new Date(Date.now() - 3 * DAY).toISOString() };
-  await db.writer().hear(notice("old", old));
-  await db.writer().hear(notice("new"));
-  await db.writer({ namespace: "blog" }).hear(notice("other namespace", old, "job", "blog"));
-  await db.writer({ scheduler: "billing" }).hear(notice("other scheduler", old));
+  await db.writer().deliver(notice("old", old));
+  await db.writer().deliver(notice("new"));
+  await db.writer({ namespace: "blog" }).deliver(notice("other namespace", old, "job", "blog"));
+  await db.writer({ scheduler: "billing" }).deliver(notice("other scheduler", old));
 
   db.writer({ retentionMs: 2 * DAY });
   await vi.waitFor(async () => expect(await db.ids()).toEqual(["new", "other namespace", "other scheduler"]), 30_000);
@@ -94,38 +94,38 @@ it("retention takes only a scheduler's own old runs", async () => {
 
 it("an account that may not create tables uses a schema that is there", async () => {
   const db = await database();
-  await db.writer().hear(notice("a"));
+  await db.writer().deliver(notice("a"));
   await db.query(`create role plain login; grant select, insert, delete on all tables in schema public to plain`);
-  await db.writer({}, db.url.replace("postgres@", "plain@")).hear(notice("b"));
+  await db.writer({}, db.url.replace("postgres@", "plain@")).deliver(notice("b"));
   expect([await db.ids(), db.warnings]).toEqual([["a", "b"], []]);
 });
 
 it("a write fails while the server is down, full or locked, or the table is gone, and then works again", async () => {
   const db = await database();
   const writer = db.writer();
-  await writer.hear(notice("first"));
+  await writer.deliver(notice("first"));
 
   await postgres.stop("SIGQUIT");
-  await expect(writer.hear(notice("a"))).rejects.toThrow();
+  await expect(writer.deliver(notice("a"))).rejects.toThrow();
   await expect(db.reader.runs({ namespace: "", limit: 1 })).rejects.toThrow("The archive cannot be read: ");
   await postgres.start();
 
   await db.query(`
     create function no_space() returns trigger language plpgsql as $$ begin raise disk_full; end $$;
     create trigger is_full before insert on scheduledjobs_runs execute function no_space()`);
-  await expect(writer.hear(notice("a"))).rejects.toMatchObject({ code: "53100" });
+  await expect(writer.deliver(notice("a"))).rejects.toMatchObject({ code: "53100" });
   await db.query("drop trigger is_full on scheduledjobs_runs");
 
   const locker = await db.pool.connect();
   await locker.query("begin; lock scheduledjobs_runs");
-  await expect(writer.hear(notice("a"))).rejects.toThrow(/timeout/);
+  await expect(writer.deliver(notice("a"))).rejects.toThrow(/timeout/);
   locker.release(true);
-  await writer.hear(notice("a"));
+  await writer.deliver(notice("a"));
   expect(await db.ids()).toEqual(["a", "first"]);
 
   await db.query("drop table scheduledjobs_runs, scheduledjobs_migrations");
-  await expect(writer.hear(notice("b"))).rejects.toThrow();
-  await writer.hear(notice("b"));
+  await expect(writer.deliver(notice("b"))).rejects.toThrow();
+  await writer.deliver(notice("b"));
   expect(await db.ids()).toEqual(["b"]);
 });
 
@@ -143,7 +143,7 @@ it("history reads a day in the job's zone, also of a deleted job, and replay rep
       notice("after", { scheduledAt: "2027-03-03T15:00:00Z" }),
       notice("stretch", stretch),
       notice("of-gone", {}, "gone"),
-    ].map((each) => writer.hear(each)),
+    ].map((each) => writer.deliver(each)),
   );
   const after = (_ms, callback) => (void world.pass(1).then(callback), () => {});
   const clock = { now: () => world.clock.now(), monotonic: () => world.clock.monotonic(), after };
@@ -164,9 +164,9 @@ function archiving(db, world, url?) {
   const writer = db.writer({}, url);
   const calls = new Set();
   const self = { name: "archive", isUp: true, answers: true };
-  const hear = (given) => {
+  const deliver = (given) => {
     if (!self.isUp) return fail();
-    const call = writer.hear(given).finally(() => calls.delete(call));
+    const call = writer.deliver(given).finally(() => calls.delete(call));
     calls.add(call);
     return self.answers ? call : call.then(fail);
   };
@@ -176,7 +176,7 @@ function archiving(db, world, url?) {
       while (calls.size > 0) await Promise.allSettled(calls).then(() => world.pass(0));
     }
   }
-  return Object.assign(self, { hear, pass });
+  return Object.assign(self, { deliver, pass });
 }
 
 it("the archive alone says who started a run, why each attempt ended, where it resumed and what repaired it", async () => {
@@ -259,7 +259,7 @@ it("after 10 minutes of outage under a 1 s job, with lost answers and a crash, t
 
 it("the documented query runs", async () => {
   const db = await database();
-  await db.writer().hear(notice("a", { status: "Failed", error: "boom" }));
+  await db.writer().deliver(notice("a", { status: "Failed", error: "boom" }));
   const [, sql] = /```sql\n(.*?)```/s.exec(readFileSync("docs/reference/archive.md", "utf8"));
   expect(await db.query(sql.replace("'shop'", "'default'"))).toMatchObject([{ job: "job", error: "boom" }]);
 });
@@ -286,7 +286,7 @@ it("a scheduler of many namespaces keeps each run under its job's, and prunes th
   });
   const old = { id: "old", scheduledAt: new Date(Date.now() - 500 * DAY).toISOString() };
   await Promise.all(
-    ["data", "shop"].flatMap((each) => [old, { id: "new" }].map((run) => writer.hear(inNamespace(each, run)))),
+    ["data", "shop"].flatMap((each) => [old, { id: "new" }].map((run) => writer.deliver(inNamespace(each, run)))),
   );
   db.writer(owner);
   const rows = () => db.query("select namespace, run_id from scheduledjobs_runs order by 1");

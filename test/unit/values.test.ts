@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineSchedule } from "../../src/index.js";
-import { digitsFault } from "../../src/lib/exact-json.js";
+import { validateDigits } from "../../src/lib/exact-json.js";
 import { parseArgs } from "../../src/api/request.js";
 import { toManifest } from "../../src/api/scheduled-job.js";
 import { createTestScheduler } from "../../src/testing/index.js";
@@ -117,10 +117,10 @@ it("a number is accepted in each form in which programs print it", () => {
   const exact = fc.double({ min: -Number.MAX_SAFE_INTEGER, max: Number.MAX_SAFE_INTEGER, noNaN: true });
   const forms = (number) => [String(number), number.toExponential(), number.toPrecision(17)];
   fc.assert(
-    fc.property(exact, (number) => forms(number).every((form) => digitsFault(form) === undefined)),
+    fc.property(exact, (number) => forms(number).every((form) => validateDigits(form) === undefined)),
     { seed: 1, numRuns: 2000 },
   );
-  expect(["1.10", "100", "0", "-0.0", "1E3"].map(digitsFault)).toEqual(Array(5).fill(undefined));
+  expect(["1.10", "100", "0", "-0.0", "1E3"].map(validateDigits)).toEqual(Array(5).fill(undefined));
 });
 
 it("a checkpoint that is accepted comes back unchanged", async () => {

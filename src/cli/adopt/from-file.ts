@@ -24,14 +24,18 @@ export interface Converted {
 }
 
 export function convertText(text: string, file: string, options: TranslateOptions): Converted {
-  const { documents, faults } = parseYaml(text);
-  const converted: Converted = { items: [], notes: [], problems: faults.map((fault) => ({ file, ...fault })) };
+  const { documents, validationErrors } = parseYaml(text);
+  const converted: Converted = {
+    items: [],
+    notes: [],
+    problems: validationErrors.map((validationError) => ({ file, ...validationError })),
+  };
   for (const document of documents) {
     // Where a --- is missing, the manifest that follows hides the one before.
     converted.problems.push(
       ...document.repeatedKeys
         .filter(({ message }) => message.startsWith("kind "))
-        .map((fault) => ({ file, ...fault })),
+        .map((validationError) => ({ file, ...validationError })),
     );
     for (const { value, at } of flatten(document.value, [])) {
       const name = isRecord(value.metadata) ? value.metadata.name : undefined;

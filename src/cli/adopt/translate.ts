@@ -1,7 +1,7 @@
 // The ScheduledJob that does what a CronJob does, and where it will not.
 import { followedOf, handoverOf, type CronJob } from "../../api/cron-job.js";
 import { judge } from "../../api/judge.js";
-import { nameFault } from "../../api/metadata-rules.js";
+import { validateName } from "../../api/metadata-rules.js";
 import { DEFAULT_SCHEDULER } from "../../api/names.js";
 import { toManifest, type Manifest, type ScheduledJob, type ScheduledJobSpec } from "../../api/scheduled-job.js";
 import { readSettings, type Settings } from "../../api/settings.js";
@@ -30,7 +30,7 @@ export interface Translation {
 /** Throws for a CronJob that cannot be carried over, naming what stands in the way. */
 export function translate(cronJob: CronJob, options: TranslateOptions): Translation {
   const { name, namespace } = cronJob.metadata;
-  const badName = nameFault(name);
+  const badName = validateName(name);
   if (badName) throw new Error(`metadata.name: ${badName}`);
   const { unsupported, isSuspended } = handoverOf(cronJob);
   if (unsupported[0]) throw new Error(`its jobTemplate has ${unsupported.join(" and ")}, but an attempt is one Pod`);

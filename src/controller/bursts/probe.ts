@@ -5,7 +5,7 @@ import type { BurstPorts } from "./reservations.js";
 
 const FRESH_MS = SECOND;
 const EVERY_MS = FRESH_MS / 2;
-const SLOW_PROBES_THAT_RELEASE = 3;
+const SLOW_PROBES_THAT_END_A_BURST = 3;
 
 /** On the wall clock, and on the monotonic one. */
 type Sent = { at: number; monotonic: number };
@@ -41,7 +41,7 @@ export class Probe {
   }
 
   get isLagging(): boolean {
-    return this.slow >= SLOW_PROBES_THAT_RELEASE;
+    return this.slow >= SLOW_PROBES_THAT_END_A_BURST;
   }
 
   start(): void {
@@ -76,7 +76,7 @@ export class Probe {
     }
     this.cancelNext = clock.after(EVERY_MS, () => this.send());
     // An API server that is slow must not be given ever more to do.
-    if (this.inFlight < (this.isLagging ? 1 : SLOW_PROBES_THAT_RELEASE)) void this.write(job);
+    if (this.inFlight < (this.isLagging ? 1 : SLOW_PROBES_THAT_END_A_BURST)) void this.write(job);
     if (this.isLagging) this.on.changed();
   }
 

@@ -100,7 +100,7 @@ export class Recovery {
   }
 
   private async inquire(page: string, inquiry: Inquiry, job: ScheduledJob): Promise<void> {
-    const { clock, witness } = this.ports;
+    const { clock, livenessOf } = this.ports;
     const { journal, logFailure } = this.on;
     const beganAt = clock.now();
     // Time without the Lease does not count: that is an outage, and says nothing of the journal.
@@ -126,7 +126,7 @@ export class Recovery {
       }
     }
     for (const until = clock.monotonic() + PATIENCE_MS; inquiry.state === "draining";) {
-      const liveness = await witness(makerOf(job)).catch(() => undefined);
+      const liveness = await livenessOf(makerOf(job)).catch(() => undefined);
       if (liveness?.state === "gone" || clock.monotonic() >= until) enter("closed");
       else await sleep(SECOND);
     }

@@ -48,14 +48,17 @@ interface Slot extends JournalPlace {
    * offered → held (its reservation is stored) → ready (it has room) → admitted (the journal says so) →
    * running → finishing → finished (the journal has the outcome). Until it runs, it can be released.
    */
-  state: "offered" | "held" | "ready" | "admitted" | "running" | "finishing" | "finished" | "released";
+  state: "offered" | "held" | "ready" | "admitted" | "running" | "finishing" | "finished" | "dropped";
   /** The version that `decide` last saw, and until when it may start, or once it runs, be left undecided. */
   decided?: { job: ScheduledJob; until: number };
 }
 
 const UNSTARTED: Slot["state"][] = ["offered", "held", "ready", "admitted"];
 
-export type BurstPorts = Pick<ControllerPorts, "clock" | "store" | "witness" | "process" | "serverTime" | "burstScale">;
+export type BurstPorts = Pick<
+  ControllerPorts,
+  "clock" | "store" | "livenessOf" | "process" | "serverTime" | "burstScale"
+>;
 
 export interface Dependencies {
   journal: Journal;
@@ -152,7 +155,7 @@ export class Reservations {
   /** Call before sending any status. One without the reservation may commit at any time, so that must never start. */
   sending(job: ScheduledJob, { reservation }: ScheduledJobStatus): void {
     const slot = this.slotOf(job);
-    if (slot && UNSTARTED.includes(slot.state) && reservation?.slot !== slot.slot) this.release(slot);
+    if (slot && UNSTARTED.includes(slot.state) && reservation?.slot !== slot.slot) this.drop(slot);
   }
 
   forget(uid: string): void {
@@ -203,7 +206,7 @@ export class Reservations {
   private offer(uid: string, dueAt: number | undefined): void {
     const before = this.slots.get(uid);
     if (before?.state === "offered" && before.burst.dueAt === dueAt && before.burst.state === "open") return;
-    if (before && UNSTARTED.includes(before.state)) this.release(before);
+    if (before && UNSTARTED.includes(before.state)) this.drop(before);
     before?.burst.uids.delete(uid);
     this.slots.delete(uid);
     const burst = [...this.bursts].find((each) => each.dueAt === dueAt && this.isReserving(each));
@@ -230,7 +233,7 @@ export class Reservations {
     // Others count an attempt as gone from when it was admitted.
     const isStale = slot.state === "admitted" && clock.now() - burst.dueAt - entry!.startedMs! > START_WINDOW_MS;
     if (this.probe.isLagging || isStale || serverTime() < burst.dueAt - EARLIEST_MS) {
-      this.release(slot);
+      this.drop(slot);
       this.on.changed(slot.uid);
     } else if (slot.state === "admitted" && this.probe.isFreshSince(burst.dueAt)) {
       this.start(job, slot);
@@ -253,10 +256,10 @@ export class Reservations {
     if (--burst.unstarted === 0) this.on.changedSoon(burst.uids);
   }
 
-  private release(slot: Slot): void {
+  private drop(slot: Slot): void {
     slot.burst.unstarted--;
-    slot.state = "released";
-    if (slot.burst.entries[slot.slot]) this.enter(slot, "released", undefined);
+    slot.state = "dropped";
+    if (slot.burst.entries[slot.slot]) this.enter(slot, "dropped", undefined);
     else this.pending.delete(slot);
   }
 
@@ -301,7 +304,7 @@ export class Reservations {
       else if (state === "ready" && this.probe.isFreshSince(burst.dueAt)) {
         burst.entries[slot.slot] = { mark: "admitted", startedMs: timeOn(burst, this.ports.clock.now()) };
         sent.set(slot, state);
-      } else if (state === "finishing" || state === "released") sent.set(slot, state);
+      } else if (state === "finishing" || state === "dropped") sent.set(slot, state);
     }
     if (sent.size === 0) return;
     await this.store([...new Set([...sent.keys()].map(({ burst }) => burst))]);

@@ -72,19 +72,19 @@ export class Chains {
   }
 
   /** `readiness` is set where the chain keeps the job from being ready. */
-  factsOf(job: ScheduledJob): Pick<Facts, "followers" | "upstream" | "joinsAt"> & Partial<Pick<Facts, "readiness">> {
+  factsOf(job: ScheduledJob): Pick<Facts, "followers" | "upstream" | "joinsAt"> & Partial<Pick<Facts, "specCheck">> {
     if (isDeleted(job)) return {};
     const followers = this.followersOf(job);
     if (job.spec.after === undefined) return { followers };
     const joinsAt = this.positionToJoin(job, job.spec.after);
     const hasJoined = isInitialised(job) && job.status.upstream?.name === job.spec.after;
-    if (!hasJoined && !joinsAt) return { followers, readiness: "checking" };
-    const { upstream, first, fault } = chainOf(job, (name) => this.find(keyOf({ ...job.metadata, name })));
-    if (!upstream) return { followers, joinsAt, readiness: { reason: "InvalidAfter", message: fault! } };
+    if (!hasJoined && !joinsAt) return { followers, specCheck: "checking" };
+    const { upstream, first, validationError } = chainOf(job, (name) => this.find(keyOf({ ...job.metadata, name })));
+    if (!upstream) return { followers, joinsAt, specCheck: { reason: "InvalidAfter", message: validationError! } };
     const feed = feedOf(upstream);
     // Ready means that no outcome can pass the job by.
     const awaitsFeed = isInitialised(upstream) && !feed;
-    return { followers, joinsAt, upstream: { feed, first }, ...(awaitsFeed && { readiness: "checking" }) };
+    return { followers, joinsAt, upstream: { feed, first }, ...(awaitsFeed && { specCheck: "checking" }) };
   }
 
   private followersOf(job: ScheduledJob): Facts["followers"] {

@@ -50,10 +50,10 @@ const DEMAND_FIELDS = [
   "dueSince",
   "throttle",
 ] as const;
-const NOT_IN_LINE: Turn = { admitted: false };
+const NOT_IN_LINE: Turn = { granted: false };
 
 /** Lets jobs start while there is room, in order of due time. It knows only jobs that run, wait or throttle. */
-export class Admission {
+export class ConcurrencyLimiter {
   private readonly members = new Map<string, Member>();
   private readonly pools = new Map<string, Pool>();
   /** The groups whose line may move. Only those are looked at, since a line can be thousands long. */
@@ -75,23 +75,23 @@ export class Admission {
     const staysInLine = before?.demand.dueSince !== undefined && before.demand.group === demand.group;
     const keepsTurn = staysInLine && before.demand.isReserved === demand.isReserved;
     const since = staysInLine ? before.turn.since : now;
-    const turn = dueSince === undefined ? NOT_IN_LINE : keepsTurn ? before.turn : { admitted: false, since };
+    const turn = dueSince === undefined ? NOT_IN_LINE : keepsTurn ? before.turn : { granted: false, since };
     const handlerPool = demand.handler === undefined ? undefined : this.join(handlerKey(demand.handler));
     const member = { uid, demand, turn, groupPool: this.join(demand.group), handlerPool };
     this.members.set(uid, member);
     if (throttle < Infinity) handlerPool?.throttles.set(uid, throttle);
-    if (isRunning || turn.admitted) hold(member);
-    if (dueSince !== undefined && !turn.admitted) getInLine(member);
+    if (isRunning || turn.granted) hold(member);
+    if (dueSince !== undefined && !turn.granted) getInLine(member);
     this.changed.add(member.groupPool);
   }
 
   /** Gives the jobs for which there is room now. */
-  admit(): string[] {
+  grant(): string[] {
     if (this.changed.size === 0) return [];
     const groups = [...new Set([...this.changed, ...this.throttled])];
     this.changed.clear();
     this.throttled.clear();
-    const admitted: string[] = [];
+    const granted: string[] = [];
     const full = new Set<Pool>();
     const throttles = new Map<Pool, number>();
     const hasRoom = (pool: Pool, { uid, demand }: Member, limit: number): boolean => {
@@ -113,9 +113,9 @@ export class Admission {
       member.turn.throttled = fitsGroup && handlerPool && !hasRoom(handlerPool, member, throttleOf(handlerPool));
       if (member.turn.throttled) this.throttled.add(groupPool);
       if (!fitsGroup || member.turn.throttled) return true;
-      member.turn.admitted = true;
+      member.turn.granted = true;
       hold(member);
-      admitted.push(uid);
+      granted.push(uid);
       return false;
     };
 
@@ -131,7 +131,7 @@ export class Admission {
       }
       line.splice(kept, looked - kept);
     }
-    return admitted;
+    return granted;
   }
 
   private join(key: string): Pool {
@@ -189,7 +189,7 @@ function hold(member: Member): void {
   const { uid, demand, turn } = member;
   for (const pool of poolsOf(member)) {
     pool.holders.add(uid);
-    if (demand.isFinishing && !turn.admitted) pool.finishing.add(uid);
+    if (demand.isFinishing && !turn.granted) pool.finishing.add(uid);
     else pool.finishing.delete(uid);
   }
 }

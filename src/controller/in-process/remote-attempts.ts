@@ -1,9 +1,9 @@
 import type { Cancel, Clock } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { Run, ScheduledJob, SchedulerProcess } from "../../api/scheduled-job.js";
-import { findCrowd } from "../../rules/crashes.js";
-import { interrupted, type Crowd, type Report } from "../../rules/facts.js";
-import type { Finding, Liveness, Witness } from "../ports.js";
+import { findContention } from "../../rules/crashes.js";
+import { interrupted, type Contention, type Report } from "../../rules/facts.js";
+import type { Finding, Liveness, LivenessCheck } from "../ports.js";
 
 const RETRY_MS = 1000;
 
@@ -13,7 +13,7 @@ interface Inquiry {
   askedAt: number;
   callError?: string;
   /** Counted when the crash is first known, since its victims are then recorded one by one. */
-  crowd?: Crowd;
+  contention?: Contention;
   /** The jobs that wait for the answer. Set while a call is under way, and for a moment after one that failed. */
   askers?: Set<string>;
   cancelRetry?: Cancel;
@@ -25,7 +25,7 @@ export class RemoteAttempts {
   private isStopped = false;
 
   constructor(
-    private readonly ports: { witness: Witness; clock: Clock },
+    private readonly ports: { livenessOf: LivenessCheck; clock: Clock },
     private readonly on: { jobs(): ScheduledJob[]; changed(uid: string): void },
   ) {}
 
@@ -62,7 +62,7 @@ export class RemoteAttempts {
   }
 
   private async call(runner: SchedulerProcess, inquiry: Inquiry): Promise<void> {
-    const { witness, clock } = this.ports;
+    const { livenessOf, clock } = this.ports;
     const tell = (): void => inquiry.askers?.forEach((uid) => this.on.changed(uid));
     const finish = (): void => {
       tell();
@@ -70,10 +70,10 @@ export class RemoteAttempts {
     };
     const askedAt = clock.monotonic();
     try {
-      const liveness = await witness(runner);
+      const liveness = await livenessOf(runner);
       const hasCrashed = liveness.state === "gone" && liveness.crashed && !liveness.culprit;
-      const crowd = hasCrashed ? findCrowd(this.on.jobs(), runner.id, clock.now()) : undefined;
-      Object.assign(inquiry, { liveness, crowd, askedAt, callError: undefined });
+      const contention = hasCrashed ? findContention(this.on.jobs(), runner.id, clock.now()) : undefined;
+      Object.assign(inquiry, { liveness, contention, askedAt, callError: undefined });
       finish();
     } catch (error) {
       inquiry.callError = errorLine(error);
@@ -83,11 +83,11 @@ export class RemoteAttempts {
   }
 }
 
-function toReport({ liveness, crowd }: Inquiry, runner: SchedulerProcess, run: Run): Report {
+function toReport({ liveness, contention }: Inquiry, runner: SchedulerProcess, run: Run): Report {
   if (!liveness) return { state: "unknown" };
   if (liveness.state !== "gone") return { state: "elsewhere", seenAlive: liveness.state === "alive" };
   const { cause, crashed, culprit, at } = liveness;
-  const blameless = !crashed || crowd !== undefined || (culprit !== undefined && culprit !== run.id);
-  const outcome = interrupted(`The scheduler ${runner.name} ${cause} in mid-run`, { crashed, blameless, crowd });
+  const blameless = !crashed || contention !== undefined || (culprit !== undefined && culprit !== run.id);
+  const outcome = interrupted(`The scheduler ${runner.name} ${cause} in mid-run`, { crashed, blameless, contention });
   return { state: "ended", outcome, endedAt: at };
 }

@@ -6,7 +6,7 @@ import type { Logger } from "pino";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import type { StopCause } from "../../rules/facts.js";
 import { MINUTE, SECOND } from "../../schedule/duration.js";
-import type { Election } from "../leader-election.js";
+import type { LeaderElection } from "../leader-election.js";
 import type { OwnAttempt } from "./local-attempts.js";
 
 const CHECK_EVERY_MS = 250;
@@ -16,7 +16,7 @@ const WAIT_FOR_STANDBY_MS = 3 * SECOND;
 const WAIT_FOR_RESTARTING_PEER_MS = 6 * MINUTE;
 
 interface Host {
-  election: Election;
+  election: LeaderElection;
   attempts(): OwnAttempt[];
   mustExitNow(): boolean;
   /** The process is to exit now, with no grace for the runs that are left. */

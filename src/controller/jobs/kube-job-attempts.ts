@@ -4,14 +4,14 @@ import type { FailureLog } from "../../lib/failure-log.js";
 import { phaseOf, type Phase } from "../../api/phase.js";
 import type { ScheduledJob } from "../../api/scheduled-job.js";
 import { placeInLine } from "../../api/settings.js";
-import type { BatchEffect } from "../../rules/effects.js";
-import type { BatchJob, Failure, Report } from "../../rules/facts.js";
+import type { KubeJobEffect } from "../../rules/effects.js";
+import type { KubeJob, Failure, Report } from "../../rules/facts.js";
 import { invocationOf } from "../../rules/invocation.js";
-import type { BatchStore, Finding } from "../ports.js";
-import { Queue } from "../work-queue.js";
+import type { KubeJobStore, Finding } from "../ports.js";
+import { WorkQueue } from "../work-queue.js";
 
 const CONCURRENT_CALLS = 8;
-const RANKS = { stop: 0, remove: 0, release: 1, read: 1, create: 2, reattach: 3, updateCronJob: 3 };
+const RANKS = { stop: 0, remove: 0, unsuspend: 1, read: 1, create: 2, reattach: 3, updateCronJob: 3 };
 const CLEAN_UP_RANK = 3;
 /** The end of a queue key. A Job that cannot be cleaned up must not hold back the calls of the next attempt. */
 const CLEAN_UP = "/clean-up";
@@ -21,7 +21,7 @@ interface Calls {
   claim: number;
   /** The answers to the create, and to the latest read. */
   created?: Report;
-  read?: { report: Report; batchJob: BatchJob | undefined; askedAt: number };
+  read?: { report: Report; kubeJob: KubeJob | undefined; askedAt: number };
   /** Whether the cache has changed since that read began. */
   isOutdated?: boolean;
   callError?: string;
@@ -33,16 +33,16 @@ interface Calls {
  * A stalled ex-leader can create a Job at any later time, when its name is free again. So a Job is created
  * suspended, and only one whose UID is recorded in status is released. A recorded Job is never created again.
  */
-export class BatchAttempts {
+export class KubeJobAttempts {
   private readonly calls = new Map<string, Calls>();
-  private readonly wanted = new Map<string, { job: ScheduledJob; effects: BatchEffect[] }>();
-  private readonly queue: Queue;
+  private readonly wanted = new Map<string, { job: ScheduledJob; effects: KubeJobEffect[] }>();
+  private readonly queue: WorkQueue;
 
   constructor(
-    private readonly ports: { batch: BatchStore; clock: Clock },
+    private readonly ports: { kubeJobs: KubeJobStore; clock: Clock },
     private readonly on: { changed(uid: string): void; progressed(): void; logFailure: FailureLog },
   ) {
-    this.queue = new Queue(
+    this.queue = new WorkQueue(
       ports.clock,
       { atOnce: CONCURRENT_CALLS },
       {
@@ -69,31 +69,31 @@ export class BatchAttempts {
     if (calls) calls.isOutdated = true;
   }
 
-  observe({ metadata }: ScheduledJob, { attempt }: Phase, cached: BatchJob[]): Finding {
+  observe({ metadata }: ScheduledJob, { attempt }: Phase, cached: KubeJob[]): Finding {
     const known = this.calls.get(metadata.uid);
     const { created, read, isOutdated, callError }: Partial<Calls> = known?.claim === attempt.claim ? known : {};
     if (!attempt.batchJobUid) return { report: created ?? { state: "unknown" }, ageMs: Infinity, callError };
     if (read && (!isOutdated || read.report.state === "ended")) {
       return {
         report: read.report,
-        batchJob: read.batchJob,
+        kubeJob: read.kubeJob,
         ageMs: this.ports.clock.monotonic() - read.askedAt,
         callError,
       };
     }
     // Absence from a cache proves nothing.
-    const batchJob = cached.find(({ uid, inferred }) => uid === attempt.batchJobUid && !inferred);
-    return { report: batchJob?.report ?? { state: "unknown" }, ageMs: Infinity, callError, batchJob };
+    const kubeJob = cached.find(({ uid, inferred }) => uid === attempt.batchJobUid && !inferred);
+    return { report: kubeJob?.report ?? { state: "unknown" }, ageMs: Infinity, callError, kubeJob };
   }
 
   /** A ScheduledJob as the detached Job of its last attempt remembers it, unless `known` has recorded that Job. */
   recall(uid: string, known: ScheduledJob | undefined): ScheduledJob | undefined {
-    const { batch } = this.ports;
-    const [last] = batch.cached(uid, known?.metadata.namespace).sort((a, b) => b.claim - a.claim);
+    const { kubeJobs } = this.ports;
+    const [last] = kubeJobs.cached(uid, known?.metadata.namespace).sort((a, b) => b.claim - a.claim);
     const isOver = !last?.detached || (last.deleting && last.report.state === "ended");
     const { claims = 0, attempt } = known?.status ?? {};
     const recordedClaims = attempt && !attempt.process && !attempt.batchJobUid ? claims - 1 : claims;
-    const owner = isOver || last.claim <= recordedClaims ? undefined : batch.ownerOf(last);
+    const owner = isOver || last.claim <= recordedClaims ? undefined : kubeJobs.ownerOf(last);
     const phase = owner && phaseOf(owner.status);
     if (!owner || !phase || !last) return undefined;
     const recorded = {
@@ -104,10 +104,10 @@ export class BatchAttempts {
   }
 
   /** Replaces the calls that are still to be made for the job. */
-  perform(job: ScheduledJob, effects: BatchEffect[]): void {
+  perform(job: ScheduledJob, effects: KubeJobEffect[]): void {
     const { uid } = job.metadata;
-    const isCleanUp = (effect: BatchEffect): boolean =>
-      "batchJob" in effect ? effect.batchJob.uid !== job.status.attempt?.batchJobUid : effect.kind === "updateCronJob";
+    const isCleanUp = (effect: KubeJobEffect): boolean =>
+      "kubeJob" in effect ? effect.kubeJob.uid !== job.status.attempt?.batchJobUid : effect.kind === "updateCronJob";
     const forAttempt = effects.filter((effect) => !isCleanUp(effect));
     this.want(uid, job, forAttempt);
     this.want(uid + CLEAN_UP, job, effects.filter(isCleanUp));
@@ -125,7 +125,7 @@ export class BatchAttempts {
     this.queue.stop();
   }
 
-  private want(key: string, job: ScheduledJob, effects: BatchEffect[]): void {
+  private want(key: string, job: ScheduledJob, effects: KubeJobEffect[]): void {
     if (effects.length > 0) this.wanted.set(key, { job, effects });
     else if (!this.wanted.delete(key)) return;
     this.enqueue(key);
@@ -150,7 +150,7 @@ export class BatchAttempts {
     const hadError = calls?.callError !== undefined;
     if (calls) calls.callError = failures.length > 0 ? errorLine(failures[0]) : undefined;
     // What the other calls bring about comes by the watch. To decide again before that would only repeat them.
-    const hasNews = hadError || failures.length > 0 || effects.some((effect) => !("batchJob" in effect));
+    const hasNews = hadError || failures.length > 0 || effects.some((effect) => !("kubeJob" in effect));
     if (calls && hasNews) this.on.changed(job.metadata.uid);
     if (failures.length > 0) throw failures[0];
     const still = this.wanted.get(key);
@@ -167,13 +167,13 @@ export class BatchAttempts {
     return calls;
   }
 
-  private async call(job: ScheduledJob, effect: BatchEffect, calls: Calls | undefined): Promise<void> {
-    const { batch, clock } = this.ports;
-    if ("batchJob" in effect) {
-      const { kind, batchJob } = effect;
-      return kind === "reattach" ? batch.reattach(batchJob, job) : batch[kind](batchJob);
+  private async call(job: ScheduledJob, effect: KubeJobEffect, calls: Calls | undefined): Promise<void> {
+    const { kubeJobs, clock } = this.ports;
+    if ("kubeJob" in effect) {
+      const { kind, kubeJob } = effect;
+      return kind === "reattach" ? kubeJobs.reattach(kubeJob, job) : kubeJobs[kind](kubeJob);
     }
-    if (effect.kind === "updateCronJob") return batch.updateCronJob?.(job, effect.times);
+    if (effect.kind === "updateCronJob") return kubeJobs.updateCronJob?.(job, effect.times);
     const phase = phaseOf(job.status);
     if (!phase || !calls) return;
     if (effect.kind === "create") return void (calls.created = await this.create(job, phase));
@@ -182,7 +182,7 @@ export class BatchAttempts {
   }
 
   private async create(job: ScheduledJob, { run, attempt }: Phase): Promise<Report> {
-    const created = await this.ports.batch.create(
+    const created = await this.ports.kubeJobs.create(
       job,
       run.batchJob ?? "",
       attempt.claim,
@@ -194,14 +194,14 @@ export class BatchAttempts {
   }
 
   private async read({ metadata }: ScheduledJob, { run, attempt }: Phase, askedAt: number): Promise<Calls["read"]> {
-    const batchJob = await this.ports.batch.read(run.batchJob ?? "", attempt.batchJobUid ?? "", metadata.namespace);
+    const kubeJob = await this.ports.kubeJobs.read(run.batchJob ?? "", attempt.batchJobUid ?? "", metadata.namespace);
     const gone = failed("Interrupted", `The Job ${run.batchJob} was deleted before its outcome was recorded.`);
-    return { report: batchJob?.report ?? gone, askedAt, batchJob };
+    return { report: kubeJob?.report ?? gone, askedAt, kubeJob };
   }
 }
 
-function isSameCall(a: BatchEffect, b: BatchEffect): boolean {
-  const target = (effect: BatchEffect): string => ("batchJob" in effect ? effect.batchJob.uid : JSON.stringify(effect));
+function isSameCall(a: KubeJobEffect, b: KubeJobEffect): boolean {
+  const target = (effect: KubeJobEffect): string => ("kubeJob" in effect ? effect.kubeJob.uid : JSON.stringify(effect));
   return a.kind === b.kind && target(a) === target(b);
 }
 

@@ -4,7 +4,7 @@ import type { FailureLog } from "../../lib/failure-log.js";
 import { phaseOf } from "../../api/phase.js";
 import type { ScheduledJob } from "../../api/scheduled-job.js";
 import type { Notes } from "../../rules/facts.js";
-import type { BatchStore, LogCursor } from "../ports.js";
+import type { KubeJobStore, LogCursor } from "../ports.js";
 
 const FIRST_LOOK_MS = 2000;
 /** A checkpoint that has not been read is lost with its node. */
@@ -25,7 +25,7 @@ export class PodProgress {
   private readonly watched = new Map<string, Watched>();
 
   constructor(
-    private readonly ports: { batch: BatchStore; clock: Clock },
+    private readonly ports: { kubeJobs: KubeJobStore; clock: Clock },
     private readonly on: { changed(uid: string): void; logFailure: FailureLog },
   ) {}
 
@@ -35,7 +35,7 @@ export class PodProgress {
   }
 
   track({ metadata: { uid }, spec, status }: ScheduledJob, leads: boolean): void {
-    const isShowing = leads && this.ports.batch.notesOf && spec.handler && phaseOf(status)?.name === "inPod";
+    const isShowing = leads && this.ports.kubeJobs.notesOf && spec.handler && phaseOf(status)?.name === "inPod";
     const jobUid = isShowing ? status.attempt?.batchJobUid : undefined;
     if (jobUid === this.watched.get(uid)?.jobUid) return;
     this.forget(uid);
@@ -56,7 +56,7 @@ export class PodProgress {
 
   private lookLater(uid: string, watched: Watched, round: number): void {
     const look = async (): Promise<void> => {
-      const notes = await this.ports.batch
+      const notes = await this.ports.kubeJobs
         .notesOf?.(uid, watched.jobUid, watched.cursor)
         .catch((error: unknown) => void this.on.logFailure("could not read a Pod's progress", error));
       if (this.watched.get(uid) !== watched) return;

@@ -85,9 +85,9 @@ export class OutboxDelivery {
       const queued = new Set(channel.queue.map(({ run }) => fingerprintOf(run)));
       const waiting = unheard(job, channel).filter((run) => !queued.has(fingerprintOf(run)));
       const isOwn = (run: Run): boolean => runs.some((each) => fingerprintOf(each) === fingerprintOf(run));
-      const hearsChanges = channel.listener.hearsChanges && channel.failures === 0;
+      const wantsChanges = channel.listener.wantsChanges && channel.failures === 0;
       const own = runs.flatMap((run) =>
-        hasEnded(run) ? waiting.filter((each) => fingerprintOf(each) === fingerprintOf(run)) : hearsChanges ? run : [],
+        hasEnded(run) ? waiting.filter((each) => fingerprintOf(each) === fingerprintOf(run)) : wantsChanges ? run : [],
       );
       // What another replica left goes first, to keep the order.
       if (own.length > 0 || runs.length === 0 || waiting.some((run) => run.foldedSince))
@@ -218,7 +218,7 @@ export class OutboxDelivery {
     const about = { ...inLog(change.job), runId: change.run.id };
     try {
       // Not in the middle of the engine's own step.
-      const call = Promise.resolve().then(() => listener.hear(change));
+      const call = Promise.resolve().then(() => listener.deliver(change));
       if (await within(this.ports.clock, CALL_TIMEOUT_MS, call)) return true;
       this.on.logFailure(`${listener.name} timed out`, "It took over 15s.", about);
     } catch (error) {

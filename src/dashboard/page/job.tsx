@@ -60,7 +60,7 @@ export function JobPage({
           <a href={jobLink(`${job.namespace}/${job.after}`)}>{job.upstream}</a>. This job runs after it has succeeded.
         </p>
       )}
-      {job && !view.isArchiveDown && <Unheard {...job} />}
+      {job && !view.isArchiveDown && <Undelivered {...job} />}
       {job && <Requests job={job} open={view.requests} />}
       {job && <Failures job={job} zone={zone} />}
       <div class="split">
@@ -212,7 +212,7 @@ function About({ job, now, zone }: { job: JobRow & JobFacts; now: number; zone: 
   );
 }
 
-function Unheard({ unheard, dropped }: JobFacts): VNode | null {
+function Undelivered({ unheard, dropped }: JobFacts): VNode | null {
   if (unheard === 0) return null;
   return (
     <p class="banner warn">

@@ -78,7 +78,7 @@ function Details({ following, ...props }: RunProps & { following: RunRow[] }): V
         {link(row.run.id, row.job)} <RunPill run={row.run} />
       </div>
     ));
-  const isStretch = (run.count ?? 1) > 1;
+  const isRange = (run.count ?? 1) > 1;
   const replays = runs.filter(({ retryOf, id }) => retryOf === run.id && id !== run.repairedBy);
   const going = job?.lastRun && !job.lastRun.finishedAt && job.lastRun.id !== run.id && job.lastRun;
   const canResume = job && isKept && run.status === "Failed" && !run.repairedBy;
@@ -90,17 +90,14 @@ function Details({ following, ...props }: RunProps & { following: RunRow[] }): V
         <h2>{run.id}</h2>
         <CopyLink job={view.id} run={run.id} />
         {job && (
-          <ActionButton
-            {...replay(job, run)}
-            {...((!run.finishedAt || isStretch || !isKept) && { intent: undefined })}
-          />
+          <ActionButton {...replay(job, run)} {...((!run.finishedAt || isRange || !isKept) && { intent: undefined })} />
         )}
       </div>
       {run.progress && <ProgressBar {...run.progress} />}
       <Facts
         of={{
-          [isStretch ? "From" : "Scheduled for"]: time(run.scheduledAt),
-          Through: isStretch && time(run.through),
+          [isRange ? "From" : "Scheduled for"]: time(run.scheduledAt),
+          Through: isRange && time(run.through),
           Started: time(run.startedAt),
           Duration: run.durationMs !== undefined && duration(run.durationMs, !!run.batchJob),
           Attempts: run.attempts !== undefined && `${run.attempts} of ${Math.max(run.attempts, job?.maxAttempts ?? 0)}`,

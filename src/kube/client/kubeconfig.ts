@@ -6,7 +6,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { isAlias, isScalar, parseDocument, visit } from "yaml";
 import { messageOf } from "../../lib/error-text.js";
-import { namespaceFault } from "../../api/metadata-rules.js";
+import { validateNamespace } from "../../api/metadata-rules.js";
 import { quote } from "../../schedule/errors.js";
 import { targetOf } from "./app-config.js";
 
@@ -102,9 +102,11 @@ export function findTarget(options: TargetOptions): Target {
       ? targetOf(kubeconfig, context)
       : asKubectl({ ...options, kubeconfig });
   const namespace = options.namespace || target.namespace;
-  const fault = namespaceFault(namespace);
-  if (fault)
-    throw new Error(namespace.includes(",") ? `${quote(namespace)} names several namespaces: give one.` : `${fault}.`);
+  const validationError = validateNamespace(namespace);
+  if (validationError)
+    throw new Error(
+      namespace.includes(",") ? `${quote(namespace)} names several namespaces: give one.` : `${validationError}.`,
+    );
   return { ...target, namespace };
 }
 

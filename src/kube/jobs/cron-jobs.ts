@@ -1,11 +1,11 @@
-import { followedOf, handoverFault, handoverOf, type Handover } from "../../api/cron-job.js";
+import { followedOf, validateHandover, handoverOf, type Handover } from "../../api/cron-job.js";
 import { keyOf, type Followed, type ScheduledJob } from "../../api/scheduled-job.js";
 import { laterTimes } from "../../rules/jobs/cron-job.js";
 import type { CronJobState, CronJobTimes } from "../../rules/facts.js";
 import { OWNER_LABEL, type JobTemplate } from "./job-manifest.js";
 import { hasCode, ignoring } from "../client/api-error.js";
 import { MERGE_PATCH, type Api } from "../client/api.js";
-import { Collection, type CollectionHooks } from "../informer.js";
+import { Informer, type InformerHooks } from "../informer.js";
 import { conditionOf, identityOf, type Job, type StoredCronJob } from "../objects.js";
 
 const SCHEDULED_AT_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp";
@@ -24,8 +24,8 @@ export const OWN_JOBS = { resource: "jobs", labelSelector: `!${OWNER_LABEL}`, sl
 
 /** The CronJobs that jobs run in place of, with the Jobs that those started themselves. Watched once a job names one. */
 export class CronJobs {
-  private readonly cronJobs: Collection<KnownCronJob>;
-  private readonly ownJobs: Collection<OwnJob>;
+  private readonly cronJobs: Informer<KnownCronJob>;
+  private readonly ownJobs: Informer<OwnJob>;
   /** By a CronJob's key, and then by the names of the jobs that name it: their UIDs. */
   private readonly named = new Map<string, Map<string, string>>();
   /** By a CronJob's key: the last write of its status, if that was refused. Only a later time is tried again. */
@@ -35,16 +35,16 @@ export class CronJobs {
     private readonly api: Api,
     private readonly on: { changed(uid: string): void; failed(this: void, error: unknown): void },
   ) {
-    const watching = <T>(groupOf: (item: T) => string): CollectionHooks<T> => {
+    const watching = <T>(groupOf: (item: T) => string): InformerHooks<T> => {
       const tell = (item: T): void => this.tell(groupOf(item));
       return { groupOf, changed: tell, deleted: tell, failed: on.failed };
     };
-    this.cronJobs = new Collection(
+    this.cronJobs = new Informer(
       api,
       { resource: "cronjobs", slim: toKnown },
       watching<KnownCronJob>(({ metadata }) => keyOf(metadata)),
     );
-    this.ownJobs = new Collection(
+    this.ownJobs = new Informer(
       api,
       OWN_JOBS,
       // One that has been orphaned no longer says whose it was.
@@ -64,15 +64,15 @@ export class CronJobs {
   stateOf({ metadata, status }: ScheduledJob, name: string): CronJobState {
     const key = keyOf({ ...metadata, name });
     const [cronJob] = this.cronJobs.group(key);
-    const fault = handoverFault(cronJob?.handover, name, metadata.name);
-    if (!cronJob) return { fault };
+    const validationError = validateHandover(cronJob?.handover, name, metadata.name);
+    if (!cronJob) return { validationError };
     const { uid, generation = 0 } = cronJob.followed;
     // Another replica has seen more of it, and to go back would count as an edit.
     const isBehind = uid === status.followed?.uid && generation < (status.followed?.generation ?? 0);
     const refusal = this.refusals.get(key);
     return {
       ...progressOf(cronJob, this.ownJobs.group(key)),
-      ...{ fault, followed: isBehind ? status.followed : cronJob.followed },
+      ...{ validationError, followed: isBehind ? status.followed : cronJob.followed },
       ...{ times: { ...cronJob.status, ...refusal?.times }, refusal: refusal?.message },
     };
   }
@@ -84,8 +84,8 @@ export class CronJobs {
   async claim({ metadata }: ScheduledJob, name: string, occurrence?: string): Promise<JobTemplate | string> {
     const api = this.api.inNamespace(metadata.namespace);
     const cronJob = await api.send<StoredCronJob>("GET", api.path("cronjobs", name)).catch(ignoring(404));
-    const fault = handoverFault(cronJob && handoverOf(cronJob), name, metadata.name);
-    if (fault !== undefined || !cronJob) return fault ?? "";
+    const validationError = validateHandover(cronJob && handoverOf(cronJob), name, metadata.name);
+    if (validationError !== undefined || !cronJob) return validationError ?? "";
     const { activeJob } = progressOf(cronJob, this.ownJobs.group(keyOf(cronJob.metadata)));
     if (activeJob) throw new Error(`${activeJob}, a Job that the CronJob itself started, has not ended.`);
     // After any other failure the run goes on, and `updateStatus` makes up for it.

@@ -24,8 +24,8 @@ export const COMMAND_ANNOTATION = `${GROUP}/command`;
 /** Beside that, under `job.follow`: all the rules of the CronJob's podFailurePolicy, for an eviction. */
 export const FAILURE_POLICY_ANNOTATION = `${GROUP}/failure-policy`;
 /** On the Job: when it was unsuspended. Whoever suspends it again later cannot get its Pod started a second time. */
-export const RELEASED_ANNOTATION = `${GROUP}/released-at`;
-export const NOT_RELEASED = "never";
+export const UNSUSPENDED_ANNOTATION = `${GROUP}/released-at`;
+export const NEVER_UNSUSPENDED = "never";
 
 /** On the Job: the ScheduledJob as it was at the claim, for a scheduler that never saw it. */
 export const SNAPSHOT_ANNOTATION = `${GROUP}/snapshot`;
@@ -44,7 +44,7 @@ const TRACKING =
 
 export type JobTemplate = StoredCronJob["spec"]["jobTemplate"];
 
-export function batchManifest(
+export function kubeJobManifest(
   job: ScheduledJob,
   { metadata: own, spec: { template, podFailurePolicy } }: JobTemplate,
   { name, claim, invocation }: { name: string; claim: number; invocation: Invocation },
@@ -70,7 +70,7 @@ export function batchManifest(
       annotations: {
         ...untracked(own?.annotations),
         ...annotations,
-        [RELEASED_ANNOTATION]: NOT_RELEASED,
+        [UNSUSPENDED_ANNOTATION]: NEVER_UNSUSPENDED,
         [SNAPSHOT_ANNOTATION]: JSON.stringify(snapshotOf(job)),
       },
       // While it is suspended it reaches neither its deadline nor a TTL, so only an owner can take it away.
@@ -159,13 +159,13 @@ function literal(name: string, value: string): { name: string; value: string } {
 }
 
 /** A JSON patch, which applies only to that very Job and only once. */
-export function releasePatch(uid: string, now: number): object[] {
+export function unsuspendPatch(uid: string, now: number): object[] {
   const pointer = (map: string, key: string): string => `/metadata/${map}/${key.replace("/", "~1")}`;
-  const releasedAt = pointer("annotations", RELEASED_ANNOTATION);
+  const unsuspendedAt = pointer("annotations", UNSUSPENDED_ANNOTATION);
   return [
     { op: "test", path: "/metadata/uid", value: uid },
-    { op: "test", path: releasedAt, value: NOT_RELEASED },
-    { op: "replace", path: releasedAt, value: formatInstant(now) },
+    { op: "test", path: unsuspendedAt, value: NEVER_UNSUSPENDED },
+    { op: "replace", path: unsuspendedAt, value: formatInstant(now) },
     { op: "replace", path: "/spec/suspend", value: false },
     { op: "add", path: "/metadata/ownerReferences", value: [] },
     { op: "add", path: pointer("labels", DETACHED_LABEL), value: "true" },

@@ -1,12 +1,12 @@
 import { HANDLER_CONTAINER } from "../../api/names.js";
-import type { BatchJob, Ended, Failure, Report } from "../../rules/facts.js";
+import type { KubeJob, Ended, Failure, Report } from "../../rules/facts.js";
 import { decodeResult } from "../../rules/jobs/termination-message.js";
 import {
   CLAIM_ANNOTATION,
   COMMAND_ANNOTATION,
   DETACHED_LABEL,
-  NOT_RELEASED,
-  RELEASED_ANNOTATION,
+  NEVER_UNSUSPENDED,
+  UNSUSPENDED_ANNOTATION,
   RUN_ANNOTATION,
 } from "./job-manifest.js";
 import { actionOnEviction, commandFailure, isDisturbedBy, stepsOf } from "./command-pod.js";
@@ -41,18 +41,20 @@ export interface Remains {
 
 export function isSuspendedAgain(job: Job): boolean {
   const isOver = conditionOf(job, "Complete") ?? conditionOf(job, "Failed");
-  return job.spec?.suspend === true && job.metadata.annotations?.[RELEASED_ANNOTATION] !== NOT_RELEASED && !isOver;
+  return (
+    job.spec?.suspend === true && job.metadata.annotations?.[UNSUSPENDED_ANNOTATION] !== NEVER_UNSUSPENDED && !isOver
+  );
 }
 
-export function toBatchJob(remains: Remains, now: number): BatchJob | undefined {
+export function toKubeJob(remains: Remains, now: number): KubeJob | undefined {
   const { job, pod, lostPod, suspendedJob } = remains;
   const metadata = (job ?? suspendedJob ?? pod ?? lostPod)?.metadata;
   if (!metadata) return undefined;
-  const releasedAt = job?.metadata.annotations?.[RELEASED_ANNOTATION];
+  const unsuspendedAt = job?.metadata.annotations?.[UNSUSPENDED_ANNOTATION];
   const deleting = !job || job.metadata.deletionTimestamp !== undefined;
-  const released = releasedAt !== NOT_RELEASED;
-  const since = Date.parse(releasedAt ?? "") || Date.parse(metadata.creationTimestamp);
-  let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { released, since, now });
+  const wasUnsuspended = unsuspendedAt !== NEVER_UNSUSPENDED;
+  const since = Date.parse(unsuspendedAt ?? "") || Date.parse(metadata.creationTimestamp);
+  let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { wasUnsuspended, since, now });
   // For as long as the Job exists, whoever suspended it can have it start another Pod.
   if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
   const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
@@ -62,7 +64,7 @@ export function toBatchJob(remains: Remains, now: number): BatchJob | undefined 
     uid: (job ?? suspendedJob)?.metadata.uid ?? metadata.labels?.[JOB_UID_LABEL] ?? "",
     claim: Number(metadata.annotations?.[CLAIM_ANNOTATION]),
     runId: metadata.annotations?.[RUN_ANNOTATION] ?? "",
-    released,
+    wasUnsuspended,
     detached: job?.metadata.labels?.[DETACHED_LABEL] !== undefined,
     suspendedAgain: suspendedJob !== undefined,
     deleting,
@@ -132,7 +134,7 @@ function commandEnd(remains: Remains, pod: Pod, endedAt: number): Ended {
 
 function podlessReport(
   remains: Remains,
-  { released, since, now }: { released: boolean; since: number; now: number },
+  { wasUnsuspended, since, now }: { wasUnsuspended: boolean; since: number; now: number },
 ): Report {
   const { job, lostPod } = remains;
   const last = lostPod && podReport(remains, lostPod, since, now);
@@ -149,7 +151,7 @@ function podlessReport(
   if (failure?.reason === "DeadlineExceeded") return failed("TimedOut", "Kubernetes ended the Job at its deadline.");
   if (failure || isComplete)
     return failed("Interrupted", "The Pod was evicted or deleted before its outcome was recorded.");
-  if (released || !job) return { state: "pending", since };
+  if (wasUnsuspended || !job) return { state: "pending", since };
   if (job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted before it could start.");
   const containers = job.spec?.template?.spec?.containers ?? [];
   const { image } = containers.find(({ name }) => name === HANDLER_CONTAINER) ?? containers[0] ?? {};

@@ -1,4 +1,4 @@
-import type { BatchStore, LogCursor } from "../../controller/ports.js";
+import type { KubeJobStore, LogCursor } from "../../controller/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
@@ -6,39 +6,39 @@ import { homeOf, SCHEDULER_LABEL } from "../../api/names.js";
 import { cronJobNameOf, schedulerOf, type ScheduledJob } from "../../api/scheduled-job.js";
 import { readSettings } from "../../api/settings.js";
 import { isSnapshot } from "../../api/validate.js";
-import type { BatchJob, CronJobState, CronJobTimes, Notes } from "../../rules/facts.js";
+import type { KubeJob, CronJobState, CronJobTimes, Notes } from "../../rules/facts.js";
 import type { Invocation } from "../../rules/invocation.js";
 import {
-  batchManifest,
+  kubeJobManifest,
   DETACHED_LABEL,
-  NOT_RELEASED,
+  NEVER_UNSUSPENDED,
   OWNER_LABEL,
   reattachPatch,
-  RELEASED_ANNOTATION,
-  releasePatch,
+  UNSUSPENDED_ANNOTATION,
+  unsuspendPatch,
   type JobTemplate,
   SNAPSHOT_ANNOTATION,
 } from "./job-manifest.js";
-import { isSuspendedAgain, JOB_UID_LABEL, toBatchJob } from "./job-report.js";
+import { isSuspendedAgain, JOB_UID_LABEL, toKubeJob } from "./job-report.js";
 import { hasCode, ignoring } from "../client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../client/api.js";
 import { listAll } from "../client/watch.js";
-import { Collection } from "../informer.js";
+import { Informer } from "../informer.js";
 import { CronJobs } from "./cron-jobs.js";
 import { hasFinished, type Job, type Pod, type PodTemplate } from "../objects.js";
 import { readNotes } from "./pod-notes.js";
 import { findTemplate, withServiceAccount } from "./pod-templates.js";
 import { slimJob, slimPod } from "./slim.js";
 
-type Named = Pick<BatchJob, "namespace" | "name">;
+type Named = Pick<KubeJob, "namespace" | "name">;
 
 const MAX_REMEMBERED = 200;
 
 /** Attempts as Jobs. */
-export class KubeBatchStore implements BatchStore {
-  private readonly templates: Collection<PodTemplate>;
-  private readonly jobs: Collection<Job>;
-  private readonly pods: Collection<Pod>;
+export class ClusterKubeJobStore implements KubeJobStore {
+  private readonly templates: Informer<PodTemplate>;
+  private readonly jobs: Informer<Job>;
+  private readonly pods: Informer<Pod>;
   private readonly cronJobs: CronJobs;
   /** Both by the namespace and UID of the Job. Only a Pod's last version says why it went, and a suspension may be over at once. */
   private readonly lostPods = new Map<string, Pod>();
@@ -70,9 +70,9 @@ export class KubeBatchStore implements BatchStore {
       else if (!this.isInUse) this.jobs.close();
     };
     const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
-    this.templates = new Collection(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
+    this.templates = new Informer(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
     this.cronJobs = new CronJobs(api, { changed: (uid) => this.changed?.(uid), failed });
-    this.jobs = new Collection<Job>(
+    this.jobs = new Informer<Job>(
       api,
       { resource: "jobs", labelSelector: OWNER_LABEL, slim: slimJob },
       {
@@ -84,7 +84,7 @@ export class KubeBatchStore implements BatchStore {
         },
       },
     );
-    this.pods = new Collection<Pod>(
+    this.pods = new Informer<Pod>(
       api,
       { resource: "pods", labelSelector: OWNER_LABEL, slim: slimPod },
       {
@@ -131,37 +131,37 @@ export class KubeBatchStore implements BatchStore {
     return this.cronJobs.updateStatus(job, cronJobNameOf(job)!, times);
   }
 
-  cached(ownerUid: string, namespace = this.jobs.group(ownerUid)[0]?.metadata.namespace): BatchJob[] {
+  cached(ownerUid: string, namespace = this.jobs.group(ownerUid)[0]?.metadata.namespace): KubeJob[] {
     const isThere = ({ metadata }: Job | Pod): boolean => metadata.namespace === namespace;
     const jobs = this.jobs.group(ownerUid).filter(isThere);
     const pods = this.pods.group(ownerUid).filter(isThere);
     const uids = new Set([...jobs.map(({ metadata }) => metadata.uid), ...pods.map(jobUidOf)]);
     return [...uids].flatMap((uid) => {
       const job = jobs.find(({ metadata }) => metadata.uid === uid);
-      const batchJob = this.combine(
+      const kubeJob = this.combine(
         `${namespace}/${uid}`,
         job,
         pods.filter((pod) => jobUidOf(pod) === uid),
       );
-      return batchJob ? { ...batchJob, inferred: batchJob.inferred || !job } : [];
+      return kubeJob ? { ...kubeJob, inferred: kubeJob.inferred || !job } : [];
     });
   }
 
   /** Whoever can create Jobs can write that annotation, so it speaks only for its own namespace. */
-  ownerOf({ uid, namespace }: BatchJob): ScheduledJob | undefined {
+  ownerOf({ uid, namespace }: KubeJob): ScheduledJob | undefined {
     const snapshot: unknown = JSON.parse(this.jobs.get(uid)?.metadata.annotations?.[SNAPSHOT_ANNOTATION] ?? "null");
     return isSnapshot(snapshot) && snapshot.metadata.namespace === namespace ? snapshot : undefined;
   }
 
-  async read(name: string, uid: string, namespace: string): Promise<BatchJob | undefined> {
+  async read(name: string, uid: string, namespace: string): Promise<KubeJob | undefined> {
     // The Job first: once it has failed or gone, no Pod can appear that the list would miss.
     const job = await this.readJob({ namespace, name, uid });
     const pods = await this.podsOf({ namespace, uid });
-    const batchJob = this.combine(`${namespace}/${uid}`, job, pods);
-    if (batchJob?.report.state !== "pending" || batchJob.report.cause) return batchJob;
+    const kubeJob = this.combine(`${namespace}/${uid}`, job, pods);
+    if (kubeJob?.report.state !== "pending" || kubeJob.report.cause) return kubeJob;
     return {
-      ...batchJob,
-      report: { ...batchJob.report, cause: await this.lastWarning(namespace, pods[0]?.metadata.uid ?? uid) },
+      ...kubeJob,
+      report: { ...kubeJob.report, cause: await this.lastWarning(namespace, pods[0]?.metadata.uid ?? uid) },
     };
   }
 
@@ -175,7 +175,7 @@ export class KubeBatchStore implements BatchStore {
     name: string,
     claim: number,
     invocation: Invocation,
-  ): ReturnType<BatchStore["create"]> {
+  ): ReturnType<KubeJobStore["create"]> {
     this.isInUse = true;
     const [{ namespace }, cronJob] = [job.metadata, cronJobNameOf(job)];
     const { trigger, follows, scheduledAt } = job.status.lastRun!;
@@ -185,7 +185,7 @@ export class KubeBatchStore implements BatchStore {
       refusalOf(job) ?? (await (cronJob ? this.cronJobs.claim(job, cronJob, occurrence) : this.chartTemplateOf(job)));
     // A CronJob that is going again runs this occurrence itself, so a retry could double it.
     if (typeof template === "string") return { refused: template, permanent: cronJob !== undefined };
-    const body = batchManifest(job, template, { name, claim, invocation });
+    const body = kubeJobManifest(job, template, { name, claim, invocation });
     let created: Job;
     try {
       created =
@@ -200,22 +200,22 @@ export class KubeBatchStore implements BatchStore {
     return this.combine(`${namespace}/${created.metadata.uid}`, created, []) ?? { refused: "It vanished." };
   }
 
-  async release(target: BatchJob): Promise<void> {
+  async unsuspend(target: KubeJob): Promise<void> {
     try {
-      await this.patch(target, releasePatch(target.uid, this.api.serverTime()), JSON_PATCH);
+      await this.patch(target, unsuspendPatch(target.uid, this.api.serverTime()), JSON_PATCH);
     } catch (error) {
       if (!hasCode(error, 422)) throw error;
       // A failed test and an admission policy's refusal have the same code.
       const job = await this.readJob(target);
-      if (job?.metadata.annotations?.[RELEASED_ANNOTATION] === NOT_RELEASED) throw error;
+      if (job?.metadata.annotations?.[UNSUSPENDED_ANNOTATION] === NEVER_UNSUSPENDED) throw error;
     }
   }
 
-  reattach(target: BatchJob, owner: ScheduledJob): Promise<void> {
+  reattach(target: KubeJob, owner: ScheduledJob): Promise<void> {
     return this.patch(target, reattachPatch(target.uid, owner), MERGE_PATCH);
   }
 
-  async stop(job: BatchJob): Promise<void> {
+  async stop(job: KubeJob): Promise<void> {
     const isStuck = job.report.state === "pending" && job.report.cause !== undefined;
     // A Pod's status lags, so one that has a node may be running although it does not say so.
     const started = isStuck ? [] : (await this.podsOf(job)).filter((pod) => pod.spec.nodeName);
@@ -230,7 +230,7 @@ export class KubeBatchStore implements BatchStore {
     }
   }
 
-  async remove({ namespace, name, uid }: BatchJob): Promise<void> {
+  async remove({ namespace, name, uid }: KubeJob): Promise<void> {
     // In the foreground, the Job stays for as long as its Pod does.
     const body = { propagationPolicy: "Foreground", preconditions: { uid } };
     const found = await this.api
@@ -282,14 +282,14 @@ export class KubeBatchStore implements BatchStore {
     if (isSuspendedAgain(job)) remember(this.suspendedJobs, `${job.metadata.namespace}/${job.metadata.uid}`, job);
   }
 
-  private combine(key: string, job: Job | undefined, pods: Pod[]): BatchJob | undefined {
+  private combine(key: string, job: Job | undefined, pods: Pod[]): KubeJob | undefined {
     // There is a second Pod only if someone else suspended the Job and resumed it.
     const pod = pods.find((each) => !hasFinished(each)) ?? pods[0];
     const remains = { job, pod, lostPod: this.lostPods.get(key), suspendedJob: this.suspendedJobs.get(key) };
-    return toBatchJob(remains, this.api.serverTime());
+    return toKubeJob(remains, this.api.serverTime());
   }
 
-  private async podsOf({ namespace, uid }: Pick<BatchJob, "namespace" | "uid">): Promise<Pod[]> {
+  private async podsOf({ namespace, uid }: Pick<KubeJob, "namespace" | "uid">): Promise<Pod[]> {
     const selection = { resource: "pods", labelSelector: `${JOB_UID_LABEL}=${uid}` } as const;
     return (await listAll<Pod>(this.api.inNamespace(namespace), selection)).items;
   }

@@ -1,11 +1,11 @@
 // What is cached of an attempt's Job and Pod. A scheduler of many namespaces keeps thousands that have finished.
 import { GROUP } from "../../api/names.js";
-import { DETACHED_LABEL, NOT_RELEASED, RELEASED_ANNOTATION, SNAPSHOT_ANNOTATION } from "./job-manifest.js";
+import { DETACHED_LABEL, NEVER_UNSUSPENDED, UNSUSPENDED_ANNOTATION, SNAPSHOT_ANNOTATION } from "./job-manifest.js";
 import { identityOf, type Container, type ContainerStatus, type Job, type Metadata, type Pod } from "../objects.js";
 
 export function slimJob({ metadata, spec, status }: Job): Job {
   const slim = slimMetadata(metadata);
-  const isHeld = metadata.annotations?.[RELEASED_ANNOTATION] === NOT_RELEASED;
+  const isHeld = metadata.annotations?.[UNSUSPENDED_ANNOTATION] === NEVER_UNSUSPENDED;
   if (!isHeld && !metadata.labels?.[DETACHED_LABEL]) delete slim.annotations?.[SNAPSHOT_ANNOTATION];
   const containers = isHeld ? (spec?.template.spec?.containers ?? []).map(({ name, image }) => ({ name, image })) : [];
   return {

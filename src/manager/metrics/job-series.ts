@@ -70,7 +70,7 @@ const GAUGES: JobGauge[] = [
   {
     name: "scheduledjobs_job_unheard_seconds",
     help: "For how long the oldest run in the outbox has waited for onRun or the archive, if over ten minutes.",
-    read: ({ health }) => seconds(health.unheardMs),
+    read: ({ health }) => seconds(health.undeliveredMs),
   },
   {
     name: "scheduledjobs_job_dropped_runs",
@@ -93,9 +93,9 @@ const GAUGES: JobGauge[] = [
 /** Whether any of the chart's alerts could fire for the job. Only then does one of a set have series of its own. */
 export function mayAlert({ job, health }: JobView, now: number): boolean {
   const isMissed = now - (lastMissedAt(job.status.history ?? [], job.status) ?? -Infinity) < HOUR;
-  const isUnheard = health.unheardMs !== undefined || now - Date.parse(job.status.dropped?.lastAt ?? "") < HOUR;
+  const isUndelivered = health.undeliveredMs !== undefined || now - Date.parse(job.status.dropped?.lastAt ?? "") < HOUR;
   return (
-    isUnheard ||
+    isUndelivered ||
     health.state === "not-ready" ||
     health.failure !== undefined ||
     health.overdueMs > LATE_AFTER_MS ||

@@ -6,7 +6,7 @@ import { LATE_AFTER_MS } from "../../api/settings.js";
 import { excludedUntil, parseExclusions } from "../../schedule/exclusions.js";
 import type { Draft, Situation } from "../draft.js";
 import { fullFeed } from "./feed.js";
-import { recordStretch, type NotRunReason } from "../history.js";
+import { recordRange, type NotRunReason } from "../history.js";
 import { requestedRunId } from "../requests.js";
 import { lateness, readyAt } from "../schedule.js";
 
@@ -131,7 +131,7 @@ function pass(draft: Draft, outcomes: HandedOutcome[], reason: NotRunReason): vo
   const isBetween = ({ scheduledAt }: HandedOutcome): boolean =>
     Date.parse(newest?.scheduledAt ?? "") < Date.parse(scheduledAt) && Date.parse(scheduledAt) < span.first;
   const joins = isAlike && !draft.status.inbox?.some(isBetween);
-  recordStretch(draft, span, reason, joins ? newest.through : undefined, {
+  recordRange(draft, span, reason, joins ? newest.through : undefined, {
     ...(!isScheduled(first) && {
       id: `${occurrenceId(draft.job, span.first)}-${trigger.toLowerCase()}-after-${number}`,
     }),

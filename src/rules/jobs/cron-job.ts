@@ -11,9 +11,9 @@ import { nextDueAt } from "../schedule.js";
 
 export const HANDOVER_SETTLES_MS = 6 * SECOND;
 
-export function handoverProblem({ cronJob, readiness }: Facts): Problem | undefined {
-  return readiness === "ready" && cronJob?.fault
-    ? { reason: "CronJobNotHandedOver", message: cronJob.fault }
+export function handoverProblem({ cronJob, specCheck }: Facts): Problem | undefined {
+  return specCheck === "ready" && cronJob?.validationError
+    ? { reason: "CronJobNotHandedOver", message: cronJob.validationError }
     : undefined;
 }
 

@@ -66,12 +66,12 @@ test("a job is overdue from its due time, and never while suspended or not ready
 
 test.for([
   ["create", "Claimed", 20 * 60],
-  ["release", "Queued", 5 * 60],
+  ["unsuspend", "Queued", 5 * 60],
 ])("a scheduler that dies before it can %s a Job leaves its run %s and overdue", async ([method, status, seconds]) => {
   const world = createWorld();
   world.add({ ...HOURLY, mode: "Job" });
   const scheduler = world.startSolo({
-    intercept: (name, call) => (name === `batch.${method}` ? scheduler.kill() : call()),
+    intercept: (name, call) => (name === `kubeJobs.${method}` ? scheduler.kill() : call()),
   });
   await world.pass("80m");
   expect(world.status().lastRun.status).toBe(status);

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { createApp } from "../../../docs/examples/tenants/app.mjs";
 import { defineSchedule, InvalidJobError, toJobName } from "../../../src/index.js";
-import { nameFault } from "../../../src/api/metadata-rules.js";
+import { validateName } from "../../../src/api/metadata-rules.js";
 import { createTestScheduler } from "../../../src/testing/index.js";
 import { pino } from "pino";
 
@@ -129,7 +129,7 @@ it("toJobName is valid, distinct and stable for any text", () => {
   const seen = new Map();
   const property = fc.property(text, text, (prefix, id) => {
     const name = toJobName(prefix, id);
-    expect([nameFault(name), name.length <= 63, seen.get(name) ?? [prefix, id]]).toEqual([
+    expect([validateName(name), name.length <= 63, seen.get(name) ?? [prefix, id]]).toEqual([
       undefined,
       true,
       [prefix, id],

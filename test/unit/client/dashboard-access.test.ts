@@ -25,7 +25,7 @@ beforeAll(async () => {
     ["other", "shop", "secret-of-another"],
   ]) {
     const writer = new ArchiveWriter(postgres.url, { namespace, scheduler, retentionMs: 1e13 }, console);
-    await writer.hear({
+    await writer.deliver({
       job: { metadata: { namespace, name, uid: name } },
       run: { ...run, id: `${name}-1`, args: { n: 1 } },
     });

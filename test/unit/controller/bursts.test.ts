@@ -25,7 +25,7 @@ async function nearlyDue(
     return call();
   };
   const heard = [];
-  const durableListeners = spec.args?.isHeard && [{ name: "onRun", hear: async ({ run }) => void heard.push(run) }];
+  const durableListeners = spec.args?.isHeard && [{ name: "onRun", deliver: async ({ run }) => void heard.push(run) }];
   const start = (more = {}) => world.startReplica({ intercept, hasJournal: true, durableListeners, ...more });
   const leader = start(options);
   await world.pass(1);

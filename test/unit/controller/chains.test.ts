@@ -265,7 +265,7 @@ describe("a backfill", () => {
   it("of a year reaches the end of a chain whose last step is the slowest, and holds up no night", async () => {
     const world = chain({ handlers: { export: takes("1s"), load: takes("1m"), report: takes("10m") } });
     const heard = [];
-    const archive = { name: "archive", hear: async ({ run }) => void heard.push(run) };
+    const archive = { name: "archive", deliver: async ({ run }) => void heard.push(run) };
     const replica = world.startSolo({ durableListeners: [archive] });
     await world.request(YEAR, "export");
     await world.pass("5h");

@@ -79,7 +79,7 @@ describe.each(["InProcess", "Job"])("deleting a job in mode %s", (mode) => {
     expect(world.calls.map(({ context }) => context.signal.aborted)).toEqual([false]);
     expect(ended(world)).toMatchObject([{ status: "Succeeded", durationMs: 600_000 }]);
     expect(heard.at(-1)).toEqual(ended(world)[0]);
-    expect(world.batch.cached(metadata.uid)).toEqual([]);
+    expect(world.kubeJobs.cached(metadata.uid)).toEqual([]);
   });
 
   it("keeps the run's timeout", async () => {
@@ -138,7 +138,7 @@ it("a scheduler that never saw a deleted job waits for its Job, announces its en
   await world.pass("5m");
   expect(world.times()).toEqual(["15:01:00", "15:06:00"]);
   expect(world.logged("run ended")[0].run).toMatchObject({ id: "job-20270104t150100", status: "Succeeded" });
-  expect(world.batch.cached(uid)).toEqual([]);
+  expect(world.kubeJobs.cached(uid)).toEqual([]);
 });
 
 it("so does one that last saw the job before that run", async () => {
@@ -158,15 +158,15 @@ it("so does one that last saw the job before that run", async () => {
   await world.pass("6m");
   expect(engine.isLeading).toBe(true);
   expect(world.logged("run ended")[0].run).toMatchObject({ id: "job-20270104t150100", status: "Succeeded" });
-  expect(world.batch.cached(uid)).toEqual([]);
+  expect(world.kubeJobs.cached(uid)).toEqual([]);
 });
 
 it("a Job goes back to its owner once its outcome is recorded", async () => {
   const world = soloWorld({ ...AT_FOUR, mode: "Job" }, takes("5m"));
   await world.pass("61m");
-  expect(world.batchJobs()).toMatchObject([{ detached: true }]);
+  expect(world.kubeJobs()).toMatchObject([{ detached: true }]);
   await world.pass("5m");
-  expect(world.batchJobs()).toMatchObject([{ detached: false }]);
+  expect(world.kubeJobs()).toMatchObject([{ detached: false }]);
 });
 
 describe("a crash of the leader", () => {

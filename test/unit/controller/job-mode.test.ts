@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { batchJobName } from "../../../src/rules/invocation.js";
+import { kubeJobName } from "../../../src/rules/invocation.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const spec = { cron: "0 16 * * *", mode: "Job" };
-const jobsOf = (world) => world.batchJobs();
+const jobsOf = (world) => world.kubeJobs();
 const writing = (state) => (method, _job, status) => method === "store.writeStatus" && status.lastRun?.status === state;
 
 it("an attempt goes through Claimed, Queued and Running", async () => {
@@ -15,11 +15,11 @@ it("an attempt goes through Claimed, Queued and Running", async () => {
 
 describe.each([
   ["claim", writing("Claimed")],
-  ["create", (method) => method === "batch.create"],
+  ["create", (method) => method === "kubeJobs.create"],
   ["record", writing("Queued")],
-  ["unsuspend", (method) => method === "batch.release"],
+  ["unsuspend", (method) => method === "kubeJobs.unsuspend"],
   ["outcome", writing("Succeeded")],
-  ["delete", (method) => method === "batch.remove"],
+  ["delete", (method) => method === "kubeJobs.remove"],
 ])("at the step %s", (_, isStep) => {
   const mishaps = {
     "dies just before": (scheduler) => scheduler.kill(),
@@ -67,7 +67,7 @@ it("a Job whose status write failed is adopted, and there is no second one", asy
 it("a Job that is deleted in mid-run is not recreated: the next attempt waits for its Pod, and has a new one", async () => {
   const world = soloWorld(spec, async ({ signal }, sleep) => (await sleep("1m"), signal.throwIfAborted()));
   await world.pass("1h10s");
-  await world.batch.remove(jobsOf(world)[0]);
+  await world.kubeJobs.remove(jobsOf(world)[0]);
   await world.pass("1h");
   expect(world.times()).toEqual(["16:00:00", "16:01:10"]);
   expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 2 });
@@ -88,7 +88,7 @@ it("names of 253 characters that differ only at the end give valid and distinct 
   const names = ["a", "b"].flatMap((last) =>
     [1, 2, 1_000_000].map((claim) => {
       const name = `${"x".repeat(49)}.${"y".repeat(202)}${last}`;
-      return batchJobName({ metadata: { name, uid: last } }, `${name}-20270104t160000`, claim);
+      return kubeJobName({ metadata: { name, uid: last } }, `${name}-20270104t160000`, claim);
     }),
   );
   expect(new Set(names).size).toBe(6);

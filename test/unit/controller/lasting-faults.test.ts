@@ -11,12 +11,12 @@ const health = (world) => healthOf(world.store.get("job"), world.clock.now());
 
 describe.each([
   ["create", "Claimed"],
-  ["release", "Queued"],
+  ["unsuspend", "Queued"],
 ])("when every call to %s a Job fails", (method, status) => {
   async function stuck(spec = {}) {
     const world = createWorld();
     world.add({ ...AT_FOUR, mode: "Job", job: { startTimeout: "5m" }, retry: { maxAttempts: 1 }, ...spec });
-    const scheduler = world.startSolo(refusing(`batch.${method}`));
+    const scheduler = world.startSolo(refusing(`kubeJobs.${method}`));
     await world.pass("1h1s");
     return { ...world, scheduler };
   }
@@ -30,7 +30,7 @@ describe.each([
     await world.pass(10);
     const error = expect.stringMatching(/within 5m: .*webhook is down/);
     expect(world.status().lastRun).toMatchObject({ status: "Failed", reason: "PodNotStarted", error });
-    expect([world.batchJobs(), world.calls]).toEqual([[], []]);
+    expect([world.kubeJobs(), world.calls]).toEqual([[], []]);
   });
 
   it.each([false, true])("a cancel works, with force %s", async (force) => {
@@ -63,7 +63,7 @@ describe.each([
 it("a Pod that cannot be stopped shows why within a minute, and cancel --force frees its job", async () => {
   const world = createWorld();
   world.add({ ...AT_FOUR, mode: "Job" }, takes("10h"));
-  world.startSolo(refusing("batch.stop"));
+  world.startSolo(refusing("kubeJobs.stop"));
   await world.pass("61m");
   await world.request({ action: "Cancel" });
   await world.pass(59);
@@ -75,7 +75,7 @@ it("a Pod that cannot be stopped shows why within a minute, and cancel --force f
 it("Jobs that cannot be cleaned up hold back no later attempt", async () => {
   const world = createWorld();
   world.add({ interval: "1m", mode: "Job" });
-  world.startSolo(refusing("batch.remove", "batch.reattach"));
+  world.startSolo(refusing("kubeJobs.remove", "kubeJobs.reattach"));
   await world.pass("10m");
   expect(world.times()).toEqual(world.times("for"));
   expect(world.calls).toHaveLength(10);
@@ -84,12 +84,12 @@ it("Jobs that cannot be cleaned up hold back no later attempt", async () => {
 it.each([
   ["cannot be seen", () => ({ state: "unknown" }), /replica-1, which cannot be seen alive, until 2027-01-04T17:01:00Z/],
   ["cannot be asked after", () => Promise.reject(new Error("pods is forbidden")), /replica-1: .*pods is forbidden/],
-])("a runner that %s shows within a minute, and holds up no other job of its handler", async (_, witness, said) => {
+])("a runner that %s shows within a minute, and holds up no other job of its handler", async (_, livenessOf, said) => {
   const world = soloWorld(AT_FOUR, takes("30m"));
   world.add({ cron: "2 16 * * *", handler: "./job.js" }, undefined, "sibling");
   await world.pass("61m");
   world.scheduler.kill();
-  world.startSolo({ witness });
+  world.startSolo({ livenessOf });
   await world.pass("1m");
   expect(health(world)).toMatchObject({ state: "waiting", problem: expect.stringMatching(said) });
   expect(world.callsOf("sibling")).toMatchObject([{ at: "2027-01-04T16:02:00Z" }]);
@@ -104,7 +104,7 @@ it("a run that another one's block brought down costs no attempt, and is not bla
   world.scheduler.kill();
   await world.pass(40);
   const died = { state: "gone", cause: "died", crashed: true, at: world.clock.now() };
-  world.startSolo({ witness: () => ({ ...died, culprit: "spinner-20270104t160000" }) });
+  world.startSolo({ livenessOf: () => ({ ...died, culprit: "spinner-20270104t160000" }) });
   await world.pass(1);
   expect(world.status().lastRun).toMatchObject({ status: "Succeeded", attempts: 1 });
   expect(world.status("spinner")).toMatchObject({ lastRun: { reason: "TimedOut" }, crashes: { count: 1 } });

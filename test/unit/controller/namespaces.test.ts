@@ -7,7 +7,7 @@ const scheduler = "cluster.scheduledjobs";
 
 function clusterWorld(command = () => {}) {
   const world = createWorld();
-  world.batch.check = async () => undefined;
+  world.kubeJobs.check = async () => undefined;
   world.handlers[""] = command;
   const add = (namespace, name, spec = {}) =>
     world.store.apply({

@@ -111,9 +111,9 @@ describe("every run that ends is heard", () => {
 it.each([
   ["fails", fail],
   ["hangs", never],
-])("a listener that always %s stops no job and no other listener, and 100 runs wait for it", async (_, hear) => {
+])("a listener that always %s stops no job and no other listener, and 100 runs wait for it", async (_, deliver) => {
   const world = listening({ interval: 1 });
-  world.start(undefined, [{ name: "archive", hear }]);
+  world.start(undefined, [{ name: "archive", deliver }]);
   await world.pass(130);
 
   expect([world.times(), world.heard.length]).toEqual([world.times("for"), 130]);
@@ -130,8 +130,9 @@ it.each([
 it("the archive hears what a run was given, whatever has been edited since", async () => {
   const world = listening({ interval: "1m", args: { rate: 1 } }, takes(30));
   const specs = [];
-  const hear = async ({ spec }) => (world.clock.now() < Date.parse("2027-01-04T15:03:00Z") ? fail() : specs.push(spec));
-  world.start(undefined, [{ name: "archive", hear }]);
+  const deliver = async ({ spec }) =>
+    world.clock.now() < Date.parse("2027-01-04T15:03:00Z") ? fail() : specs.push(spec);
+  world.start(undefined, [{ name: "archive", deliver }]);
   await world.pass(70);
   world.edit({ args: { rate: 2 } });
   await world.pass("3m");

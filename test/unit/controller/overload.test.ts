@@ -90,7 +90,7 @@ it("with a listener, a checkpoint of a run that began straight after another is 
   };
   const spec = { interval: 10, catchUp: "All" };
   const names = [...world.addMany("first", 80, spec, handler), ...world.addMany("second", 10, spec, handler)];
-  const durableListeners = [{ name: "onRun", hear: () => new Promise(() => {}) }];
+  const durableListeners = [{ name: "onRun", deliver: () => new Promise(() => {}) }];
   world.startSolo({ intercept: world.limitWrites(40), durableListeners });
   await world.pass(80);
   expect(world.status("second-0").outbox).toHaveLength(1);
@@ -125,7 +125,7 @@ describe("more runs than the API server can take", () => {
     const names = world.addMany("pod", 40, { interval: "1m", mode: "Job" });
     world.add({ interval: 1 }, undefined, "tick");
     const slowly = (call) => new Promise((resolve) => world.clock.after(3000, resolve)).then(call);
-    world.startSolo({ intercept: (method, call) => (method === "batch.create" ? slowly(call) : call()) });
+    world.startSolo({ intercept: (method, call) => (method === "kubeJobs.create" ? slowly(call) : call()) });
     await world.pass(90);
     expect(world.callsOf("tick").map(lateness)).toEqual(Array(90).fill(0));
     expect(statuses(world, names)).toEqual(new Set(["Succeeded"]));

@@ -17,7 +17,7 @@ function listener() {
     isUp: false,
     heard: [],
     name: "archive",
-    hear: async ({ run }) => (self.isUp ? self.heard.push(run) : fail()),
+    deliver: async ({ run }) => (self.isUp ? self.heard.push(run) : fail()),
   };
   return self;
 }
@@ -184,18 +184,18 @@ describe("a job that is created again during its run, under a leader that then h
 it("a checkpoint in a Pod's log reaches status, and the next attempt has it after the Pod has vanished", async () => {
   const world = createWorld();
   const line = JSON.stringify({ podCheckpoint: [{ customer: 20 }], msg: "progress" });
-  world.batch.notesOf = async () => notesIn(`${line}\nother output\n`);
+  world.kubeJobs.notesOf = async () => notesIn(`${line}\nother output\n`);
   world.add({ manual: true, mode: "Job" }, takes("1h"));
   world.startSolo();
   await world.request();
   await world.pass(5);
   expect(world.status().lastRun.checkpoint).toBe('{"customer":20}');
-  await world.batch.remove(world.batchJobs()[0]);
+  await world.kubeJobs.remove(world.kubeJobs()[0]);
   await world.pass("1m");
   expect(world.calls.map(({ context }) => context.resumeFrom)).toEqual([undefined, { customer: 20 }]);
 });
 
-it.each([[[]], [[{ name: "archive", needsSpec: true, hear: async () => {} }]]])(
+it.each([[[]], [[{ name: "archive", needsSpec: true, deliver: async () => {} }]]])(
   "a short run that succeeds costs two writes, and a status at most a tenth larger than in 0.2.0, with the listeners %j",
   async (durableListeners) => {
     async function measure(root) {

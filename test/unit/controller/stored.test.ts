@@ -19,7 +19,7 @@ describe("the jobs that 0.1.0 stored", () => {
       items.map((job) => ({ ...job, spec: { ...job.spec, historyLimit } })),
     );
     for (const name of ["report", "hold", "fail"]) world.handlers[`./handlers.js#${name}`] = () => {};
-    world.startSolo({ witness: async () => ({ state: "gone", cause: "was deleted", crashed: false }) });
+    world.startSolo({ livenessOf: async () => ({ state: "gone", cause: "was deleted", crashed: false }) });
     await world.pass("3m");
     return world;
   }
@@ -96,8 +96,8 @@ describe("the jobs that 0.2.0 left when it was killed in a burst", () => {
     const heard = [];
     world.startSolo({
       hasJournal: true,
-      durableListeners: [{ name: "onRun", hear: async ({ run }) => void heard.push(run.id) }],
-      witness: async () => ({ state: "gone", cause: "died", crashed: true }),
+      durableListeners: [{ name: "onRun", deliver: async ({ run }) => void heard.push(run.id) }],
+      livenessOf: async () => ({ state: "gone", cause: "died", crashed: true }),
     });
     await world.pass(25);
     for (const job of items.filter(markOf)) {

@@ -21,7 +21,7 @@ const rowsOf = (condition) => postgres.query(`select * from scheduledjobs_runs w
 async function archive(owner, namespace, run) {
   const writer = new ArchiveWriter(postgres.url, { scheduler: "default", retentionMs: CENTURY_MS, ...owner }, console);
   onTestFinished(() => writer.close());
-  await writer.hear({ job: { metadata: { namespace, name: "report", uid: "uid" } }, run });
+  await writer.deliver({ job: { metadata: { namespace, name: "report", uid: "uid" } }, run });
 }
 
 it.each(["default", "shop"])("keeps a job of the namespace %s under (dev), and reads it back", async (namespace) => {

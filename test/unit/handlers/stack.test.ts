@@ -11,7 +11,7 @@ it("a failed run keeps the top of its masked stack, for status and for the liste
   const heard = [];
   const world = createWorld();
   world.add({ interval: "1m", retry: { maxAttempts: 1 } }, chargeCustomer);
-  world.startSolo({ durableListeners: [{ name: "archive", hear: async ({ run }) => heard.push(run) }] });
+  world.startSolo({ durableListeners: [{ name: "archive", deliver: async ({ run }) => heard.push(run) }] });
   await world.pass(61);
   const { stack } = world.status().lastRun;
   expect(stack).toMatch(

@@ -1,7 +1,7 @@
 // A proxy in front of the API server can answer with anything. None of it may count as a lasting fault.
 import { expect, it } from "vitest";
 import { listAll } from "../../../src/kube/client/watch.js";
-import { kubeWitness } from "../../../src/kube/process-liveness.js";
+import { clusterLiveness } from "../../../src/kube/process-liveness.js";
 import { clusterJobs } from "../../../src/client/cluster-jobs.js";
 import { isTransient } from "../../../src/client/polling.js";
 import { event, item, list, serve, watched } from "./scripted-server.js";
@@ -42,7 +42,7 @@ it("a proxy's own 404 does not prove that a runner's Pod is gone", async () => {
     { code: 404, body: { message: "no Route matched with those values" } },
     { code: 404, body: { kind: "Status", message: 'pods "pod" not found' } },
   ]);
-  const fate = () => kubeWitness(api, { host: "here" })({ name: "pod", podUid: "u", host: "there" });
+  const fate = () => clusterLiveness(api, { host: "here" })({ name: "pod", podUid: "u", host: "there" });
   await expect(fate()).rejects.toMatchObject({ code: 0 });
   await expect(fate()).rejects.toMatchObject({ code: 0 });
   expect(await fate()).toMatchObject({ state: "gone" });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { toBatchJob } from "../../../src/kube/jobs/job-report.js";
+import { toKubeJob } from "../../../src/kube/jobs/job-report.js";
 import { podLiveness } from "../../../src/kube/process-liveness.js";
 import { BLOCKED_MESSAGE } from "../../../src/rules/crashes.js";
 
@@ -109,13 +109,13 @@ describe("a Job", () => {
       { job: job(), pod: leaving({ outcome: { kind: "deferred", deferMs: 1e300 }, startedAt: 1, endedAt: 2 }) },
       failed("PodFailed", /left no outcome/),
     ],
-  ])("%s", (_, remains, report) => expect(toBatchJob(remains, now).report).toMatchObject(report));
+  ])("%s", (_, remains, report) => expect(toKubeJob(remains, now).report).toMatchObject(report));
 });
 
 describe("an attempt costs nothing", () => {
-  const released = { "scheduledjobs.dev/released-at": "2027-01-04T09:59:00Z" };
+  const wasUnsuspended = { "scheduledjobs.dev/released-at": "2027-01-04T09:59:00Z" };
   const job = (conditions = []) => ({
-    metadata: { name: "job", uid: "job-uid", annotations: released },
+    metadata: { name: "job", uid: "job-uid", annotations: wasUnsuspended },
     status: { conditions },
   });
   const stopped = (status = {}) => pod({ state: exited("2027-01-04T11:00:00Z"), status });
@@ -129,12 +129,12 @@ describe("an attempt costs nothing", () => {
     ["but not when its Pod went over its own limit", { job: job(), pod: stopped({ reason: "Evicted" }) }, undefined],
     ["nor when its Job was deleted by hand", { pod: stopped() }, undefined],
   ])("%s", (_, remains, blameless) => {
-    const { outcome } = toBatchJob(remains, now).report;
+    const { outcome } = toKubeJob(remains, now).report;
     expect([outcome.reason, outcome.blameless]).toEqual(["Interrupted", blameless]);
   });
 
   it("but is not over while a Job that someone suspended could be resumed", () => {
-    expect(toBatchJob({ job: job(), suspendedJob: job(), lostPod: stopped() }, now).report.state).toBe("pending");
+    expect(toKubeJob({ job: job(), suspendedJob: job(), lostPod: stopped() }, now).report.state).toBe("pending");
   });
 
   it("when the scheduler's last words name another run", () => {

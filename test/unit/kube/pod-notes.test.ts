@@ -2,7 +2,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
 import { OWNER_LABEL } from "../../../src/kube/jobs/job-manifest.js";
 import { JOB_UID_LABEL } from "../../../src/kube/jobs/job-report.js";
-import { KubeBatchStore } from "../../../src/kube/jobs/kube-job-store.js";
+import { ClusterKubeJobStore } from "../../../src/kube/jobs/kube-job-store.js";
 import { createWorld, takes } from "../../support/world.js";
 import { list, serve } from "./scripted-server.js";
 
@@ -36,7 +36,7 @@ async function runningPod() {
       return !searchParams.has("watch") && list("1", [object(pathname.endsWith("pods") ? "pod" : "job")]);
     },
   });
-  const store = new KubeBatchStore(api, "default", () => {});
+  const store = new ClusterKubeJobStore(api, "default", () => {});
   onTestFinished(store.watch(() => {}));
   await vi.waitFor(() => expect(requests.filter(({ watch }) => watch)).toHaveLength(2), { timeout: 10_000 });
   const cursor = {};

@@ -1,9 +1,9 @@
 // Against a scripted server, for answers that a real one cannot be made to give on demand.
 import { expect, it, onTestFinished, vi } from "vitest";
 import { assertAccess } from "../../../src/kube/client/access.js";
-import { KubeBatchStore } from "../../../src/kube/jobs/kube-job-store.js";
-import { kubeJobStore } from "../../../src/kube/job-store.js";
-import { kubeWitness } from "../../../src/kube/process-liveness.js";
+import { ClusterKubeJobStore } from "../../../src/kube/jobs/kube-job-store.js";
+import { clusterJobStore } from "../../../src/kube/job-store.js";
+import { clusterLiveness } from "../../../src/kube/process-liveness.js";
 import { clusterLogs } from "../../../src/client/cluster-logs.js";
 import { event, item, list, serve, watched } from "./scripted-server.js";
 
@@ -84,7 +84,9 @@ it("says how to install a missing CRD, and how to upgrade an outdated one", asyn
   await expect(assertAccess(api, { scheduler: "shop", scopes: undefined, isElected: false })).rejects.toThrow(
     /no ScheduledJob CRD\. Install it: kubectl apply/,
   );
-  await expect(kubeJobStore(api, () => {}).writeStatus(item("a", "1"), {})).rejects.toThrow(/CRD is older.*Upgrade it/);
+  await expect(clusterJobStore(api, () => {}).writeStatus(item("a", "1"), {})).rejects.toThrow(
+    /CRD is older.*Upgrade it/,
+  );
 });
 
 it("judges a Pod's deletion grace on the server's clock, not on one that runs ahead", async () => {
@@ -93,7 +95,7 @@ it("judges a Pod's deletion grace on the server's clock, not on one that runs ah
     { body: pod, date: "Wed, 01 Jan 2020 00:00:00 GMT" },
     { body: pod, date: "Wed, 01 Jan 2020 00:01:00 GMT" },
   ]);
-  const fate = () => kubeWitness(api, { host: "here" })({ name: "pod", podUid: "u", host: "there" });
+  const fate = () => clusterLiveness(api, { host: "here" })({ name: "pod", podUid: "u", host: "there" });
   expect(await fate()).toEqual({ state: "unknown" });
   expect(await fate()).toMatchObject({ state: "gone" });
 });
@@ -110,7 +112,7 @@ it("gives the real error for PodTemplates that cannot be listed, and is ready on
       !searchParams.has("watch") &&
       (!pathname.endsWith("podtemplates") ? list("1", []) : isDown ? down : list("1", [template])),
   });
-  const store = new KubeBatchStore(api, "default", () => {});
+  const store = new ClusterKubeJobStore(api, "default", () => {});
   onTestFinished(store.watch(() => {}));
   const job = { metadata: {}, spec: { handler: "./a.js" }, status: {} };
   expect(await store.check(job)).toBe("Job mode cannot list PodTemplates or Jobs: etcdserver: leader changed");

@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { exec } from "../../../e2e/cluster/exec.js";
-import { batchManifest } from "../../../src/kube/jobs/job-manifest.js";
-import { toBatchJob } from "../../../src/kube/jobs/job-report.js";
+import { kubeJobManifest } from "../../../src/kube/jobs/job-manifest.js";
+import { toKubeJob } from "../../../src/kube/jobs/job-report.js";
 import { followedOf } from "../../../src/api/cron-job.js";
 import { withFollowed } from "../../../src/api/settings.js";
 import { convertText } from "../../../src/cli/adopt/from-file.js";
@@ -101,7 +101,7 @@ describe("a command's Job", () => {
     metadata: { labels },
     spec: { ...POD, restartPolicy: "OnFailure", containers: [{ name: "main", env }] },
   };
-  const made = batchManifest(
+  const made = kubeJobManifest(
     job,
     { metadata: { labels }, spec: { template, podFailurePolicy, ttlSecondsAfterFinished: 0, backoffLimit: 6 } },
     { name: "j", claim: 1, invocation },
@@ -121,7 +121,7 @@ describe("a command's Job", () => {
     const terminated = { startedAt: "2027-01-04T20:00:00Z", finishedAt: "2027-01-04T20:00:10Z", ...exit };
     const status = { containerStatuses: [{ name: "main", state: { terminated } }] };
     const pod = { ...made.spec.template, metadata: { ...made.spec.template.metadata, ...metadata }, status };
-    return toBatchJob({ job: made, pod }, 0).report.outcome;
+    return toKubeJob({ job: made, pod }, 0).report.outcome;
   }
 
   it("succeeds only if it exited with 0 before any deletion began", () => {
@@ -142,7 +142,7 @@ describe("a command's Job", () => {
     [[...podFailurePolicy.rules, onEviction("Ignore")], { blameless: false, permanent: true }],
   ])("under follow, goes by the first rule that matches an eviction: %j", (rules, expected) => {
     const follower = { ...job, spec: { job: { follow: true } }, status: { followed: followedOf(cronJob()) } };
-    const made = batchManifest(
+    const made = kubeJobManifest(
       follower,
       { spec: { template, podFailurePolicy: { rules } } },
       { name: "j", claim: 1, invocation },
@@ -151,7 +151,7 @@ describe("a command's Job", () => {
       conditions: [{ type: "DisruptionTarget", status: "True" }],
       containerStatuses: [{ name: "main", state: { terminated: { exitCode: 42 } } }],
     };
-    expect(toBatchJob({ job: made, pod: { ...made.spec.template, status } }, 0).report.outcome).toMatchObject(expected);
+    expect(toKubeJob({ job: made, pod: { ...made.spec.template, status } }, 0).report.outcome).toMatchObject(expected);
   });
 
   it("fails with its last lines, masked, and for good where podFailurePolicy says so", () => {

@@ -57,9 +57,9 @@ it.each([
   ["the longest list that is read", () => withArgs(`ids: [${"1,".repeat(499_000)}]`), /args is \d+ bytes/],
   ["200,000 repeated keys", () => withArgs("a: 1\n    ".repeat(200_000)), /a is given twice/],
   ["200,000 inexact numbers", () => withArgs(`ids: [${".inf,".repeat(200_000)}]`), /is no number in JSON/],
-])("check names the fault of %s", async (_, textOf, fault) => {
+])("check names the fault of %s", async (_, textOf, validationError) => {
   const { code, stderr } = await run(textOf());
-  expect({ code, start: stderr.slice(0, 500) }).toEqual({ code: 1, start: expect.stringMatching(fault) });
+  expect({ code, start: stderr.slice(0, 500) }).toEqual({ code: 1, start: expect.stringMatching(validationError) });
 });
 
 describe("5,000 jobs are read from", () => {

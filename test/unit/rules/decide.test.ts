@@ -32,27 +32,27 @@ const PENDING = { state: "pending", since: at(0) };
 const HELD = { state: "held", uid: "uid" };
 const ended = (outcome) => ({ state: "ended", outcome });
 const failed = (more) => ended({ kind: "failed", reason: "Interrupted", error: "gone", ...more });
-const job = (more = {}) => ({ batchJob: { uid: "uid", released: true, active: true, ...more } });
+const job = (more = {}) => ({ kubeJob: { uid: "uid", wasUnsuspended: true, active: true, ...more } });
 
 // prettier-ignore
 const ROWS = [
   // status              seconds  facts                                                  then           effects      wakes
   ["idle",               -5,  {},                                                        "idle",        [],          0],
   ["idle",               0,   {},                                                        "idle",        [],          1],
-  ["idle",               0,   { turn: { admitted: true } },                              "inProcess",   [],          1],
-  ["idle",               0,   { turn: { admitted: true }, occupied: true },              "idle",        ["abort"],   86_400],
+  ["idle",               0,   { turn: { granted: true } },                              "inProcess",   [],          1],
+  ["idle",               0,   { turn: { granted: true }, occupied: true },              "idle",        ["abort"],   86_400],
   ["in this process",    0,   seen({ state: "claimed" }),                                "inProcess",   ["start"],   45],
   ["in this process",    500, seen(RUNNING, at(500)),                                    "inProcess",   [],          86_400],
   ["in this process",    5,   seen(ended({ kind: "succeeded" })),                        "Succeeded",   [],          86_400],
-  ["in another process", 5,   seen(UNKNOWN),                                             "inProcess",   ["witness"], 45],
+  ["in another process", 5,   seen(UNKNOWN),                                             "inProcess",   ["checkLiveness"], 45],
   ["in another process", 5,   seen({ state: "elsewhere", seenAlive: false }, at(5)),     "inProcess",   [],          6],
-  ["in another process", 160, seen({ state: "elsewhere", seenAlive: false }, at(159.5)), "inProcess",   ["witness"], 86_400],
+  ["in another process", 160, seen({ state: "elsewhere", seenAlive: false }, at(159.5)), "inProcess",   ["checkLiveness"], 86_400],
   ["in another process", 160, seen({ state: "elsewhere", seenAlive: false }, at(160)),   "Retrying",    [],          170],
   ["creating",           1,   seen(UNKNOWN),                                             "creating",    ["create"],  45],
   ["creating",           1,   seen(HELD),                                                "starting",    [],          11],
   ["creating",           60,  seen(UNKNOWN),                                             "creating",    ["create"],  160],
   ["creating",           60,  seen(UNKNOWN, -Infinity, { callError: "500" }),            "Retrying",    ["create"],  70],
-  ["starting",           1,   seen(HELD, -Infinity, job({ released: false })),           "starting",    ["release"], 10],
+  ["starting",           1,   seen(HELD, -Infinity, job({ wasUnsuspended: false })),           "starting",    ["unsuspend"], 10],
   ["starting",           1,   seen(UNKNOWN),                                             "starting",    ["read"],    45],
   ["starting",           1,   seen(RUNNING, -Infinity, job()),                           "inPod",       [],          45],
   ["starting",           60,  seen(PENDING, at(55), job()),                              "starting",    ["read"],    160],
@@ -71,8 +71,8 @@ it.each(ROWS)("%s, %d s after the claim, with %j", (name, seconds, facts, then, 
   const cursor = { uid: "u", cron: "0 16 * * *", timezone: "UTC", through: CLAIMED_AT, lastOccurrence: CLAIMED_AT };
   const status = Object.freeze({ ...stored, cursor: { ...cursor, ...stored.cursor } });
   const decision = decide({ ...manifest, metadata: { name: "job", uid: "u" }, status }, readSettings(manifest), {
-    ...{ now: at(seconds), dueBy: at(seconds), leadingSince: at(-3600), process: SELF, readiness: "ready" },
-    ...{ batchJobs: [], turn: { admitted: false }, ...facts },
+    ...{ now: at(seconds), dueBy: at(seconds), leadingSince: at(-3600), process: SELF, specCheck: "ready" },
+    ...{ kubeJobs: [], turn: { granted: false }, ...facts },
   });
   const after = decision.write.status;
   expect({

@@ -13,13 +13,13 @@ const cronJobWith = ({ job = {}, ...spec } = {}) => ({
 function following(cronJob = {}, spec = {}, command = () => {}) {
   const world = createWorld();
   const state = { followed: followedOf(cronJobWith(cronJob)), times: {} };
-  world.batch.check = async () => undefined;
-  world.batch.cronJobOf = ({ metadata }) => (metadata.name === "job" ? state : undefined);
-  world.batch.updateCronJob = async (_job, times) => void Object.assign(state.times, times);
+  world.kubeJobs.check = async () => undefined;
+  world.kubeJobs.cronJobOf = ({ metadata }) => (metadata.name === "job" ? state : undefined);
+  world.kubeJobs.updateCronJob = async (_job, times) => void Object.assign(state.times, times);
   world.handlers[""] = command;
   world.add({ handler: undefined, job: { follow: true }, ...spec });
   const scheduler = world.startSolo();
-  const change = (fields) => (Object.assign(state, fields), scheduler.engine.reconcileAll());
+  const change = (fields) => (Object.assign(state, fields), scheduler.engine.resync());
   return {
     ...{ ...world, state, change, scheduler },
     upgrade: (changed) => change({ followed: followedOf(cronJobWith(changed)) }),
@@ -67,9 +67,9 @@ it("keeps its schedule while the CronJob is gone, and catches up when it is back
   const world = following({}, { catchUp: "All" });
   await world.pass("15m");
   const { followed } = world.state;
-  world.change({ followed: undefined, fault: "There is no CronJob" });
+  world.change({ followed: undefined, validationError: "There is no CronJob" });
   await world.pass("20m");
-  world.change({ followed, fault: undefined });
+  world.change({ followed, validationError: undefined });
   await world.pass("1m");
   expect(world.times("for")).toEqual(["15:10:00", "15:20:00", "15:30:00"]);
 });
@@ -77,10 +77,10 @@ it("keeps its schedule while the CronJob is gone, and catches up when it is back
 it("does not owe what a resumed CronJob ran, though the deploy that suspends it again changes its schedule", async () => {
   const world = following({}, { catchUp: "All" });
   await world.pass("15m");
-  world.change({ fault: "not suspended" });
+  world.change({ validationError: "not suspended" });
   await world.pass("20m");
   const followed = followedOf(cronJobWith({ schedule: "45 * * * *" }));
-  world.change({ fault: undefined, through: Date.parse("2027-01-04T15:30:00Z"), followed });
+  world.change({ validationError: undefined, through: Date.parse("2027-01-04T15:30:00Z"), followed });
   await world.pass("15m");
   expect(world.times("for")).toEqual(["15:10:00", "15:45:00"]);
 });
@@ -99,13 +99,17 @@ describe("a Pod that cannot start", () => {
   /** The Pod of the first attempt stays pending. */
   function stuck(cronJob, spec) {
     const world = following({ schedule: "10 15 * * *", job: { backoffLimit: 0 }, ...cronJob }, spec);
-    const { batch } = world;
-    const [release, cached] = [batch.release.bind(batch), batch.cached.bind(batch)];
+    const { kubeJobs } = world;
+    const [unsuspend, cached] = [kubeJobs.unsuspend.bind(kubeJobs), kubeJobs.cached.bind(kubeJobs)];
     let since;
-    batch.release = async (job) => (job.claim === 1 ? void (since ??= world.clock.now()) : release(job));
-    const pending = (job) => ({ ...job, released: true, report: { state: "pending", since, cause: "Unschedulable" } });
-    batch.cached = (owner) => cached(owner).map((job) => (job.claim === 1 && since ? pending(job) : job));
-    batch.read = async (_name, uid) => world.batchJobs().find((job) => job.uid === uid);
+    kubeJobs.unsuspend = async (job) => (job.claim === 1 ? void (since ??= world.clock.now()) : unsuspend(job));
+    const pending = (job) => ({
+      ...job,
+      wasUnsuspended: true,
+      report: { state: "pending", since, cause: "Unschedulable" },
+    });
+    kubeJobs.cached = (owner) => cached(owner).map((job) => (job.claim === 1 && since ? pending(job) : job));
+    kubeJobs.read = async (_name, uid) => world.kubeJobs().find((job) => job.uid === uid);
     return {
       ...world,
       hasFailed: () => world.runs().some(({ reason, status }) => reason === "PodNotStarted" && status === "Failed"),
@@ -138,7 +142,7 @@ describe("a Pod that cannot start", () => {
 });
 
 describe("finished Jobs", () => {
-  const claims = (world) => world.batchJobs().map(({ claim }) => claim);
+  const claims = (world) => world.kubeJobs().map(({ claim }) => claim);
 
   it("stay by the CronJob's history limits", async () => {
     const world = following({ successfulJobsHistoryLimit: 1 });
@@ -204,7 +208,7 @@ describe("a job that does not follow", () => {
     await world.pass("10m");
     const { followed } = world.state;
     world.state.followed = undefined;
-    world.batch.check = () =>
+    world.kubeJobs.check = () =>
       new Promise((listed) => world.clock.after(1000, () => (world.state.followed = followed) && listed()));
     world.startSolo();
     await world.pass("10m");

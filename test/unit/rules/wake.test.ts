@@ -63,9 +63,9 @@ it("no decision changes before its wake time", () => {
         const running = { state: "running", since: now, seenAlive: true };
         const dueAt = Date.parse(nextRunAt);
         return decide(job, readSettings(job), {
-          ...{ now: time, dueBy: time, leadingSince: START, process: SELF, readiness: "ready", batchJobs: [] },
+          ...{ now: time, dueBy: time, leadingSince: START, process: SELF, specCheck: "ready", kubeJobs: [] },
           observation: attempt && { report: (attempt.claim === claim && ended) || running, confirmedAt: time },
-          turn: { admitted: hasRoom && since !== undefined, since },
+          turn: { granted: hasRoom && since !== undefined, since },
           offer: isOffered ? { dueAt, startBy: dueAt + 40_000, place: { page: "page", slot: 0 } } : undefined,
           ...{ reservation: "held", isUnstored },
           delivery: {

@@ -99,9 +99,9 @@ describe("deleteAfter", () => {
     const world = createWorld();
     world.add({ at: "2027-01-04T15:00:10Z", deleteAfter: 0 });
 
-    const hear = async ({ run }) =>
+    const deliver = async ({ run }) =>
       world.clock.now() < Date.parse(run.finishedAt) + 600_000 && Promise.reject(new Error("down"));
-    world.startSolo({ durableListeners: [{ name: "onRun", hear }] });
+    world.startSolo({ durableListeners: [{ name: "onRun", deliver }] });
     await world.pass("9m");
     world.edit({ at: "2027-01-04T16:00:00Z" });
     await world.pass("1h");
@@ -313,19 +313,19 @@ describe("a request", () => {
 describe("a job that runs a CronJob", () => {
   function withCronJob(spec, state) {
     const world = createWorld();
-    world.batch.check = async () => undefined;
-    world.batch.cronJobOf = () => state;
+    world.kubeJobs.check = async () => undefined;
+    world.kubeJobs.cronJobOf = () => state;
     world.handlers[""] = () => {};
     world.add({ ...spec, handler: undefined, job: { cronJob: "old" } });
     const scheduler = world.startSolo();
-    return { ...world, change: (fields) => (Object.assign(state, fields), scheduler.engine.reconcileAll()) };
+    return { ...world, change: (fields) => (Object.assign(state, fields), scheduler.engine.resync()) };
   }
 
   it("starts nothing until it is handed over and its Job has ended, nor anything that it started itself", async () => {
-    const world = withCronJob({ cron: "* * * * *", catchUp: "All" }, { fault: "not suspended" });
+    const world = withCronJob({ cron: "* * * * *", catchUp: "All" }, { validationError: "not suspended" });
     await world.pass("2m30s");
     expect(world.condition("Ready")).toMatchObject({ status: "False", reason: "CronJobNotHandedOver" });
-    world.change({ fault: undefined, activeJob: "old-1", through: Date.parse("2027-01-04T15:02:00Z") });
+    world.change({ validationError: undefined, activeJob: "old-1", through: Date.parse("2027-01-04T15:02:00Z") });
     await world.pass("1m");
     expect(world.status().error).toContain("Waiting for old-1");
     world.change({ activeJob: undefined });
@@ -334,9 +334,9 @@ describe("a job that runs a CronJob", () => {
   });
 
   it("leaves an occurrence to a controller that was starting it as the CronJob was suspended", async () => {
-    const world = withCronJob({ cron: "* * * * *" }, { fault: "not suspended" });
+    const world = withCronJob({ cron: "* * * * *" }, { validationError: "not suspended" });
     await world.pass("1m");
-    world.change({ fault: undefined });
+    world.change({ validationError: undefined });
     await world.pass(2);
     world.change({ through: Date.parse("2027-01-04T15:01:00Z") });
     await world.pass("1m");
