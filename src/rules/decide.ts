@@ -1,4 +1,4 @@
-import { goneAt, phaseOf, startBy } from "../api/phase.js";
+import { goneAt, phaseOf, placeOf, startBy } from "../api/phase.js";
 import {
   findCondition,
   isInitialised,
@@ -8,7 +8,7 @@ import {
   type ScheduledJob,
   type ScheduledJobStatus,
 } from "../api/scheduled-job.js";
-import { LATE_AFTER_MS, type Settings } from "../api/settings.js";
+import { LATE_AFTER_MS, readSettings, type Settings } from "../api/settings.js";
 import { SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import { advanceAttempt, cancelOpenRun, replaceOpenRun, enforcedDeadline } from "./attempt.js";
@@ -80,6 +80,8 @@ export interface Decision {
   effects: Effect[];
   /** When to decide again, if nothing else happens first. */
   wakeAt: number | undefined;
+  /** Whether that may come a moment late, because thousands of reserved jobs share the time. */
+  mayWakeLate: boolean;
   /** Set when the job has something to start, which it claims once it is admitted: its place in line. */
   dueSince: number | undefined;
   /** Whether that start is reserved, so that the journal takes the place of its claim. That holds until `wakeAt`. */
@@ -94,6 +96,12 @@ export interface Decision {
 
 /** What the job has to start. */
 type Due = Partial<Pick<Decision, "dueSince" | "startsReserved">>;
+
+/** The job's spec with its defaults, and with the latest settings of the CronJob that it follows, if it does. */
+export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Facts): Settings {
+  const followed = cronJob?.followed ?? job.status.followed;
+  return readSettings({ spec: job.spec, status: { followed } }, defaultTimezone);
+}
 
 /** Every scheduling rule, as a pure function. */
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
@@ -117,9 +125,10 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
   const mayHaveCrashed =
     job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
   return {
-    write: mayWrite && isWorthWriting ? toWrite(draft) : undefined,
+    write: mayWrite && isWorthWriting ? toWrite(draft) : writeBackIfWiped(draft),
     effects: effectsOf({ job, settings, facts, status: job.status }),
     wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
+    mayWakeLate: placeOf(job) !== undefined,
     dueSince,
     startsReserved: startsReserved && draft.status.reservation !== undefined,
     reservableAt: dueAt,
@@ -267,6 +276,11 @@ function toWrite(draft: Draft): Write {
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
   const changes = facts.isUnstored ? [job.status.lastRun!, ...draft.changes] : draft.changes;
   return { status, changes, urgency: urgencyOf(draft) };
+}
+
+function writeBackIfWiped({ job, facts }: Situation): Write | undefined {
+  const isWrittenBack = facts.isStatusWiped && facts.leadingSince !== undefined;
+  return isWrittenBack ? { status: job.status, changes: [], urgency: "outcome" } : undefined;
 }
 
 function urgencyOf({ job: { status: before }, status: after, changes, facts }: Draft): Urgency {

@@ -195,6 +195,10 @@ export interface Facts {
   /** Since when one replica or another has led, with no gap of over a minute. */
   ledSince?: number;
   process: SchedulerProcess;
+  /** The zone of the job, if its spec names none. */
+  defaultTimezone?: string;
+  /** Someone has wiped the stored status. The job that is being decided has the status from before that. */
+  isStatusWiped?: boolean;
   /** Whether the handler loads and, in Job mode, its PodTemplate exists; and whether its `after` holds. */
   specCheck: "ready" | "checking" | Problem;
   /** Of the attempt in status, if there is one. */
@@ -226,6 +230,16 @@ export interface Facts {
   /** The journal keeps the attempt's outcome safe, so status can wait for it. */
   isJournaled?: boolean;
 }
+
+/** The facts that every decision needs, as they are until a feature of the controller says otherwise. */
+export const NO_FEATURE_FACTS = {
+  specCheck: "checking",
+  observation: undefined,
+  kubeJobs: [],
+  occupied: false,
+  predecessor: undefined,
+  turn: { granted: false },
+} satisfies Partial<Facts>;
 
 /** Why a scheduler stops, which becomes the error of the attempts that do not finish. */
 export interface StopCause {
