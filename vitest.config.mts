@@ -13,6 +13,7 @@ const projects = [
   { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, maxWorkers: 3 },
   // npm test runs it beside others at the lowest priority, so it may have to wait long for the processor.
   { name: "simulation", include: ["test/simulation/*.test.ts"], testTimeout: 1_500_000 },
+  { name: "services", include: ["test/services/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 },
   { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000, maxWorkers: 3 },
   {
     name: "dashboard",

@@ -33,7 +33,7 @@ if (chosen.length > 0) {
   // This installs Helm if it is missing, which two test files must not try at once.
   await offline("helm", ["version"]);
   // Before the cluster is up, since even an idle one takes a good part of a core.
-  await withoutCluster(projects("unit", "dashboard")).catch(noteFailure);
+  await withoutCluster(projects("unit", "services", "dashboard")).catch(noteFailure);
   // Starting a cluster and building images leave a core free.
   const chart = withoutCluster(projects("chart")).catch(noteFailure);
   await withCluster(cluster, { signal }, async () => {

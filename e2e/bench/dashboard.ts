@@ -1,6 +1,6 @@
 // The team's dashboard, asked as its pages ask, with this process in place of the proxy.
 import { setTimeout as sleep } from "node:timers/promises";
-import { freePort } from "../../test/support/postgres.js";
+import { freePort } from "../../test/support/free-port.js";
 import { report, spread, until, type Bench } from "./bench.js";
 import { dueTogether } from "./due-together.js";
 import { Scheduler } from "./scheduler.js";

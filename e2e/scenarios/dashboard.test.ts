@@ -8,7 +8,7 @@ import { useBrowser } from "../../test/dashboard/browser.js";
 import { button, names, panel } from "../../test/dashboard/shop.js";
 import { fillArchive } from "../../test/support/archived-runs.js";
 import { api, kubeconfig, kubectl, useNamespace } from "../../test/support/cluster.js";
-import { freePort } from "../../test/support/postgres.js";
+import { freePort } from "../../test/support/free-port.js";
 import { ARCHIVE_VALUES, useArchive } from "../support/archive.js";
 import { cronJob, shell } from "../support/cron-jobs.js";
 import { PROXY_TAG } from "../support/images.js";

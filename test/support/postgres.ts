@@ -2,12 +2,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "pg";
 import { exec } from "../../e2e/cluster/exec.js";
+import { freePort } from "./free-port.js";
 
 const DEBIAN = "/usr/lib/postgresql";
 /** PostgreSQL refuses to run as root. */
@@ -21,14 +21,6 @@ function binFolder(): string {
 }
 
 export const PSQL = (): string => join(binFolder(), "psql");
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 /** `settings` are those of postgresql.conf. */
 export async function startPostgres(settings = {}) {
@@ -68,7 +60,10 @@ export async function startPostgres(settings = {}) {
 
   await start();
   return {
-    ...{ url, port, query, start },
+    url,
+    port,
+    query,
+    start,
     /** SIGQUIT is a crash, from which the next start has to recover. */
     stop: (signal?: NodeJS.Signals) => stop(signal),
     async close() {

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { freePort } from "./postgres.js";
+import { freePort } from "./free-port.js";
 
 /** A real Redis server on loopback, which keeps nothing on disk. */
 export async function startRedis() {

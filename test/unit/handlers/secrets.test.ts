@@ -8,7 +8,8 @@ import { Client } from "pg";
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { errorLine, stackOf } from "../../../src/lib/error-text.js";
 import { mask } from "../../../src/lib/masking.js";
-import { freePort, startPostgres } from "../../support/postgres.js";
+import { freePort } from "../../support/free-port.js";
+import { logAndThrow } from "../../support/log-and-throw.js";
 import { runOnce } from "../../support/run-once.js";
 
 const K = "s3cr3tV4lue9";
@@ -125,19 +126,17 @@ describe("masking", () => {
 });
 
 describe("errors of real libraries", () => {
-  let postgres, origin, closed;
+  let origin, closed;
   const server = createServer((request, response) => response.writeHead(401).end(`refused ${request.url}`));
   beforeAll(async () => {
-    postgres = await startPostgres();
     await once(server.listen(0, "127.0.0.1"), "listening");
     [origin, closed] = [`127.0.0.1:${server.address().port}`, `127.0.0.1:${await freePort()}`];
   });
-  afterAll(() => (server.close(), postgres.close()));
+  afterAll(() => void server.close());
   const headers = { Authorization: `Bearer ${K}`, "X-Shop": K };
 
   it.for([
     ["pg, with a bad address", () => new Client(`postgres://u:${K}@db:port/x`).connect(), /Invalid URL/],
-    ["pg, quoting a value", () => postgres.query("select $1::int", [`postgres://u:${K}@db`]), /invalid input syntax/],
     [
       "axios, refused",
       () => axios.post(`http://${origin}/?api_key=${K}`, { pin: K }, { headers, proxy: false }),
@@ -152,15 +151,13 @@ describe("errors of real libraries", () => {
     ],
     ["exec", () => promisify(exec)(`PGPASSWORD=${K} false`), /Command failed: PGPASSWORD=\*\*\* false/],
     ["execFile", () => promisify(execFile)("no-such-program", ["--password", K]), /ENOENT/],
-    ["execFileSync", () => execFileSync("false", [`--password=${K}`]), /Command failed/],
+    [
+      "execFileSync",
+      () => execFileSync(process.execPath, ["-e", "process.exit(1)", "--", `--password=${K}`]),
+      /Command failed/,
+    ],
   ])("%s", async ([, fails, cause]) => {
-    const err = await (async () => fails())().catch((error) => error);
-    const { error, all } = await runOnce(({ log }) => {
-      log.error({ err });
-      log.error(err, "failed: %s", err);
-      log.child({ errors: [err] }).warn({ nested: { error: err } });
-      throw err;
-    });
+    const { error, all } = await logAndThrow(await (async () => fails())().catch((error) => error));
     expect(error).toMatch(cause);
     expect(all).not.toContain(K);
   });

@@ -37,7 +37,7 @@ it.each([
   ["an Observable", async () => of(1), /lastValueFrom/],
   ["a function", () => async () => {}, /returned a function/],
   ["an open stream", () => new PassThrough().pipe(new PassThrough()), /pipeline/],
-  ["a child process", () => spawn("true"), /child process/],
+  ["a child process", () => spawn(process.execPath, ["--version"]), /child process/],
 ])("%s fails at once, with the fix", async (_, handler, fix) => {
   expect(await calling(handler)).toMatchObject({ status: "Failed", attempts: 1, error: expect.stringMatching(fix) });
 });

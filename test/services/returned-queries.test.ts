@@ -6,8 +6,8 @@ import createKnex from "knex";
 import { Kysely, PostgresDialect, sql } from "kysely";
 import { Pool } from "pg";
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
-import { startPostgres } from "../../support/postgres.js";
-import { runWithRetries } from "../../support/run-with-retries.js";
+import { startPostgres } from "../support/postgres.js";
+import { runWithRetries } from "../support/run-with-retries.js";
 
 const visits = pgTable("visits", { id: integer() });
 let postgres, pool, db, knex, kysely;

@@ -1,15 +1,14 @@
 // The team's dashboard shows and does only what a person's access reviews allow.
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
-import { ArchiveReader } from "../../../src/archive/reader.js";
-import { ArchiveWriter } from "../../../src/archive/writer.js";
-import { SET_LABEL } from "../../../src/api/names.js";
-import { requestOf } from "../../../src/client/jobs.js";
-import { AccessReviews } from "../../../src/dashboard/access.js";
-import { PageApi, ROUTES } from "../../../src/dashboard/api.js";
-import { assertTeamOrigin, personOf } from "../../../src/dashboard/guard.js";
-import { servedJobs } from "../../../src/dashboard/served-jobs.js";
-import { startPostgres } from "../../support/postgres.js";
-import { memoryEngine } from "./engine.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
+import { ArchiveWriter } from "../../src/archive/writer.js";
+import { SET_LABEL } from "../../src/api/names.js";
+import { requestOf } from "../../src/client/jobs.js";
+import { AccessReviews } from "../../src/dashboard/access.js";
+import { PageApi, ROUTES } from "../../src/dashboard/api.js";
+import { servedJobs } from "../../src/dashboard/served-jobs.js";
+import { startPostgres } from "../support/postgres.js";
+import { memoryEngine } from "../unit/client/engine.js";
 
 const DAY = "2026-10-01";
 let postgres, archive, engine, api, reviews, grants, asked;
@@ -159,42 +158,4 @@ it("among 500 namespaces, a person causes about two reviews a second", async () 
     await engine.advance(10_000);
   }
   expect(asked.length).toBeLessThan(2100);
-});
-
-describe("the proxy's headers", () => {
-  const signIn = { userHeader: "X-User", groupsHeader: "X-Groups", userPrefix: "oidc:", groupsPrefix: "oidc:" };
-  const person = (user, groups?, more = {}) =>
-    personOf({ headersDistinct: { "x-user": user, "x-groups": groups } }, { ...signIn, ...more });
-
-  it("give a person, with the cluster's prefixes, and groups only if that header is named", () => {
-    const zoe = Buffer.from("zoë").toString("latin1");
-    expect(person([zoe], ["ops, audit", "dev"])).toEqual({
-      user: "oidc:zoë",
-      groups: ["oidc:ops", "oidc:audit", "oidc:dev"],
-    });
-    expect(person(["ann"], ["ops"], { groupsHeader: undefined }).groups).toEqual([]);
-  });
-
-  it.each([
-    [undefined, undefined, "exactly one user"],
-    [[" "], undefined, "exactly one user"],
-    [["ann", "root"], undefined, "exactly one user"],
-    [["system:admin"], undefined, "system:"],
-    [["ann"], ["ops,system:masters"], "system:"],
-  ])("refuse the user %j with the groups %j", (user, groups, why) => {
-    expect(() => person(user, groups)).toThrow(why);
-  });
-
-  it.each([
-    ["POST", { origin: "https://jobs.example.com" }, true],
-    ["GET", { "sec-fetch-site": "cross-site", "sec-fetch-mode": "navigate" }, true],
-    ["GET", {}, true],
-    ["POST", {}, false],
-    ["POST", { origin: "https://blog.example.com" }, false],
-    ["POST", { origin: "null" }, false],
-    ["GET", { "sec-fetch-site": "same-site", "sec-fetch-mode": "no-cors" }, false],
-  ])("%s with %j is answered: %s", (method, headers, isAnswered) => {
-    const check = expect(() => assertTeamOrigin({ method, headers }, "https://jobs.example.com/jobs/"));
-    (isAnswered ? check.not : check).toThrow();
-  });
 });

@@ -8,10 +8,10 @@ import { Kysely, PostgresDialect } from "kysely";
 import { Pool } from "pg";
 import { DataTypes, Sequelize } from "sequelize";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { errorLine, stackOf, statusLine } from "../../../src/lib/error-text.js";
-import { mask } from "../../../src/lib/masking.js";
-import { startPostgres } from "../../support/postgres.js";
-import { runOnce } from "../../support/run-once.js";
+import { errorLine, stackOf, statusLine } from "../../src/lib/error-text.js";
+import { mask } from "../../src/lib/masking.js";
+import { startPostgres } from "../support/postgres.js";
+import { runOnce } from "../support/run-once.js";
 
 const MARK = "hush";
 const VALUES = {

@@ -1,9 +1,9 @@
 // What the archive gives away to a server that only pretends to be its database.
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Database } from "../../src/archive/database.js";
-import { certify } from "../support/certificates.js";
-import { SAYS, startFalsePostgres } from "../support/false-postgres.js";
-import { folderWith } from "../support/folder.js";
+import { Database } from "../../../src/archive/database.js";
+import { certify } from "../../support/certificates.js";
+import { SAYS, startFalsePostgres } from "../../support/false-postgres.js";
+import { folderWith } from "../../support/folder.js";
 
 const keys = folderWith({}, [], afterAll);
 let certificate;

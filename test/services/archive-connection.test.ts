@@ -7,7 +7,8 @@ import { exec } from "../../e2e/cluster/exec.js";
 import { Database } from "../../src/archive/database.js";
 import { certify } from "../support/certificates.js";
 import { folderWith } from "../support/folder.js";
-import { freePort, PSQL, SERVER_USER, startPostgres } from "../support/postgres.js";
+import { freePort } from "../support/free-port.js";
+import { PSQL, SERVER_USER, startPostgres } from "../support/postgres.js";
 
 const keys = folderWith({}, [], afterAll);
 const IS_TLS = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";

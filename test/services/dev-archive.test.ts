@@ -1,11 +1,11 @@
 // `dev` with the URL of a real PostgreSQL, in which a cluster keeps its runs too.
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { ArchiveReader } from "../../../src/archive/reader.js";
-import { ArchiveWriter } from "../../../src/archive/writer.js";
-import { createClient } from "../../../src/index.js";
-import { startPostgres } from "../../support/postgres.js";
-import { jobYaml } from "../manifests/app-folder.js";
-import { startDev } from "./running-dev.js";
+import { ArchiveReader } from "../../src/archive/reader.js";
+import { ArchiveWriter } from "../../src/archive/writer.js";
+import { createClient } from "../../src/index.js";
+import { startPostgres } from "../support/postgres.js";
+import { jobYaml } from "../unit/manifests/app-folder.js";
+import { startDev } from "../unit/dev/running-dev.js";
 
 const DAY = "2024-03-01";
 const scheduledAt = `${DAY}T02:00:00Z`;
