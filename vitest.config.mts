@@ -8,11 +8,16 @@ const withPods = {
   hookTimeout: 420_000,
 };
 
-// Those with a cluster run one after another, so that none takes the processor from another's.
+const QUICK_SIMULATION = "test/simulation/quick.test.ts";
+
 const projects = [
+  // npm test runs these two projects, so they may need nothing but Node.
   { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, maxWorkers: 3 },
-  // npm test runs it beside others at the lowest priority, so it may have to wait long for the processor.
-  { name: "simulation", include: ["test/simulation/*.test.ts"], testTimeout: 1_500_000 },
+  { name: "quick-simulation", include: [QUICK_SIMULATION], testTimeout: 300_000, maxWorkers: 3 },
+
+  // npm run test:cluster runs all the rest. See e2e/run-tests.mts.
+  // The long simulation runs at the lowest priority, so it may have to wait long for the processor.
+  { name: "simulation", include: ["test/simulation/*.test.ts"], exclude: [QUICK_SIMULATION], testTimeout: 1_500_000 },
   { name: "services", include: ["test/services/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 },
   { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000, maxWorkers: 3 },
   {
@@ -45,6 +50,7 @@ export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
     projects: projects.map((test, index) => ({
+      // Projects that use the cluster run one after another, so that none takes the processor from another.
       test: { ...test, sequence: { groupOrder: test.globalSetup ? index : 0 } },
     })),
   },

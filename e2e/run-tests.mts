@@ -1,4 +1,4 @@
-// npm test: every vitest project, on a throwaway cluster. Arguments go to vitest.
+// npm run test:cluster: the vitest projects that npm test leaves out, on a throwaway cluster. Arguments go to vitest.
 import { offline } from "./cluster/cluster.js";
 import { exec } from "./cluster/exec.js";
 import { chooseCluster, interruption, withCluster } from "./cluster/session.js";
@@ -6,11 +6,11 @@ import { chooseCluster, interruption, withCluster } from "./cluster/session.js";
 const cluster = chooseCluster(`test-${process.pid}`);
 const obstacle = await cluster.obstacle();
 if (obstacle) {
-  console.error(`${obstacle}\nnpm run test:unit needs no cluster.`);
+  console.error(`${obstacle}\nnpm test needs no cluster.`);
   process.exit(1);
 }
 
-// That provider means root on Debian. Elsewhere, the tests that need a program say which to install.
+// The Docker-free provider runs as root on Debian, so apt can be used. Elsewhere, a test says which program it lacks.
 if ((await cluster.provider()) === "dockerless") await exec("e2e/install-programs.sh", [], { show: true });
 
 const signal = interruption();
@@ -30,15 +30,15 @@ const chosen = process.argv.slice(2);
 if (chosen.length > 0) {
   await withCluster(cluster, { signal }, () => onCluster(chosen));
 } else {
-  // This installs Helm if it is missing, which two test files must not try at once.
+  // The first call of Helm installs it if it is missing. Two test files must not do that at once.
   await offline("helm", ["version"]);
-  // Before the cluster is up, since even an idle one takes a good part of a core.
-  await withoutCluster(projects("unit", "services", "dashboard")).catch(noteFailure);
+  // These run before the cluster is up, since even an idle cluster takes a good part of a core.
+  await withoutCluster(projects("services", "dashboard")).catch(noteFailure);
   // Starting a cluster and building images leave a core free.
   const chart = withoutCluster(projects("chart")).catch(noteFailure);
   await withCluster(cluster, { signal }, async () => {
     await Promise.all([chart, onCluster(projects("api", "e2e")).catch(noteFailure)]);
-    // These mostly wait, and the simulation only computes. Its report comes when it has ended.
+    // The chaos and upgrade tests mostly wait, so the simulation computes beside them. It reports once it has ended.
     await Promise.all([
       onCluster(projects("chaos", "upgrade"), { ...process.env, SCHEDULEDJOBS_IMAGES_BUILT: "yes" }).catch(noteFailure),
       exec("nice", ["-n", "19", VITEST, "run", ...projects("simulation")], { signal }).then(console.log, noteFailure),

@@ -1,4 +1,4 @@
-// npm run chaos is the full form; npm test runs one fault of each kind.
+// npm run chaos is the full form; npm run test:cluster runs one fault of each kind.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { hasRecovered, judge } from "../../test/simulation/ledger/checks.js";

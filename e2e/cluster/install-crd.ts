@@ -7,7 +7,8 @@ export function setup(): Promise<void> {
 
 export async function installCrd(file: string): Promise<void> {
   const kubeconfig = process.env.SCHEDULEDJOBS_TEST_KUBECONFIG;
-  if (!kubeconfig) throw new Error("These tests need the test cluster: run npm test, or use e2e/cluster/cluster run.");
+  if (!kubeconfig)
+    throw new Error("These tests need the test cluster: use npm run test:cluster, or e2e/cluster/cluster run.");
   const kubectl = (...args: string[]) => exec("kubectl", ["--kubeconfig", kubeconfig, ...args]);
   await kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "--filename", file);
   await kubectl("wait", "--for=condition=Established", "crd/scheduledjobs.scheduledjobs.dev");

@@ -1,4 +1,4 @@
-// The scripts behind npm start and npm test, with stand-ins for the programs that they call.
+// The scripts behind npm start and npm run test:cluster, with stand-ins for the programs that they call.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";

@@ -12,7 +12,9 @@ import { API_VERSION, PLURAL } from "../../src/api/names.js";
 function required(variable: string): string {
   const value = process.env[variable];
   if (!value)
-    throw new Error(`${variable} is not set. Run these tests with npm test, or under e2e/cluster/cluster run.`);
+    throw new Error(
+      `${variable} is not set. Run these tests with npm run test:cluster, or under e2e/cluster/cluster run.`,
+    );
   return value;
 }
 
