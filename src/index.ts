@@ -2,7 +2,8 @@ import type { DueSummary } from "./controller/run-once.js";
 import type { Scheduler } from "./manager/scheduler.js";
 import type { RunDueOptions, SchedulerOptions } from "./manager/options.js";
 
-export { createClient, InvalidJobError, toJobName } from "./client/client.js";
+export { InvalidJobError, toJobName } from "./client/client.js";
+export { createClient } from "./client/create-client.js";
 export type {
   Client,
   ClientOptions,

@@ -32,7 +32,8 @@ export async function dashboard(options: DashboardOptions): Promise<void> {
   const log = createLogger(process.stderr);
   const logFailure = failureLog(log, systemClock());
   const jobs = servedJobs(clusterJobs(api.inNamespace(isList ? "" : namespaces[0]!), selector), {
-    ...{ namespaces, scheduler },
+    namespaces,
+    scheduler,
     refused: (error) => logFailure("could not watch ScheduledJobs; will try again", error),
   });
   // A cluster that cannot be read is an error now, not an empty page. Of a list, one namespace may have been deleted.

@@ -2,6 +2,7 @@ import type { Run } from "../api/scheduled-job.js";
 import { durationOf, summariseAll, timeOf, type JobSummary } from "../client/job-state.js";
 import { historyOf } from "../client/jobs-client.js";
 import { statusLine } from "../lib/error-text.js";
+import { parseTime } from "../lib/parse-time.js";
 import { describeRequester } from "../api/request.js";
 import { NEEDS_ATTENTION } from "../api/health.js";
 import { ARCHIVE_VARIABLE } from "../api/names.js";
@@ -43,11 +44,10 @@ function describeScope({ namespace }: Jobs): string {
   return namespace ? `the namespace ${namespace}` : "any namespace";
 }
 
-function describeSuspension({ suspension: { by, onBehalfOf, at = "", reason } = {} }: JobSummary, now: number): string {
-  const ageMs = now - Date.parse(at);
-  const who = [by && `by ${describeRequester({ requestedBy: by, onBehalfOf })}`, ageMs >= 0 && `${age(ageMs)} ago`]
-    .filter(Boolean)
-    .join(", ");
+function describeSuspension({ suspension: { by, onBehalfOf, at, reason } = {} }: JobSummary, now: number): string {
+  const suspendedAt = parseTime(at);
+  const when = suspendedAt !== undefined && suspendedAt <= now && `${age(now - suspendedAt)} ago`;
+  const who = [by && `by ${describeRequester({ requestedBy: by, onBehalfOf })}`, when].filter(Boolean).join(", ");
   return statusLine([who, reason].filter(Boolean).join(": "), 200) || "-";
 }
 

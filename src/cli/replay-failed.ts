@@ -61,7 +61,9 @@ export async function replayFailed(names: string[], options: ReplayOptions): Pro
 
 async function outcomeOf(client: JobsClient, before: ScheduledJob, signal: AbortSignal): Promise<string> {
   const failures = standingFailures(before);
-  const last = Date.parse(failures.at(-1)?.through ?? failures.at(-1)?.scheduledAt ?? "");
+  // Only a job that has failures is waited for.
+  const newest = failures.at(-1)!;
+  const last = Date.parse(newest.through ?? newest.scheduledAt);
   const after = await client.awaitReplays(before.metadata.name, { signal });
   const left = standingFailures(after).filter(({ scheduledAt }) => Date.parse(scheduledAt) <= last);
   if (left[0])

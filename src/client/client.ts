@@ -121,30 +121,6 @@ export class InvalidJobError extends Error {
   }
 }
 
-/** It connects at its first call: to `scheduledjobs dev` if its variable is set, and else as kubectl would. */
-export function createClient(options: ClientOptions = {}): Client {
-  let opened: Promise<Client> | undefined;
-  function open(): Promise<Client> {
-    opened ??= import("./open-client.js").then(({ openClient }) => openClient(options));
-    opened.catch(() => (opened = undefined));
-    return opened;
-  }
-  const methods =
-    "upsert remove get list history trigger replay replayFailed dismiss backfill cancel retry suspend resume".split(
-      " ",
-    );
-  const forward =
-    (method: string) =>
-    async (...args: unknown[]) =>
-      (Reflect.get(await open(), method) as (...all: unknown[]) => unknown).apply(await open(), args);
-  const close = (): Promise<void> =>
-    opened?.then(
-      (client) => client.close(),
-      () => {},
-    ) ?? Promise.resolve();
-  return { ...Object.fromEntries(methods.map((method) => [method, forward(method)])), close } as Client;
-}
-
 /** A valid name for a job, such as `digest-acme-6f1c2a9be04d7735a1c8`. It never changes, and differs for each id. */
 export function toJobName(prefix: string, id: string | number | bigint): string {
   if (typeof prefix !== "string" || !["string", "number", "bigint"].includes(typeof id)) {

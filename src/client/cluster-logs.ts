@@ -19,6 +19,7 @@ import {
   type LogPart,
   type RunLog,
 } from "./run-log.js";
+import { parseTime } from "../lib/parse-time.js";
 
 /** A handler's stray error, or the record of its end, can be logged well after the run has ended. */
 const AFTERMATH_MS = 120_000;
@@ -96,7 +97,8 @@ async function fromSchedulers(api: Api, run: Run, { positions, attempt }: LogPar
     const source = pod.metadata.name;
     const container = schedulerContainer(pod);
     const { lastState } = pod.status?.containerStatuses?.find(({ name }) => name === container) ?? {};
-    const hasRestarted = Date.parse(lastState?.terminated?.finishedAt ?? "") >= since - 1000;
+    const lastExitAt = parseTime(lastState?.terminated?.finishedAt);
+    const hasRestarted = lastExitAt !== undefined && lastExitAt >= since - 1000;
     for (const previous of hasRestarted ? [true, false] : [false]) {
       const trouble = await scanPodLog(
         api,

@@ -6,6 +6,7 @@ import { quote } from "../schedule/errors.js";
 import { parseEnd, toTime } from "../schedule/instant.js";
 import type { HistoryOptions } from "./client.js";
 import { timeOf } from "./job-state.js";
+import { parseTime } from "../lib/parse-time.js";
 
 const DEFAULT_LIMIT = 1000;
 
@@ -96,10 +97,11 @@ export function periodOf({ from, to }: HistoryOptions, timezone: string): Period
 }
 
 function isIn(run: Run, { from, to = Infinity }: Period): boolean {
-  const [first, last, finished] = [run.scheduledAt, run.through ?? run.scheduledAt, run.finishedAt ?? ""].map(
-    Date.parse,
-  ) as [number, number, number];
-  return (first <= to && (last >= from || !hasEnded(run))) || (from <= finished && finished <= to);
+  const first = Date.parse(run.scheduledAt);
+  const last = Date.parse(run.through ?? run.scheduledAt);
+  const finished = parseTime(run.finishedAt);
+  const wasDue = first <= to && (last >= from || !hasEnded(run));
+  return wasDue || (finished !== undefined && from <= finished && finished <= to);
 }
 
 function isPartOf(part: Run, { reason, scheduledAt, through = "" }: Run): boolean {

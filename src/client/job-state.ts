@@ -1,4 +1,5 @@
 import { nearMiss } from "../lib/near-miss.js";
+import { parseTime } from "../lib/parse-time.js";
 import { standingFailures } from "../api/failures.js";
 import { healthOf, type HealthState } from "../api/health.js";
 import { reservationOf } from "../api/phase.js";
@@ -75,6 +76,7 @@ export function summarise(job: ScheduledJob, now: number, upstream?: ScheduledJo
   const isJudged = status.observedGeneration === metadata.generation && state !== "unseen";
   const settings = readSettings(job, status.timezone);
   const { timing, mode, suspend } = settings;
+  const reservedFor = parseTime(reservationOf(job)?.scheduledAt);
   return {
     name: metadata.name,
     namespace: metadata.namespace,
@@ -89,7 +91,7 @@ export function summarise(job: ScheduledJob, now: number, upstream?: ScheduledJo
     error: status.error,
     upstream: upstream && describeUpstream(upstream, now),
     nextRunAt: status.nextRunAt,
-    due: Date.parse(reservationOf(job)?.scheduledAt ?? "") <= now || undefined,
+    due: reservedFor !== undefined && reservedFor <= now ? true : undefined,
     lastRun: status.lastRun,
     notRun: status.notRun,
     failures: standingFailures(job).map(({ runId, scheduledAt, through, count, error }) => ({

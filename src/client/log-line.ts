@@ -3,6 +3,7 @@ import { isRepeat } from "../rules/outcome.js";
 import { formatDuration } from "../schedule/duration.js";
 
 import { OWN_FIELDS, RENAMED } from "../handlers/run-logger.js";
+import { parseTime } from "../lib/parse-time.js";
 
 /** A line of the engine's logger, or of a handler's `context.log`. A handler may put anything in any field. */
 export type LogRecord = Record<string, unknown>;
@@ -35,7 +36,7 @@ export function recordedRun({ handler, run, runId, attempt }: LogRecord): Run | 
 
 export function describeRecord(record: LogRecord): string {
   const run = recordedRun(record);
-  if (run) return describeRun(run, Date.parse(String(record.time)));
+  if (run) return describeRun(run, parseTime(String(record.time)));
   const stacks: string[] = [];
   // Without a run's id, it is from the app's own logger, and these are the app's own fields.
   const hidden = record.runId ? OWN_FIELDS : ["level", "time", "msg"];
@@ -54,9 +55,10 @@ export function describeRecord(record: LogRecord): string {
   return [[message, ...fields].filter(Boolean).join(" "), ...frames].join("\n");
 }
 
-function describeRun(run: Run, now: number): string {
+function describeRun(run: Run, loggedAt: number | undefined): string {
   const { status, attempts = 1, trigger, durationMs, error, reason, count, nextAttemptAt } = run;
-  const wait = formatDuration(Math.max(0, Date.parse(nextAttemptAt ?? "") - now) || 0);
+  const retryAt = parseTime(nextAttemptAt);
+  const wait = formatDuration(retryAt === undefined || loggedAt === undefined ? 0 : Math.max(0, retryAt - loggedAt));
   const asked = trigger === "Schedule" ? "" : ` (${trigger.toLowerCase()})`;
   switch (status) {
     case "Running":

@@ -203,7 +203,9 @@ export class PageApi {
     const outage = this.live.outage();
     const isArchiveDown = this.archiveCheck?.isDown() ?? false;
     return {
-      ...{ place, user, isArchiveDown },
+      place,
+      user,
+      isArchiveDown,
       now: outage?.since ?? this.clock.now(),
       outage: outage?.why,
       warnings: outage
@@ -253,7 +255,12 @@ export class PageApi {
 
     const options = { archive: this.source.archive, onBehalfOf: viewer.user };
     return {
-      ...{ ...context, id, namespace, name, job, readLog },
+      ...context,
+      id,
+      namespace,
+      name,
+      job,
+      readLog,
       ...this.within(new Set([namespace]), viewer),
       neighbours: this.live.all().filter(({ metadata }) => metadata.namespace === namespace),
       argsSince: job ? this.live.argsSince(job) : Infinity,

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { InformerCache } from "../controller/informer-cache.js";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { messageOf } from "../lib/error-text.js";
+import { parseTime } from "../lib/parse-time.js";
 import { homeOf } from "../api/names.js";
 import { keyOf, schedulerOf, type ScheduledJob } from "../api/scheduled-job.js";
 import type { Jobs } from "../client/jobs.js";
@@ -101,10 +102,13 @@ export class LiveJobs {
     );
   }
 
-  private noteArgs({ metadata: { uid, generation, editedAt = "" }, spec: { args } }: ScheduledJob): void {
+  private noteArgs({ metadata: { uid, generation, editedAt }, spec: { args } }: ScheduledJob): void {
     if (this.args.has(uid) && isDeepStrictEqual(this.args.get(uid)?.value, args)) return;
+    const now = this.clock.now();
+    const edited = parseTime(editedAt);
     // Kubernetes rounds the time of an edit down to the second.
-    const since = generation === 1 ? 0 : Math.min(Date.parse(editedAt) + 1000 || Infinity, this.clock.now());
+    const editedBy = edited === undefined ? now : Math.min(edited + 1000, now);
+    const since = generation === 1 ? 0 : editedBy;
     this.args.set(uid, { value: args, since });
   }
 

@@ -53,7 +53,10 @@ export async function overview(jobs: ScheduledJob[], { find, query, setting, vie
     .map((line) => ("job" in line ? rowOf(line.job, frame, find) : line));
 
   return {
-    ...{ ...frame, page, pageSize: PAGE_SIZE, matching: lines.length },
+    ...frame,
+    page,
+    pageSize: PAGE_SIZE,
+    matching: lines.length,
     counts: Object.fromEntries(filters.map(([name, test]) => [name, found.filter(test).length])) as Overview["counts"],
     rows: await Promise.all(rows.map(async (row) => ({ ...row, mayAct: await viewer.may("act", row.namespace) }))),
     failing: found.filter(({ failure }) => failure).length,

@@ -10,6 +10,7 @@ import { scheduleInWords } from "../schedule/words.js";
 import type { Viewer } from "./access.js";
 import { fittingReach, REACHES, timelineOf } from "./timeline.js";
 import type { Frame, JobDetail, JobFacts, JobRow, ShownRun } from "./views.js";
+import { parseTime } from "../lib/parse-time.js";
 
 export type Setting = Omit<Frame, "reach" | "reaches">;
 
@@ -45,7 +46,8 @@ export async function detail(
     viewer.may("sendArgs", namespace, name),
   ]);
   return {
-    ...{ ...frame, id },
+    ...frame,
+    id,
     job: { ...rowOf(job, frame, find), ...factsOf(job, frame.now), followers, mayAct, maySendArgs },
     runs: runsOf(job.status).map((run) => ({
       ...run,
@@ -59,7 +61,8 @@ export async function detail(
 /** Undefined where the spec may have had other arguments then. */
 function givenArgs({ metadata, spec, status }: ScheduledJob, run: Run, argsSince: number): ShownRun["givenArgs"] {
   const stored = status.specs?.find(({ generation }) => generation === run.generation);
-  const isCurrent = run.generation === metadata.generation || argsSince <= Date.parse(run.startedAt ?? "");
+  const startedAt = parseTime(run.startedAt);
+  const isCurrent = run.generation === metadata.generation || (startedAt !== undefined && argsSince <= startedAt);
   return stored || isCurrent ? { ...(stored ?? spec).args, ...run.args } : undefined;
 }
 
@@ -87,7 +90,9 @@ function factsOf(job: ScheduledJob, now: number): Omit<JobFacts, "followers" | "
   const { metadata, spec, status } = job;
   const { timeoutMs, maxAttempts, catchUp, concurrencyLimit, isCommand } = readSettings(job);
   return {
-    ...{ isCommand, maxAttempts, catchUp },
+    isCommand,
+    maxAttempts,
+    catchUp,
     labels: metadata.labels ?? {},
     args: spec.args,
     followsCronJob: status.followed !== undefined,

@@ -4,6 +4,7 @@ import { collectRuns, periodOf, type Archive, type FoundRun, type Scope } from "
 import { assertZone } from "../schedule/zone.js";
 import { wordsOf, type Showing } from "./present.js";
 import type { RunLookup, RunRow, RunsPage, ShownRun } from "./views.js";
+import { parseTime } from "../lib/parse-time.js";
 
 const PAGE_SIZE = 50;
 /** Each page reads all those before it. */
@@ -44,7 +45,7 @@ function inArchiveOrder(found: FoundRun[]): FoundRun[] {
   const keyed = found.map((each) => ({
     each,
     scheduledAt: Date.parse(each.run.scheduledAt),
-    finishedAt: Date.parse(each.run.finishedAt ?? "") || Number.MAX_SAFE_INTEGER,
+    finishedAt: parseTime(each.run.finishedAt) ?? Number.MAX_SAFE_INTEGER,
     name: `${each.namespace}/${each.run.id}`,
   }));
   keyed.sort((a, b) => b.scheduledAt - a.scheduledAt || b.finishedAt - a.finishedAt || (a.name < b.name ? -1 : 1));

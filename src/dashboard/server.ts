@@ -86,7 +86,7 @@ export async function serveDashboard(
 /** In the body, so that a run's arguments stay out of a proxy's log. */
 async function fieldsOf(request: IncomingMessage): Promise<URLSearchParams> {
   if (request.headers["transfer-encoding"]) throw new Refusal(411, "A request must state its length.");
-  if (Number(request.headers["content-length"]) > MAX_BODY_BYTES)
+  if (Number(request.headers["content-length"] ?? 0) > MAX_BODY_BYTES)
     throw new Refusal(413, "That is too long. The limit for a run's arguments is 2 KiB.");
   return new URLSearchParams(await text(request));
 }

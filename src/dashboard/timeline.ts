@@ -3,6 +3,7 @@ import { readSettings } from "../api/settings.js";
 import { timetableOf, type Timetable } from "../rules/timetable.js";
 import { DAY, HOUR, MINUTE } from "../schedule/duration.js";
 import type { Timeline } from "./views.js";
+import { parseTime } from "../lib/parse-time.js";
 
 export const REACHES = [MINUTE, 15 * MINUTE, 3 * HOUR, DAY, 7 * DAY];
 /** How many marks fit between now and the end of a timeline. */
@@ -30,7 +31,7 @@ function comingRuns(job: ScheduledJob, now: number, reach: number): Omit<Timelin
   const coming: number[] = [];
   let dense = false;
   // Nothing else starts while a run waits to go again.
-  const freeAt = Math.max(now, Date.parse(job.status.lastRun?.nextAttemptAt ?? "") || now);
+  const freeAt = Math.max(now, parseTime(job.status.lastRun?.nextAttemptAt) ?? now);
   if (freeAt > now && freeAt <= now + reach) coming.push(freeAt);
   // An occurrence whose time has passed may still be waiting out its jitter.
   let time = table.nextIncluded(table.dueAt(table.next) > freeAt ? table.next - 1 : freeAt);

@@ -8,10 +8,10 @@ import { timedOut, type Ended, type Failure, type Notes, type Outcome } from "..
 import type { Invocation } from "../rules/invocation.js";
 import { encodeCheckpoint, PROGRESS_MESSAGE } from "../rules/jobs/termination-message.js";
 import type { BlockMeter, OwnTime, Watchdog } from "./block-meter.js";
-import type { Hooks } from "./boot.js";
+import { runAround, type Hooks } from "./boot.js";
 import type { Containment, UncaughtError, Suspect } from "./containment.js";
 import { ProgressReporter } from "./progress-reporter.js";
-import { createContext, invoke, runAround } from "./invoke.js";
+import { createContext, invoke } from "./invoke.js";
 import type { Loader } from "./load.js";
 import { isPermanent } from "./permanent-error.js";
 import { runLogger } from "./run-logger.js";

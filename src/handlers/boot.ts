@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { messageOf } from "../lib/error-text.js";
 import type { Run } from "../api/scheduled-job.js";
 import type { HandlerClass, JobContext } from "./context.js";
-import { runAround } from "./invoke.js";
 import { importExports, loadFailure } from "./load.js";
 import type { Exports } from "./to-handler.js";
 
@@ -78,6 +77,34 @@ function combine(modules: Hooks[]): BootedHooks {
       if (failures.length > 0) throw failures[0];
     },
   };
+}
+
+/**
+ * The handler decides the outcome, whatever `around` makes of it: one that swallows an error, forgets to await, or fails
+ * to flush afterwards changes nothing. It may only put another error in the place of the handler's.
+ */
+export async function runAround(
+  around: NonNullable<Hooks["around"]>,
+  context: JobContext,
+  run: () => Promise<unknown>,
+): Promise<unknown> {
+  let running: Promise<unknown> | undefined;
+  const runOnce = (): Promise<unknown> => {
+    (running ??= run()).catch(() => {});
+    return running;
+  };
+  try {
+    await around(context, runOnce);
+  } catch (error) {
+    const hasSucceeded = await running?.then(
+      () => true,
+      () => false,
+    );
+    if (!hasSucceeded) throw error;
+    context.log.error({ err: error }, "around failed after the handler had succeeded");
+  }
+  if (!running) throw new Error("around returned without calling run(), so the handler did not run.");
+  return running;
 }
 
 /** Takes all that `node --import` would take in the app's folder, and also a path as `require` would take it. */

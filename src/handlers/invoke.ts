@@ -23,34 +23,6 @@ export async function invoke(handler: Handler, context: JobContext, hooks: Hooks
   return result;
 }
 
-/**
- * The handler decides the outcome, whatever `around` makes of it: one that swallows an error, forgets to await, or fails
- * to flush afterwards changes nothing. It may only put another error in the place of the handler's.
- */
-export async function runAround(
-  around: NonNullable<Hooks["around"]>,
-  context: JobContext,
-  run: () => Promise<unknown>,
-): Promise<unknown> {
-  let running: Promise<unknown> | undefined;
-  const runOnce = (): Promise<unknown> => {
-    (running ??= run()).catch(() => {});
-    return running;
-  };
-  try {
-    await around(context, runOnce);
-  } catch (error) {
-    const hasSucceeded = await running?.then(
-      () => true,
-      () => false,
-    );
-    if (!hasSucceeded) throw error;
-    context.log.error({ err: error }, "around failed after the handler had succeeded");
-  }
-  if (!running) throw new Error("around returned without calling run(), so the handler did not run.");
-  return running;
-}
-
 async function build(
   handler: Exclude<Handler, { kind: "function" }>,
   { args }: JobContext,

@@ -29,7 +29,12 @@ export function eventListener(api: Api, clock: Clock, logFailure: FailureLog): L
       const body = {
         metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${randomBytes(8).toString("hex")}` },
         involvedObject: { apiVersion: API_VERSION, kind: KIND, name, namespace, uid },
-        ...{ type: "Warning", reason, message, count: 1, firstTimestamp: now, lastTimestamp: now },
+        type: "Warning",
+        reason,
+        message,
+        count: 1,
+        firstTimestamp: now,
+        lastTimestamp: now,
         source: { component: "scheduledjobs" },
       };
       await api

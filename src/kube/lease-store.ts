@@ -1,5 +1,6 @@
 import type { Lease, LeaseStore } from "../controller/ports.js";
 import type { FailureLog } from "../lib/failure-log.js";
+import { parseTime } from "../lib/parse-time.js";
 import { GROUP, homeOf, leaseName } from "../api/names.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
@@ -51,8 +52,8 @@ export function toLease({ metadata, spec = {} }: StoredLease): Lease {
     ...readHolder(metadata.annotations?.[HOLDER]),
     holder: spec.holderIdentity || undefined,
     durationSeconds: spec.leaseDurationSeconds ?? 0,
-    acquiredAt: Date.parse(spec.acquireTime ?? "") || 0,
-    renewedAt: Date.parse(spec.renewTime ?? "") || 0,
+    acquiredAt: parseTime(spec.acquireTime) ?? 0,
+    renewedAt: parseTime(spec.renewTime) ?? 0,
     version: metadata.resourceVersion,
   };
 }

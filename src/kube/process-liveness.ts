@@ -4,6 +4,7 @@ import { BLOCKED_MESSAGE } from "../rules/crashes.js";
 import { ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
 import { conditionOf, describeExit, hasFinished, isPastDeletionGrace, type Pod } from "./objects.js";
+import { parseTime } from "../lib/parse-time.js";
 
 export function clusterLiveness(api: Api, self: SchedulerProcess): LivenessCheck {
   return async (runner) => {
@@ -32,9 +33,10 @@ export function podLiveness(runner: SchedulerProcess, pod: Pod | undefined, now:
   const askedToGo = pod.metadata.deletionTimestamp !== undefined || conditionOf(pod, "DisruptionTarget") !== undefined;
   const container = pod.status?.containerStatuses?.find(({ name }) => name === runner.container);
   // Status can lag behind a restart, so an exit counts only if it came after the runner began. Both are the node's times.
-  const exit = [container?.state?.terminated, container?.lastState?.terminated].findLast(
-    (each) => Date.parse(each?.finishedAt ?? "") > Date.parse(runner.startedAt),
-  );
+  const exit = [container?.state?.terminated, container?.lastState?.terminated].findLast((each) => {
+    const finishedAt = parseTime(each?.finishedAt);
+    return finishedAt !== undefined && finishedAt > Date.parse(runner.startedAt);
+  });
   if (exit) {
     // The chart has the kubelet keep the last lines of a container that fails.
     const culprit = new RegExp(`"runId":"([^"]+)","msg":"${BLOCKED_MESSAGE}"`).exec(exit.message ?? "")?.[1];
@@ -43,7 +45,7 @@ export function podLiveness(runner: SchedulerProcess, pod: Pod | undefined, now:
       cause: describeExit(exit),
       crashed: !askedToGo,
       culprit,
-      at: Date.parse(exit.finishedAt ?? ""),
+      at: parseTime(exit.finishedAt),
     };
   }
   if (hasFinished(pod))

@@ -211,7 +211,10 @@ async function bootOnCluster(
     livenessOf: clusterLiveness(api, process),
     listeners: [eventListener(api, clock, logFailure)],
     durableListeners: [...app.listeners, ...archiving.listeners],
-    ...{ runner: scopes ? NO_HANDLERS : app.runner, clock, log, process },
+    runner: scopes ? NO_HANDLERS : app.runner,
+    clock,
+    log,
+    process,
   };
   const teardown: App["teardown"] = async (deadline) => {
     await Promise.all([app.teardown(deadline), archiving.close()]);

@@ -75,5 +75,6 @@ function lineIn(path: string, error: unknown): number | undefined {
   const cause = error instanceof Error ? error.cause : undefined;
   const [name] = basename(path).split("#");
   const [, rest] = cause instanceof Error ? (cause.stack?.split(`/${name}:`) ?? []) : [];
-  return parseInt(rest ?? "", 10) || undefined;
+  const digits = rest?.match(/^[1-9]\d*/)?.[0];
+  return digits === undefined ? undefined : Number(digits);
 }

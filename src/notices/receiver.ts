@@ -7,6 +7,7 @@ import type { OutgoingMessage } from "./notifier.js";
 import { formatInstant } from "../schedule/instant.js";
 import { proxyAgents, proxyFromEnvironment } from "../kube/client/proxy.js";
 import { chatText, webhookEvent, webhookHeaders } from "./messages.js";
+import { parseTime } from "../lib/parse-time.js";
 
 const TIMEOUT_MS = 15_000;
 const LEAST_KEY_BYTES = 24;
@@ -95,8 +96,16 @@ async function call(receiver: ReceiverSettings, method: string, headers: object,
   answer.destroy();
   const { statusCode = 0 } = answer;
   if (statusCode < 300) return;
-  const retryAfter = answer.headers["retry-after"] ?? "";
-  const retryAfterMs = Number(retryAfter) * 1000 || Date.parse(retryAfter) - Date.now() || 0;
+  const retryAfterMs = retryAfterMsOf(answer.headers["retry-after"]);
   const advice = statusCode < 400 ? ", and no redirect is followed: give the final URL" : "";
   throw Object.assign(new Error(`it answered ${statusCode}${advice}`), { retryAfterMs });
+}
+
+/** The header holds either a number of seconds or a date. */
+function retryAfterMsOf(header: string | undefined): number {
+  if (header === undefined) return 0;
+  const seconds = Number(header);
+  if (!Number.isNaN(seconds)) return seconds * 1000;
+  const time = parseTime(header);
+  return time === undefined ? 0 : time - Date.now();
 }

@@ -70,7 +70,10 @@ function toReceiver(entry: unknown, folder: string): ReceiverSettings {
   if (namespaces !== undefined && !(Array.isArray(namespaces) && namespaces[0] && namespaces.every(isNamespace)))
     throw new Error("its namespaces must be a list of names, such as [shop, data]");
   return {
-    ...{ name, type, selector, namespaces },
+    name,
+    type,
+    selector,
+    namespaces,
     url: toSecret("url", url, folder),
     signingKey: signingKey === undefined ? undefined : toSecret("signingKey", signingKey, folder),
   };

@@ -105,7 +105,8 @@ function handedOver({ metadata, spec }: CronJob): object {
     Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
   const annotations = { ...without(metadata.annotations ?? {}, [LAST_APPLIED]), [JOB_ANNOTATION]: OWN_NAME };
   return {
-    ...{ apiVersion: "batch/v1", kind: "CronJob" },
+    apiVersion: "batch/v1",
+    kind: "CronJob",
     metadata: { ...without(metadata, ASSIGNED_METADATA), annotations },
     spec: { ...spec, suspend: true },
   };

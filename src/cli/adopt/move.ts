@@ -6,6 +6,7 @@ import { MERGE_PATCH, type Api } from "../../kube/client/api.js";
 import { listAll } from "../../kube/client/watch.js";
 import { OWN_JOBS, progressOf, type OwnJob } from "../../kube/jobs/cron-jobs.js";
 import { systemClock } from "../../lib/system-clock.js";
+import { parseTime } from "../../lib/parse-time.js";
 import { consentingTo, handoverOf } from "../../api/cron-job.js";
 import { GROUP, JOB_ANNOTATION, OWN_NAME, PLURAL, REQUEST_ANNOTATION } from "../../api/names.js";
 import {
@@ -148,7 +149,8 @@ export async function undo(api: Api, name: string, { dryRun, waiting }: MoveOpti
     );
   }
   const wasSuspended = (job.metadata.annotations?.[UNDO_ANNOTATION] ?? String(job.spec.suspend)) === "true";
-  const isBehind = job.spec.catchUp === "All" && Date.parse(job.status.nextRunAt ?? "") < api.serverTime() - 60_000;
+  const nextRunAt = parseTime(job.status.nextRunAt);
+  const isBehind = job.spec.catchUp === "All" && nextRunAt !== undefined && nextRunAt < api.serverTime() - 60_000;
   if (job.status.backlog ?? job.status.inbox ?? isBehind)
     throw new Error("it has a backlog, which a CronJob would drop. Let that run, or cancel --backlog");
   const { place, doubt } = await whereSuspendIsSet(api, cronJob, wasSuspended);
@@ -224,7 +226,7 @@ function patch<T>(api: Api, path: Parameters<Api["path"]>, body: object, dryRun?
 
 /** The controller manager's zone cannot be asked for, but it shows in the time of the last run. */
 function assertSameTimes({ status }: ManagedCronJob, manifest: Manifest, { timing, followed }: Settings): void {
-  const last = Date.parse(status?.lastScheduleTime ?? "");
+  const last = parseTime(status?.lastScheduleTime);
   const isInUtc = timing.cron && !followed?.timezone && (manifest.spec.timezone ?? "UTC") === "UTC";
   if (!isInUtc || !last || cadenceOf(timing, last)?.next(last - 1) === last) return;
   throw new Error(

@@ -117,7 +117,10 @@ export function cancelRun(job: Job, shown: string | undefined): ButtonProps {
   if (lastRun.id !== shown) return button(job, "Cancel", undefined, { why: "First open the run that is going." });
   const text = "This stops that run, and no other. It is not tried again.";
   const question: Intent["question"] = {
-    ...{ title: `Cancel ${lastRun.id}?`, text, confirm: "Cancel the run", dismiss: "Keep running" },
+    title: `Cancel ${lastRun.id}?`,
+    text,
+    confirm: "Cancel the run",
+    dismiss: "Keep running",
     choices: ["force"],
   };
   return button(job, "Cancel", { action: "cancel", job: job.id, target: lastRun.id, question });

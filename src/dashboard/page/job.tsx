@@ -78,7 +78,7 @@ export function JobPage({
           </section>
         )}
         {hasArchive && <Months id={id} zone={zone} route={route} now={view.now} />}
-        <History {...{ view, route, zone, runId }} archived={isArchived ? archived : undefined} />
+        <History view={view} route={route} zone={zone} runId={runId} archived={isArchived ? archived : undefined} />
         {runId && <RunPanel key={runId} view={view} id={runId} zone={zone} attempt={route.attempt} />}
       </div>
     </>

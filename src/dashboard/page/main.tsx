@@ -71,7 +71,12 @@ function App(): VNode {
         {frame && place === "job" && <JobPage key={job} view={frame as JobDetail} route={route} banners={banners} />}
         {frame && place === "runs" && <RunsPage frame={frame} route={route} banners={banners} />}
         {overview && (
-          <OverviewPage view={overview} route={routeOf(from?.split("?")[1] ?? "")} {...{ isCurrent, banners }} />
+          <OverviewPage
+            view={overview}
+            route={routeOf(from?.split("?")[1] ?? "")}
+            isCurrent={isCurrent}
+            banners={banners}
+          />
         )}
       </main>
       {frame && (

@@ -52,7 +52,9 @@ export function Months({
           {days.map((summary) => (
             <Day
               key={summary.day}
-              {...{ summary, longest, width }}
+              summary={summary}
+              longest={longest}
+              width={width}
               left={((Date.parse(summary.day) - first) / DAY_MS) * width}
               isChosen={summary.day === route.from && summary.day === route.to}
             />

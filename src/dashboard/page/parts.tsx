@@ -109,12 +109,19 @@ export function jsonOf(args: object | undefined): VNode | undefined {
   return args && Object.keys(args).length > 0 ? <code class="json">{JSON.stringify(args)}</code> : undefined;
 }
 
+/** Anybody may have written a suspension's annotation, so its time can be any text. */
+function isTime(text: string | undefined): text is string {
+  if (text === undefined) return false;
+  const time = Date.parse(text);
+  return !Number.isNaN(time) && time > 0;
+}
+
 export function Suspended({ job: { suspension = {} }, now }: { job: JobRow; now: number }): VNode {
-  const { by, onBehalfOf, at = "", reason } = suspension;
+  const { by, onBehalfOf, at, reason } = suspension;
   const who = requester({ requestedBy: by, onBehalfOf });
   return (
     <>
-      Suspended{Date.parse(at) > 0 && ` ${relative(at, now)}`}
+      Suspended{isTime(at) && ` ${relative(at, now)}`}
       {who && <bdi> by {who}</bdi>}
       {reason && <bdi>: {reason}</bdi>}
     </>

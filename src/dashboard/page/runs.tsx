@@ -42,7 +42,7 @@ export function RunsPage({ frame, route, banners }: { frame: Frame; route: Route
         <StatusChoice current={status} link={(show) => linkTo({ show, page: undefined })} />
         {frame.spansNamespaces && <NamespaceChoice namespaces={found.value?.namespaces ?? []} />}
         <Search label="Search runs" placeholder="Job, run, error or requester" />
-        <Period {...{ from, to, zone }} changed={choose} />
+        <Period from={from} to={to} zone={zone} changed={choose} />
       </div>
       <Trouble error={found.error} />
       <section class="card" aria-label="Runs" aria-busy={!isCurrent}>

@@ -1,5 +1,6 @@
 // What the containers of a command say of how it went.
 import { maskAlso } from "../../lib/masking.js";
+import { parseTime } from "../../lib/parse-time.js";
 import type { FailureRule } from "../../api/cron-job.js";
 import type { Failure } from "../../rules/facts.js";
 import { COMMAND_ANNOTATION, FAILURE_POLICY_ANNOTATION } from "./job-manifest.js";
@@ -20,10 +21,11 @@ export function stepsOf({ spec, status }: Pod): ContainerStatus[] {
 
 /** Whether a stop, an eviction or a deletion had begun by then. */
 export function isDisturbedBy(pod: Pod, time: number): boolean {
-  const { deletionTimestamp = "", deletionGracePeriodSeconds = 0 } = pod.metadata;
-  const deletedAt = Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
+  const graceEndsAt = parseTime(deletionTimestamp);
+  const wasDeleted = graceEndsAt !== undefined && graceEndsAt - deletionGracePeriodSeconds * 1000 <= time;
   const isEvicted = conditionOf(pod, "DisruptionTarget") !== undefined || pod.status?.reason === "Evicted";
-  return pod.spec.activeDeadlineSeconds === 1 || deletedAt <= time || isEvicted;
+  return pod.spec.activeDeadlineSeconds === 1 || wasDeleted || isEvicted;
 }
 
 /** That of the container that failed first, if one did. */

@@ -7,6 +7,7 @@ import { hasCode, ignoring } from "../client/api-error.js";
 import { MERGE_PATCH, type Api } from "../client/api.js";
 import { Informer, type InformerHooks } from "../informer.js";
 import { conditionOf, identityOf, type Job, type StoredCronJob } from "../objects.js";
+import { parseTime } from "../../lib/parse-time.js";
 
 const SCHEDULED_AT_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp";
 
@@ -72,8 +73,10 @@ export class CronJobs {
     const refusal = this.refusals.get(key);
     return {
       ...progressOf(cronJob, this.ownJobs.group(key)),
-      ...{ validationError, followed: isBehind ? status.followed : cronJob.followed },
-      ...{ times: { ...cronJob.status, ...refusal?.times }, refusal: refusal?.message },
+      validationError,
+      followed: isBehind ? status.followed : cronJob.followed,
+      times: { ...cronJob.status, ...refusal?.times },
+      refusal: refusal?.message,
     };
   }
 
@@ -153,6 +156,6 @@ export function progressOf(
   const times = [metadata.creationTimestamp, status?.lastScheduleTime, ...jobs.map(({ scheduledAt }) => scheduledAt)];
   return {
     activeJob: jobs.find(({ hasEnded }) => !hasEnded)?.metadata.name ?? status?.active?.[0]?.name,
-    through: Math.max(...times.map((time) => Date.parse(time ?? "") || 0)),
+    through: Math.max(...times.map((time) => parseTime(time) ?? 0)),
   };
 }

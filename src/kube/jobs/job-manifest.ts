@@ -111,7 +111,8 @@ function forHandler({ containers }: PodSpec, job: ScheduledJob, invocation: Invo
     ...container,
     env: [...withoutArchive(container), literal(ATTEMPT_VARIABLE, JSON.stringify(invocation))],
     resources: resourcesOf(job) ?? container.resources,
-    ...{ terminationMessagePath: TERMINATION_LOG, terminationMessagePolicy: "File" },
+    terminationMessagePath: TERMINATION_LOG,
+    terminationMessagePolicy: "File",
   });
   return { containers: containers.map((each) => (each.name === HANDLER_CONTAINER ? handler(each) : each)) };
 }
@@ -135,7 +136,8 @@ function forCommand(
     // First, so that the container's own variables can refer to them.
     env: [...variables, ...withoutArchive(container)],
     // The kubelet then hands over the last lines, for which the scheduler would otherwise need to read logs.
-    ...{ resources, terminationMessagePolicy: "FallbackToLogsOnError" },
+    resources,
+    terminationMessagePolicy: "FallbackToLogsOnError",
   });
   return {
     containers: containers.map((each, index) => prepare(each, index === 0 ? resourcesOf(job) : undefined)),

@@ -20,6 +20,7 @@ import {
   type Pod,
   type Termination,
 } from "../objects.js";
+import { parseTime } from "../../lib/parse-time.js";
 
 export const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
 const JOB_NAME_LABEL = "batch.kubernetes.io/job-name";
@@ -53,7 +54,7 @@ export function toKubeJob(remains: Remains, now: number): KubeJob | undefined {
   const unsuspendedAt = job?.metadata.annotations?.[UNSUSPENDED_ANNOTATION];
   const deleting = !job || job.metadata.deletionTimestamp !== undefined;
   const wasUnsuspended = unsuspendedAt !== NEVER_UNSUSPENDED;
-  const since = Date.parse(unsuspendedAt ?? "") || Date.parse(metadata.creationTimestamp);
+  const since = timeOf(unsuspendedAt) ?? Date.parse(metadata.creationTimestamp);
   let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { wasUnsuspended, since, now });
   // For as long as the Job exists, whoever suspended it can have it start another Pod.
   if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
@@ -215,8 +216,10 @@ function waitingCause(pod: Pod): string | undefined {
   return cause && [cause.reason, cause.message].filter(Boolean).join(": ");
 }
 
+/** A container that never started can be reported with the start of 1970 as its time, which counts as no time. */
 function timeOf(text: string | null | undefined): number | undefined {
-  return Date.parse(text ?? "") || undefined;
+  const time = parseTime(text);
+  return time === 0 ? undefined : time;
 }
 
 function failed(reason: Failure["reason"], error: string): Ended {

@@ -2,6 +2,7 @@ import type { KubeJobStore, LogCursor } from "../../controller/ports.js";
 import type { Cancel } from "../../lib/clock.js";
 import { errorLine } from "../../lib/error-text.js";
 import type { FailureLog } from "../../lib/failure-log.js";
+import { parseTime } from "../../lib/parse-time.js";
 import { homeOf, SCHEDULER_LABEL } from "../../api/names.js";
 import { cronJobNameOf, schedulerOf, type ScheduledJob } from "../../api/scheduled-job.js";
 import { readSettings } from "../../api/settings.js";
@@ -76,7 +77,9 @@ export class ClusterKubeJobStore implements KubeJobStore {
       api,
       { resource: "jobs", labelSelector: OWNER_LABEL, slim: slimJob },
       {
-        ...{ groupOf, failed, deleted: tell },
+        groupOf,
+        failed,
+        deleted: tell,
         changed: (job) => {
           this.pods.open(job.metadata.namespace);
           this.noteSuspension(job);
@@ -88,7 +91,9 @@ export class ClusterKubeJobStore implements KubeJobStore {
       api,
       { resource: "pods", labelSelector: OWNER_LABEL, slim: slimPod },
       {
-        ...{ groupOf, failed, changed: tell },
+        groupOf,
+        failed,
+        changed: tell,
         deleted: (pod) => {
           remember(this.lostPods, `${pod.metadata.namespace}/${jobUidOf(pod)}`, pod);
           tell(pod);
@@ -112,7 +117,8 @@ export class ClusterKubeJobStore implements KubeJobStore {
     try {
       const pods = cronJob ? this.cronJobs.watchFor(job, cronJob) : this.templates.listed(namespace);
       await Promise.all([pods, this.jobs.listed(namespace)]);
-      const hasRun = Date.parse(job.status.lastRun?.startedAt ?? "") > Date.parse(job.metadata.creationTimestamp);
+      const lastStart = parseTime(job.status.lastRun?.startedAt);
+      const hasRun = lastStart !== undefined && lastStart > Date.parse(job.metadata.creationTimestamp);
       if (!hasRun) await this.listDetached(this.api.namespace && namespace);
     } catch (error) {
       if (hasCode(error, 403)) return `Job mode needs the permissions of the chart's Role: ${error.message}`;

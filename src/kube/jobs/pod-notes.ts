@@ -10,6 +10,7 @@ import { SECOND } from "../../schedule/duration.js";
 import { formatInstant } from "../../schedule/instant.js";
 import { ignoring } from "../client/api-error.js";
 import type { Api } from "../client/api.js";
+import { parseTime } from "../../lib/parse-time.js";
 
 /** A longer line keeps half of this at each end: room for its timestamp, and for a record of notes at its end. */
 const MAX_LINE_LENGTH = 16 * 1024;
@@ -54,8 +55,8 @@ function notesAtEndOf(line: string): Notes | undefined {
  * reads that second again. Once is enough, because looks are more than a second apart.
  */
 function nextSince(since: number | undefined, lastLine: string): number | undefined {
-  const lastTime = Date.parse(TIMESTAMP.exec(lastLine)?.[0] ?? "");
-  if (Number.isNaN(lastTime)) return since;
+  const lastTime = parseTime(TIMESTAMP.exec(lastLine)?.[0]);
+  if (lastTime === undefined) return since;
   const lastSecond = Math.floor(lastTime / SECOND) * SECOND;
   return lastSecond === since ? since + SECOND : lastSecond;
 }

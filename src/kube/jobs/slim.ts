@@ -30,7 +30,9 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
       initContainers: spec.initContainers?.map(container),
     },
     status: {
-      ...{ phase, reason, message },
+      phase,
+      reason,
+      message,
       conditions: hasSucceeded ? conditions?.filter(({ type }) => type === "DisruptionTarget") : conditions,
       containerStatuses: containerStatuses?.map(state),
       initContainerStatuses: initContainerStatuses?.map(state),
@@ -44,6 +46,9 @@ function slimMetadata(metadata: Metadata): Metadata {
     Object.fromEntries(Object.entries(map).filter(([key]) => key.startsWith(GROUP) || key.startsWith("batch.")));
   return {
     ...identityOf(metadata),
-    ...{ labels: read(labels), annotations: read(annotations), deletionTimestamp, deletionGracePeriodSeconds },
+    labels: read(labels),
+    annotations: read(annotations),
+    deletionTimestamp,
+    deletionGracePeriodSeconds,
   };
 }

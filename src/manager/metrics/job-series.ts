@@ -4,6 +4,7 @@ import type { Run, ScheduledJob } from "../../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../../api/settings.js";
 import { HOUR } from "../../schedule/duration.js";
 import type { Tally } from "./tallies.js";
+import { parseTime } from "../../lib/parse-time.js";
 
 export interface JobView {
   job: ScheduledJob;
@@ -93,7 +94,8 @@ const GAUGES: JobGauge[] = [
 /** Whether any of the chart's alerts could fire for the job. Only then does one of a set have series of its own. */
 export function mayAlert({ job, health }: JobView, now: number): boolean {
   const isMissed = now - (lastMissedAt(job.status.history ?? [], job.status) ?? -Infinity) < HOUR;
-  const isUndelivered = health.undeliveredMs !== undefined || now - Date.parse(job.status.dropped?.lastAt ?? "") < HOUR;
+  const droppedAt = parseTime(job.status.dropped?.lastAt);
+  const isUndelivered = health.undeliveredMs !== undefined || (droppedAt !== undefined && now - droppedAt < HOUR);
   return (
     isUndelivered ||
     health.state === "not-ready" ||
