@@ -156,9 +156,7 @@ export async function setSuspended(
   options: JobCommandOptions & { reason?: string },
 ): Promise<void> {
   const client = await openClient(options);
-  const changed = await (suspended
-    ? client.suspend(name, { reason: options.reason, onWarning: (message) => note(`warning: ${message}`) })
-    : client.resume(name));
+  const changed = await (suspended ? client.suspend(name, { reason: options.reason }) : client.resume(name));
   if (options.output) return printJson({ ...clusterFields(client), job: name, suspended, changed });
 
   const [done, already] = suspended ? ["suspended", "is already suspended"] : ["resumed", "is not suspended"];

@@ -98,7 +98,7 @@ export interface Client {
   /** Makes a Retrying or Deferred run go now. */
   retry(name: string, options?: Omit<WaitOptions, "wait"> & { only?: string }): Promise<TakenRequest>;
   /** These two say whether that changed anything. */
-  suspend(name: string, options?: { reason?: string; onWarning?(this: void, message: string): void }): Promise<boolean>;
+  suspend(name: string, options?: { reason?: string }): Promise<boolean>;
   resume(name: string): Promise<boolean>;
   close(): Promise<void>;
 }

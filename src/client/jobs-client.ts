@@ -1,4 +1,3 @@
-import { hasCode } from "../kube/client/api-error.js";
 import type { Clock } from "../lib/clock.js";
 import { validateArgs } from "../lib/exact-json.js";
 import { findFailure, isBeingReplayed, standingFailures } from "../api/failures.js";
@@ -158,7 +157,7 @@ export class JobsClient implements Client {
     return (await this.request(name, { action: "Retry", runId: only }, options, guard)).request;
   }
 
-  async suspend(name: string, { reason, onWarning = warn }: Options<"suspend"> = {}): Promise<boolean> {
+  async suspend(name: string, { reason }: Options<"suspend"> = {}): Promise<boolean> {
     if (reason !== undefined && reason.length > MAX_REASON_LENGTH)
       throw new Error(`The reason has ${reason.length} characters: use at most ${MAX_REASON_LENGTH}.`);
     const changed = !(await findJob(this.jobs, name)).spec.suspend;
@@ -170,16 +169,13 @@ export class JobsClient implements Client {
       by: await this.jobs.user(),
       onBehalfOf,
     });
-    if (!(await this.setSuspended(name, true, note)))
-      onWarning(
-        "The cluster's operator policy is too old to let the suspension's author and reason be recorded. Apply deploy/operator-policy.yaml again.",
-      );
+    await this.jobs.setSuspended(name, true, note);
     return changed;
   }
 
   async resume(name: string): Promise<boolean> {
     const job = await findJob(this.jobs, name);
-    if (job.spec.suspend) await this.setSuspended(name, false, suspensionOf(job) && null);
+    if (job.spec.suspend) await this.jobs.setSuspended(name, false, suspensionOf(job) && null);
     return job.spec.suspend === true;
   }
 
@@ -206,18 +202,6 @@ export class JobsClient implements Client {
     return (
       await this.options.archive?.runs({ namespace: this.jobs.namespace, jobs: [metadata.name], runId, limit: 1 })
     )?.[0]?.run;
-  }
-
-  /** Says whether the note went along. A policy of 0.2.0 allows no such annotation. */
-  private async setSuspended(name: string, suspend: boolean, note: string | null | undefined): Promise<boolean> {
-    try {
-      await this.jobs.setSuspended(name, suspend, note);
-      return true;
-    } catch (error) {
-      if (note === undefined || !hasCode(error, 403, 422) || !/polic/i.test(error.message)) throw error;
-      await this.jobs.setSuspended(name, suspend);
-      return false;
-    }
   }
 
   private async request(
@@ -268,10 +252,6 @@ export async function historyOf(
   // For its error, which offers a name.
   if (!isKnown) await findJob(jobs, name);
   return found;
-}
-
-function warn(message: string): void {
-  process.emitWarning(message);
 }
 
 function assertUnrepaired(job: ScheduledJob, runId: string): void {

@@ -66,9 +66,8 @@ export const ACTIONS: Record<Exclude<Action, "replay-set">, Act> = {
   cancel: (client, name, { target = "", force, signal }) =>
     client.cancel(name, { only: target, force, signal }).then(answered),
   async suspend(client, name, { reason }) {
-    let warning = "";
-    await client.suspend(name, { reason, onWarning: (text) => (warning = text) });
-    return { message: `${name} is suspended. ${warning}`.trim() };
+    await client.suspend(name, { reason });
+    return { message: `${name} is suspended.` };
   },
   resume: (client, name) => client.resume(name).then(() => ({ message: `${name} is resumed.` })),
 };

@@ -10,7 +10,7 @@ import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/c
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
 import { releasedPackage } from "../support/released.js";
-import { CLI, ownScheduler, startNode } from "../support/scheduler.js";
+import { CLI, ownScheduler } from "../support/scheduler.js";
 
 const namespace = useNamespace("rights");
 const other = useNamespace("rights-other");
@@ -149,32 +149,6 @@ describe("under the policy, an operator", () => {
     });
     await expect(patch(note(user()))).resolves.toBeDefined();
     await expect(patch(note("ann"))).rejects.toThrow("your own user name");
-  });
-
-  it("under the policy of 0.2.0, suspends without a note, and is told so", async () => {
-    const [, older] = parseAllDocuments(
-      readFileSync(join(releasedPackage("0.2.0"), "deploy/operator-policy.yaml"), "utf8"),
-    );
-    const path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/scheduledjobs-operator";
-    const { spec } = await api.get(path);
-    const noted = () => patch({ metadata: { annotations: { "scheduledjobs.dev/suspension": "{}" } } });
-    await api.patch(path, { spec: older.toJS().spec });
-    await eventually(() => expect(noted()).rejects.toThrow("but not change it"));
-    const command = startNode([
-      CLI,
-      "suspend",
-      "billing",
-      "--reason",
-      "audit",
-      "-n",
-      namespace.name,
-      "--kubeconfig",
-      config,
-    ]);
-    expect([await command.exited, command.stderr]).toEqual([0, expect.stringContaining("policy is too old")]);
-    expect(await cli(config, "resume billing")).toContain("resumed");
-    await api.patch(path, { spec });
-    await eventually(noted);
   });
 
   it("reads logs, which without those rights says what is missing", async () => {
