@@ -1,6 +1,7 @@
+// A request reaches the scheduler as an annotation on its job, which holds one request at a time. The client waits
+// until the annotation is free, writes its request there, and reads the job until status has the answer.
 import { randomUUID } from "node:crypto";
 import { ApiError } from "../kube/client/api-error.js";
-import { backoffMs } from "../lib/clock.js";
 import { homeOf } from "../api/names.js";
 import { encodeRequest, requestId, type Request } from "../api/request.js";
 import {
@@ -11,14 +12,15 @@ import {
   type TakenRequest,
 } from "../api/scheduled-job.js";
 import { formatDuration } from "../schedule/duration.js";
+import { Contention, QUICK_READ_MS } from "./contention.js";
 import { findJob, requestOf } from "./jobs.js";
 import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.js";
 
-/** Well over a failover. It counts from the last request that the scheduler took, so a long line is no silence. */
+/**
+ * How long to wait for the scheduler, which is well over a failover. The time starts again whenever any request is
+ * placed or taken, so a client does not give up merely because many others are ahead of it.
+ */
 export const ANSWER_MS = 20_000;
-const FIRST_BACKOFF_MS = 250;
-const STILL_BACKOFF_MS = 4000;
-const QUICK_READ_MS = 250;
 /** After a pause this long, such as a laptop's sleep, the answer may have come and gone from status. */
 const OUT_OF_TOUCH_MS = 5 * 60_000;
 
@@ -28,6 +30,21 @@ export interface Answer {
   request: TakenRequest;
 }
 
+/** A request, or a function that makes one from the job as it stands just before the request is first written. */
+type Ask = Request | ((job: ScheduledJob) => Request);
+
+interface Order {
+  ask: Ask;
+  nonce: string;
+  assertStillMeant: ((job: ScheduledJob) => void) | undefined;
+}
+
+/** One read of the job. */
+interface Reading {
+  job: ScheduledJob;
+  tookMs: number;
+}
+
 /**
  * Places a request and waits until the scheduler has taken it. If this rejects, the request will not run later,
  * unless the message says that it may.
@@ -35,108 +52,188 @@ export interface Answer {
 export async function submit(
   waiting: Waiting,
   name: string,
-  ask: Request | ((job: ScheduledJob) => Request),
+  ask: Ask,
   nonce: string = randomUUID(),
-  /** Throws if what its sender saw no longer holds. No other request can come between this and the placing. */
+  /** Throws if what the sender saw no longer holds. No other request can come between this check and the write. */
   assertStillMeant?: (job: ScheduledJob) => void,
 ): Promise<Answer> {
-  const { jobs, clock, signal } = waiting;
-  let pause = pacer(waiting);
-  const silence = stopwatch(clock);
-  const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
-  const startsNothing = isCancel || (typeof ask !== "function" && ask.action === "Dismiss");
+  const read = (): Promise<Reading> => timed(waiting, () => findJob(waiting.jobs, name));
+  const first = await read();
+  // The first read includes signing in and connecting, so only a second slow one is a sign of contention.
+  const reading = first.tookMs > QUICK_READ_MS ? await read() : first;
+  return new Submission(waiting, { ask, nonce, assertStillMeant }, reading).run();
+}
 
-  let readAt = clock.monotonic();
-  let job = await findJob(jobs, name);
-  // The first read includes signing in and connecting, so only a second slow one is a sign of a crowd.
-  if (clock.monotonic() - readAt > QUICK_READ_MS) [readAt, job] = [clock.monotonic(), await findJob(jobs, name)];
-  const silentMs = (): number => silence(`${job.status.lastRequest} ${requestOf(job)}`);
-  const isGivingUp = (): boolean => signal?.aborted === true || silentMs() >= ANSWER_MS;
-  let annotation: string | undefined;
-  let sentAt = Infinity;
-  let outage: Error | undefined;
-  /** A write of the request got no answer, and could commit until the annotation is next changed. */
-  let mayCommitOn: ScheduledJob | undefined;
+/** One request on its way to the scheduler. */
+class Submission {
+  /** A cancel is urgent, so it neither gives way to other clients nor backs off. */
+  private readonly isCancel: boolean;
+  /** A request that starts no run may also go to a job that is not ready. */
+  private readonly startsNothing: boolean;
+  private readonly contention = new Contention();
+  private readonly silence: ReturnType<typeof stopwatch>;
+  private pause: ReturnType<typeof pacer>;
+  /** Encoded only once, so that writing it again after a lost answer cannot make a second request. */
+  private annotation: string | undefined;
+  /** When the request was last written, not counting writes that are known to have lost. */
+  private sentAt: number | undefined;
+  /** The job as a write that got no answer saw it. That write can still commit until the annotation next changes. */
+  private unansweredWrite: ScheduledJob | undefined;
+  private isInOutage = false;
 
-  /** How often another client's request has been in the way. */
-  let losses = 0;
-  let quickestMs: number | undefined;
-  let stoodBack = false;
-  /** The last request that had been taken when this client last stood back. */
-  let stoodBackAt: { lastRequest?: string } | undefined;
-  // Only a line that moves is a crowd. One that stands still is watched until it is time to give up.
-  const backoff = (): number =>
-    losses && backoffMs(losses, FIRST_BACKOFF_MS, silentMs() > QUICK_READ_MS ? STILL_BACKOFF_MS : Infinity);
+  constructor(
+    private readonly waiting: Waiting,
+    private readonly order: Order,
+    private reading: Reading,
+  ) {
+    const action = typeof order.ask === "function" ? undefined : order.ask.action;
+    this.isCancel = action?.startsWith("Cancel") ?? false;
+    this.startsNothing = this.isCancel || action === "Dismiss";
+    this.silence = stopwatch(waiting.clock);
+    this.pause = pacer(waiting);
+  }
 
-  for (let isFirst = true; ; isFirst = false, await pause(backoff())) {
-    try {
-      // The pause of a client that stands back is no silence of the scheduler's.
-      if (stoodBack) silence(undefined);
-      stoodBack = false;
-      if (!isFirst) [readAt, job] = [clock.monotonic(), await reread(waiting, job)];
-      outage = undefined;
-      const id = annotation && requestId(annotation);
-      const request = job.status.requests?.find((each) => each.id === id);
-      if (request?.status === "Refused") throw new Error(request.message);
-      if (request) return { job, request };
+  async run(): Promise<Answer> {
+    for (let isFirst = true; ; isFirst = false) {
+      let outcome: Answer | "waiting" | "gave way" = "waiting";
+      try {
+        if (!isFirst) await this.readAgain();
+        outcome = await this.step();
+      } catch (error) {
+        this.throwUnlessWorthRetrying(error);
+      }
+      if (typeof outcome === "object") return outcome;
 
-      const isPlaced = annotation !== undefined && requestOf(job) === annotation && hasUntakenRequest(job);
-      if (!isPlaced && clock.now() - sentAt > OUT_OF_TOUCH_MS) {
-        throw new Error(`The answer is no longer on record: see \`scheduledjobs history ${name}\`.`);
-      }
-      if (isGivingUp()) {
-        // Losing this race means that the scheduler has taken it after all.
-        if (isPlaced && !(await jobs.swapRequest(job, undefined))) continue;
-        const mayCommit = mayCommitOn && requestOf(mayCommitOn) === (isPlaced ? undefined : requestOf(job));
-        const fate = mayCommit ? mayStillRun(name) : isPlaced ? "The request was withdrawn." : "Nothing was requested.";
-        throw new Error(`${signal?.aborted ? "Interrupted." : noAnswer(job, isPlaced)} ${fate}`);
-      }
-      if (isPlaced) continue;
-      if (!isCancel && job.status.observedGeneration !== job.metadata.generation) continue;
-      if (!startsNothing) assertReady(job);
-      // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
-      if (!isInitialised(job)) continue;
-      // A slow read is the one sign of a crowd that comes before joining it. A slow link shows in every read.
-      const readMs = clock.monotonic() - readAt;
-      const isSlow = Math.random() > (Math.max(QUICK_READ_MS, quickestMs ?? 0) / readMs) ** 3;
-      // If nobody went ahead while this client stood back, the API server is slow for some other reason.
-      const isAlone = stoodBackAt !== undefined && stoodBackAt.lastRequest === job.status.lastRequest;
-      const isContended = !isCancel && isSlow && !isAlone;
-      quickestMs = Math.min(quickestMs ?? Infinity, readMs);
-      if (hasUntakenRequest(job) || isContended) {
-        // A cancel must not wait behind a crowd.
-        // The slower the read, the bigger the crowd.
-        if (!isCancel) losses += 1 + Math.floor(readMs / QUICK_READ_MS);
-        stoodBack = !hasUntakenRequest(job);
-        if (stoodBack) stoodBackAt = { lastRequest: job.status.lastRequest };
-        continue;
-      }
-      assertStillMeant?.(job);
-      // The same value each time, so that sending it again after a lost answer cannot make a second request.
-      annotation ??= encodeRequest(
-        { ...(typeof ask === "function" ? ask(job) : ask), requestedBy: await jobs.user() },
-        nonce,
-      );
-      const earlier = sentAt;
-      sentAt = clock.now();
-      const unanswered = mayCommitOn;
-      mayCommitOn = job;
-      const wasPlaced = await jobs.swapRequest(job, annotation);
-      mayCommitOn = unanswered;
-      if (wasPlaced) [losses, pause] = [0, pacer(waiting)];
-      // A write that loses costs the API server far more than a read.
-      else [sentAt, losses] = [earlier, isCancel ? 0 : losses + 3];
-    } catch (error) {
-      if (!isTransient(error, outage !== undefined)) {
-        const stands = error instanceof ApiError && annotation !== undefined && requestOf(job) === annotation;
-        throw stands ? new Error(`${error.message} ${mayStillRun(name)}`, { cause: error }) : error;
-      }
-      outage = error;
-      if (!isGivingUp()) continue;
-      const fate = annotation ? mayStillRun(name) : "";
-      throw new Error(`${error.message.replace(/\.?$/, ".")} ${fate || "Nothing was requested."}`, { cause: error });
+      await this.pause(this.contention.backoffMs(() => this.silentMs()));
+      // This client chose that pause, so the pause does not count as the scheduler's silence.
+      if (outcome === "gave way") this.silence(undefined);
     }
   }
+
+  private get job(): ScheduledJob {
+    return this.reading.job;
+  }
+
+  private async readAgain(): Promise<void> {
+    this.reading = await timed(this.waiting, () => reread(this.waiting, this.job));
+    this.isInOutage = false;
+  }
+
+  /** Acts on the latest reading, with at most one write. */
+  private async step(): Promise<Answer | "waiting" | "gave way"> {
+    const { job, annotation } = this;
+
+    const id = annotation && requestId(annotation);
+    const request = job.status.requests?.find((each) => each.id === id);
+    if (request?.status === "Refused") throw new Error(request.message);
+    if (request) return { job, request };
+
+    const isPlaced = annotation !== undefined && requestOf(job) === annotation && hasUntakenRequest(job);
+    if (!isPlaced) this.assertInTouch();
+    if (this.isGivingUp()) return this.giveUp(isPlaced);
+    if (isPlaced || !this.canSchedulerTakeRequest()) return "waiting";
+    return this.placeInTurn();
+  }
+
+  /** Without this check, a request whose answer has left status would be placed again, and run twice. */
+  private assertInTouch(): void {
+    if (this.sentAt === undefined || this.waiting.clock.now() - this.sentAt <= OUT_OF_TOUCH_MS) return;
+    throw new Error(`The answer is no longer on record: see \`scheduledjobs history ${this.job.metadata.name}\`.`);
+  }
+
+  /** Throws for a job that is not ready, since waiting would not help. */
+  private canSchedulerTakeRequest(): boolean {
+    const { job } = this;
+    if (!this.isCancel && job.status.observedGeneration !== job.metadata.generation) return false;
+    if (!this.startsNothing) assertReady(job);
+    // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
+    return isInitialised(job);
+  }
+
+  private async placeInTurn(): Promise<"waiting" | "gave way"> {
+    const { job, tookMs } = this.reading;
+    const shouldGiveWay = !this.isCancel && this.contention.shouldGiveWay(tookMs, job.status.lastRequest);
+    if (hasUntakenRequest(job)) {
+      if (!this.isCancel) this.contention.waited(tookMs);
+      return "waiting";
+    }
+    if (shouldGiveWay) {
+      this.contention.gaveWay(tookMs, job.status.lastRequest);
+      return "gave way";
+    }
+    await this.place();
+    return "waiting";
+  }
+
+  private async place(): Promise<void> {
+    const { job, sentAt, unansweredWrite } = this;
+    const { jobs, clock } = this.waiting;
+    const { ask, nonce, assertStillMeant } = this.order;
+    assertStillMeant?.(job);
+    this.annotation ??= encodeRequest(
+      { ...(typeof ask === "function" ? ask(job) : ask), requestedBy: await jobs.user() },
+      nonce,
+    );
+
+    // If the write throws it may still commit, so both are set before it and put back only once it has been answered.
+    this.sentAt = clock.now();
+    this.unansweredWrite = job;
+    const hasWon = await jobs.swapRequest(job, this.annotation);
+    this.unansweredWrite = unansweredWrite;
+
+    if (hasWon) {
+      this.contention.wonWrite();
+      // The answer usually comes at once, so the pauses start short again.
+      this.pause = pacer(this.waiting);
+    } else {
+      this.sentAt = sentAt;
+      if (!this.isCancel) this.contention.lostWrite();
+    }
+  }
+
+  /** Withdraws the request and throws. If the withdrawal loses, the scheduler has taken the request after all. */
+  private async giveUp(isPlaced: boolean): Promise<"waiting"> {
+    const { jobs, signal } = this.waiting;
+    if (isPlaced && !(await jobs.swapRequest(this.job, undefined))) return "waiting";
+    const why = signal?.aborted ? "Interrupted." : noAnswer(this.job, isPlaced);
+    throw new Error(`${why} ${this.describeFate(isPlaced)}`);
+  }
+
+  private describeFate(wasWithdrawn: boolean): string {
+    const { job, unansweredWrite } = this;
+    const annotationNow = wasWithdrawn ? undefined : requestOf(job);
+    if (unansweredWrite && requestOf(unansweredWrite) === annotationNow) return mayStillRun(job.metadata.name);
+    return wasWithdrawn ? "The request was withdrawn." : "Nothing was requested.";
+  }
+
+  /** An outage of the API server is waited out until it is time to give up. */
+  private throwUnlessWorthRetrying(error: unknown): void {
+    const { job, annotation } = this;
+    const { name } = job.metadata;
+    if (!isTransient(error, this.isInOutage)) {
+      const isStillPlaced = error instanceof ApiError && annotation !== undefined && requestOf(job) === annotation;
+      throw isStillPlaced ? new Error(`${error.message} ${mayStillRun(name)}`, { cause: error }) : error;
+    }
+    this.isInOutage = true;
+    if (!this.isGivingUp()) return;
+    const fate = annotation ? mayStillRun(name) : "Nothing was requested.";
+    throw new Error(`${error.message.replace(/\.?$/, ".")} ${fate}`, { cause: error });
+  }
+
+  private isGivingUp(): boolean {
+    return this.waiting.signal?.aborted === true || this.silentMs() >= ANSWER_MS;
+  }
+
+  /** For how long no request of any client has been placed or taken. */
+  private silentMs(): number {
+    return this.silence(`${this.job.status.lastRequest} ${requestOf(this.job)}`);
+  }
+}
+
+async function timed({ clock }: Waiting, read: () => Promise<ScheduledJob>): Promise<Reading> {
+  const began = clock.monotonic();
+  const job = await read();
+  return { job, tookMs: clock.monotonic() - began };
 }
 
 function mayStillRun(name: string): string {
