@@ -2,6 +2,10 @@ import { once } from "node:events";
 import { basename, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { systemClock } from "../lib/system-clock.js";
+import { nearMiss } from "../lib/near-miss.js";
+import type { Waiting } from "../client/polling.js";
+import { submit } from "../client/submit.js";
+import { quote } from "../schedule/errors.js";
 import { createLogger } from "../manager/logger.js";
 import { DEV_VARIABLE } from "../client/dev-jobs.js";
 import { serveClients } from "../dev/client-server.js";
@@ -12,7 +16,6 @@ import { serveDashboard } from "../dashboard/server.js";
 import type { DevOptions } from "../dev/messages.js";
 import { say } from "../dev/readable-log.js";
 import { Sessions } from "../dev/sessions.js";
-import { runTyped } from "../dev/typed-name.js";
 import { watchFiles } from "../dev/watch-files.js";
 import { Workspace } from "../dev/workspace.js";
 
@@ -77,4 +80,20 @@ function firstSignal(): Promise<number> {
     }
     process.stdout.on("error", () => resolve(0));
   });
+}
+
+/** Runs the job whose name was typed. */
+async function runTyped(waiting: Waiting, name: string): Promise<void> {
+  const names = (await waiting.jobs.list()).map(({ metadata }) => metadata.name);
+  if (!names.includes(name)) {
+    const near = nearMiss(name, names);
+    const hint = near ? `Did you mean ${near}?` : `The jobs are: ${names.join(", ") || "(none)"}`;
+    return say(`There is no job ${quote(name)}. ${hint}`, { style: "yellow" });
+  }
+  try {
+    const { request } = await submit(waiting, name, { action: "Trigger" });
+    if (!request.runId) say("will run when its turn comes", { job: name });
+  } catch (error) {
+    say((error as Error).message, { style: "yellow" });
+  }
 }

@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { readdir, readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { extname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { systemClock } from "../lib/system-clock.js";
 import { OWNER, type AccessReviews, type Viewer } from "./access.js";
 import { PageApi, type Source } from "./api.js";
-import { loadAssets, type Asset } from "./assets.js";
 import {
   assertOwnOrigin,
   assertTeamOrigin,
@@ -19,6 +20,18 @@ import {
 
 const LOOPBACK = "127.0.0.1";
 const MAX_BODY_BYTES = 64 * 1024;
+
+const CONTENT_TYPES: Record<string, string> = {
+  ".html": "text/html; charset=utf-8",
+  ".css": "text/css; charset=utf-8",
+  ".js": "text/javascript; charset=utf-8",
+  ".svg": "image/svg+xml",
+};
+
+interface Asset {
+  type: string;
+  body: Buffer | string;
+}
 
 export interface Dashboard {
   /** With the token, if one is needed, in its fragment, which a browser sends nowhere. */
@@ -109,4 +122,15 @@ function json(value: unknown): Asset {
 
 function send(response: ServerResponse, status: number, { type, body }: Asset): void {
   response.writeHead(status, { ...SECURITY_HEADERS, "content-type": type }).end(body);
+}
+
+/** The page's files by URL path. They are read up front, so that no request ever names a file. */
+async function loadAssets(): Promise<Map<string, Asset>> {
+  const assets = new Map<string, Asset>();
+  const folder = join(__dirname, "static");
+  for (const name of await readdir(folder)) {
+    const type = CONTENT_TYPES[extname(name)];
+    if (type) assets.set(name === "index.html" ? "/" : `/${name}`, { type, body: await readFile(join(folder, name)) });
+  }
+  return assets;
 }

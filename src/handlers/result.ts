@@ -1,7 +1,6 @@
 // What a handler returned can show that it has not succeeded: work that was never started, or an HTTP error.
 import { types } from "node:util";
 import { PermanentError } from "./permanent-error.js";
-import { discardBody, isResponse, responseError } from "./response.js";
 import { USE_ASYNC } from "./to-handler.js";
 
 /** Nested calls of `map` give lists of lists. The bound keeps a list that contains itself from being followed for ever. */
@@ -92,4 +91,35 @@ function undoneWork(result: unknown): string | undefined {
 
 function hasMethods(value: unknown, ...names: string[]): boolean {
   return names.every((name) => typeof (value as Record<string, unknown> | null | undefined)?.[name] === "function");
+}
+
+/** A Response of the Fetch API that a handler has returned, be it from Node, undici, node-fetch or a web framework. */
+interface FetchResponse {
+  status: number;
+  type?: string;
+  url?: string;
+  /** A web stream, or with node-fetch a stream of Node's. */
+  body?: { cancel?(): Promise<void>; resume?(): void } | null;
+}
+
+/** Each library has a class of its own, so a response is known by its shape. */
+function isResponse(value: unknown): value is FetchResponse {
+  if (typeof value !== "object" || value === null) return false;
+  const { status, ok, arrayBuffer } = value as Record<string, unknown>;
+  return typeof status === "number" && typeof ok === "boolean" && typeof arrayBuffer === "function";
+}
+
+/** The failure that a response stands for, if any. It names only the host, since the rest of a URL can be a secret. */
+function responseError({ status, type, url = "" }: FetchResponse): Error | undefined {
+  if (status < 400 && type !== "error") return undefined;
+  const source = URL.canParse(url) ? ` from ${new URL(url).host}` : "";
+  return new Error(`The handler returned a response with status ${status}${source}.`);
+}
+
+/** A body that nobody reads would keep its connection open. */
+function discardBody({ body }: FetchResponse): void {
+  // This is not awaited, since it never settles while a clone is unread. It rejects if the handler has taken the body.
+  body?.cancel?.().catch(() => {});
+  // To destroy the stream of node-fetch 2 would not close its connection, so it is read to its end.
+  body?.resume?.();
 }
