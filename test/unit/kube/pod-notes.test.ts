@@ -81,7 +81,7 @@ it.each([
 ])("if a log with no checkpoint yet is busy (%s), it is read %i times a minute", async (isBusy, expected) => {
   const world = createWorld();
   let looks = 0;
-  world.batch.notesOf = async (_owner, _job, cursor = {}) => {
+  world.kubeJobs.notesOf = async (_owner, _job, cursor = {}) => {
     looks++;
     cursor.isBusy = isBusy;
   };
