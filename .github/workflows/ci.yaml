@@ -34,4 +34,5 @@ jobs:
       - uses: azure/setup-helm@v4
         with:
           version: v4.2.0
-      - run: bash .ci/run
+      - name: Generated files, lint, types, npm test and npm run test:cluster
+        run: bash .ci/run

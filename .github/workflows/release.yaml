@@ -8,6 +8,7 @@ permissions:
   contents: read
 
 jobs:
+  # A release must pass all of CI, with both test suites.
   test:
     uses: ./.github/workflows/ci.yaml
 
