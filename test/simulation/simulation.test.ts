@@ -199,7 +199,7 @@ describe("in Job mode", () => {
     });
     world.kubeJobs.cached = (owner) =>
       cached(owner).map((job) => (job.claim === 1 && job.wasUnsuspended ? onDeadNode(job) : job));
-    world.kubeJobs.read = async (_name, uid) => world.kubeJobs().find((job) => job.uid === uid);
+    world.kubeJobs.read = async (_name, uid) => world.kubeJobsOf().find((job) => job.uid === uid);
     world.add({ cron: "*/10 * * * *", mode: "Job", timeout: "25m", retry: { maxAttempts: 1 } }, takes("1s"));
     world.startSolo();
     await world.pass("39m");

@@ -215,7 +215,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
     times: (field = "at") => calls.map((call) => call[field].slice(11, 19)),
     callsOf: (prefix) => calls.filter(({ job }) => job.startsWith(prefix)),
     logged: (message) => logs.filter(({ msg }) => msg === message),
-    kubeJobs: (name = "job") => kubeJobs.cached(store.get(name).metadata.uid),
+    kubeJobsOf: (name = "job") => kubeJobs.cached(store.get(name).metadata.uid),
     runs: (name = "job") => runsOf(status(name)),
     condition: (type, name = "job") => findCondition(status(name), type),
   };

@@ -164,9 +164,9 @@ it("so does one that last saw the job before that run", async () => {
 it("a Job goes back to its owner once its outcome is recorded", async () => {
   const world = soloWorld({ ...AT_FOUR, mode: "Job" }, takes("5m"));
   await world.pass("61m");
-  expect(world.kubeJobs()).toMatchObject([{ detached: true }]);
+  expect(world.kubeJobsOf()).toMatchObject([{ detached: true }]);
   await world.pass("5m");
-  expect(world.kubeJobs()).toMatchObject([{ detached: false }]);
+  expect(world.kubeJobsOf()).toMatchObject([{ detached: false }]);
 });
 
 describe("a crash of the leader", () => {

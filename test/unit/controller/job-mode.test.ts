@@ -3,7 +3,7 @@ import { kubeJobName } from "../../../src/rules/invocation.js";
 import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const spec = { cron: "0 16 * * *", mode: "Job" };
-const jobsOf = (world) => world.kubeJobs();
+const jobsOf = (world) => world.kubeJobsOf();
 const writing = (state) => (method, _job, status) => method === "store.writeStatus" && status.lastRun?.status === state;
 
 it("an attempt goes through Claimed, Queued and Running", async () => {

@@ -30,7 +30,7 @@ describe.each([
     await world.pass(10);
     const error = expect.stringMatching(/within 5m: .*webhook is down/);
     expect(world.status().lastRun).toMatchObject({ status: "Failed", reason: "PodNotStarted", error });
-    expect([world.kubeJobs(), world.calls]).toEqual([[], []]);
+    expect([world.kubeJobsOf(), world.calls]).toEqual([[], []]);
   });
 
   it.each([false, true])("a cancel works, with force %s", async (force) => {

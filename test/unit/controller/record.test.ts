@@ -190,7 +190,7 @@ it("a checkpoint in a Pod's log reaches status, and the next attempt has it afte
   await world.request();
   await world.pass(5);
   expect(world.status().lastRun.checkpoint).toBe('{"customer":20}');
-  await world.kubeJobs.remove(world.kubeJobs()[0]);
+  await world.kubeJobs.remove(world.kubeJobsOf()[0]);
   await world.pass("1m");
   expect(world.calls.map(({ context }) => context.resumeFrom)).toEqual([undefined, { customer: 20 }]);
 });

@@ -109,7 +109,7 @@ describe("a Pod that cannot start", () => {
       report: { state: "pending", since, cause: "Unschedulable" },
     });
     kubeJobs.cached = (owner) => cached(owner).map((job) => (job.claim === 1 && since ? pending(job) : job));
-    kubeJobs.read = async (_name, uid) => world.kubeJobs().find((job) => job.uid === uid);
+    kubeJobs.read = async (_name, uid) => world.kubeJobsOf().find((job) => job.uid === uid);
     return {
       ...world,
       hasFailed: () => world.runs().some(({ reason, status }) => reason === "PodNotStarted" && status === "Failed"),
@@ -142,7 +142,7 @@ describe("a Pod that cannot start", () => {
 });
 
 describe("finished Jobs", () => {
-  const claims = (world) => world.kubeJobs().map(({ claim }) => claim);
+  const claims = (world) => world.kubeJobsOf().map(({ claim }) => claim);
 
   it("stay by the CronJob's history limits", async () => {
     const world = following({ successfulJobsHistoryLimit: 1 });
