@@ -1,4 +1,4 @@
-// The faults of test/unit/engine/lasting-faults.test.ts that depend on how a real API server and a real Node behave.
+// The faults of test/unit/controller/lasting-faults.test.ts that depend on how a real API server and a real Node behave.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

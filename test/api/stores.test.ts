@@ -114,9 +114,9 @@ describe.each([
     const first = await leases.write(lease);
     expect(first).toMatchObject(lease);
     expect(await leases.write({ ...lease, holder: "b" })).toBeUndefined();
-    const wasUnsuspended = await leases.write({ ...first, holder: undefined });
+    const released = await leases.write({ ...first, holder: undefined });
     expect(await leases.write({ ...first, holder: "b" })).toBeUndefined();
-    expect(await leases.read()).toEqual({ ...lease, holder: undefined, version: wasUnsuspended.version });
+    expect(await leases.read()).toEqual({ ...lease, holder: undefined, version: released.version });
     await ports.removeLease();
     expect(await leases.write(lease)).toMatchObject(lease);
   });
