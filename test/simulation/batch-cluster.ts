@@ -1,15 +1,9 @@
 import { JOB_ANNOTATION } from "../../src/api/names.js";
-import {
-  CLAIM_ANNOTATION,
-  NEVER_UNSUSPENDED,
-  OWNER_LABEL,
-  UNSUSPENDED_ANNOTATION,
-} from "../../src/kube/jobs/job-manifest.js";
+import { CLAIM_ANNOTATION, OWNER_LABEL } from "../../src/kube/jobs/job-manifest.js";
 import { JOB_UID_LABEL } from "../../src/kube/jobs/job-report.js";
 import type { Job, Pod } from "../../src/kube/objects.js";
 import type { Watcher } from "../../src/controller/ports.js";
 import type { Cancel } from "../../src/lib/clock.js";
-import { formatInstant } from "../../src/schedule/instant.js";
 import { JobPod, toSecond, type PodEnd } from "./job-pod.js";
 import type { World } from "./world.js";
 
@@ -86,14 +80,6 @@ export class BatchCluster {
   update(uid: string, job): Job {
     const { world } = this;
     const before = this.jobs.items.get(uid)!;
-    const { annotations } = job.metadata;
-    // The first release wrote the real time there.
-    if (
-      annotations[UNSUSPENDED_ANNOTATION] !== NEVER_UNSUSPENDED &&
-      before.metadata.annotations![UNSUSPENDED_ANNOTATION] === NEVER_UNSUSPENDED
-    ) {
-      annotations[UNSUSPENDED_ANNOTATION] = formatInstant(world.now);
-    }
     const stored = this.jobs.put(job);
     if (before.spec?.suspend !== job.spec.suspend) {
       world.trace?.(uid, job.spec.suspend ? "suspended" : "released");

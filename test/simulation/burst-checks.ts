@@ -42,7 +42,7 @@ export class BurstChecks {
     world.leases.watch(({ holder }) => holder && this.leaseWrites.push(world.now));
   }
 
-  /** Call when a replica of this version starts an attempt in process. */
+  /** Call when a replica starts an attempt in process. */
   starting({ runId, args, attempt }: Invocation, process: Process): void {
     const { world } = this;
     const index = (args as Args).ledger;
@@ -79,8 +79,7 @@ export class BurstChecks {
     (this.editedAt[index] ??= [])[metadata.generation] ??= world.now;
     if (!status.attempt && reservationOf(job) && status.reservation!.page !== before?.status.reservation?.page)
       this.checkReservation(job);
-    // Version 0.2.0 keeps none of what follows.
-    if (world.release || status === before?.status) return;
+    if (status === before?.status) return;
 
     const { lastRun, history = [] } = status;
     if (lastRun?.trigger === "Schedule" && Date.parse(lastRun.scheduledAt) > world.now + world.ledger.clockErrorMs)
@@ -97,7 +96,7 @@ export class BurstChecks {
   /** Call once the world is over. */
   finish(limit = Infinity): void {
     const { world } = this;
-    if (world.release || isBlinded(world, /journal|force-deleted|overrun/)) return;
+    if (isBlinded(world, /journal|force-deleted|overrun/)) return;
     const repeated = new Map<string, number>();
     for (const { deliveries } of world.ledger.jobs) {
       for (const [at, { runId, process, startedAt, outcome = "succeeded" }] of deliveries.entries()) {

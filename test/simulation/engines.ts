@@ -1,41 +1,58 @@
+// The code that a simulated replica runs: today's, or that of the previous release behind today's names.
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { ClusterKubeJobStore } from "../../src/kube/jobs/kube-job-store.js";
-import { ApiError } from "../../src/kube/client/api-error.js";
 import { Replica } from "../../src/controller/replica.js";
-import { releasedPackage, type Release } from "../support/released.js";
+import { handlerRunner } from "../../src/handlers/runner.js";
+import { ApiError } from "../../src/kube/client/api-error.js";
+import { ClusterKubeJobStore } from "../../src/kube/jobs/kube-job-store.js";
+import { previousRelease } from "../support/released.js";
 
-/** The code that a simulated replica runs. */
-export type Engine = typeof CURRENT;
+export interface Engine {
+  Replica: typeof Replica;
+  ClusterKubeJobStore: typeof ClusterKubeJobStore;
+  ApiError: typeof ApiError;
+  /** `endProcess` is for a runner that ends its own process when a handler has hung. Today's leaves that to the replica. */
+  handlerRunner(ports: Parameters<typeof handlerRunner>[0], endProcess: () => void): ReturnType<typeof handlerRunner>;
+}
 
-export const CURRENT = { Replica, ClusterKubeJobStore, ApiError };
+export const CURRENT: Engine = { Replica, ClusterKubeJobStore, ApiError, handlerRunner };
 
-const MODULES: Record<Release, { watch: string; engine: string[] }> = {
-  "0.1.0": { watch: "kube/watch", engine: ["controller/replica", "kube/batch-store", "kube/api-error"] },
-  "0.2.0": {
-    watch: "adapters/kube/client/watch",
-    engine: ["engine/replica", "adapters/kube/batch-store", "adapters/kube/client/api-error"],
-  },
-};
+let previous: Engine | undefined;
 
-const loaded: Partial<Record<Release, Engine>> = {};
+/** The first call may build that release, which needs the git history. */
+export function previousEngine(): Engine {
+  return (previous ??= loadPreviousEngine());
+}
 
-export function releasedEngine(release: Release): Engine {
-  if (loaded[release]) return loaded[release];
-  const require = createRequire(join(releasedPackage(release), "package.json"));
+function loadPreviousEngine(): Engine {
+  const require = createRequire(join(previousRelease(), "package.json"));
   const load = (name: string) => require(`./dist/${name}.js`);
-  // Its watch would use real timers and sockets.
-  load(MODULES[release].watch).watch = (api, ...rest) => api.watch(...rest);
-  const { Replica, KubeBatchStore, ApiError } = Object.assign({}, ...MODULES[release].engine.map(load));
-  class WithOlderPorts extends Replica {
+  // The release's own watch would use real timers and sockets.
+  load("adapters/kube/client/watch").watch = (api, ...rest) => api.watch(...rest);
+  const { OVERRUN_MS } = load("resource/phase");
+  const { handlerRunner } = load("runtime/handlers/runner");
+
+  class PreviousReplica extends load("engine/replica").Replica {
+    /** Version 0.3.0 never hands over after a hang. */
+    readonly retired = new Promise(() => {});
+
     constructor(ports, options) {
-      const durableListeners = ports.durableListeners.map((each) => ({
-        ...each,
-        hear: each.deliver,
-        hearsChanges: each.wantsChanges,
+      const durableListeners = ports.durableListeners.map((listener) => ({
+        ...listener,
+        hear: listener.deliver,
+        hearsChanges: listener.wantsChanges,
       }));
       super({ ...ports, batch: ports.kubeJobs, witness: ports.livenessOf, durableListeners }, options);
     }
   }
-  return (loaded[release] = { Replica: WithOlderPorts, ClusterKubeJobStore: KubeBatchStore, ApiError });
+
+  return {
+    Replica: PreviousReplica as unknown as typeof Replica,
+    ClusterKubeJobStore: load("adapters/kube/batch-store").KubeBatchStore,
+    ApiError: load("adapters/kube/client/api-error").ApiError,
+    handlerRunner(ports, endProcess) {
+      const guard = ({ timeoutSeconds }) => ports.clock.after(timeoutSeconds * 1000 + OVERRUN_MS, endProcess);
+      return handlerRunner({ ...ports, supervisor: ports.supervisor && { ...ports.supervisor, guard } });
+    },
+  };
 }

@@ -2,18 +2,17 @@ import type { Liveness, JobStore, LeaseStore, Runner, Watcher } from "../../src/
 import type { Replica } from "../../src/controller/replica.js";
 import { DEFAULT_SCHEDULER } from "../../src/api/names.js";
 import type { ScheduledJob } from "../../src/api/scheduled-job.js";
-import { currentStatus } from "../../src/api/stored-forms.js";
 import type { StopCause } from "../../src/rules/facts.js";
 import { formatInstant } from "../../src/schedule/instant.js";
 import { failureLog } from "../../src/lib/failure-log.js";
 import { batchApi } from "./batch-api.js";
 import type { BatchCluster } from "./batch-cluster.js";
-import { CURRENT, releasedEngine } from "./engines.js";
+import { CURRENT, previousEngine } from "./engines.js";
 import { runnerIn } from "./handlers.js";
 import { Link } from "./link.js";
 import type { Listeners } from "./listeners.js";
 import { Process } from "./process.js";
-import { INJECTED, MIXED, type World } from "./world.js";
+import { INJECTED, type World } from "./world.js";
 
 const LEASE_EXPOSURE = 0.2;
 const WITNESS_EXPOSURE = 0.05;
@@ -22,8 +21,6 @@ export interface Member {
   process: Process;
   replica: Replica;
   isStopping: boolean;
-  /** Whether it is of an earlier release. */
-  isReleased: boolean;
   /** What the cluster will know of its end, and from when. */
   evidence?: { from: number; liveness: Liveness };
 }
@@ -79,10 +76,13 @@ export class Fleet {
       process.unseenUntil = Infinity;
       process.lose("unseen");
     }
+    const isPrevious = world.options.mixed && world.random.chance(0.5);
+    if (isPrevious) world.note("replica of the previous release", name);
+    const engine = isPrevious ? previousEngine() : CURRENT;
     const runner = runnerIn(world, process, {
+      engine,
       hasOwnPod: false,
       isSupervised: this.isSupervised,
-      hung: () => member.isReleased && process.die(true),
       loading: () => link.betweenSteps("handler load"),
       delivering() {
         world.note("delivery in process", name);
@@ -90,8 +90,6 @@ export class Fleet {
       },
     });
     const log = world.logger(name);
-    const isReleased = world.options.released || world.strikes(MIXED, 0.5, name);
-    const engine = isReleased ? releasedEngine(world.release!) : CURRENT;
     const { Replica, ClusterKubeJobStore } = engine;
     const livenessOf = async ({ id }) => {
       const liveness = await link.call("read", "witness", () => this.livenessOf(id), WITNESS_EXPOSURE);
@@ -100,7 +98,7 @@ export class Fleet {
     };
     const replica = new Replica(
       {
-        store: this.jobPort(link, name, isReleased),
+        store: this.jobPort(link, name),
         leases: this.leasePort(link, process),
         kubeJobs: new ClusterKubeJobStore(
           batchApi(world, this.cluster, process, link, engine),
@@ -110,7 +108,7 @@ export class Fleet {
         journal: world.journal.over(link, name),
         // The slower pace reserves as far ahead as thousands of jobs would.
         burstScale: { leastJobs: 2, msPerJob: world.random.pick([150, 8000]) },
-        runner: isReleased ? runner : checked(runner, process, world),
+        runner: checked(runner, process, world),
         livenessOf,
         clock: process,
         serverTime: () => world.now,
@@ -121,11 +119,11 @@ export class Fleet {
       },
       { scheduler: DEFAULT_SCHEDULER, timezone: undefined },
     );
-    const member: Member = { process, replica, isStopping: false, isReleased };
+    const member: Member = { process, replica, isStopping: false };
     this.members.set(name, member);
     world.trace?.(name, `started, with its clock ${process.now() - world.now} ms ahead`);
     void replica.start();
-    void (isReleased ? undefined : replica.retired)?.then((cause) => this.exitAfterHang(member, cause));
+    void replica.retired.then((cause) => this.exitAfterHang(member, cause));
   }
 
   private exitAfterHang({ process, replica, isStopping }: Member, cause: StopCause): void {
@@ -159,18 +157,19 @@ export class Fleet {
     return { state: world.now < process.unseenUntil ? "unknown" : "alive" };
   }
 
-  private jobPort(link: Link, who: string, isReleased: boolean): JobStore {
+  private jobPort(link: Link, who: string): JobStore {
     const { world } = this;
     const { store } = world;
     const { without } = world.options;
-    const read = <T extends ScheduledJob | undefined>(job: T): T =>
-      job?.status.attempt?.reservation && !isReleased ? { ...job, status: currentStatus(job) } : job;
+    const shown = (job: ScheduledJob): ScheduledJob =>
+      without === "requests" ? { ...job, metadata: { ...job.metadata, annotations: undefined } } : job;
     let watching: Watcher<ScheduledJob>;
     const write = (job: ScheduledJob, status: ScheduledJob["status"]) => {
       const current = store.get(job.metadata.name);
       const isUnguarded = without === "guarded-write" && current?.metadata.uid === job.metadata.uid;
       const isCurrent = current?.metadata.resourceVersion === job.metadata.resourceVersion;
-      if (isCurrent && isFenced(status) && without !== "fence") return REFUSED;
+      if (isCurrent && status.reservation && status.attempt)
+        world.violate("status fits its schema", `${who} wrote an attempt beside a reservation`);
       if (isCurrent) world.trace?.(who, "writes");
       else world.note("status write conflicted", who, job.metadata.name);
       return store.writeStatus(isUnguarded ? current : job, status);
@@ -179,24 +178,17 @@ export class Fleet {
       watch(watcher) {
         watching = watcher;
         return link.watch("ScheduledJobs", (each) => store.watch(each), {
-          replaced: (jobs) => watcher.replaced(jobs.map(read)),
-          changed: (job) => watcher.changed(read(job)),
-          deleted: (job) => watcher.deleted(read(job)),
+          replaced: (jobs) => watcher.replaced(jobs.map(shown)),
+          changed: (job) => watcher.changed(shown(job)),
+          deleted: (job) => watcher.deleted(shown(job)),
         });
       },
-      read: (name) => link.call("read", "read", () => store.read(name)).then(read),
+      read: (name) => link.call("read", "read", () => store.read(name)).then((job) => job && shown(job)),
       expire: (job) => link.call("write", "expire", () => store.expire(job)),
       async writeStatus(job, status) {
-        const stored = await link.call<ScheduledJob | undefined | typeof REFUSED>("write", "status write", () =>
-          write(job, status),
-        );
-        if (stored === REFUSED) {
-          if (isReleased) world.note("earlier release refused", who, job.metadata.name);
-          else world.violate("status fits its schema", `${who} wrote an attempt beside a reservation`);
-          throw INJECTED;
-        }
+        const stored = await link.call("write", "status write", () => write(job, status));
         if (without === "probe" && stored?.status.reservation?.probe) watching.changed(stored);
-        return stored;
+        return stored && shown(stored);
       },
     };
   }
@@ -216,13 +208,6 @@ export class Fleet {
       write: (lease) => link.call("write", "Lease write", () => world.leases.write(lease), LEASE_EXPOSURE),
     };
   }
-}
-
-const REFUSED = null;
-
-/** The CRD's rule. */
-function isFenced({ reservation, attempt }: ScheduledJob["status"]): boolean {
-  return !!reservation && !!attempt && Date.parse(attempt.startedAt) <= Date.parse(reservation.until);
 }
 
 function checked(runner: Runner, process: Process, { burstChecks }: World): Runner {

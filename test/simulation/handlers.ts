@@ -1,7 +1,7 @@
 import type { Runner } from "../../src/controller/ports.js";
 import type { Handler, JobContext } from "../../src/handlers/context.js";
 import { PermanentError } from "../../src/handlers/permanent-error.js";
-import { handlerRunner } from "../../src/handlers/runner.js";
+import type { Engine } from "./engines.js";
 import type { Delivery } from "./ledger/ledger.js";
 import type { Process } from "./process.js";
 import { INJECTED, type World } from "./world.js";
@@ -18,11 +18,10 @@ const REQUESTED = {
 } as const;
 
 interface Host {
+  engine: Engine;
   hasOwnPod: boolean;
   /** False for a scheduler that is embedded in an app, and so never ends its process. */
   isSupervised: boolean;
-  /** An earlier release ends its process as soon as a handler has hung. */
-  hung?(): void;
   loading?(): void;
   delivering(): void;
 }
@@ -36,32 +35,35 @@ export function runnerIn(world: World, process: Process, host: Host): Runner {
       return handle(world, process, context as JobContext<Args>);
     },
   };
+  const endProcess = (): void => {
+    world.note("process ended by an overrun", process.name);
+    process.die(true);
+  };
   let isLoaded = false;
-  const runner = handlerRunner({
-    load: () =>
-      new Promise((resolve, reject) => {
-        host.loading?.();
-        isLoaded ||= host.hasOwnPod || !world.hasLasting("handlers do not load", process.name);
-        process.after(0, () => (isLoaded ? resolve(handler) : reject(INJECTED)));
-      }),
-    hooks: {},
-    clock: process,
-    log: world.logger(process.name),
-    hasOwnPod: host.hasOwnPod,
-    supervisor: host.isSupervised
-      ? { containment: { run: (_owner, work) => work(), began() {}, ended() {} } }
-      : undefined,
-  });
+  const runner = host.engine.handlerRunner(
+    {
+      load: () =>
+        new Promise((resolve, reject) => {
+          host.loading?.();
+          isLoaded ||= host.hasOwnPod || !world.hasLasting("handlers do not load", process.name);
+          process.after(0, () => (isLoaded ? resolve(handler) : reject(INJECTED)));
+        }),
+      hooks: {},
+      clock: process,
+      log: world.logger(process.name),
+      hasOwnPod: host.hasOwnPod,
+      supervisor: host.isSupervised
+        ? { containment: { run: (_owner, work) => work(), began() {}, ended() {} } }
+        : undefined,
+    },
+    endProcess,
+  );
   return {
     check: runner.check,
-    start(invocation, changed) {
-      const attempt = runner.start(invocation, () => {
-        const report = attempt.report();
-        if (report.state === "running" && report.hungAt) host.hung?.();
+    start: (invocation, changed) =>
+      runner.start(invocation, () => {
         if (!process.isDead) changed();
-      });
-      return attempt;
-    },
+      }),
   };
 }
 
@@ -95,8 +97,7 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   if (context.catchUp) world.note("delivery that catches up", name);
   if (trigger !== "Schedule") world.note(REQUESTED[trigger], name);
 
-  if (context.checkpoint && random.chance(0.25) && !world.hasFirstRelease)
-    resumeAndCheckpoint(world, context, delivery);
+  if (context.checkpoint && random.chance(0.25)) resumeAndCheckpoint(world, context, delivery);
 
   const signal = random.chance(0.5) ? context.signal : undefined;
   let durationMs = random.spread(5, 3000);
@@ -107,8 +108,8 @@ function handle(world: World, process: Process, context: JobContext<Args>): Prom
   if (world.strikes("handler fails", 0.35, name)) outcome = "failed";
   else if (context.defer && world.strikes("handler defers", 0.3, name)) outcome = "deferred";
 
-  // A command has neither, and the first release knows neither.
-  const says = context.progress && !world.hasFirstRelease ? random.pick(["", "", "progress", "skip"]) : "";
+  // A command can neither report progress nor skip.
+  const says = context.progress ? random.pick(["", "", "progress", "skip"]) : "";
   if (says) delivery.summary = says;
   if (says === "progress") context.progress(says);
 

@@ -17,7 +17,6 @@ export const FAULTS = [
   "watch lags",
   "Lease deleted",
   "journal deleted",
-  "a replica of an earlier release",
   "clock skew",
   "clock step",
   "clock far off for a moment",
@@ -98,7 +97,6 @@ export const STATES = [
   "reservation released",
   "delivery of a reservation",
   "outcome taken from the journal",
-  "earlier release refused",
   "burst outran the API server",
   "write timed out",
   "group limit checked in a burst",
@@ -141,21 +139,10 @@ export const STATES = [
   "reason ScheduleChanged",
 ] as const;
 
-/** What the checks excuse beside an earlier release, each with faults under which that is soon needed. */
-export const ALLOWANCES = {
-  "allowed: an earlier release waits for a reservation to lapse": ["crash"],
-  "allowed: an earlier release accounts for a reserved run": ["crash between two steps"],
-  "allowed: 0.1.0 charges an attempt for a shutdown": ["graceful stop", "handler runs long"],
-  "allowed: 0.1.0 does not say that it waits for a handler to return": [
-    "forced cancel",
-    "handler overruns its timeout",
-  ],
-} satisfies Record<string, Fault[]>;
-
 export type Fault = (typeof FAULTS)[number];
 export type LastingFault = (typeof LASTING_FAULTS)[number];
 export const HAPPENINGS = [...FAULTS, ...LASTING_FAULTS, ...STATES];
-export type Happening = (typeof HAPPENINGS)[number] | keyof typeof ALLOWANCES;
+export type Happening = (typeof HAPPENINGS)[number] | "replica of the previous release";
 export type Counts = Partial<Record<Happening, number>>;
 
 export function addCounts(total: Counts, more: Counts): void {

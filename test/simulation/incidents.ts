@@ -73,14 +73,11 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
     "job deleted and created again": onJob((job) => user.recreate(job)),
     trigger: onJob((job) => user.ask(job, { action: "Trigger" })),
     replay: onJob((job) => user.ask(job, { action: "Replay", runId: random.pick(runsOf(job.status))?.id ?? "none" })),
-    // An earlier release would refuse these two, or take them for a trigger.
-    "failures replayed": onJob(
-      (job) => !world.release && user.ask(job, { action: "ReplayFailed", resume: random.chance(0.5) || undefined }),
+    "failures replayed": onJob((job) =>
+      user.ask(job, { action: "ReplayFailed", resume: random.chance(0.5) || undefined }),
     ),
-    "failures dismissed": onJob(
-      (job) =>
-        !world.release &&
-        user.ask(job, { action: "Dismiss", runId: random.pick([undefined, ...runsOf(job.status)])?.id }),
+    "failures dismissed": onJob((job) =>
+      user.ask(job, { action: "Dismiss", runId: random.pick([undefined, ...runsOf(job.status)])?.id }),
     ),
     backfill: onJob((job) => {
       const from = formatInstant(world.now - random.between(1000, 30_000));

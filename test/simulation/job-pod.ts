@@ -4,6 +4,7 @@ import type { Invocation } from "../../src/rules/invocation.js";
 import { encodeResult } from "../../src/rules/jobs/termination-message.js";
 import { formatInstant } from "../../src/schedule/instant.js";
 import type { Collection } from "./batch-cluster.js";
+import { CURRENT } from "./engines.js";
 import { runCommand, runnerIn } from "./handlers.js";
 import { Process } from "./process.js";
 import type { World } from "./world.js";
@@ -130,7 +131,7 @@ export class JobPod {
   private runHandler(invocation: Invocation): LocalAttempt {
     const { world, process } = this;
     const delivering = (): void => world.note("delivery in a Job", process.name);
-    const runner = runnerIn(world, process, { hasOwnPod: true, isSupervised: true, delivering });
+    const runner = runnerIn(world, process, { engine: CURRENT, hasOwnPod: true, isSupervised: true, delivering });
     const attempt = runner.start(invocation, () => {
       const report = attempt.report();
       if (report.state === "running") return void (report.hungAt && process.die(true));

@@ -17,15 +17,15 @@ export class Listeners {
     isRequired: boolean,
   ) {
     const names = world.random.pick([[], [], [], ["onRun"], ["onRun", "archive"]]);
-    for (const name of isRequired ? ["onRun", "archive"] : names) {
-      if (!world.hasFirstRelease) this.heard.set(name, []);
-    }
+    for (const name of isRequired ? ["onRun", "archive"] : names) this.heard.set(name, []);
   }
 
   in(process: Process): DurableListener[] {
     const { world } = this;
     return [...this.heard].map(([name, byJob]) => ({
-      ...{ name, wantsChanges: name === "onRun", needsSpec: name === "archive" },
+      name,
+      wantsChanges: name === "onRun",
+      needsSpec: name === "archive",
       deliver: ({ job, run }) =>
         new Promise((resolve, reject) => {
           if (world.options.without === "acknowledgement") resolve(undefined);

@@ -5,14 +5,11 @@ import { findCondition, openRequests, openRun, type ScheduledJob } from "../../s
 import { MINUTE, parseDuration } from "../../src/schedule/duration.js";
 import { formatInstant } from "../../src/schedule/instant.js";
 import type { Fleet, Member } from "./fleet.js";
-import type { Args } from "./handlers.js";
 import type { World } from "./world.js";
 
 export const LIVENESS = "every state is left or explained";
 
 const LOOK_MS = 2000;
-/** The longest backoff of a write that is refused, and then that write. */
-const LOOK_AGAIN_MS = 15_000;
 /** A delayed watch event, and then a call that times out. */
 const AFTERMATH_MS = 40_000;
 /** No schedule of the simulation has longer gaps, its jitter and the errors of sound clocks included. */
@@ -54,24 +51,12 @@ export class Liveness {
     const before = this.states;
     this.states = new Map();
     for (const job of this.hasSoundLeader ? world.store.list() : []) {
-      // The CRD refuses an earlier release's claims until then.
-      const isFenced =
-        member!.isReleased && world.now < Date.parse(job.status.reservation?.until ?? "") + LOOK_AGAIN_MS;
-      const { deliveries } = world.ledger.jobs[(job.spec.args as Args).ledger]!;
-      const isOccupied = (): boolean =>
-        member!.isReleased &&
-        world.hasFirstRelease &&
-        !job.status.attempt &&
-        deliveries.some(({ process, endedAt }) => process === member!.process.name && endedAt === undefined);
       for (const { name, limitMs, isExplained } of statesOf(job, world.now)) {
         const key = `${job.metadata.name} (${job.metadata.uid}) ${name}`;
         const since = before.get(key) ?? world.now;
         this.states.set(key, isExplained ? world.now : since);
         if (isExplained) world.noteOnce("state explained");
-        else if (world.now - since <= limitMs) continue;
-        else if (isFenced) world.noteOnce("allowed: an earlier release waits for a reservation to lapse");
-        else if (isOccupied()) world.noteOnce("allowed: 0.1.0 does not say that it waits for a handler to return");
-        else world.violate(LIVENESS, `${key} for over ${limitMs / 1000} s`);
+        else if (world.now - since > limitMs) world.violate(LIVENESS, `${key} for over ${limitMs / 1000} s`);
       }
     }
   }

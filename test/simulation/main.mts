@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { ALLOWANCES, HAPPENINGS } from "./happenings.js";
+import { HAPPENINGS } from "./happenings.js";
 import type { Summary } from "./simulate.js";
 import { simulateInWorkers } from "./workers.js";
 import { SAFETY_RULES, type Options } from "./world.js";
@@ -12,15 +12,15 @@ function count(text: string): number {
   return Number(text);
 }
 
-const { seed, first, seeds, workers, without, released, bursts, chains } = new Command("npm run simulate --")
+const { seed, ...options } = new Command("npm run simulate --")
   .option("--seed <n>", "replay one seed, with its trace", count)
   .option("--first <n>", "the first seed", count, 1)
   .option("--seeds <n>", "how many seeds", count, 50_000)
   .option("--workers <n>", "how many processes", count, availableParallelism())
   .addOption(new Option("--without <rule>", "undo a safety rule, to see the checks fail").choices(SAFETY_RULES))
-  .option("--released", "run the first release's engine, to see the checks fail")
   .option("--bursts", "make each world one burst")
   .option("--chains", "give each world jobs that follow others")
+  .option("--mixed", "run replicas of the previous release beside today's")
   .parse()
   .opts<{ seed?: number; first: number; seeds: number; workers: number } & Options>();
 
@@ -31,18 +31,17 @@ function showFailures(failures: Summary["failures"]): void {
 }
 
 async function simulateAll(): Promise<Summary> {
-  const total = await simulateInWorkers({ first, seeds, workers, without, released, bursts, chains }, (part, soFar) => {
+  const total = await simulateInWorkers(options, (part, soFar) => {
     if (soFar.failures.length - part.failures.length < FAILURES_SHOWN) showFailures(part.failures);
     if (soFar.seeds % 10_000 === 0) console.error(`${soFar.seeds} seeds, ${soFar.failures.length} failed`);
   });
-  for (const what of [...HAPPENINGS, ...Object.keys(ALLOWANCES)])
-    console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
+  for (const what of HAPPENINGS) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
   return total;
 }
 
 const summary = await (seed === undefined
   ? simulateAll()
-  : simulateInWorkers({ first: seed, seeds: 1, workers: 1, without, released, bursts, chains, traces: true }));
+  : simulateInWorkers({ ...options, first: seed, seeds: 1, workers: 1, traces: true }));
 const failures = summary.failures.sort((a, b) => a.seed - b.seed);
 if (seed !== undefined) showFailures(failures);
 const broken = failures.flatMap(({ violations }) => [...new Set(violations.map(({ check }) => check))]);
@@ -52,8 +51,8 @@ console.log(
   `${summary.seeds} seeds, ${hours} simulated hours, ${failures.length} failed, in ${process.uptime().toFixed(0)} s`,
 );
 if (failures[0] && seed === undefined) {
-  console.log(
-    `Replay one: npm run simulate -- --seed ${failures[0].seed}${without ? ` --without ${without}` : ""}${released ? " --released" : ""}${bursts ? " --bursts" : ""}${chains ? " --chains" : ""}`,
-  );
+  const flags = ["bursts", "chains", "mixed"].filter((flag) => options[flag]).map((flag) => `--${flag}`);
+  if (options.without) flags.push(`--without ${options.without}`);
+  console.log(["Replay one: npm run simulate -- --seed", failures[0].seed, ...flags].join(" "));
 }
 process.exitCode = failures.length > 0 ? 1 : 0;

@@ -1,7 +1,6 @@
 import { Ajv } from "ajv";
 import { findCondition, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import { statusSchema } from "../../src/api/status-schema.js";
-import { currentStatus } from "../../src/api/stored-forms.js";
 import type { BatchCluster } from "./batch-cluster.js";
 import { BURST_CHECKS, isBlinded } from "./burst-checks.js";
 import type { Args } from "./handlers.js";
@@ -23,14 +22,13 @@ export function observe(world: World, cluster: BatchCluster): void {
   const lateClaims = new Set<string>();
   world.store.watch({
     replaced() {},
-    changed(stored) {
-      const job = { ...stored, status: currentStatus(stored) };
+    changed(job) {
       const before = latest.get(job.metadata.uid);
       latest.set(job.metadata.uid, job);
       const ledger = ledgerOf(job);
-      world.burstChecks.stored(stored, before);
+      world.burstChecks.stored(job, before);
       noteVersion(ledger, job, world.now);
-      if (!isValidStatus(stored.status)) {
+      if (!isValidStatus(job.status)) {
         world.violate("status fits its schema", JSON.stringify(isValidStatus.errors));
       }
       world.trace?.(
@@ -73,7 +71,6 @@ function checkLimit(world: World, { metadata, spec }: ScheduledJob, lateClaims: 
       job.status.attempt &&
       !lateClaims.has(claimOf(job)) &&
       // The journal may have the outcome of one that was reserved.
-      !job.status.attempt.reservation &&
       !job.status.attempt.journal,
   ).length;
   if (others > 0) world.noteOnce("group limit checked");
@@ -105,7 +102,7 @@ export function countResults(world: World): void {
 }
 
 function showSpec({ metadata, spec }: ScheduledJob): string {
-  const shown = { ...spec, ...{ scheduler: undefined, handler: undefined, args: undefined, historyLimit: undefined } };
+  const shown = { ...spec, scheduler: undefined, handler: undefined, args: undefined, historyLimit: undefined };
   return `v${metadata.resourceVersion} spec ${JSON.stringify(shown).replaceAll('"', "")}`;
 }
 

@@ -26,24 +26,9 @@ export interface Summary {
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
   const world = await runWorld(seed, options);
   countResults(world);
-  const violations = [...world.violations, ...judgeWithAllowances(world)];
+  const violations = [...world.violations, ...judge(world.ledger)];
   const failures = violations.length > 0 ? [{ seed, violations }] : [];
   return { seeds: 1, simulatedMs: world.now - world.ledger.jobs[0]!.createdAt, counts: world.counts, failures };
-}
-
-/** Each allowance for an earlier release is counted when it excuses something, which shows that it is needed. */
-function judgeWithAllowances(world: World): Violation[] {
-  const { ledger } = world;
-  // An earlier release keeps no such list.
-  const violations = judge(ledger).filter(({ check }) => !world.release || check !== "a failure stays in sight");
-  const overtaken = ledger.jobs.filter(({ overtaken }) => overtaken.size > 0);
-  const strictly = judge({ ...ledger, jobs: overtaken.map((job) => ({ ...job, overtaken: new Set() })) }).filter(
-    ({ check }) => check !== "a failure stays in sight",
-  );
-  if (strictly.length > violations.length) world.note("allowed: an earlier release accounts for a reserved run");
-  const isAllowed = ({ message }: Violation): boolean => world.hasFirstRelease && message.startsWith("a shutdown cost");
-  if (violations.some(isAllowed)) world.note("allowed: 0.1.0 charges an attempt for a shutdown");
-  return violations.filter((violation) => !isAllowed(violation));
 }
 
 /** A time of faults, then calm until every job has run again. */
@@ -97,7 +82,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     world.note("downtime before the first start");
     timeline.now += random.between(0, 360_000);
   }
-  const listeners = new Listeners(world, lasting === "a listener stays down");
+  const listeners = new Listeners(world, lasting === "a listener stays down" || options.without === "acknowledgement");
   const fleet = new Fleet(world, cluster, listeners);
 
   if (world.hasLongLine) timeline.after(burstMs - 1000, () => (world.writeMs = 4000));

@@ -39,22 +39,16 @@ export class User {
     private readonly fixed: Spec = {},
   ) {
     this.burstSeconds = world.hasLongLine ? 150 : world.random.pick([6, 14, 25, 25, 25]);
-    // The first release knows no startAt.
-    this.firstBurstMs = world.hasFirstRelease
-      ? this.burstSeconds * 1000
-      : world.hasLongLine
-        ? 20_000
-        : world.random.pick([4000, 6000, 14_000]);
-    // The first release would not know the field.
+    this.firstBurstMs = world.hasLongLine ? 20_000 : world.random.pick([4000, 6000, 14_000]);
     const limit = world.random.pick(world.options.bursts ? [undefined, 1, 2, 2, 3] : [undefined, undefined, 1, 2, 5]);
-    this.concurrency = limit && !world.hasFirstRelease ? { limit } : undefined;
+    this.concurrency = limit ? { limit } : undefined;
   }
 
   create(name: string, annotations?: Record<string, string>): void {
     const { random, ledger, store } = this.world;
     const timeout = random.pick([4, 12, 40]);
     const args: Args = { ledger: ledger.jobs.length, timeoutMs: timeout * 1000 };
-    const isCommand = this.chanceOfNew(0.15) && !this.world.options.bursts;
+    const isCommand = random.chance(0.15) && !this.world.options.bursts;
     const manifest = toManifest(name, {
       handler: isCommand ? undefined : "./jobs.js",
       args,
@@ -122,13 +116,14 @@ export class User {
   }
 
   schedule(): Spec {
+    const { random } = this.world;
     if (this.world.options.bursts && !this.world.store.list().some(({ status }) => status.cursor)) {
-      const startAt = this.world.hasFirstRelease ? undefined : toSecond(this.world.now + this.firstBurstMs);
+      const startAt = toSecond(this.world.now + this.firstBurstMs);
       return { ...NO_SCHEDULE, interval: this.burstSeconds, startAt };
     }
-    if (this.chanceOfNew(0.05)) return { ...NO_SCHEDULE, ...UNBOUNDED, at: this.soon() };
-    if (this.chanceOfNew(0.02)) return { ...NO_SCHEDULE, ...UNBOUNDED, manual: true };
-    return this.chanceOfNew(0.1) ? { ...this.recurring(), endAt: undefined, startAt: this.soon() } : this.recurring();
+    if (random.chance(0.05)) return { ...NO_SCHEDULE, ...UNBOUNDED, at: this.soon() };
+    if (random.chance(0.02)) return { ...NO_SCHEDULE, ...UNBOUNDED, manual: true };
+    return random.chance(0.1) ? { ...this.recurring(), endAt: undefined, startAt: this.soon() } : this.recurring();
   }
 
   recurring(): Spec {
@@ -143,8 +138,8 @@ export class User {
     const { random } = this.world;
     return {
       // Later than any startAt that has been set.
-      endAt: this.chanceOfNew(0.15) ? this.soon(20_000) : undefined,
-      except: this.chanceOfNew(0.15) ? [random.pick(["2027-01-05", "2027-01-06..2027-01-07"])] : undefined,
+      endAt: random.chance(0.15) ? this.soon(20_000) : undefined,
+      except: random.chance(0.15) ? [random.pick(["2027-01-05", "2027-01-06..2027-01-07"])] : undefined,
     };
   }
 
@@ -152,22 +147,12 @@ export class User {
     return toSecond(this.world.now + leastMs + this.world.random.between(1000, 20_000));
   }
 
-  /** For what the first release would not know. */
-  private chanceOfNew(probability: number): boolean {
-    return this.world.random.chance(probability) && !this.world.hasFirstRelease;
-  }
-
   policies(): Spec {
     const { random } = this.world;
     return {
       mode: random.chance(0.35) ? "Job" : "InProcess",
-      overlap: this.chanceOfNew(0.15) ? "Replace" : undefined,
-      // The first release would forget a backlog that this one keeps.
-      catchUp: random.pick([
-        "Latest",
-        this.world.hasFirstRelease && !this.world.options.released ? "Latest" : "All",
-        "None",
-      ] as const),
+      overlap: random.chance(0.15) ? "Replace" : undefined,
+      catchUp: random.pick(["Latest", "All", "None"] as const),
       jitter: random.pick([undefined, undefined, 3, 30]),
       startingDeadline: random.pick([undefined, undefined, undefined, 5, 30]),
       retry: {

@@ -1,7 +1,6 @@
 import type { Logger } from "pino";
 import { MemoryJobStore } from "../../src/memory/job-store.js";
 import { MemoryLeaseStore } from "../../src/memory/lease-store.js";
-import { RELEASES, type Release } from "../support/released.js";
 import { BurstChecks } from "./burst-checks.js";
 import { FAULTS, type Counts, type Fault, type Happening, type LastingFault } from "./happenings.js";
 import type { Violation } from "./ledger/checks.js";
@@ -17,11 +16,10 @@ export const BURST_RULES = {
   closing: ["Lease deleted", "watch delayed"],
   "lost-page": ["crash", "crash between two steps", "journal deleted"],
   probe: ["watch delayed", "suspended or resumed"],
-  fence: ["pause between two steps", "handler runs long", "a replica of an earlier release"],
 } satisfies Record<string, Fault[]>;
 
 export const SAFETY_RULES = [
-  ...(["guarded-write", "evidence", "suspended-create", "acknowledgement"] as const),
+  ...(["guarded-write", "evidence", "suspended-create", "acknowledgement", "requests"] as const),
   ...(Object.keys(BURST_RULES) as (keyof typeof BURST_RULES)[]),
   ...(Object.keys(MUTATIONS) as (keyof typeof MUTATIONS)[]),
 ];
@@ -29,12 +27,10 @@ export const SAFETY_RULES = [
 export interface Options {
   /** A safety rule to undo, to show that the checks notice. */
   without?: (typeof SAFETY_RULES)[number];
-  /** Runs the first release's engine, to show that the checks of liveness notice. */
-  released?: boolean;
+  /** Half of the replicas are of the previous release, which is built from the git history. */
+  mixed?: boolean;
   /** The world has this fault, and no other. */
   only?: Fault | LastingFault;
-  /** The world has these passing faults, and no others. */
-  faults?: Fault[];
   /** Leaves out the few worlds that take most of the time. */
   brief?: boolean;
   /** Each world is one burst, and little else. */
@@ -46,8 +42,6 @@ export interface Options {
 
 /** What every injected failure rejects with. Any other error in the engine's log is the engine's own. */
 export const INJECTED = new Error("injected");
-
-export const MIXED = "a replica of an earlier release";
 
 const OVERLOADED_WRITE_MS = 400;
 /** Just before midnight, so that an excluded date begins or ends in most worlds. */
@@ -69,13 +63,9 @@ export class World {
   /** Where the timeout is all there is to go by, the guarantee rests on clocks that agree. So not in these worlds. */
   readonly hasClockSteps: boolean;
   readonly slowestCallMs: number;
-  /** The earlier release that some replicas may be of. */
-  readonly release: Release | undefined;
-  /** Users then keep to what that knows. */
-  readonly hasFirstRelease: boolean;
   /** Set for a burst whose line lasts over a minute. */
   readonly hasLongLine: boolean;
-  /** Whether some of its jobs follow others. An earlier release would lose the outcomes of the runs that it ends. */
+  /** Whether some of its jobs follow others. */
   readonly hasChains: boolean;
   readonly burstChecks = new BurstChecks(this);
   /** How long the API server takes over each status write, one after another. */
@@ -96,18 +86,13 @@ export class World {
     // What these rules guard against takes several faults at once, which few worlds would have.
     if (options.without === "suspended-create") this.faults.add("write delayed past its error").add("Job deleted");
     if (options.without === "guarded-write") this.faults.add("pause between two steps").add("watch delayed");
-    if (!options.bursts || random.chance(0.7)) this.faults.delete(MIXED);
-    const guardsAgainst = options.faults ?? BURST_RULES[options.without ?? ""] ?? mutationOf(options.without)?.faults;
+    if (options.without === "acknowledgement") this.faults.add("listener fails").add("listener hangs");
+    if (options.without === "requests") this.faults.add("trigger");
+    const guardsAgainst = BURST_RULES[options.without ?? ""] ?? mutationOf(options.without)?.faults;
     if (guardsAgainst) this.faults = new Set(guardsAgainst);
-    this.release = options.released ? "0.1.0" : this.faults.has(MIXED) ? random.pick(RELEASES) : undefined;
-    this.hasFirstRelease = this.release === "0.1.0";
-    // The first release leads with any clock.
-    if (this.hasFirstRelease) this.faults.delete("clock far off for a moment");
-    this.hasLongLine =
-      !!options.bursts && !this.release && random.chance(options.without === "earlier-line" ? 1 : 0.01);
-    const isOpen = !options.without && !options.only && !options.faults && seed % 4 === 3;
-    this.hasChains =
-      !this.release && !this.hasLongLine && !!(options.chains ?? mutationOf(options.without)?.chains ?? isOpen);
+    this.hasLongLine = !!options.bursts && random.chance(options.without === "earlier-line" ? 1 : 0.01);
+    const isOpen = !options.without && !options.only && seed % 4 === 3;
+    this.hasChains = !this.hasLongLine && !!(options.chains ?? mutationOf(options.without)?.chains ?? isOpen);
     if (options.bursts) this.writeMs = random.pick([0, 50, 200]);
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-const COMMITS = { "0.1.0": "82e9e0d", "0.2.0": "dd6eaf0" };
+const COMMITS = { "0.1.0": "82e9e0d", "0.2.0": "dd6eaf0", "0.3.0": "e913d6f" };
 
 export type Release = keyof typeof COMMITS;
 export const RELEASES = Object.keys(COMMITS) as Release[];
@@ -31,3 +31,6 @@ export function releasedPackage(release: Release): string {
   }
   return folder;
 }
+
+/** The only release that this one may run beside, in a rolling upgrade or a rollback. */
+export const previousRelease = (): string => releasedPackage("0.3.0");

@@ -74,7 +74,7 @@ function* checkClaims(job: JobLedger, ledger: Ledger): Generator<string> {
     const wasTakenAway =
       ledger.losses.some(({ process, at }) => process === before.process && at <= delivery.startedAt) ||
       isWrittenOff(delivery, before.startedAt, job, ledger);
-    const claims = claimsOf(delivery, job).length + Number(job.overtaken.has(delivery.scheduledAt));
+    const claims = claimsOf(delivery, job).length;
     if ((all.length > claims && unseenClaims-- <= 0) || !(hasDeferred || wasTakenAway)) {
       yield `${describe(before)} started again as ${describe(delivery)}`;
     }
@@ -154,7 +154,7 @@ function wasForced({ runId }: Delivery, { requests }: JobLedger): boolean {
 function* checkRecords(job: JobLedger, ledger: Ledger): Generator<string> {
   const { deliveries, records } = job;
   for (const delivery of deliveries) {
-    if (!records.has(delivery.runId) && job.reservedRun !== delivery.runId && !job.overtaken.has(delivery.scheduledAt))
+    if (!records.has(delivery.runId) && job.reservedRun !== delivery.runId)
       yield `${describe(delivery)} was never in status`;
   }
   for (const run of records.values()) {

@@ -102,11 +102,6 @@ export interface JobLedger {
   deletedAt?: number;
   /** The id of the run that is reserved. It may have started, although status does not say so yet. */
   reservedRun?: string;
-  /**
-   * The occurrences that an earlier release has accounted for, or started, while they were reserved. It cannot read
-   * the journal, so one of them may have run already.
-   */
-  overtaken: Set<number>;
   deliveries: Delivery[];
   /** Every spec that it has had. */
   specs: ScheduledJobSpec[];
@@ -136,7 +131,6 @@ export function openJobLedger({ metadata, spec }: ScheduledJob): JobLedger {
     name: metadata.name,
     namespace: metadata.namespace,
     createdAt: Date.parse(metadata.creationTimestamp),
-    overtaken: new Set(),
     deliveries: [],
     specs: [],
     schedules: [],
@@ -168,14 +162,6 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
     ledger.records.set(key, run);
   }
   ledger.reservedRun = reservation && occurrenceId(job, Date.parse(reservation.scheduledAt));
-  const { reservation: kept, cursor } = job.status;
-  if (
-    kept &&
-    (!reservation ||
-      job.status.observedGeneration !== kept.generation ||
-      Date.parse(cursor!.through) >= Date.parse(kept.scheduledAt))
-  )
-    ledger.overtaken.add(Date.parse(kept.scheduledAt));
   if (reservation) {
     const { claims, scheduledAt, timeoutSeconds, process, generation } = reservation;
     const dueAt = Date.parse(scheduledAt);

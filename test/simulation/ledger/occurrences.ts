@@ -1,4 +1,4 @@
-import { hasEnded, type Run } from "../../../src/api/scheduled-job.js";
+import { hasEnded } from "../../../src/api/scheduled-job.js";
 import { formatInstant } from "../../../src/schedule/instant.js";
 import type { JobLedger, Ledger } from "./ledger.js";
 
@@ -25,13 +25,6 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
     );
     if (next && next.first <= account.last && !isOneOff) yield `${next.what} is also counted in ${account.what}`;
   }
-  // With the journal lost too, a reserved run is Cancelled, although its schedule may have been edited away before.
-  const { lastRun, attempt } = job.latest?.status ?? {};
-  const isCancelled = ({ id, status }: Run): boolean =>
-    status === "Cancelled" || (!!job.deletedAt && id === lastRun?.id && attempt?.stopping === "Cancelled");
-  const isUnplaced = (run: Run): boolean =>
-    isCancelled(run) && !run.startedAt && job.overtaken.has(Date.parse(run.scheduledAt));
-  if (job.overtaken.size > 0 && [...job.records.values()].some(isUnplaced)) return;
   const latest = accounts.at(-1)?.last ?? 0;
   for (const { kind, everyMs, seenAt, until = Infinity, ...bounds } of job.schedules) {
     if (seenAt === undefined) continue;
@@ -61,7 +54,7 @@ export function* checkOccurrences(job: JobLedger, { clockErrorMs }: Ledger): Gen
   }
 }
 
-function accountsOf({ deliveries, records, backlog, deletedAt, overtaken }: JobLedger): Account[] {
+function accountsOf({ deliveries, records, backlog, deletedAt }: JobLedger): Account[] {
   const started = new Set(deliveries.filter(({ trigger }) => trigger === "Schedule").map((each) => each.scheduledAt));
   const stretches: Account[] = [];
   for (const run of records.values()) {
@@ -78,8 +71,6 @@ function accountsOf({ deliveries, records, backlog, deletedAt, overtaken }: JobL
     const span = { first: Date.parse(next), last: Date.parse(last) };
     stretches.push({ ...span, count: (span.last - span.first) / everyMs + 1, what: `the backlog from ${next}` });
   }
-  for (const time of overtaken)
-    if (stretches.some(({ first, last }) => first <= time && time <= last)) started.delete(time);
   const runs = [...started].map((time) => ({ first: time, last: time, count: 1, what: `run ${formatInstant(time)}` }));
   return [...runs, ...stretches].sort((a, b) => a.first - b.first);
 }
