@@ -46,7 +46,7 @@ export type {
 } from "./api/scheduled-job.js";
 export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };
 
-// Loaded on use: handlers import this file, and must not pay for the engine.
+// These two load the controller only when they are called, because handlers import this file and must start quickly.
 
 /** Runs a scheduler inside this process, as `scheduledjobs work` does in one of its own. */
 export async function startScheduler(options: SchedulerOptions = {}): Promise<Scheduler> {

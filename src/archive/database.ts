@@ -3,9 +3,13 @@ import { Pool, type PoolClient, type QueryResult } from "pg";
 import { GuardedClient } from "./login.js";
 import { serversOf, type Route, type Server } from "./url.js";
 
-/** Kept by the server. A statement that only the client gave up on would go on holding its connection. */
+/**
+ * The server enforces this limit. If only the client gave up on a statement, the statement would keep its connection.
+ */
 const STATEMENT_MS = 5000;
-/** For a server that is silent. Under the time after which the engine tries a listener again. */
+/**
+ * The client's own limit, for a server that does not answer. It is shorter than the controller's wait for a listener.
+ */
 const ANSWER_MS = 6000;
 
 /** With SET LOCAL, since PgBouncer refuses these as options of a connection. */
@@ -20,7 +24,7 @@ interface Host extends Server {
 }
 
 export class Database {
-  /** The one that last answered comes first. */
+  /** The host that last answered comes first. */
   private hosts: Host[];
   isClosed = false;
 

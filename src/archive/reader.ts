@@ -9,7 +9,7 @@ export interface ArchivedRun {
   job: string;
   run: Run;
   handler: string | undefined;
-  /** All that the handler was given: the spec's, and over them the request's. */
+  /** The handler's arguments: those of the spec, overridden by those of the request. */
   args: Record<string, unknown> | undefined;
 }
 

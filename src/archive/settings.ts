@@ -1,5 +1,5 @@
-// A setting of the archive's connection comes from its URL, or else from the PG* variable that psql would read.
-// Those variables are often meant for the app's own database, so every message says which of the two is at fault.
+// A setting of the archive's connection comes from its URL, or else from the PG* variable that psql would read. Those
+// variables are often meant for the app's own database, so every error says which of the two gave the value.
 import { ARCHIVE_VARIABLE } from "../api/names.js";
 import { quote } from "../schedule/errors.js";
 

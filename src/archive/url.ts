@@ -51,8 +51,8 @@ export interface Server {
 }
 
 /**
- * Gives the URL's hosts, in the order in which to try them. A fault in the URL throws here. A fault in a variable
- * throws only from `route`, so that the app's own variables never keep a scheduler from starting.
+ * Gives the URL's hosts, in the order in which to try them. An invalid URL throws here. An invalid variable throws only
+ * from `route`, so that the app's own variables never keep a scheduler from starting.
  */
 export function serversOf(url: string): Server[] {
   const given = parametersOf(url);

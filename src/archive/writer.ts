@@ -18,7 +18,10 @@ const INSERT = `
   from jsonb_to_recordset($2) as given (ns text, job text, uid text, handler text, args jsonb, record jsonb)
   on conflict do nothing`;
 
-/** A fold may hold runs whose own rows were written before a crash kept that from being noted. */
+/**
+ * A summary can include runs that already have rows, if a crash came between writing them and noting that in status.
+ * Those rows are deleted, so that no run is counted twice.
+ */
 const DELETE_SUMMARISED = `
   delete from scheduledjobs_runs as stored using jsonb_to_recordset($1) as given (ns text, job text, uid text, record jsonb)
   where namespace = ns and stored.job = given.job and job_uid = uid
@@ -106,7 +109,7 @@ export class ArchiveWriter implements DurableListener {
       } catch (error) {
         // The table may be gone, as after a restore.
         this.migrated = undefined;
-        // The others too: each job has its own copy in status, and will ask again.
+        // Reject the waiting changes too. Each is still in its job's outbox, and will be delivered again.
         for (const each of [...batch, ...this.waiting.splice(0)]) each.reject(error);
       }
     }

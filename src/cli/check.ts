@@ -76,19 +76,19 @@ function locatedWarnings({ manifest, source, warnings }: SourcedJob, timezone: s
 async function checkNotices(file: string, { send }: CheckOptions): Promise<void> {
   const receivers = await readNotices(file);
   const results = await Promise.allSettled(receivers.map((each) => (send ? sendTrial(each) : secretsOf(each))));
-  const validationErrors = results.flatMap((result, index) =>
+  const failures = results.flatMap((result, index) =>
     result.status === "rejected" ? `notice ${receivers[index]!.name}: ${messageOf(result.reason)}` : [],
   );
-  if (validationErrors.length > 0) throw new Error(validationErrors.join("\n"));
+  if (failures.length > 0) throw new Error(failures.join("\n"));
   note(`${counted(receivers.length, "notice")} ${send ? "sent" : "checked"}.`);
 }
 
 /** A hook's Pod may be kept from the API server, which is no reason to fail a deploy: the scheduler checks as well. */
 async function checkCrd(options: ClusterOptions): Promise<void> {
-  const validationError = await connect(options)
+  const crdProblem = await connect(options)
     .then((connection) => validateCrd(new Api(connection)))
     .catch((error: Error) => note(`warning: the CRD could not be checked. ${error.message}`));
-  if (validationError) throw new Error(validationError);
+  if (crdProblem) throw new Error(crdProblem);
 }
 
 /** The jobs that this deploy does not replace, such as those that the app's client made. */

@@ -16,11 +16,14 @@ import type { AppOptions } from "./options.js";
 
 export type RunAttemptOptions = AppOptions & { grace: string };
 
-/** Only success is 0: a Job that is Complete counts as that even when its Pod is lost. 75 is "try again later". */
+/**
+ * Only success exits with 0, because a Complete Job counts as a success even if its Pod is lost. 75 is "try again
+ * later".
+ */
 const EXIT_CODES = { succeeded: 0, deferred: 75, skipped: 76, failed: 1, unstarted: 1 };
 
-/** Only the scheduler can tell whether that was a drain, a cancel or a deletion. */
-const TOLD_TO_STOP: Failure = { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
+/** The outcome after SIGTERM. Only the scheduler can tell whether the cause was a drain, a cancel or a deletion. */
+const ASKED_TO_STOP: Failure = { kind: "failed", reason: "Interrupted", error: "The Pod was told to stop." };
 
 /** Runs one attempt in a Job's Pod, which has no way to the API server. */
 export function runAttempt(options: RunAttemptOptions): Promise<never> {
@@ -45,9 +48,9 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
       result = await attempt(app.runner, invocation, { host, clock, graceMs });
     } catch (error) {
       log.error({ stack: stackOf(error) }, "the app failed to start");
-      const isToldToStop = error instanceof Stopped && (await host.stopRequested).blameless;
-      const outcome: Failure = isToldToStop
-        ? TOLD_TO_STOP
+      const wasAskedToStop = error instanceof Stopped && (await host.stopRequested).blameless;
+      const outcome: Failure = wasAskedToStop
+        ? ASKED_TO_STOP
         : { kind: "failed", reason: "HandlerError", error: errorLine(error), stack: stackTop(error) };
       result = { state: "ended", outcome, startedAt, endedAt: clock.now() };
     }
@@ -62,7 +65,10 @@ export function runAttempt(options: RunAttemptOptions): Promise<never> {
   });
 }
 
-/** Each version is one write over the last, with no truncation in between at which a kill would leave nothing. */
+/**
+ * Each message overwrites the last in a single write. Truncating the file first would leave nothing if the Pod were
+ * killed in between.
+ */
 function terminationMessage(): { write(result: Partial<Ended>): void } {
   const file = openSync(TERMINATION_LOG, "w");
   let longest = 0;
@@ -92,7 +98,7 @@ async function attempt(
   const request = await Promise.race([hasEnded, host.stopRequested]);
   const stopped: Failure = request?.exitCode
     ? { kind: "failed", reason: "HandlerError", error: `${request.why}.` }
-    : TOLD_TO_STOP;
+    : ASKED_TO_STOP;
   // SIGTERM is also how a cancel arrives, so the signal aborts at once and the grace is for winding down.
   running.abort(stopped);
   await within(clock, request?.urgent ? 0 : graceMs, hasEnded);

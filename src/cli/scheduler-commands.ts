@@ -22,7 +22,7 @@ function graceOption(): Option {
 
 /** The commands that call handlers. */
 export function addSchedulerCommands(program: Command): void {
-  const engineCommand = (name: string): Command =>
+  const controllerCommand = (name: string): Command =>
     withCluster(withApp(program.command(name)))
       .addOption(schedulerOption())
       .addOption(timezoneOption())
@@ -30,7 +30,7 @@ export function addSchedulerCommands(program: Command): void {
       .option("--ignore-clock-skew", "go on although this machine's clock is over a minute from the API server's")
       .hook("preAction", (command) => assertMeantForCluster(name, command.opts()));
 
-  engineCommand("work")
+  controllerCommand("work")
     .description("Run the scheduler")
     .addOption(portOption("the port of /healthz, /readyz and /metrics", 9464))
     .addOption(noticesOption())
@@ -41,7 +41,7 @@ export function addSchedulerCommands(program: Command): void {
       (await import("./work.js")).work(allNamespaces ? { ...options, namespaces: ["*"] } : options),
     );
 
-  engineCommand("run-due")
+  controllerCommand("run-due")
     .description("Start what is due, once, and wait for it")
     .option("--at <time>", "evaluate as of this ISO time, which may not be in the future (default: now)")
     .addOption(outputOption())

@@ -4,7 +4,10 @@ import { isTransient, pacer, reread, stopwatch, type Waiting } from "./polling.j
 import type { Answer } from "./submit.js";
 
 const HEARTBEAT_POLL_MS = 5000;
-/** A request that is far down the line need not look often. */
+/**
+ * Added to the pause for each request that is ahead of this one, since a request far down the queue need not look
+ * often.
+ */
 const WAIT_A_PLACE_MS = 200;
 /** How long each kind of standstill is waited out. A rollout can cause any of them for a while. */
 export const STANDSTILL_MS = { outage: 300_000, noLeader: 60_000, notReady: 30_000 };

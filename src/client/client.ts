@@ -1,4 +1,4 @@
-// What an app can do with its jobs. Only types and two small functions, since importing the package loads this file.
+// What an app can do with its jobs. Importing the package loads this file, so it holds little but types.
 import { createHash } from "node:crypto";
 import type { ClusterOptions } from "../kube/client/kubeconfig.js";
 import type { Run, RunStatus, ScheduledJobSpec, TakenRequest } from "../api/scheduled-job.js";
@@ -63,11 +63,14 @@ export interface HistoryOptions {
   status?: RunStatus[];
 }
 
-/** From the archive, a run also has its `handler`, and as `givenArgs` all that this was given. */
+/** A run from the archive also has its `handler`, and in `givenArgs` the arguments that the handler was given. */
 export type HistoryRun = JobRun & { handler?: string; givenArgs?: Record<string, unknown> };
 
 export interface Client {
-  /** Creates the job or replaces its spec. It throws `InvalidJobError` first if that is faulty. `warnings` are those of `check`. */
+  /**
+   * Creates the job or replaces its spec. Throws `InvalidJobError`, and changes nothing, if the spec is invalid.
+   * `warnings` are those that `check` would print.
+   */
   upsert(
     name: string,
     spec: JobDefinition,
@@ -97,7 +100,7 @@ export interface Client {
   ): Promise<TakenRequest>;
   /** Makes a Retrying or Deferred run go now. */
   retry(name: string, options?: Omit<WaitOptions, "wait"> & { only?: string }): Promise<TakenRequest>;
-  /** These two say whether that changed anything. */
+  /** `suspend` and `resume` resolve to whether they changed anything. */
   suspend(name: string, options?: { reason?: string }): Promise<boolean>;
   resume(name: string): Promise<boolean>;
   close(): Promise<void>;

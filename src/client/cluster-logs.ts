@@ -21,7 +21,7 @@ import {
 } from "./run-log.js";
 import { parseTime } from "../lib/parse-time.js";
 
-/** A handler's stray error, or the record of its end, can be logged well after the run has ended. */
+/** A handler's uncaught error, or the record of its end, can be logged well after the run has ended. */
 const AFTERMATH_MS = 120_000;
 
 const NAMES_THE_APP = /^app(\.kubernetes\.io\/(name|instance))?$/;

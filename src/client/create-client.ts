@@ -1,7 +1,10 @@
 // Importing the package loads this file, so the real client is loaded only when one of its methods is first called.
 import type { Client, ClientOptions } from "./client.js";
 
-/** It connects at its first call: to `scheduledjobs dev` if its variable is set, and else as kubectl would. */
+/**
+ * The client connects at its first call: to `scheduledjobs dev` if SCHEDULEDJOBS_DEV_URL is set, and otherwise as
+ * kubectl would.
+ */
 export function createClient(options: ClientOptions = {}): Client {
   let opened: Promise<Client> | undefined;
   function open(): Promise<Client> {

@@ -76,7 +76,7 @@ export async function collectRuns(
   const recent = jobs.flatMap(({ metadata: { namespace, name }, status }) =>
     runsOf(status)
       .filter((run) => isWanted(run) && !known.has(`${namespace}/${name}/${run.id}`))
-      // The archive has a stretch in parts, of which status has the sum.
+      // The archive keeps a range of occurrences in parts, where status has one record for the whole range.
       .filter((run) => !run.through || !archived.some((each) => each.job === name && isPartOf(each.run, run)))
       .map((run) => ({ namespace, job: name, run })),
   );

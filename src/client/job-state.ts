@@ -128,7 +128,7 @@ export function findRun({ metadata: { name }, status }: ScheduledJob, id: string
   );
 }
 
-/** When a run began, or when a stretch was last added to. */
+/** When a run began, or for a range of occurrences the time of its last. */
 export function timeOf(run: Run): number {
   return Date.parse(run.startedAt ?? run.through ?? run.scheduledAt);
 }

@@ -34,7 +34,10 @@ type Options<Method extends "backfill" | "cancel" | "retry" | "suspend"> = NonNu
 /** The one implementation behind `createClient`, the commands, the dashboard's buttons and the testing kit. */
 export class JobsClient implements Client {
   private readonly set: JobSet;
-  /** By job: the last request of this client that is still to be taken. Its own requests need not race each other. */
+  /**
+   * This client's latest request that is still to be taken, by job. Its requests queue here instead of racing each
+   * other.
+   */
   private readonly lines = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -100,7 +103,7 @@ export class JobsClient implements Client {
     return resultOf(await this.request(name, await this.replayOf(job, runId, options), options, guard), options);
   }
 
-  /** For a sender who saw that run as a failure, however long ago. */
+  /** Like `replay`, but refuses if the run has been repaired since the sender saw it as a failure, however long ago. */
   async repair(name: string, runId: string, options: ReplayOptions): Promise<JobRun | undefined> {
     const job = await findJob(this.jobs, name);
     const guard = (now: ScheduledJob): void => assertUnrepaired(now, runId);
@@ -249,7 +252,7 @@ export async function historyOf(
   const job = await jobs.read(name);
   const found = await findRuns({ namespace: jobs.namespace, jobs: job ? [job] : [], names: [name] }, archive, options);
   const isKnown = job ?? found[0] ?? (await archive?.runs({ namespace: jobs.namespace, jobs: [name], limit: 1 }))?.[0];
-  // For its error, which offers a name.
+  // `findJob` throws the error for an unknown job, which suggests a similar name.
   if (!isKnown) await findJob(jobs, name);
   return found;
 }

@@ -24,7 +24,7 @@ export interface Jobs {
     spec: ScheduledJobSpec,
     labels?: Record<string, string>,
   ): Promise<ScheduledJob | undefined>;
-  /** Only that very job, and no namesake. */
+  /** Deletes only the job that was seen, and not a later job of the same name. */
   delete(seen: ScheduledJob): Promise<void>;
   /** Sets or removes the request annotation, and says whether it did: only if `hasSameRequest` still holds. */
   swapRequest(seen: ScheduledJob, annotation: string | undefined): Promise<boolean>;

@@ -5,7 +5,7 @@ import { formatDuration } from "../schedule/duration.js";
 import { OWN_FIELDS, RENAMED } from "../handlers/run-logger.js";
 import { parseTime } from "../lib/parse-time.js";
 
-/** A line of the engine's logger, or of a handler's `context.log`. A handler may put anything in any field. */
+/** A line of the scheduler's logger, or of a handler's `context.log`. A handler may put anything in any field. */
 export type LogRecord = Record<string, unknown>;
 
 export interface LogLine {
@@ -16,8 +16,8 @@ export interface LogLine {
   text: string;
 }
 
-/** These say nothing about the handler. */
-const ENGINE_FRAME = /^\s+at .*(node:internal|node:async_hooks|[\\/]scheduledjobs[\\/]dist[\\/])/;
+/** Stack frames of Node and of this package, which say nothing about the handler. */
+const INTERNAL_FRAME = /^\s+at .*(node:internal|node:async_hooks|[\\/]scheduledjobs[\\/]dist[\\/])/;
 
 /** Undefined for plain output, JSON of the app's own included. */
 export function parseRecord(line: string): LogRecord | undefined {
@@ -29,7 +29,7 @@ export function parseRecord(line: string): LogRecord | undefined {
   }
 }
 
-/** The run whose change the engine logged with this record. */
+/** The run whose change the controller logged with this record. */
 export function recordedRun({ handler, run, runId, attempt }: LogRecord): Run | undefined {
   return handler && runId && attempt === undefined && (run as Run | undefined)?.id === runId ? (run as Run) : undefined;
 }
@@ -51,7 +51,7 @@ export function describeRecord(record: LogRecord): string {
       .map(([field, detail]) => `${name}.${field}=${JSON.stringify(detail)}`);
   });
   const message = typeof record.msg === "string" ? record.msg : JSON.stringify(record.msg);
-  const frames = stacks.flatMap((each) => each.split("\n")).filter((frame) => !ENGINE_FRAME.test(frame));
+  const frames = stacks.flatMap((each) => each.split("\n")).filter((frame) => !INTERNAL_FRAME.test(frame));
   return [[message, ...fields].filter(Boolean).join(" "), ...frames].join("\n");
 }
 

@@ -55,7 +55,7 @@ export async function reread({ jobs }: Waiting, { metadata }: ScheduledJob): Pro
   return job;
 }
 
-/** Gives how long it has been called with the same value. */
+/** Gives a function that returns for how long it has been given the same value. */
 export function stopwatch(clock: Clock): (value: unknown) => number {
   let last: { value: unknown; since: number } | undefined;
   return (value) => {

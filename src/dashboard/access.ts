@@ -79,8 +79,15 @@ export class AccessReviews {
       const fresh: Asked = {
         at: now,
         verdict: this.review(person, { ...RIGHTS[right], namespace, name }).then(
-          (isAllowed) => ((fresh.state = isAllowed ? "allowed" : "denied"), isAllowed),
-          (error: unknown) => ((fresh.state = "failed"), void this.options.failed(error)),
+          (isAllowed) => {
+            fresh.state = isAllowed ? "allowed" : "denied";
+            return isAllowed;
+          },
+          (error: unknown) => {
+            fresh.state = "failed";
+            this.options.failed(error);
+            return undefined;
+          },
         ),
       };
       asked.set(key, fresh);

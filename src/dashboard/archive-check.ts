@@ -34,6 +34,9 @@ export class ArchiveCheck {
           return (this.isFailing = true);
         },
       )
-      .finally(() => ([this.going, this.dueAt] = [undefined, this.clock.monotonic() + CHECK_EVERY_MS])));
+      .finally(() => {
+        this.going = undefined;
+        this.dueAt = this.clock.monotonic() + CHECK_EVERY_MS;
+      }));
   }
 }

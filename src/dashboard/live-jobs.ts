@@ -81,7 +81,7 @@ export class LiveJobs {
     this.unwatch = undefined;
   }
 
-  private watch(heard: () => void = () => {}): void {
+  private watch(answered: () => void = () => {}): void {
     this.unwatch = this.source.watch(
       {
         replaced: (all, namespace) => {
@@ -89,7 +89,7 @@ export class LiveJobs {
           this.jobs.replaced([], namespace);
           this.jobs.replaced(all, namespace);
           this.recovered();
-          heard();
+          answered();
         },
         connected: () => this.failure && this.recovered(),
         changed: (job) => this.jobs.changed(job),
@@ -97,7 +97,7 @@ export class LiveJobs {
       },
       (error) => {
         this.failed(error);
-        heard();
+        answered();
       },
     );
   }

@@ -105,7 +105,7 @@ function factsOf(job: ScheduledJob, now: number): Omit<JobFacts, "followers" | "
     lastSuccessAt: status.lastSuccess?.finishedAt,
     timeout: timeoutMs === NO_TIMEOUT_MS ? "None" : formatDuration(timeoutMs),
     concurrency: `${concurrencyLimit} at once${spec.concurrency?.group ? ` in ${describeGroup(job)}` : ""}`,
-    unheard: healthOf(job, now).undeliveredMs
+    undelivered: healthOf(job, now).undeliveredMs
       ? (status.outbox ?? []).reduce((sum, { run }) => sum + (run.foldedSince ? (run.count ?? 1) : 1), 0)
       : 0,
     dropped: status.dropped?.count ?? 0,

@@ -12,7 +12,7 @@ export type Filter = "all" | "attention" | "running" | "suspended";
 /** On every page. */
 export interface Frame {
   place: { name: string; detail: string };
-  /** While the API server is out of reach, the time at which it was last heard. */
+  /** While the API server is out of reach, the time at which it last answered. */
   now: number;
   /** Why it is out of reach, if it is. */
   outage?: string;
@@ -94,7 +94,7 @@ export interface JobFacts {
   catchUp: string;
   concurrency: string;
   /** How many ended runs have waited long for onRun or the archive, and how many never reached them. */
-  unheard: number;
+  undelivered: number;
   dropped: number;
 }
 

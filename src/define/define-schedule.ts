@@ -21,7 +21,7 @@ export interface ScheduleBuilder {
 interface Entry {
   definition: Definition;
   handler: Handler;
-  /** Holds the stack of the line that added the job, for faults that show only once the callback has returned. */
+  /** Holds the stack of the line that added the job, for errors that show only once the callback has returned. */
   origin: { stack?: string };
 }
 

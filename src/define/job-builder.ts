@@ -17,7 +17,9 @@ export interface Definition {
   spec: Spec;
 }
 
-/** The options of one job. Each sets the `spec` field of the same name, and throws at once for a value it can fault. */
+/**
+ * The options of one job. Each sets the `spec` field of the same name, and throws at once if it sees an invalid value.
+ */
 export class JobBuilder {
   readonly #definition: Definition;
 
@@ -223,11 +225,11 @@ function oneOf<Value>(option: string, value: Value, allowed: Value[]): Value {
 }
 
 function options<Options extends object>(option: string, value: Options, keys: (keyof Options & string)[]): Options {
-  const uncaught = isPlainObject(value)
+  const unknownKeys = isPlainObject(value)
     ? Object.keys(value).filter((key) => !keys.some((known) => known === key))
     : [value];
-  if (uncaught.length === 0) return value;
-  throw new ScheduleError(`${option} takes { ${keys.join(", ")} }, not ${quote(uncaught[0])}`);
+  if (unknownKeys.length === 0) return value;
+  throw new ScheduleError(`${option} takes { ${keys.join(", ")} }, not ${quote(unknownKeys[0])}`);
 }
 
 function isPlainObject(value: unknown): boolean {

@@ -13,6 +13,10 @@ export interface DevOptions {
 
 // Node cannot unload a module, so each version of the code gets a process of its own: a session. The process that
 // watches the files plays the API server, so history and the dashboard outlive any session, even one that crashes.
+//
+// A session talks over Node's IPC channel, and not over the HTTP server that clients use. It needs what that server
+// lacks: watch events in order with the answers to its writes, and a disconnect when `dev` dies. It also writes status,
+// which clients must not be able to do.
 
 export type FromSession =
   /** What the files define. The answer is `jobs`. */

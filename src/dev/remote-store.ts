@@ -2,7 +2,7 @@ import type { JobStore } from "../controller/ports.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
 import type { FromSession, ToSession } from "./messages.js";
 
-export function tell(message: FromSession): void {
+export function sendToParent(message: FromSession): void {
   // If the other end has gone, "disconnect" stops this process.
   process.send?.(message, () => {});
 }
@@ -19,7 +19,7 @@ export function remoteStore(loaded: FromSession & { kind: "loaded" }): JobStore 
   const ask = (question: (id: number) => FromSession): Promise<ScheduledJob | undefined> =>
     new Promise((resolve) => {
       unanswered.set(++lastId, resolve);
-      tell(question(lastId));
+      sendToParent(question(lastId));
     });
 
   return {
@@ -32,7 +32,7 @@ export function remoteStore(loaded: FromSession & { kind: "loaded" }): JobStore 
         else if (message.kind === "changed" || message.kind === "deleted") watcher[message.kind](message.job);
       };
       process.on("message", deliver);
-      tell(loaded);
+      sendToParent(loaded);
       return () => process.off("message", deliver);
     },
   };

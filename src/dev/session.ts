@@ -1,4 +1,4 @@
-// The process that `dev` starts for each version of the code: the real engine, and the app's handlers.
+// The process that `dev` starts for each version of the code: the real controller, and the app's handlers.
 import type { Logger } from "pino";
 import { memoryPorts } from "../memory/ports.js";
 import { Replica } from "../controller/replica.js";
@@ -13,7 +13,7 @@ import { readNotices } from "../notices/settings-file.js";
 import { readJobs } from "../manifests/read-jobs.js";
 import type { DevOptions, ToSession } from "./messages.js";
 import { printRecord } from "./readable-log.js";
-import { remoteStore, tell } from "./remote-store.js";
+import { remoteStore, sendToParent } from "./remote-store.js";
 
 const GRACE_MS = 1000;
 
@@ -64,7 +64,7 @@ const log = createLogger({
     const record = JSON.parse(line) as LogRecord;
     // Printed here, so that it keeps its place among the handler's own output.
     printRecord(record);
-    if (record.runId) tell({ kind: "log", record });
+    if (record.runId) sendToParent({ kind: "log", record });
   },
 });
 void ownProcess({ log }, (host) => session(options, host, log));

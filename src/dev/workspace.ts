@@ -9,7 +9,7 @@ import { scheduleInWords } from "../schedule/words.js";
 import { formatProblems, type FileProblem } from "../manifests/problem.js";
 import { say } from "./readable-log.js";
 
-/** Of a job that is only there to be listed. */
+/** The scheduler of a job that failed to load. Such a job is listed, but never run. */
 const NO_SCHEDULER = "none";
 
 /** What lasts from one version of the code to the next. */

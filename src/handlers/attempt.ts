@@ -16,12 +16,17 @@ import type { Loader } from "./load.js";
 import { isPermanent } from "./permanent-error.js";
 import { runLogger } from "./run-logger.js";
 
-/** A handler that heeds its signal is over by then, and costs no extra status write. */
+/**
+ * How long after an abort its cause appears in status. A handler that obeys its signal ends sooner, which saves a
+ * write.
+ */
 const TROUBLE_SHOWS_AFTER_MS = 1000;
-/** Each confirmation is a status write, by which replicas that cannot see this process know that it is still there. */
+/**
+ * A hang is written to status this often, so that replicas that cannot see this process know that it is still alive.
+ */
 const CONFIRM_HANG_EVERY_MS = 15_000;
 
-/** What a process that belongs to the scheduler can do about handlers that misbehave. Embedded, there is none. */
+/** The means of dealing with handlers that misbehave. A scheduler that is embedded in the app's process has none. */
 export interface Supervisor {
   containment: Containment;
   watchdog?: Watchdog;
@@ -33,7 +38,7 @@ export interface AttemptPorts {
   clock: Clock;
   log: Logger;
   supervisor?: Supervisor;
-  /** Where attempts share an event loop in real time. */
+  /** Set where several attempts can share one event loop, so that an attempt is not charged for another's blocking. */
   meter?: BlockMeter;
   /** True in a Job's Pod. */
   hasOwnPod?: boolean;
@@ -41,22 +46,25 @@ export interface AttemptPorts {
   keepNotes?(this: void, notes: Notes): void;
 }
 
-/** One call of a handler. It ends only when the handler has, whatever went wrong before: runs must not overlap. */
+/**
+ * One call of a handler. The attempt ends only when the handler has ended, even after a timeout or a cancel, because
+ * otherwise the job's next run could overlap this one.
+ */
 export class HandlerAttempt implements LocalAttempt, Suspect {
   exitCode: number | undefined;
   private readonly startedAt: number;
-  /** The same on the monotonic clock, so that a wall clock that steps changes no duration. */
+  /** The start on the monotonic clock, so that a step of the wall clock does not change the duration. */
   private readonly beganAt: number;
   private readonly ownTime: OwnTime | undefined;
   private readonly log: Logger;
   private readonly progressReporter: ProgressReporter;
   private readonly aborter = new AbortController();
   private readonly cleanups: Cancel[] = [];
-  /** Until it settles. */
+  /** The handler's promise until it settles. It is held weakly, so that its collection proves that it never will. */
   private handlerPromise: WeakRef<Promise<unknown>> | undefined;
   private wasCalled = false;
-  private tookSignal = false;
-  /** Decided before the handler ended. */
+  private hasReadSignal = false;
+  /** An outcome that was decided while the handler was still running, such as by a timeout or an uncaught error. */
   private verdict: Outcome | undefined;
   private trouble: Failure | undefined;
   private hung: { at: number; cancelConfirming: Cancel } | undefined;
@@ -100,7 +108,8 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
   abort(why: Failure): void {
     if (this.ended || this.verdict) return;
     this.verdict = why;
-    // Only where the process is about to end. A handler that ignores a timeout may go on checkpointing for long.
+    // After an interruption the process is about to end, so checkpoints are stored at once. After a timeout they stay
+    // paced, because a handler that ignores the timeout may go on checkpointing for a long time.
     if (why.reason === "Interrupted") this.progressReporter.hurry();
     const show = (): void => {
       this.trouble = why;
@@ -110,16 +119,17 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.signal(why.error, why.reason === "TimedOut" ? "TimeoutError" : "AbortError");
   }
 
-  onUncaught(uncaught: UncaughtError): void {
-    const outcome = this.outcomeOf(uncaught);
+  onUncaught(uncaughtError: UncaughtError): void {
+    const outcome = this.outcomeOf(uncaughtError);
     if (outcome.kind === "failed") return this.abort(outcome);
     if (this.ended || this.verdict) return;
     this.verdict = outcome;
     this.signal("The handler called process.exit(0).", "AbortError");
   }
 
-  suspected(uncaught: UncaughtError): void {
-    const fields = uncaught.kind === "thrown" ? { stack: stackOf(uncaught.error) } : { exitCode: uncaught.code };
+  suspected(uncaughtError: UncaughtError): void {
+    const fields =
+      uncaughtError.kind === "thrown" ? { stack: stackOf(uncaughtError.error) } : { exitCode: uncaughtError.code };
     this.log.warn(fields, "a stray error's owner is in doubt; this run goes on unless it can never finish");
   }
 
@@ -127,8 +137,8 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     return !this.handlerPromise || this.handlerPromise.deref() !== undefined;
   }
 
-  abandoned(uncaught: UncaughtError): void {
-    this.end(this.verdict ?? this.outcomeOf(uncaught));
+  abandoned(uncaughtError: UncaughtError): void {
+    this.end(this.verdict ?? this.outcomeOf(uncaughtError));
   }
 
   private reportHang(): void {
@@ -138,11 +148,11 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     this.changed();
   }
 
-  private outcomeOf(uncaught: UncaughtError): Outcome {
-    if (uncaught.kind === "thrown") return this.failure(uncaught.error);
-    return uncaught.code === 0
+  private outcomeOf(uncaughtError: UncaughtError): Outcome {
+    if (uncaughtError.kind === "thrown") return this.failure(uncaughtError.error);
+    return uncaughtError.code === 0
       ? { kind: "succeeded" }
-      : this.failure(`The handler called process.exit(${uncaught.code}).`);
+      : this.failure(`The handler called process.exit(${uncaughtError.code}).`);
   }
 
   private async run(): Promise<void> {
@@ -156,21 +166,24 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
       if (isShutdown && !this.wasCalled) return this.end({ kind: "unstarted" });
       return this.end(this.verdict ?? this.failure(error));
     }
-    const toldToStop = this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
-    if (this.verdict && !toldToStop) return this.end(this.verdict);
+    const wasAskedToStop =
+      this.verdict?.kind === "failed" && ["Cancelled", "Interrupted"].includes(this.verdict.reason);
+    if (this.verdict && !wasAskedToStop) return this.end(this.verdict);
     if (this.exitCode)
       return this.end(this.verdict ?? this.failure(`The handler set process.exitCode to ${this.exitCode}.`));
-    // To defer or to skip is how a handler says that it has stopped at a safe place.
+    // A handler that returns a deferral or a skip has stopped at a safe place, so its choice overrides the
+    // interruption.
     const chosen = choices.get(result);
     if (chosen) return this.end(chosen);
-    // A handler that never looked at its signal did all its work. Calling that interrupted would have it done twice.
-    this.end(this.verdict && this.tookSignal ? this.verdict : { kind: "succeeded" });
+    // A handler that never read its signal has done all its work. If that counted as interrupted, the work would be
+    // repeated.
+    this.end(this.verdict && this.hasReadSignal ? this.verdict : { kind: "succeeded" });
   }
 
   private call(choices: Map<unknown, Outcome>): Promise<unknown> {
     const { invocation, ports } = this;
     const signal = (): AbortSignal => {
-      this.tookSignal = true;
+      this.hasReadSignal = true;
       return this.aborter.signal;
     };
     const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
@@ -187,11 +200,14 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     return promise.finally(() => (this.handlerPromise = undefined));
   }
 
-  /** A handler with no eye on its signal would otherwise work on until the process ends, past what is stored. */
+  /**
+   * During a shutdown, a checkpoint throws if the handler has never read its signal. Such a handler would otherwise
+   * keep working until the process is killed, and the work after its last stored checkpoint would be repeated.
+   */
   private async checkpoint(value: unknown): Promise<void> {
     await this.progressReporter.checkpoint(value);
     const isShuttingDown = this.verdict?.kind === "failed" && this.verdict.blameless;
-    if (isShuttingDown && !this.tookSignal) this.aborter.signal.throwIfAborted();
+    if (isShuttingDown && !this.hasReadSignal) this.aborter.signal.throwIfAborted();
   }
 
   private shown(notes: Notes): void {
@@ -206,7 +222,10 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
     return this.ports.supervisor?.containment.run(this, work) ?? work();
   }
 
-  /** The handler's abort listeners are its code too. */
+  /**
+   * Aborts the signal inside the containment, so that an error in one of the handler's abort listeners is traced to
+   * this attempt.
+   */
   private signal(message: string, name: string): void {
     const abort = (): Promise<void> => Promise.resolve(this.aborter.abort(new DOMException(message, name)));
     void this.contain(abort);

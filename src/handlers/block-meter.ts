@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../lib/clock.js";
 import { Origins } from "./origins.js";
 
 const BEAT_MS = 250;
-/** A beat that is later than this was blocked, and not merely kept waiting. */
+/** A timer beats while attempts run. If a beat is later than this, the event loop was blocked and not merely busy. */
 const LEAST_BLOCK_MS = 250;
 
 /** The time of one attempt, which stands still while other code blocks the event loop. */
@@ -12,22 +12,24 @@ export interface OwnTime extends Pick<Clock, "after"> {
   close(): void;
 }
 
-/** Another thread, which can act while this one is blocked. */
+/** Another thread, which can end the process while the main thread is blocked. */
 export interface Watchdog {
-  /** Gives the attempt a name, under a number that `hold` can use. */
+  /** Registers an attempt under a number that `hold` can use. The watchdog logs the run's id if that attempt blocks. */
   watch(id: number, runId: string): Cancel;
-  /** The event loop has turned. */
+  /** Reports that the event loop is not blocked. */
   beat(): void;
-  /** Whose code runs now, or 0 for nobody's, and for how long after the last beat it may block. */
+  /** Reports which attempt's code is running (0 for none), and for how long after the last beat that code may block. */
   hold(id: number, allowanceMs: number): void;
 }
 
 interface Account {
   id: number;
-  /** When it may be ended for blocking, on the monotonic clock, before any excuses. */
+  /**
+   * When the process may be ended if this attempt is blocking it, on the monotonic clock and before adding `excusedMs`.
+   */
   limitAt: number;
   excusedMs: number;
-  /** For how long its code has had the thread since the last beat. */
+  /** For how long this attempt's code has run since the last beat. */
   heldMs: number;
 }
 
@@ -44,7 +46,9 @@ export class BlockMeter {
   private holder: Account | undefined;
   private heldSince = 0;
   private beatAt = 0;
-  /** The latest time until which any attempt may block. Code that is nobody's could be any of theirs. */
+  /**
+   * The latest limit of any attempt. It applies to code that cannot be traced, since that code could be any attempt's.
+   */
   private lastLimitAt = 0;
   private beats: NodeJS.Timeout | undefined;
   private opened = 0;
@@ -63,13 +67,14 @@ export class BlockMeter {
     const account = { id: ++this.opened, limitAt: clock.monotonic() + limitMs, excusedMs: 0, heldMs: 0 };
     accounts.add(account);
     this.lastLimitAt = Math.max(this.lastLimitAt, account.limitAt);
-    this.tellWatchdog();
+    this.updateWatchdog();
     const unwatch = this.watchdog?.watch(account.id, runId);
     return {
       run: (work) => (this.origins ? this.origins.run(account, work) : work()),
       after: (delayMs, callback) => this.after(account, delayMs, callback),
       close: () => {
-        // Settled while it is still on the books, since it may be the one that has just blocked.
+        // This attempt may be the one that has just blocked, so the block is accounted for before the attempt is
+        // removed.
         if (this.lateMs() > LEAST_BLOCK_MS) this.beat();
         unwatch?.();
         if (accounts.delete(account) && accounts.size === 0) this.stop();
@@ -90,7 +95,9 @@ export class BlockMeter {
     return () => cancel();
   }
 
-  /** Only while an attempt is going, since the hook is called for every callback of the process. */
+  /**
+   * The meter runs only while there is an attempt, because its async hook is called for every callback of the process.
+   */
   private start(): void {
     this.beatAt = this.heldSince = this.clock.monotonic();
     this.beats = setInterval(() => this.beat(), BEAT_MS).unref();
@@ -113,7 +120,7 @@ export class BlockMeter {
     if (account === this.holder) return;
     this.charge();
     this.holder = account;
-    this.tellWatchdog();
+    this.updateWatchdog();
   }
 
   private charge(): void {
@@ -138,10 +145,10 @@ export class BlockMeter {
       this.lastLimitAt = Math.max(this.lastLimitAt, account.limitAt + account.excusedMs);
     }
     this.watchdog?.beat();
-    this.tellWatchdog();
+    this.updateWatchdog();
   }
 
-  private tellWatchdog(): void {
+  private updateWatchdog(): void {
     const holder = this.holder && this.accounts.has(this.holder) ? this.holder : undefined;
     const limitAt = holder ? holder.limitAt + holder.excusedMs : this.lastLimitAt;
     this.watchdog?.hold(holder?.id ?? 0, limitAt - this.beatAt);

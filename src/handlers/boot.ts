@@ -16,7 +16,7 @@ export interface JobRun extends Run {
 export interface HeardRun extends JobRun {
   namespace: string;
   labels: Record<string, string>;
-  /** All that the handler was given: the spec's, and over them the request's. */
+  /** The handler's arguments: those of the spec, overridden by those of the request. */
   args: Record<string, unknown>;
 }
 
@@ -26,7 +26,10 @@ export interface Hooks {
   resolve?(this: void, Class: HandlerClass): unknown;
   /** Wraps every attempt, in both modes. `run` calls the handler, and rejects with its real error. */
   around?(this: void, context: JobContext, run: () => Promise<unknown>): unknown;
-  /** Hears of every run that ends at least once, so it is called again if it throws; and of other changes at most once. */
+  /**
+   * Called at least once for every run that ends, and so called again if it throws. For other changes of a run it is
+   * called at most once.
+   */
   onRun?(this: void, run: HeardRun): unknown;
   /** Awaited after the last handler has ended. */
   teardown?(this: void): unknown;
@@ -80,8 +83,8 @@ function combine(modules: Hooks[]): BootedHooks {
 }
 
 /**
- * The handler decides the outcome, whatever `around` makes of it: one that swallows an error, forgets to await, or fails
- * to flush afterwards changes nothing. It may only put another error in the place of the handler's.
+ * Calls an `around` hook. The handler decides the outcome: a hook that swallows the handler's error, forgets to await
+ * it, or fails after it has succeeded changes nothing. A hook can only replace the handler's error with another.
  */
 export async function runAround(
   around: NonNullable<Hooks["around"]>,
@@ -117,7 +120,7 @@ async function importAsNode(appDir: string, specifier: string): Promise<Exports>
     const namespace = await importFrom(parent)(specifier);
     return { ...(Object(namespace.default) as Exports), ...namespace };
   } catch (error) {
-    // Only where it is the specifier itself that was not found, and not something that the module imports.
+    // Fall back to require's resolution only if the specifier itself was not found, and not a module that it imports.
     if (messageOf(error).includes(`imported from ${parent}`) || codeOf(error) === "MODULE_NOT_FOUND")
       return asRequired(specifier);
     throw error;

@@ -1,5 +1,8 @@
-// Strays are what the app's code does outside the promise that it gave: an uncaught exception, an unhandled rejection,
-// process.exit and process.exitCode. Only a process that belongs to the scheduler may take those over.
+// Traces an uncaught error to the attempt that caused it, so that one handler cannot bring down the other jobs.
+//
+// "Uncaught error" covers all that the app's code can do outside the promise that it returned: an uncaught exception,
+// an unhandled rejection, process.exit and process.exitCode. Catching these takes global handlers, so containment is
+// used only in a process that belongs to the scheduler, and never in the app's own.
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -9,29 +12,32 @@ import { Origins, type Origin } from "./origins.js";
 
 export type UncaughtError = { kind: "thrown"; error: unknown } | { kind: "exit"; code: number };
 
-/** Whose code it is: an attempt's, a handler module's, or the app's at large. */
+/** Whoever some code belongs to: an attempt, a handler's module, or the app as a whole. */
 export interface Owner {
-  /** `isLate`: the attempts that were going when it came have all ended. */
-  onUncaught(uncaught: UncaughtError, isLate: boolean): void;
-  /** What its code last gave process.exitCode. */
+  /** `isLate` says that the error was held back until all the attempts that could have caused it had ended. */
+  onUncaught(uncaughtError: UncaughtError, isLate: boolean): void;
+  /** The value that this owner's code last assigned to process.exitCode. */
   exitCode?: number;
 }
 
-/** An attempt, while it is going. */
+/** An attempt that is running. */
 export interface Suspect extends Owner {
-  /** A stray came that may be this attempt's, or not. */
-  suspected(uncaught: UncaughtError): void;
-  /** Its handler can never finish, and this stray came before. */
-  abandoned(uncaught: UncaughtError): void;
+  /** Reports an uncaught error that may or may not be this attempt's. */
+  suspected(uncaughtError: UncaughtError): void;
+  /** Reports that the handler can never finish. The given error came before that, and is taken to be the cause. */
+  abandoned(uncaughtError: UncaughtError): void;
   /** False once its handler's promise has been garbage-collected without settling. */
   canFinish(): boolean;
 }
 
-/** A stray whose owner is in doubt, until each attempt that was going has ended or has turned out to be it. */
+/**
+ * An uncaught error whose owner is not known. The doubt lasts until every suspect has ended, or until one of them turns
+ * out to be unable to finish and so takes the blame.
+ */
 interface Doubt {
-  uncaught: UncaughtError;
+  uncaughtError: UncaughtError;
   suspects: Set<Suspect>;
-  /** Who gets it if none of them was. */
+  /** The owner that gets the error if every suspect ends by itself. */
   otherwise: Owner | undefined;
 }
 
@@ -41,11 +47,11 @@ export class Containment {
   /** Every attempt, with whether it has had the process to itself. */
   private readonly wasAlone = new WeakMap<Owner, boolean>();
   private readonly doubts = new Set<Doubt>();
-  /** The attempts that a stray may have left waiting for a callback that never comes. */
+  /** The attempts that an uncaught error may have left waiting for a callback that never comes. */
   private readonly watched = new Map<Suspect, UncaughtError>();
   private nextLook: NodeJS.Timeout | undefined;
 
-  /** `isPod`: the process exists for one attempt, so all that happens during it is that attempt's. */
+  /** With `isPod`, the process exists for a single attempt, so every error during that attempt is the attempt's. */
   constructor(
     private readonly app: Owner,
     private readonly isPod = false,
@@ -63,7 +69,7 @@ export class Containment {
     this.origins.enable();
   }
 
-  /** Calls `work` so that whatever strays from it, now or later, is traced to `owner`. */
+  /** Calls `work` so that any uncaught error from it, now or later, is traced to `owner`. */
   run<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
     // Node reports a rejection only after the microtasks, which may be after the handler has returned.
     return this.origins.run(owner, work).finally(() => setImmediate());
@@ -82,7 +88,7 @@ export class Containment {
     for (const doubt of this.doubts) {
       if (!doubt.suspects.delete(attempt) || doubt.suspects.size > 0) continue;
       this.doubts.delete(doubt);
-      doubt.otherwise?.onUncaught(doubt.uncaught, true);
+      doubt.otherwise?.onUncaught(doubt.uncaughtError, true);
     }
   }
 
@@ -91,7 +97,10 @@ export class Containment {
     return (this.isPod ? only : undefined) ?? origin?.owner ?? this.app;
   }
 
-  /** A timer or a connection may serve all runs, whoever started it. A connection is an attempt's own only if it was alone. */
+  /**
+   * Whether the traced owner is certainly the one to blame. A timer or a connection can serve every run, whichever run
+   * created it. So an error from a connection is blamed on its creator only if no other attempt ran beside that one.
+   */
   private isSure(origin: Origin<Owner> | undefined, isOwnDeed: boolean): boolean {
     if (this.isPod || this.going.size === 0) return true;
     const owner = this.ownerOf(origin);
@@ -99,26 +108,33 @@ export class Containment {
     return origin?.viaConnection ? isGoing && this.wasAlone.get(owner) === true : isGoing || isOwnDeed;
   }
 
-  /** `isOwnDeed`: a promise, or a call of process.exit, is its maker's even once that has ended. */
-  private blame(uncaught: UncaughtError, origin: Origin<Owner> | undefined, isOwnDeed: boolean): void {
+  /**
+   * `isOwnDeed` is true for a rejected promise and for a call of process.exit. Those belong to the attempt that made
+   * them even after that attempt has ended.
+   */
+  private blame(uncaughtError: UncaughtError, origin: Origin<Owner> | undefined, isOwnDeed: boolean): void {
     const owner = this.ownerOf(origin);
     if (this.isSure(origin, isOwnDeed)) {
-      owner.onUncaught(uncaught, false);
+      owner.onUncaught(uncaughtError, false);
       return this.watch(
         [...this.going].filter((attempt) => attempt === owner),
-        uncaught,
+        uncaughtError,
       );
     }
     const suspects = new Set(this.going);
     const otherwise = this.wasAlone.has(owner) ? undefined : owner;
-    // One is enough to settle what becomes of the process, and a broken timer raises its error again and again.
+    // A broken timer raises its error again and again. One doubt for each owner is enough to decide whether the process
+    // ends.
     if (otherwise && ![...this.doubts].some((doubt) => doubt.otherwise === otherwise))
-      this.doubts.add({ uncaught, suspects, otherwise });
-    for (const suspect of suspects) suspect.suspected(uncaught);
-    this.watch([...suspects], uncaught);
+      this.doubts.add({ uncaughtError, suspects, otherwise });
+    for (const suspect of suspects) suspect.suspected(uncaughtError);
+    this.watch([...suspects], uncaughtError);
   }
 
-  /** The setter cannot be replaced, so the value is collected after each callback, before another's code can see it. */
+  /**
+   * Node does not let the setter of process.exitCode be replaced. So the value is taken and cleared after each
+   * callback, before the code of another attempt can see it.
+   */
   private takeExitCode(): void {
     if (process.exitCode === undefined) return;
     const code = Number(process.exitCode);
@@ -128,21 +144,24 @@ export class Containment {
     else if (code !== 0) for (const suspect of this.going) suspect.suspected({ kind: "exit", code });
   }
 
-  private watch(attempts: Suspect[], uncaught: UncaughtError): void {
+  private watch(attempts: Suspect[], uncaughtError: UncaughtError): void {
     const unwatched = attempts.filter((attempt) => !this.watched.has(attempt));
-    for (const attempt of attempts) this.watched.set(attempt, uncaught);
+    for (const attempt of attempts) this.watched.set(attempt, uncaughtError);
     if (unwatched.length > 0) this.lookForAbandoned(1);
   }
 
-  /** A promise that nothing can resolve any more is garbage. That is the only proof that its handler is over. */
+  /**
+   * Ends the watched attempts whose promise has been garbage-collected. Nothing can settle such a promise any more, and
+   * there is no other proof that a handler has stopped for good.
+   */
   private lookForAbandoned(round: number): void {
     const look = (): void => {
       if (this.watched.size === 0) return;
       collectGarbage();
-      for (const [attempt, uncaught] of this.watched) {
+      for (const [attempt, uncaughtError] of this.watched) {
         if (attempt.canFinish()) continue;
         for (const doubt of this.doubts) if (doubt.suspects.has(attempt)) this.doubts.delete(doubt);
-        attempt.abandoned(uncaught);
+        attempt.abandoned(uncaughtError);
       }
       this.lookForAbandoned(round + 1);
     };

@@ -1,10 +1,13 @@
 import jsTokens from "js-tokens";
 
-/** Where these words stand for no export: what compilers add to a script, a property, a type, and a main check. */
+/**
+ * Uses of "export" and "module" that export nothing: what compilers add to a script, a property of that name, an
+ * exported type, and a check for being the main module.
+ */
 const NO_EXPORT =
   /\bObject \. defineProperty \( exports , "__esModule"|\bexports \. __esModule|\bexport \{ \}|\bexport (type|interface)\b|\brequire \. main [=!]==? module\b(?! \.)|\bmodule [=!]==? require \. main|\bmodule \. (parent|filename|path)\b|(?<!module) \. (exports?|module)\b|[{,] (exports?|module) :/g;
 
-/** Whether source code provably exports nothing, which shows without running it. In any doubt it may export something. */
+/** Whether the source certainly exports nothing, judged without running it. False in any doubt. */
 export function exportsNothing(source: string, file: string): boolean {
   // Nearly every module gives itself away at once, and a bundle can be megabytes long.
   if (/^(export (async|function|class|const|default) |module\.exports\b)/m.test(source)) return false;

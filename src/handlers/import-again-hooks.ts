@@ -18,7 +18,7 @@ export const resolve: ResolveHook = async (specifier, context, nextResolve) => {
     originals.set(copy, original);
   }
   const parent = originals.get(context.parentURL ?? "");
-  // JSON cannot fail twice in different ways, and cannot be imported without its attributes.
+  // A JSON module is not reported: it would only fail in the same way again, and importing it takes attributes.
   if (parent && resolved.format !== "json" && resolved.url.startsWith("file:"))
     port.postMessage([parent, resolved.url]);
   return { ...resolved, url: copies.get(resolved.url) ?? resolved.url };

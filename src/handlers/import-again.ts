@@ -1,12 +1,13 @@
-// Node keeps the error of a module that failed, for good, and so do all modules that import it. To try again, each of
-// those gets a new URL. Modules that loaded keep theirs, so that the app still has one of each of its singletons.
+// Node caches the error of a module that failed, and of every module that imports it, for the life of the process. To
+// try again, each of those modules is imported under a new URL, which makes a "copy" of it. Modules that loaded keep
+// their URLs, so that the app still has only one of each of its singletons.
 import { register } from "node:module";
 import { MessageChannel, receiveMessageOnPort, type MessagePort } from "node:worker_threads";
 import { IMPORT_AGAIN_HOOKS } from "../lib/thread-sources.generated.js";
 
-/** By a module's own URL: that of its latest copy. */
+/** The URL of each module's latest copy, by the module's own URL. */
 const copies = new Map<string, string>();
-/** Likewise: the modules that it imports, as far as a copy has shown them. */
+/** What each module is known to import, by the module's own URL. */
 const imports = new Map<string, Set<string>>();
 let copiesMade = 0;
 let hooks: MessagePort | undefined;
@@ -53,8 +54,9 @@ async function findFailed(modules: Iterable<string>): Promise<Map<string, string
 }
 
 /**
- * V8 aborts the process if it is asked for one part of a cycle that failed, so a module that others import is reached
- * through one more. No other is: a CommonJS module that fails in that way leaves an unhandled rejection.
+ * Imports a module's latest copy. V8 aborts the process if a member of a failed cycle is imported directly, so a module
+ * that others import is reached through a wrapper module. Other modules get no wrapper, because a CommonJS module that
+ * fails under one leaves an unhandled rejection.
  */
 function evaluate(original: string): Promise<unknown> {
   const copy = latestCopy(original);

@@ -9,7 +9,10 @@ import { PermanentError } from "./permanent-error.js";
 import { isThenable, settleResult } from "./result.js";
 import { validateForm, TAKES_CALLBACK } from "./to-handler.js";
 
-/** Gives the promise of the handler, holding on to it no longer than the handler itself does. */
+/**
+ * Calls the handler and checks its result. This function keeps no reference to the handler's promise, so that
+ * containment can tell when that promise has become garbage.
+ */
 export async function invoke(handler: Handler, context: JobContext, hooks: Hooks): Promise<unknown> {
   const self = handler.kind === "function" ? undefined : await build(handler, context, hooks);
   const call = handler.kind === "function" ? handler.call : (self as { handle: HandlerFunction }).handle;
@@ -28,15 +31,22 @@ async function build(
   { args }: JobContext,
   { resolve }: Hooks,
 ): Promise<HandlerObject> {
-  const [maker, made] =
-    handler.kind === "factory"
-      ? ["The factory", handler.create()]
-      : resolve
-        ? [`resolve(${handler.Class.name})`, resolve(handler.Class)]
-        : [`new ${handler.Class.name}`, new handler.Class(args as never)];
+  const { maker, made } = construct(handler, args, resolve);
   const built = (await made) as Partial<HandlerObject> | undefined;
   if (typeof built?.handle !== "function") throw new TypeError(`${maker} gave no object with handle(context).`);
   return built as HandlerObject;
+}
+
+/** `maker` names what was called, for an error message. */
+function construct(
+  handler: Exclude<Handler, { kind: "function" }>,
+  args: JobContext["args"],
+  resolve: Hooks["resolve"],
+): { maker: string; made: unknown } {
+  if (handler.kind === "factory") return { maker: "The factory", made: handler.create() };
+  const { Class } = handler;
+  if (resolve) return { maker: `resolve(${Class.name})`, made: resolve(Class) };
+  return { maker: `new ${Class.name}`, made: new Class(args as never) };
 }
 
 export function createContext(
@@ -48,7 +58,8 @@ export function createContext(
     checkpoint,
     progress,
   }: Pick<JobContext, "log" | "checkpoint" | "progress"> & {
-    signal: () => AbortSignal; /** What it means to return a value that `defer` or `skip` gave. */
+    signal: () => AbortSignal;
+    /** What it means to return a value that `defer` or `skip` gave. */
     choices: Map<unknown, Outcome>;
   },
 ): JobContext {
@@ -73,7 +84,8 @@ export function createContext(
     // A copy: the original belongs to the cached resource.
     args: structuredClone(invocation.args),
     get timezone() {
-      // In a rollout, a Pod of this version can be started by a scheduler of the one before. A guess could bill the wrong day.
+      // In a rollout, the previous version's scheduler can start this Pod, and may not pass a zone. Guessing one could
+      // make the handler work on the wrong day.
       if (!invocation.timezone) throw new Error("The scheduler that started this attempt is too old to give its zone.");
       return invocation.timezone;
     },

@@ -71,7 +71,10 @@ export async function loadHandler(appDir: string, reference: string, jobName: st
   return toHandler(await loadExport(appDir, reference), reference, jobName);
 }
 
-/** Loads each handler once. Given a clock, it tries a module that failed again: it may have needed a database. */
+/**
+ * Loads each handler once. With a clock, a module that failed to load is tried again later, since it may only have
+ * needed a database that was down.
+ */
 export function appLoader(appDir: string, clock?: Pick<Clock, "monotonic">): Loader {
   const loads = new Map<string, { value: Promise<unknown>; failingSince?: number; retryAt?: number }>();
   return async (reference, jobName) => {
@@ -85,7 +88,7 @@ export function appLoader(appDir: string, clock?: Pick<Clock, "monotonic">): Loa
         if (!error.cause) return void loads.delete(reference);
         const now = clock?.monotonic() ?? 0;
         next.failingSince ??= now;
-        // Node never frees a module, so each try costs memory for good. This makes some 70 in a year.
+        // Node never frees a module, so each try costs memory for good. This backoff makes about 70 tries in a year.
         next.retryAt = now + Math.max(FIRST_RETRY_MS, (now - next.failingSince) / 4);
       });
       loads.set(reference, (load = next));
@@ -104,7 +107,7 @@ async function confine(appDir: string, path: string): Promise<string> {
       `${path} lies ${where ?? "in node_modules"}. Name a file of the app that re-exports the handler.`,
     );
   };
-  // Checked before looking too, so that the answer tells nothing of which files exist elsewhere.
+  // The path is also checked before the disk is read, so that an error cannot reveal which files exist outside the app.
   const file = await realpath(assertInside(resolve(root, path))).catch(() => undefined);
   if (file && (await stat(assertInside(file))).isFile()) return file;
   throw new LoadError(

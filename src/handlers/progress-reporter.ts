@@ -5,13 +5,16 @@ import type { Notes } from "../rules/facts.js";
 import { MAX_CHECKPOINT_BYTES, toProgress } from "../rules/jobs/termination-message.js";
 import { PermanentError } from "./permanent-error.js";
 
-/** Each showing is a status write. A run that is over sooner costs none, since its outcome takes the notes along. */
+/**
+ * Showing progress costs a status write. A run that ends sooner than this needs none, since its outcome carries the
+ * notes.
+ */
 const SHOW_AFTER_MS = 2000;
 const YIELD_EVERY_MS = 20;
 
 /** The checkpoint and the progress of one attempt, which a handler may set any number of times a second. */
 export class ProgressReporter {
-  /** As last shown. */
+  /** The notes as they were last reported to the controller. */
   shown: Notes | undefined;
   private checkpointJson: string | undefined;
   private rawProgress: object | undefined;
@@ -44,7 +47,8 @@ export class ProgressReporter {
     this.checkpointJson = json;
     this.on.checkpointed?.({ ...this.shown, checkpoint: json });
     this.showSoon();
-    // A loop that awaits nothing else would never let the write out.
+    // Yield to the event loop now and then. In a loop that awaits only checkpoints, the status write would never be
+    // sent.
     if (this.clock.monotonic() - this.yieldedAt < YIELD_EVERY_MS) return;
     await setImmediate();
     this.yieldedAt = this.clock.monotonic();
@@ -55,7 +59,7 @@ export class ProgressReporter {
     this.showSoon();
   }
 
-  /** The process may end at any moment now, so no checkpoint waits. */
+  /** Reports checkpoints without delay from now on, because the process may end at any moment. */
   hurry(): void {
     if (this.state === "paced") this.state = "urgent";
     if (this.cancelShowing) this.show();

@@ -6,7 +6,10 @@ import { pathToFileURL } from "node:url";
 import { importAgain } from "./import-again.js";
 import type { Exports } from "./to-handler.js";
 
-/** With these, require() refuses a module for what it is. To import it would hide a fault that every new process has. */
+/**
+ * With these codes, require() refuses the kind of module. Importing it instead would hide an error that every new
+ * process has.
+ */
 const REFUSALS = ["ERR_REQUIRE_ESM", "ERR_REQUIRE_ASYNC_MODULE"];
 
 /** For each error, the innermost require() that threw it, and that call's number. */

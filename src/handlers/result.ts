@@ -56,7 +56,10 @@ export function isThenable(value: unknown): boolean {
   return hasMethods(value, "then");
 }
 
-/** Whether its work is under way without a call of `then`. A promise of a library such as Bluebird is known by its class's `resolve` and `all`, or by `isPending`. */
+/**
+ * Whether a thenable's work is under way without a call of `then`. A promise of a library such as Bluebird is
+ * recognised by its class's `resolve` and `all`, or by `isPending`.
+ */
 function isEagerPromise(value: unknown): boolean {
   if (!isThenable(value)) return false;
   // A query of postgres.js is lazy although its class extends Promise.

@@ -4,7 +4,10 @@ import type { Logger } from "pino";
 import { isError, maskFields } from "../lib/mask-fields.js";
 import { mask } from "../lib/masking.js";
 
-/** A handler's field of one of these names is logged as `fields.job` and so on, since `logs` goes by the real ones. */
+/**
+ * The `logs` command relies on these fields. So a handler's own field of such a name is logged as `fields.job` and so
+ * on.
+ */
 export const OWN_FIELDS = ["level", "time", "msg", "job", "runId", "attempt"];
 export const RENAMED = "fields.";
 

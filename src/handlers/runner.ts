@@ -15,10 +15,10 @@ export function handlerRunner(ports: AttemptPorts): Runner {
       const { load, supervisor, log } = ports;
       // A module's own timers and sockets outlive its loading, and must not take the other jobs down.
       const module: Owner = {
-        onUncaught(uncaught) {
-          if (uncaught.kind === "exit")
-            log.error({ handler, code: uncaught.code }, "a handler's module called process.exit");
-          else log.error({ stack: stackOf(uncaught.error), handler }, "stray error from a handler's module");
+        onUncaught(uncaughtError) {
+          if (uncaughtError.kind === "exit")
+            log.error({ handler, code: uncaughtError.code }, "a handler's module called process.exit");
+          else log.error({ stack: stackOf(uncaughtError.error), handler }, "stray error from a handler's module");
         },
       };
       try {

@@ -8,8 +8,8 @@ import type { Api } from "./client/api.js";
 const SCHEMA_NAME = [...GROUP.split(".").reverse(), VERSION, KIND].join(".");
 
 /**
- * Why the cluster's CRD is too old for this version, if it is. The schema comes from the OpenAPI document, which
- * every account may read, unlike the CRD itself. Where it is not published, nothing can be said against it.
+ * Why the cluster's CRD is too old for this version, if it is. The schema comes from the OpenAPI document, because
+ * every account may read that and not the CRD itself. If the schema is not published, the CRD passes.
  */
 export async function validateCrd(api: Api): Promise<string | undefined> {
   const document = await api

@@ -28,14 +28,19 @@ export async function identify(api: Api): Promise<{ process: SchedulerProcess; s
   return { process: self, serviceAccount: pod?.spec.serviceAccountName };
 }
 
-/** Looked up rather than assumed: "its Pod is gone" is no evidence if that name never was a Pod's. */
+/**
+ * Checks that this process really is in a Pod. Other replicas take a missing Pod as proof that its process has ended,
+ * which would be wrong if the name had never been a Pod's.
+ */
 async function ownPod(api: Api): Promise<Pod | undefined> {
   const namespace = await readFile(OWN_NAMESPACE, "utf8").catch(() => undefined);
   if (namespace !== api.namespace) return undefined;
   return api.send<Pod>("GET", api.path("pods", process.env.POD_NAME ?? hostname())).catch(ignoring(404));
 }
 
-/** Containers can share a host name and still not see each other's processes. */
+/**
+ * Identifies the processes that can see each other's PIDs. The host name is not enough, since containers can share one.
+ */
 async function pidScope(pod: Pod | undefined): Promise<string> {
   const linux =
     process.platform === "linux"

@@ -14,12 +14,15 @@ interface Scope {
   failure?: unknown;
 }
 
-/** Objects that only Job mode needs. They are watched on demand, so a scheduler without it needs no permission. */
+/**
+ * Watches and caches objects that only Job mode needs. The watch starts on demand, so that a scheduler that does not
+ * use Job mode needs no permission for them.
+ */
 export class Informer<T extends { metadata: Metadata }> extends InformerCache<T> {
   private readonly scopes = new Map<string, Scope>();
   private isStopped = false;
 
-  /** `api` is of all namespaces if one watch is to serve them all. Otherwise each gets its own. */
+  /** If `api` spans all namespaces, one watch serves them all. Otherwise each namespace gets a watch of its own. */
   constructor(
     private readonly api: Api,
     private readonly selection: Selection,
@@ -49,14 +52,17 @@ export class Informer<T extends { metadata: Metadata }> extends InformerCache<T>
     return scope;
   }
 
-  /** Resolves once that namespace has been listed. Until then it rejects with the latest failure to. */
+  /**
+   * Resolves if the namespace has been listed, after waiting for the first try. Otherwise rejects with the latest
+   * failure.
+   */
   async listed(namespace: string): Promise<void> {
     const scope = this.open(namespace);
     await scope?.firstAnswer;
     if (!scope?.hasListed) throw scope?.failure;
   }
 
-  /** Until it is opened again. */
+  /** Ends the watches. Unlike after `stop`, they can be opened again. */
   close(): void {
     for (const { cancel } of this.scopes.values()) cancel?.();
     this.scopes.clear();

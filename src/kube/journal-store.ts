@@ -6,7 +6,10 @@ import type { StoredLease } from "./objects.js";
 
 const PAGES = `${GROUP}/pages`;
 
-/** An annotation on a Lease that nobody holds: a kind that is cheap to write, and that the scheduler may already create. */
+/**
+ * Keeps the journal in an annotation of a Lease that nobody holds. A Lease is cheap to write, and the scheduler already
+ * has the permission to create one.
+ */
 export function clusterJournalStore(api: Api, scheduler: string): JournalStore {
   const name = journalName(scheduler);
   return {

@@ -12,10 +12,10 @@ export function clusterLeaseStore(api: Api, scheduler: string, logFailure: Failu
   const name = leaseName(scheduler);
   return {
     watch(changed) {
-      const tell = (stored: StoredLease): void => changed(toLease(stored));
+      const notify = (stored: StoredLease): void => changed(toLease(stored));
       return api.watch<StoredLease>(
         { resource: "leases", fieldSelector: `metadata.name=${name}` },
-        { replaced: (all) => all.forEach(tell), changed: tell, deleted() {} },
+        { replaced: (all) => all.forEach(notify), changed: notify, deleted() {} },
         (error) => logFailure("could not watch the Lease; will try again", error),
       );
     },
@@ -41,7 +41,7 @@ export function clusterLeaseStore(api: Api, scheduler: string, logFailure: Failu
   };
 }
 
-/** `api` is of a namespace that the scheduler serves. */
+/** Reads a scheduler's Lease. `api` may be for any namespace that the scheduler serves. */
 export function readLease(api: Api, scheduler: string): Promise<Lease | undefined> {
   const path = api.inNamespace(homeOf(scheduler) ?? api.namespace).path("leases", leaseName(scheduler));
   return api.send<StoredLease>("GET", path).then(toLease, ignoring(404));
@@ -58,7 +58,7 @@ export function toLease({ metadata, spec = {} }: StoredLease): Lease {
   };
 }
 
-/** Only a hint, so one that somebody has spoilt must not stop the election. */
+/** The annotation is only a hint, so one that cannot be parsed must not stop the election. */
 function readHolder(annotation = "{}"): Pick<Lease, "process" | "ledSince" | "retirement"> {
   try {
     const { process, ledSince, retirement } = JSON.parse(annotation) as Lease;

@@ -20,7 +20,9 @@ export type Job = Stored<Kube.V1Job>;
 export type StoredCronJob = CronJob & { metadata: Metadata };
 export type StoredLease = Stored<Kube.V1Lease>;
 
-/** Without all that users and tools add. */
+/**
+ * The metadata that identifies an object, without the labels, annotations and other fields that users and tools add.
+ */
 export function identityOf({ namespace, name, uid, resourceVersion, creationTimestamp }: Metadata): Metadata {
   return { namespace, name, uid, resourceVersion, creationTimestamp };
 }
@@ -36,7 +38,7 @@ export function hasFinished(pod: Pod): boolean {
 /** The kubelet allows a further two seconds between SIGTERM and SIGKILL, and the timestamp is rounded down. */
 const KILL_ALLOWANCE_MS = 5000;
 
-/** `deletionTimestamp` already includes the grace period. `now` must be the API server's, as that is. */
+/** `deletionTimestamp` already includes the grace period. It is on the API server's clock, so `now` must be too. */
 export function isPastDeletionGrace({ metadata }: Pod, now: number): boolean {
   return metadata.deletionTimestamp !== undefined && now > Date.parse(metadata.deletionTimestamp) + KILL_ALLOWANCE_MS;
 }

@@ -12,7 +12,8 @@ export function clusterLiveness(api: Api, self: SchedulerProcess): LivenessCheck
     if (!runner.podUid) return nearby ?? { state: "unknown" };
     const pod = await api.send<Pod>("GET", api.path("pods", runner.name)).catch(ignoring(404));
     const liveness = podLiveness(runner, pod, api.serverTime());
-    // The Pod knows the cause and the time, where it knows at all.
+    // If the Pod shows that the process has gone, it also has the cause and the time, which a check of the PID does
+    // not.
     return liveness.state === "gone" ? liveness : (nearby ?? liveness);
   };
 }

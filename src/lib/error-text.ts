@@ -59,7 +59,7 @@ export function stackOf(thrown: unknown): string {
 function ownStack(thrown: unknown): string {
   if (typeof thrown === "string") return thrown;
   const { stack, message } = Object(thrown) as Partial<Error>;
-  // Sequelize gathers an item for each field at fault, which holds the value and the whole row.
+  // Sequelize gathers an item for each invalid field, which holds the value and the whole row.
   if (typeof message === "string" && "validatorKey" in Object(thrown)) return message;
   if (typeof stack !== "string") return inspect(thrown, { depth: 4 });
   // A message that was changed after the error was made is not in its stack.

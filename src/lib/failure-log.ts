@@ -7,7 +7,7 @@ const MAX_LINES = 20;
 
 export type FailureLog = (what: string, error: unknown, fields?: object) => void;
 
-/** In an outage every job fails alike several times a second. One line says it. */
+/** Logs each distinct failure once in a while. In an outage, every job fails in the same way several times a second. */
 export function failureLog(log: Logger, clock: Clock): FailureLog {
   const said = new Set<string>();
   let since = -Infinity;

@@ -1,4 +1,4 @@
-/** Enough to keep a scheduler busy, and too few to crowd the API server. */
+/** Enough to keep a scheduler busy, and too few to overload the API server. */
 const AT_ONCE = 10;
 
 export async function inTurns<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {

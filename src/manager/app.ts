@@ -12,9 +12,11 @@ import { BlockMeter } from "../handlers/block-meter.js";
 import { boot, type Hooks } from "../handlers/boot.js";
 import { appLoader } from "../handlers/load.js";
 import { handlerRunner, onRunListeners } from "../handlers/runner.js";
-import type { EngineOptions } from "./options.js";
+import type { CommonOptions } from "./options.js";
 
-/** Within the five seconds that the chart adds to the grace, after the two for outcomes. */
+/**
+ * The chart adds five seconds to the grace. Two of them are for recording outcomes, and teardown must fit in the rest.
+ */
 const LEAST_TEARDOWN_MS = 2500;
 const DEFAULT_RETENTION = "400d";
 
@@ -22,12 +24,15 @@ const DEFAULT_RETENTION = "400d";
 export interface App {
   runner: Runner;
   listeners: DurableListener[];
-  /** Waits until `deadline` on the monotonic clock, and always a little. Never rejects. */
+  /**
+   * Calls the app's teardown hook, and waits for it until `deadline` on the monotonic clock, or for a short minimum if
+   * that is later. Never rejects.
+   */
   teardown(deadline: number): Promise<void>;
 }
 
 export async function bootApp(
-  options: Pick<EngineOptions, "app" | "import" | keyof Hooks>,
+  options: Pick<CommonOptions, "app" | "import" | keyof Hooks>,
   ports: Pick<AttemptPorts, "supervisor" | "hasOwnPod" | "keepNotes"> &
     Partial<Pick<AttemptPorts, "load">> & { clock: Clock; log: Logger },
 ): Promise<App> {

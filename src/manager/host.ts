@@ -15,12 +15,12 @@ export interface StopRequest extends StopCause {
   urgent?: boolean;
 }
 
-/** The end of a process in which a handler has hung. */
+/** The request to end a process in which a handler has hung. */
 export function afterHang(cause: StopCause): StopRequest {
   return { ...cause, exitCode: 1, urgent: true };
 }
 
-/** Start-up was given up. */
+/** Thrown when the process is asked to stop before it has finished starting. */
 export class Stopped extends Error {}
 
 export interface Host {
@@ -31,8 +31,8 @@ export interface Host {
 }
 
 /**
- * Runs a command that owns its process: it takes over signals and strays, and ends the process
- * with the exit code that `main` gives, whatever the app has left open.
+ * Runs a command that owns its process. It takes over signals and uncaught errors, and ends the process with the exit
+ * code that `main` gives, whatever the app has left open.
  */
 export async function ownProcess(
   { log, watchdog, isPod }: { log: Logger; watchdog?: ThreadWatchdog; isPod?: boolean },
@@ -47,22 +47,26 @@ export async function ownProcess(
     process.once("SIGINT", () => exit(130));
     stop(shutDown);
   });
-  // Otherwise each line logged about the closed pipe would raise the next error.
+  // Stop when the output is closed. Otherwise logging the error about the closed pipe would raise the next such error.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => stop(shutDown));
 
   const app: Owner = {
-    onUncaught(uncaught, isLate) {
-      // It may have come from an attempt that is going, and free repeats would have it end the process ten times more.
+    onUncaught(uncaughtError, isLate) {
+      // Unless the error is late, a running attempt may have caused it. A blameless interruption is repeated without
+      // using up an attempt, so such a handler could end the process ten more times.
       const blameless = isLate;
-      if (uncaught.kind === "exit")
-        return stop({ exitCode: uncaught.code, why: "The app called process.exit outside the run", blameless });
-      log.fatal({ stack: stackOf(uncaught.error) }, "an exception belongs to no run; draining and ending the process");
-      const why = `An exception outside the run ended the process (${errorLine(uncaught.error)})`;
+      if (uncaughtError.kind === "exit")
+        return stop({ exitCode: uncaughtError.code, why: "The app called process.exit outside the run", blameless });
+      log.fatal(
+        { stack: stackOf(uncaughtError.error) },
+        "an exception belongs to no run; draining and ending the process",
+      );
+      const why = `An exception outside the run ended the process (${errorLine(uncaughtError.error)})`;
       stop({ exitCode: 1, why, blameless });
     },
   };
   const containment = new Containment(app, isPod);
-  const supervisor = { containment, watchdog: watchdog };
+  const supervisor = { containment, watchdog };
   const exitCode = await main({ supervisor, stopRequested, stop }).catch((error: unknown) => {
     console.error(`error: ${messageOf(error)}`);
     if (error instanceof Error && error.cause instanceof Error) log.debug({ stack: stackOf(error.cause) }, "cause");

@@ -11,8 +11,8 @@ export function createLogger(stream: DestinationStream = linesTo(process.stdout)
 }
 
 /**
- * Writes each line at once, because those that matter most are the last before a crash or a handler that blocks.
- * While nobody reads them they wait, up to a limit, and are then dropped: the jobs matter more than their log.
+ * Writes each line at once, because the lines that matter most are the last before a crash or a handler that blocks.
+ * While nobody reads the output, lines are buffered up to a limit and then dropped, so that the jobs can go on.
  */
 export function linesTo(output: NodeJS.WriteStream): DestinationStream {
   // Unlike the stream itself, a console does not end the process when the pipe is closed.

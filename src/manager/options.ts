@@ -8,7 +8,7 @@ import type { Hooks } from "../handlers/boot.js";
 import type { Duration } from "../handlers/context.js";
 
 /** The flags of `work` and `run-due`. A hook given here replaces the one that `import` exports. */
-export interface EngineOptions extends ClusterOptions, Hooks {
+export interface CommonOptions extends ClusterOptions, Hooks {
   /** The folder to which handlers are relative. Defaults to the working folder. */
   app?: string;
   /** Modules to load first. */
@@ -25,14 +25,17 @@ export interface EngineOptions extends ClusterOptions, Hooks {
   logger?: Logger;
 }
 
-export interface SchedulerOptions extends EngineOptions {
+export interface SchedulerOptions extends CommonOptions {
   /** Serves /healthz, /readyz and /metrics; 0 picks a free port. Nothing is served without it. */
   port?: number;
-  /** Runs the CronJobs of these namespaces, or with "*" of all, and no handler. Its name is then cluster.NAMESPACE. */
+  /**
+   * Runs the adopted CronJobs of these namespaces, or with "*" of all namespaces, and no handlers. The scheduler is
+   * then named cluster.NAMESPACE, after its own namespace.
+   */
   namespaces?: string[];
 }
 
-export interface RunDueOptions extends EngineOptions {
+export interface RunDueOptions extends CommonOptions {
   /** Only what was due by this time starts. Defaults to now, and may not be later. */
   at?: Date | string;
 }

@@ -1,4 +1,4 @@
-// The engine on a cluster, as a replica or for one evaluation.
+// Puts the controller together with a cluster's ports and the app's code, either as a replica or to run once.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { ClusterKubeJobStore } from "../kube/jobs/kube-job-store.js";
@@ -46,13 +46,13 @@ const NO_HANDLERS: Runner = {
 interface Dependencies {
   log: Logger;
   supervisor?: Supervisor;
-  /** To wait for a CRD that is too old to be upgraded, and not to fail. */
+  /** If the CRD is too old, wait for it to be upgraded instead of failing. */
   awaitsCrd?: boolean;
   notices?: NoticeSettings;
 }
 
 export interface Launched {
-  /** Resolves when a handler has hung, and the process is to end. That takes a `supervisor`. */
+  /** Resolves when a handler has hung and the process should end. Without a `supervisor` it never resolves. */
   retired: Promise<StopCause>;
   /** `urgent` gives handlers no grace. */
   stop(request?: StopCause & { urgent?: boolean }): Promise<void>;
@@ -101,7 +101,7 @@ export async function launch(
   };
 }
 
-/** One evaluation on a cluster: all that `run-due` and `runDue` have in common. */
+/** Runs what is due once, on a cluster: all that `run-due` and `runDue` have in common. */
 export async function runOnceOnCluster(
   options: RunDueOptions,
   dependencies: Dependencies,
@@ -136,7 +136,9 @@ export interface Scheduler {
   stop(): Promise<void>;
 }
 
-/** The process is the app's: neither this nor `runDue` installs a global handler, or ends it. */
+/**
+ * The process belongs to the app, so neither this function nor `runDue` installs a global handler or ends the process.
+ */
 export async function startScheduler(options: SchedulerOptions): Promise<Scheduler> {
   const watchdog = options.port === undefined ? undefined : new ThreadWatchdog({ port: options.port });
   const launched = await launch(options, { log: options.logger ?? createLogger() }, watchdog).catch(
@@ -192,15 +194,15 @@ async function bootOnCluster(
   await assertAccess(api, { scheduler, scopes, isElected });
   const clock = systemClock();
   const logFailure = failureLog(log, clock);
-  for (let validationError = await validateCrd(api); validationError; validationError = await validateCrd(api)) {
-    if (!awaitsCrd) throw new Error(validationError);
-    logFailure("not starting until the CRD is upgraded", validationError);
+  for (let crdProblem = await validateCrd(api); crdProblem; crdProblem = await validateCrd(api)) {
+    if (!awaitsCrd) throw new Error(crdProblem);
+    logFailure("not starting until the CRD is upgraded", crdProblem);
     await sleep(CRD_POLL_MS);
   }
   const { process, serviceAccount } = await identify(api);
   const app = await bootApp(options, { clock, log, supervisor });
   const archiving = await startArchiving({ namespace: api.namespace, scheduler }, log);
-  // Connections of its own, so that a burst of claims cannot cost the Lease.
+  // The Lease has connections of its own, so that a burst of status writes cannot delay its renewal.
   const leaseApi = api.separate(LEASE_TIMEOUT_MS);
   const ports = {
     store: clusterJobStore(api, logFailure, scopes),

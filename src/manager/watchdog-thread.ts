@@ -22,7 +22,7 @@ export type ToWatchdog =
 export type FromWatchdog = { kind: "started"; port: number | undefined } | { kind: "scrape" };
 
 const LOOK_MS = 500;
-/** This thread steps in only when the main one has had its chance to end in good order. */
+/** Extra time after an attempt's allowance, in which the main thread can still end the process in good order. */
 const DELAY_MS = 3000;
 
 const { port, pulse, lastWords } = workerData as WatchdogSetup;
@@ -36,7 +36,9 @@ function post(message: FromWatchdog): void {
   parentPort?.postMessage(message);
 }
 
-/** It counts its own looks and not the time, so that a process that was paused as a whole has blocked nobody. */
+/**
+ * Counts timer ticks and not elapsed time, so that a pause of the whole process is not taken for a blocked main thread.
+ */
 function keepLooking(): NodeJS.Timeout {
   let beats = pulse.beats[0];
   let blockedMs = 0;
@@ -53,10 +55,11 @@ function endProcess(runId: string | undefined): void {
   try {
     writeSync(2, `${JSON.stringify({ level: "fatal", time: new Date(), runId, msg: lastWords })}\n`);
   } catch {
-    // Nobody reads the log, which is no reason to stay.
+    // The process must end even if its log cannot be written.
   }
   process.kill(process.pid, "SIGKILL");
-  // A container's first process cannot kill itself. The inspector interrupts any JavaScript, and /healthz covers native code.
+  // The first process of a container cannot kill itself. The inspector can interrupt any JavaScript, and if native code
+  // is blocking, /healthz fails and the kubelet restarts the container.
   const session = new Session();
   session.connectToMainThread();
   session.post("Runtime.evaluate", { expression: "process.reallyExit(1)" });

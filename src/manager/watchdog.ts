@@ -57,7 +57,10 @@ export class ThreadWatchdog implements Watchdog {
     await this.worker.terminate();
   }
 
-  /** Together, since waking the thread costs more than starting a run. A handler is called only in a later microtask. */
+  /**
+   * Sends messages in batches, because waking the thread costs more than starting a run. The batch goes out in a
+   * microtask that comes before the handler is called, so a handler that blocks cannot hold it back.
+   */
   private post(message: ToWatchdog): void {
     if (this.unsent.push(message) === 1) queueMicrotask(() => this.worker.postMessage(this.unsent.splice(0)));
   }

@@ -20,12 +20,12 @@ export interface Found {
 
 /** The ScheduledJobs among the documents and Lists of a text. */
 export function candidatesIn(text: string, file: string): Found {
-  const { documents, validationErrors } = parseYaml(text);
+  const { documents, errors } = parseYaml(text);
   const candidates = documents.flatMap((document) => {
     const found = flatten(document.value, []).filter(({ value }) => isMeantAsJob(value));
     // Where a --- is missing, the manifest that follows a ScheduledJob hides it.
     if (found.length > 0 || document.repeatedKeys.some(({ message }) => message.startsWith("kind "))) {
-      for (const validationError of document.repeatedKeys) validationErrors.push(validationError);
+      for (const error of document.repeatedKeys) errors.push(error);
     }
     return found.map(({ value, at }) => ({
       file,
@@ -38,7 +38,7 @@ export function candidatesIn(text: string, file: string): Found {
   return {
     candidates,
     hasCronJob,
-    problems: validationErrors.map((validationError) => ({ file, ...validationError })),
+    problems: errors.map((error) => ({ file, ...error })),
   };
 }
 

@@ -19,7 +19,7 @@ export function formatSource({ file, line }: Source): string {
 }
 
 export function formatProblem(problem: FileProblem): string {
-  // A name that is itself at fault may be long, or hold control characters.
+  // An invalid name may be long, or hold control characters.
   const job = problem.job && (validateName(problem.job) ? quote(problem.job) : problem.job);
   return [formatSource(problem), job, problem.message].filter(Boolean).join(": ");
 }

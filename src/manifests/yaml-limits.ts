@@ -103,8 +103,8 @@ export class ExpansionLimits {
     this.values += own.values;
     this.characters += own.characters;
     if (isAlias(node)) this.aliases++;
-    const validationError = level + own.depth > MAX_DEPTH ? TOO_DEEP : this.sizeFault();
-    if (validationError) throw new LimitError(validationError, node.range?.[0] ?? 0);
+    const exceeded = level + own.depth > MAX_DEPTH ? TOO_DEEP : this.exceededLimit();
+    if (exceeded) throw new LimitError(exceeded, node.range?.[0] ?? 0);
 
     let depth = own.depth;
     for (const item of isCollection(node) ? node.items : []) depth = Math.max(depth, 1 + this.measure(item, level + 1));
@@ -121,7 +121,7 @@ export class ExpansionLimits {
     return { values: 1, characters: 0, depth: 1 };
   }
 
-  private sizeFault(): string | undefined {
+  private exceededLimit(): string | undefined {
     if (this.aliases > MAX_ALIASES) return `the file has ${moreThan(MAX_ALIASES)} aliases: ${SPLIT_IT}`;
     const expanded = "with each alias counted in full, the file has";
     if (this.values > MAX_EXPANDED_VALUES) return `${expanded} ${moreThan(MAX_EXPANDED_VALUES)} values: ${SPLIT_IT}`;

@@ -25,7 +25,10 @@ export interface YamlError {
   isLimit?: boolean;
 }
 
-/** Without `isFault`, YAML reads it by its own rules, and only its author can say if that was meant. */
+/**
+ * A value that YAML reads differently from how it looks. Unless `isError` is set it is only a warning, since only its
+ * author can say whether that reading was meant.
+ */
 export type Slip = YamlError & { isError: boolean };
 
 export interface YamlDocument {
@@ -51,20 +54,23 @@ const GO_TIMESTAMP = /^\d{4}-\d\d?-\d\d?(?: \d\d?:\d\d?:[\d.]+|[Tt]\d\d?:\d\d?:[
 export const TEMPLATE_ADVICE =
   "this is a template: render it first, as with helm template, and pipe that in with - as the file";
 
-/** Reads YAML or JSON to the values that kubectl would send. A document with a fault is left out, and so is all of a file that is over a limit. */
-export function parseYaml(source: string): { documents: YamlDocument[]; validationErrors: YamlError[] } {
+/**
+ * Reads YAML or JSON to the values that kubectl would send. An invalid document is left out, and so is all of a file
+ * that is over a limit.
+ */
+export function parseYaml(source: string): { documents: YamlDocument[]; errors: YamlError[] } {
   // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
   const text = source.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const documents: YamlDocument[] = [];
-  const validationErrors: YamlError[] = [];
+  const errors: YamlError[] = [];
   let parsed: Document.Parsed[];
   try {
     parsed = composeDocuments(text, lineCounter);
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;
-    return { documents: [], validationErrors: [{ line: lineAt(error.offset), message: error.message, isLimit: true }] };
+    return { documents: [], errors: [{ line: lineAt(error.offset), message: error.message, isLimit: true }] };
   }
 
   const lines = text.split("\n");
@@ -82,10 +88,10 @@ export function parseYaml(source: string): { documents: YamlDocument[]; validati
       });
     } catch (thrown) {
       const line = lineAt(error?.pos[0] ?? document.contents?.range[0]);
-      validationErrors.push({ line, message: explainSyntax((thrown as Error).message, lines[line - 1] ?? "") });
+      errors.push({ line, message: explainSyntax((thrown as Error).message, lines[line - 1] ?? "") });
     }
   }
-  return { documents, validationErrors };
+  return { documents, errors };
 }
 
 function composeDocuments(text: string, lineCounter: LineCounter): Document.Parsed[] {
@@ -93,11 +99,11 @@ function composeDocuments(text: string, lineCounter: LineCounter): Document.Pars
     schema: "core",
     customTags: (tags) => [...KUBECTL_TAGS, ...tags],
     merge: true,
-    // Its own check takes quadratic time, and would fault other kinds too.
+    // The library's check takes quadratic time, and would also refuse documents that are not ScheduledJobs.
     uniqueKeys: false,
     logLevel: "error",
   });
-  // The library makes an Error for each fault. In a file of nothing but faults, their stacks would fill the memory.
+  // The library makes an Error for each syntax error. In a file full of them, their stacks would fill the memory.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
   try {
@@ -140,20 +146,20 @@ function danglingAlias(targets: AliasTargets): Pick<YAMLError, "pos" | "message"
 }
 
 function repeatedKeys(document: Document, lineAt: (offset?: number) => number): YamlError[] {
-  const validationErrors: YamlError[] = [];
+  const errors: YamlError[] = [];
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((item) => item.key).filter(isScalar)) {
         if (seen.has(key.value)) {
           const message = `${String(key.value)} is given twice: remove one, or put --- between two manifests`;
-          validationErrors.push({ line: lineAt(key.range?.[0]), message });
+          errors.push({ line: lineAt(key.range?.[0]), message });
         }
         seen.add(key.value);
       }
     },
   });
-  return validationErrors;
+  return errors;
 }
 
 function slipsIn(

@@ -10,7 +10,7 @@ interface StoredJob {
   owner: ScheduledJob;
   claim: number;
   invocation: Invocation;
-  /** Stands in for the Pod, from when the Job is released. */
+  /** Stands in for the Pod, from when the Job is unsuspended. */
   pod?: LocalAttempt;
   detached?: boolean;
   stopped?: boolean;

@@ -1,4 +1,4 @@
-// What a chat and a webhook are told.
+// The text that is sent to a chat, and the event that is sent to a webhook.
 import { createHmac } from "node:crypto";
 import { forLog } from "../controller/announcer.js";
 import type { OutgoingMessage } from "./notifier.js";
@@ -16,7 +16,7 @@ const WORDS: Record<Notice["problem"], string> = {
   missed: "has missed occurrences",
 };
 
-/** All are of one kind. */
+/** The messages must be all problems or all recoveries. */
 export function chatText(messages: OutgoingMessage[], dashboardUrl: string | undefined): string {
   const [first, ...others] = messages as [OutgoingMessage, ...OutgoingMessage[]];
   const isProblem = first.kind === "problem";

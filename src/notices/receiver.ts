@@ -24,7 +24,7 @@ export interface ReceiverSettings {
   namespaces?: string[];
 }
 
-export function tell(
+export function sendMessages(
   receiver: ReceiverSettings,
   messages: OutgoingMessage[],
   dashboardUrl: string | undefined,

@@ -17,17 +17,15 @@ const FIELDS: Record<ReceiverSettings["type"], string[]> = {
   heartbeat: ["name", "type", "url"],
 };
 
-/** Throws for the first entry that is at fault. No message quotes a URL or a key. */
+/** Throws for the first invalid entry. No message quotes a URL or a key. */
 export async function readNotices(file: string): Promise<ReceiverSettings[]> {
   const text = await readText(file).catch((cause: unknown) => {
     throw new Error(`${file}: ${messageOf(cause)}`, { cause });
   });
-  const { documents, validationErrors } = parseYaml(text);
+  const { documents, errors } = parseYaml(text);
   const [document, ...others] = documents.filter(({ value }) => value !== null);
-  if (validationErrors[0]?.isLimit)
-    throw new Error(`${file}:${validationErrors[0].line}: ${validationErrors[0].message}`);
-  if (validationErrors[0])
-    throw new Error(`${file}:${validationErrors[0].line}: this line ${syntaxError(text, validationErrors[0].line)}`);
+  if (errors[0]?.isLimit) throw new Error(`${file}:${errors[0].line}: ${errors[0].message}`);
+  if (errors[0]) throw new Error(`${file}:${errors[0].line}: this line ${syntaxError(text, errors[0].line)}`);
   const [repeated] = document?.repeatedKeys ?? [];
   if (repeated) throw new Error(`${file}:${repeated.line}: this notice has a key twice`);
   const given = document?.value;

@@ -1,7 +1,7 @@
 // Loaded only where `notices` has an entry.
 import type { Logger } from "pino";
 import { Counter, Gauge, type Registry } from "prom-client";
-import { beat, tell, type ReceiverSettings } from "./receiver.js";
+import { beat, sendMessages, type ReceiverSettings } from "./receiver.js";
 import type { ControllerPorts } from "../controller/controller.js";
 import { Notifier, type Destination } from "./notifier.js";
 import type { Cancel, Clock } from "../lib/clock.js";
@@ -59,7 +59,7 @@ export function startNotices(
       name,
       gathers: type === "chat",
       wants: ({ metadata }) => (namespaces?.includes(metadata.namespace) ?? true) && matches(metadata.labels),
-      send: (messages) => noted(receiver, tell(receiver, messages, dashboardUrl)),
+      send: (messages) => noted(receiver, sendMessages(receiver, messages, dashboardUrl)),
     };
   }
 

@@ -72,7 +72,10 @@ export class TestScheduler {
       durableListeners: onRunListeners([options.onRun], { log }),
     });
     const jobsInStore = memoryJobs(this.store);
-    const read: Jobs["read"] = (name) => (this.createJobs(), jobsInStore.read(name));
+    const read: Jobs["read"] = (name) => {
+      this.createJobs();
+      return jobsInStore.read(name);
+    };
     this.client = new JobsClient({ ...jobsInStore, read }, this.clientClock(), { set: options.set });
     if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
   }
@@ -112,7 +115,8 @@ export class TestScheduler {
     this.isAdvancing = true;
     try {
       await this.clock.advance(durationMs, settle);
-      // Like a replica that stops, it stores what onRun has heard, so that the next does not tell it again.
+      // Like a replica that stops, store what has been delivered to onRun, so that the next controller does not repeat
+      // it.
       since = undefined;
       controller.resync();
       await settle();

@@ -40,7 +40,7 @@ export async function adopt(given: string[], options: AdoptOptions): Promise<voi
   if (cronJobs.length === 0) note("There are no CronJobs.");
 
   const results = [];
-  /** By namespace. Each further CronJob there would wait as long in vain. */
+  /** The namespaces in which no scheduler answered. Each further CronJob there would wait just as long, in vain. */
   const silences = new Map<string, NoAnswer>();
   for (const { namespace, name } of cronJobs) {
     const title = `${options.allNamespaces ? `${namespace}/` : ""}cronjob/${name}`;

@@ -24,18 +24,18 @@ export interface Converted {
 }
 
 export function convertText(text: string, file: string, options: TranslateOptions): Converted {
-  const { documents, validationErrors } = parseYaml(text);
+  const { documents, errors } = parseYaml(text);
   const converted: Converted = {
     items: [],
     notes: [],
-    problems: validationErrors.map((validationError) => ({ file, ...validationError })),
+    problems: errors.map((error) => ({ file, ...error })),
   };
   for (const document of documents) {
     // Where a --- is missing, the manifest that follows hides the one before.
     converted.problems.push(
       ...document.repeatedKeys
         .filter(({ message }) => message.startsWith("kind "))
-        .map((validationError) => ({ file, ...validationError })),
+        .map((error) => ({ file, ...error })),
     );
     for (const { value, at } of flatten(document.value, [])) {
       const name = isRecord(value.metadata) ? value.metadata.name : undefined;
@@ -63,7 +63,7 @@ export function convertText(text: string, file: string, options: TranslateOption
   return converted;
 }
 
-/** No API server has looked at it, and one reads a null as absent. */
+/** Checks a CronJob that no API server has validated. A null counts as absent, as it does for the API server. */
 function validated(value: Record<string, unknown>): CronJob {
   const cronJob = JSON.parse(JSON.stringify(value, (_key, field: unknown) => field ?? undefined)) as unknown;
   const at = (path: string): unknown =>

@@ -57,7 +57,7 @@ export interface Moved {
 
 export interface MoveOptions extends TranslateOptions {
   dryRun?: boolean;
-  /** Told what the command waits for. */
+  /** Called with a description of what the command is waiting for. */
   waiting(this: void, what: string): void;
 }
 

@@ -130,7 +130,11 @@ function Question({ intent: { action, question }, perform, closed, failed }: Que
     setError(undefined);
     perform(Object.fromEntries(new FormData(event.target as HTMLFormElement)) as Query).then(
       () => dialog.current?.close(),
-      ({ message }: Error) => (dialog.current ? (setError(message), setState("open")) : failed(message)),
+      ({ message }: Error) => {
+        if (!dialog.current) return failed(message);
+        setError(message);
+        setState("open");
+      },
     );
   }
 
@@ -149,7 +153,10 @@ function Question({ intent: { action, question }, perform, closed, failed }: Que
           <button
             type="button"
             autofocus
-            onClick={(event) => (holdIfEarly(event), event.defaultPrevented || dialog.current?.close())}
+            onClick={(event) => {
+              holdIfEarly(event);
+              if (!event.defaultPrevented) dialog.current?.close();
+            }}
           >
             {state === "sent" || error ? "Close" : (question?.dismiss ?? "Not now")}
           </button>

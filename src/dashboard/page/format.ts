@@ -58,7 +58,7 @@ export function dateIn(instant: number, timeZone: string): string {
   return new Date(instant).toLocaleDateString("sv", { timeZone });
 }
 
-/** The person is only the account's word, so never stands without it. */
+/** `onBehalfOf` is only what the requesting account claims, so it is never shown without that account. */
 export function requester({
   requestedBy,
   onBehalfOf,
@@ -69,6 +69,7 @@ export function requester({
   return requestedBy && onBehalfOf ? `${onBehalfOf}, through ${requestedBy}` : requestedBy;
 }
 
+/** Unlike the `counted` of the commands, this one groups digits as the browser's locale does. */
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 }

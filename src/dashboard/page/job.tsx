@@ -212,11 +212,11 @@ function About({ job, now, zone }: { job: JobRow & JobFacts; now: number; zone: 
   );
 }
 
-function Undelivered({ unheard, dropped }: JobFacts): VNode | null {
-  if (unheard === 0) return null;
+function Undelivered({ undelivered, dropped }: JobFacts): VNode | null {
+  if (undelivered === 0) return null;
   return (
     <p class="banner warn">
-      onRun or the archive has yet to hear of {counted(unheard, "run")}
+      onRun or the archive has yet to hear of {counted(undelivered, "run")}
       {dropped > 0 && `, and gets ${dropped.toLocaleString()} only as a count`}. The scheduler's log says why.
     </p>
   );

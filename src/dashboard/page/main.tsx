@@ -35,13 +35,13 @@ function App(): VNode {
   // The list is back at once when a job is left. A job's page waits for its answer, which says what run to open.
   const list = useRef<Polled<Frame>>({});
   if (place === "jobs" && polled.value) list.current = polled;
-  const { value, from, heardAt = 0 } = place === "jobs" ? list.current : polled;
+  const { value, from, answeredAt = 0 } = place === "jobs" ? list.current : polled;
   // Through a dropped connection, the last that was known is worth keeping on screen.
   const isRefused = !!polled.error?.status;
   if (isRefused && polled.error?.status !== 404) list.current = {};
   const frame = isRefused ? undefined : value;
-  const stale = frame && stalenessOf({ ...polled, heardAt }, frame);
-  const isLive = !!frame && !stale && Date.now() - heardAt < LIVE_MS;
+  const stale = frame && stalenessOf({ ...polled, answeredAt }, frame);
+  const isLive = !!frame && !stale && Date.now() - answeredAt < LIVE_MS;
   const overview = place === "jobs" ? (frame as Overview | undefined) : undefined;
   const isCurrent = !!frame && from === url;
 
@@ -97,9 +97,9 @@ function App(): VNode {
   );
 }
 
-function stalenessOf({ error, isLate, heardAt = 0 }: Polled<Frame>, { now, outage }: Frame): Staleness | undefined {
+function stalenessOf({ error, isLate, answeredAt = 0 }: Polled<Frame>, { now, outage }: Frame): Staleness | undefined {
   if (!error && !isLate) return outage ? { since: now, why: outage } : undefined;
-  return { since: outage ? now : heardAt, why: error?.message ?? "The dashboard's process is not answering." };
+  return { since: outage ? now : answeredAt, why: error?.message ?? "The dashboard's process is not answering." };
 }
 
 /** It stays in sight, however far the page is scrolled. */

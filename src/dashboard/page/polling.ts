@@ -9,7 +9,7 @@ export interface Polled<T> {
   value?: T;
   /** The `url` that gave it, and when. */
   from?: string;
-  heardAt?: number;
+  answeredAt?: number;
   error?: CallError;
   /** An answer is overdue, to this `url` or to one before it. */
   isLate?: boolean;
@@ -36,7 +36,7 @@ export function usePolled<T>(url: string | undefined, everyMs: number, subject =
       clearTimeout(timer);
       lateTimer.current ??= window.setTimeout(() => setLate(true), LATE_MS);
       const change: Polled<T> = await call<T>(url).then(
-        (value) => ({ value, from: url, heardAt: Date.now(), error: undefined }),
+        (value) => ({ value, from: url, answeredAt: Date.now(), error: undefined }),
         (error: CallError) => ({ error }),
       );
       if (own !== turn) return;

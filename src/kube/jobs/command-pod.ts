@@ -1,4 +1,4 @@
-// What the containers of a command say of how it went.
+// Works out how a command ended from the status of its Pod's containers.
 import { maskAlso } from "../../lib/masking.js";
 import { parseTime } from "../../lib/parse-time.js";
 import type { FailureRule } from "../../api/cron-job.js";
@@ -19,7 +19,7 @@ export function stepsOf({ spec, status }: Pod): ContainerStatus[] {
   return [...(init ?? []), ...(status?.containerStatuses ?? [])];
 }
 
-/** Whether a stop, an eviction or a deletion had begun by then. */
+/** Whether a stop, an eviction or a deletion of the Pod had begun by `time`. */
 export function isDisturbedBy(pod: Pod, time: number): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   const graceEndsAt = parseTime(deletionTimestamp);
@@ -28,7 +28,7 @@ export function isDisturbedBy(pod: Pod, time: number): boolean {
   return pod.spec.activeDeadlineSeconds === 1 || wasDeleted || isEvicted;
 }
 
-/** That of the container that failed first, if one did. */
+/** The failure of the container that failed first, if any did. */
 export function commandFailure(pod: Pod): Failure | undefined {
   const [first] = stepsOf(pod)
     .flatMap(({ name, state }) => (state?.terminated?.exitCode ? { name, exit: state.terminated } : []))
@@ -75,7 +75,7 @@ function matchesExit({ containerName, operator, values }: ExitCodeRule, name: st
 
 function lastLines(masked: string, original = ""): string {
   const lines = masked.split(/[\r\n]+/).filter((line) => line.trim());
-  // The first line may have been cut between a secret and the name that gives it away.
+  // The kubelet may have cut the first line between a secret and the name by which masking would have found the secret.
   if (Buffer.byteLength(original) >= NEARLY_FULL_BYTES)
     lines[0] = lines.length > 1 ? "" : (lines[0] ?? "").replace(/^\S*/, "...");
   return lines.filter(Boolean).slice(-LINES_SHOWN).join(" | ");

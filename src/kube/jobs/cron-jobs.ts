@@ -11,10 +11,10 @@ import { parseTime } from "../../lib/parse-time.js";
 
 const SCHEDULED_AT_ANNOTATION = "batch.kubernetes.io/cronjob-scheduled-timestamp";
 
-/** As much of a CronJob as is cached. */
+/** The part of a CronJob that is cached. */
 type KnownCronJob = Pick<StoredCronJob, "metadata" | "status"> & { handover: Handover; followed: Followed };
 
-/** As much of a Job that a CronJob started itself. */
+/** The cached part of a Job that a CronJob started itself. */
 export interface OwnJob extends Pick<Job, "metadata"> {
   cronJob: string;
   scheduledAt: string | undefined;
@@ -23,13 +23,19 @@ export interface OwnJob extends Pick<Job, "metadata"> {
 
 export const OWN_JOBS = { resource: "jobs", labelSelector: `!${OWNER_LABEL}`, slim: toOwnJob } as const;
 
-/** The CronJobs that jobs run in place of, with the Jobs that those started themselves. Watched once a job names one. */
+/**
+ * The adopted CronJobs, and the Jobs that they started themselves. A namespace is watched once a job there names a
+ * CronJob.
+ */
 export class CronJobs {
   private readonly cronJobs: Informer<KnownCronJob>;
   private readonly ownJobs: Informer<OwnJob>;
-  /** By a CronJob's key, and then by the names of the jobs that name it: their UIDs. */
+  /** The UIDs of the jobs that name a CronJob, by the CronJob's key and then by the job's name. */
   private readonly named = new Map<string, Map<string, string>>();
-  /** By a CronJob's key: the last write of its status, if that was refused. Only a later time is tried again. */
+  /**
+   * The refused writes of each CronJob's status, by its key. Their times count as written, so that a write is tried
+   * again only when there is a later time to store.
+   */
   private readonly refusals = new Map<string, { times: CronJobTimes; message: string }>();
 
   constructor(
@@ -37,8 +43,8 @@ export class CronJobs {
     private readonly on: { changed(uid: string): void; failed(this: void, error: unknown): void },
   ) {
     const watching = <T>(groupOf: (item: T) => string): InformerHooks<T> => {
-      const tell = (item: T): void => this.tell(groupOf(item));
-      return { groupOf, changed: tell, deleted: tell, failed: on.failed };
+      const changed = (item: T): void => this.notifyJobs(groupOf(item));
+      return { groupOf, changed, deleted: changed, failed: on.failed };
     };
     this.cronJobs = new Informer(
       api,
@@ -48,7 +54,7 @@ export class CronJobs {
     this.ownJobs = new Informer(
       api,
       OWN_JOBS,
-      // One that has been orphaned no longer says whose it was.
+      // An orphaned Job no longer names its CronJob, so the cached version's owner is kept.
       {
         ...watching<OwnJob>(({ metadata, cronJob }) => keyOf({ ...metadata, name: cronJob })),
         merge: (job, held) => ({ ...held, ...job }),
@@ -68,7 +74,8 @@ export class CronJobs {
     const validationError = validateHandover(cronJob?.handover, name, metadata.name);
     if (!cronJob) return { validationError };
     const { uid, generation = 0 } = cronJob.followed;
-    // Another replica has seen more of it, and to go back would count as an edit.
+    // Another replica has stored a newer generation than this cache has. Going back to the older one would count as an
+    // edit.
     const isBehind = uid === status.followed?.uid && generation < (status.followed?.generation ?? 0);
     const refusal = this.refusals.get(key);
     return {
@@ -81,8 +88,10 @@ export class CronJobs {
   }
 
   /**
-   * Never stale. A string says why it may not be run. From `occurrence` on, a CronJob that is resumed leaves that to
-   * the job: it was still suspended when this raised its `lastScheduleTime`.
+   * Reads the CronJob afresh and gives its Job template, or a string that says why it may not be run.
+   *
+   * It also raises the CronJob's `lastScheduleTime` to `occurrence`, in a write that succeeds only while the CronJob is
+   * still suspended. So a CronJob that is resumed later does not run the same occurrence again.
    */
   async claim({ metadata }: ScheduledJob, name: string, occurrence?: string): Promise<JobTemplate | string> {
     const api = this.api.inNamespace(metadata.namespace);
@@ -91,7 +100,7 @@ export class CronJobs {
     if (validationError !== undefined || !cronJob) return validationError ?? "";
     const { activeJob } = progressOf(cronJob, this.ownJobs.group(keyOf(cronJob.metadata)));
     if (activeJob) throw new Error(`${activeJob}, a Job that the CronJob itself started, has not ended.`);
-    // After any other failure the run goes on, and `updateStatus` makes up for it.
+    // Only a conflict stops the run. After any other failure the run goes on, and `updateStatus` stores the time later.
     const isRaised = await this.raise(cronJob, { lastScheduleTime: occurrence }).catch(() => true);
     if (!isRaised) throw new Error(`The CronJob ${name} has just changed.`);
     return cronJob.spec.jobTemplate;
@@ -107,7 +116,10 @@ export class CronJobs {
     this.ownJobs.stop();
   }
 
-  /** Guarded by the version, so that it lowers nothing. False if the CronJob is no longer at that. */
+  /**
+   * Moves the times in a CronJob's status forward. The write is guarded by resourceVersion, so that it cannot move a
+   * time back. False if the CronJob has changed or gone meanwhile.
+   */
   private async raise(
     { metadata, status }: Pick<StoredCronJob, "metadata" | "status">,
     wanted: CronJobTimes,
@@ -126,11 +138,11 @@ export class CronJobs {
       if (!hasCode(error, 400, 403, 422)) throw error;
       this.refusals.set(key, { times: { ...this.refusals.get(key)?.times, ...times }, message: error.message });
     }
-    this.tell(key);
+    this.notifyJobs(key);
     return true;
   }
 
-  private tell(key: string): void {
+  private notifyJobs(key: string): void {
     this.named.get(key)?.forEach((uid) => this.on.changed(uid));
   }
 }
@@ -148,7 +160,10 @@ function toOwnJob(job: Job): OwnJob | undefined {
   return { metadata: identityOf(job.metadata), cronJob, scheduledAt: annotations?.[SCHEDULED_AT_ANNOTATION], hasEnded };
 }
 
-/** From its Jobs as well as its status, which misses a Job that was started just as the CronJob was suspended. */
+/**
+ * How far a CronJob has run by itself. Its Jobs count as well as its status, because the status misses a Job that was
+ * started just as the CronJob was suspended.
+ */
 export function progressOf(
   { metadata, status }: Pick<StoredCronJob, "metadata" | "status">,
   jobs: OwnJob[],

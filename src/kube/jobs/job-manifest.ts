@@ -19,23 +19,41 @@ export const OWNER_LABEL = `${GROUP}/job-uid`;
 export const RUN_ANNOTATION = `${GROUP}/run-id`;
 export const CLAIM_ANNOTATION = `${GROUP}/claim`;
 
-/** On the Job and the Pod of a command. It holds the rules by which an exit code is not worth a retry. */
+/**
+ * On the Job and the Pod of a command. It holds the exit-code rules of the podFailurePolicy, which can rule out a
+ * retry.
+ */
 export const COMMAND_ANNOTATION = `${GROUP}/command`;
-/** Beside that, under `job.follow`: all the rules of the CronJob's podFailurePolicy, for an eviction. */
+/**
+ * Also on both, under `job.follow`: all the rules of the CronJob's podFailurePolicy, which decide what an eviction
+ * means.
+ */
 export const FAILURE_POLICY_ANNOTATION = `${GROUP}/failure-policy`;
-/** On the Job: when it was unsuspended. Whoever suspends it again later cannot get its Pod started a second time. */
+/**
+ * On the Job: when it was unsuspended. The scheduler unsuspends only a Job that has never been, so it cannot start a
+ * second Pod for a Job that someone else has suspended again.
+ */
 export const UNSUSPENDED_ANNOTATION = `${GROUP}/released-at`;
 export const NEVER_UNSUSPENDED = "never";
 
 /** On the Job: the ScheduledJob as it was at the claim, for a scheduler that never saw it. */
 export const SNAPSHOT_ANNOTATION = `${GROUP}/snapshot`;
 
-/** On the Job, from its release until its outcome is recorded. Meanwhile it has no owner that could take it along. */
+/**
+ * On the Job, from when it is unsuspended until its outcome is recorded. In that time the Job has no owner, so that
+ * deleting the ScheduledJob does not delete a running Job.
+ */
 export const DETACHED_LABEL = `${GROUP}/detached`;
-/** So that an uninstall leaves no Job for good. It is long, since a scheduler that is down needs the outcome later. */
+/**
+ * The TTL of a detached Job, so that an uninstall does not leave it behind for good. The time is long, because a
+ * scheduler that is down needs the Job's outcome when it is back.
+ */
 const DETACHED_TTL_SECONDS = 30 * 24 * 3600;
 
-/** Kubernetes' own limit is only for when no scheduler is there to keep the real ones. */
+/**
+ * The scheduler enforces the timeouts. The Job's own deadline is this much later, and matters only if no scheduler is
+ * running.
+ */
 const BACKSTOP_SECONDS = 600;
 
 /** By these, Argo CD, Flux, kapp and kubectl would take the Job for a part of their app that is to be pruned. */
@@ -73,7 +91,7 @@ export function kubeJobManifest(
         [UNSUSPENDED_ANNOTATION]: NEVER_UNSUSPENDED,
         [SNAPSHOT_ANNOTATION]: JSON.stringify(snapshotOf(job)),
       },
-      // While it is suspended it reaches neither its deadline nor a TTL, so only an owner can take it away.
+      // A suspended Job reaches neither its deadline nor its TTL, so it needs an owner to be cleaned up.
       ownerReferences: ownedBy(job),
     },
     spec: {
@@ -100,7 +118,10 @@ export function kubeJobManifest(
   };
 }
 
-/** The Job fails either way, but this leaves a drain on record after the Pod has gone. */
+/**
+ * The Job fails with or without this policy. With it, the Job's condition still shows an eviction after the Pod has
+ * gone.
+ */
 const RECORDS_A_DRAIN = {
   podReplacementPolicy: "Failed",
   podFailurePolicy: { rules: [{ action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] }] },
@@ -135,7 +156,8 @@ function forCommand(
     ...container,
     // First, so that the container's own variables can refer to them.
     env: [...variables, ...withoutArchive(container)],
-    // The kubelet then hands over the last lines, for which the scheduler would otherwise need to read logs.
+    // With this policy the kubelet puts a failed command's last lines in the Pod's status, so the scheduler need not
+    // read logs.
     resources,
     terminationMessagePolicy: "FallbackToLogsOnError",
   });
@@ -150,7 +172,7 @@ function resourcesOf({ spec }: ScheduledJob): Container["resources"] {
   return spec.job?.resources as Container["resources"];
 }
 
-/** It may have come with the variables that the scheduler and its Jobs share. */
+/** Removes the archive's URL, which may be among the variables that the scheduler and its Jobs share. */
 function withoutArchive({ env = [] }: Container): NonNullable<Container["env"]> {
   return env.filter(({ name }) => name !== ARCHIVE_VARIABLE);
 }
@@ -183,7 +205,10 @@ export function reattachPatch(uid: string, owner: ScheduledJob): object {
   };
 }
 
-/** Not as its controller: a CronJob takes every Job whose controller has its name for its own, whatever the kind. */
+/**
+ * The job is an owner but not the controller. A CronJob claims every Job whose controller has the CronJob's name,
+ * whatever that controller's kind.
+ */
 function ownedBy({ metadata: { name, uid } }: ScheduledJob): object[] {
   return [{ apiVersion: API_VERSION, kind: KIND, name, uid }];
 }

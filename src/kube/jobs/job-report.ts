@@ -30,13 +30,13 @@ const STARTING = ["ContainerCreating", "PodInitializing"];
 
 const SUSPENDED_AGAIN = "The Job was suspended by someone else, such as a queueing controller.";
 
-/** What is left of one attempt, and what this process saw of it before. */
+/** The Job and the Pod of one attempt as they are now, and the earlier versions of them that this process remembers. */
 export interface Remains {
   job: Job | undefined;
   pod: Pod | undefined;
-  /** Its Pod, as it was removed. */
+  /** The last version of the attempt's Pod, if that has been deleted. */
   lostPod?: Pod;
-  /** Its Job, as it was suspended again. */
+  /** The attempt's Job at the time when someone else suspended it again, if anyone did. */
   suspendedJob?: Job;
 }
 
@@ -56,7 +56,7 @@ export function toKubeJob(remains: Remains, now: number): KubeJob | undefined {
   const wasUnsuspended = unsuspendedAt !== NEVER_UNSUSPENDED;
   const since = timeOf(unsuspendedAt) ?? Date.parse(metadata.creationTimestamp);
   let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { wasUnsuspended, since, now });
-  // For as long as the Job exists, whoever suspended it can have it start another Pod.
+  // Whoever suspended the Job can resume it and so start another Pod. The attempt is not over until the Job has gone.
   if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
   const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
   return {
@@ -88,7 +88,10 @@ function isStopping({ metadata, spec }: Pod): boolean {
   return metadata.deletionTimestamp !== undefined || spec.activeDeadlineSeconds === 1;
 }
 
-/** The Job's own verdict is not used while there is a Pod: it comes while the handler may still be running. */
+/**
+ * While there is a Pod, the Job's conditions are not used, because a Job can be marked as failed while its handler
+ * still runs.
+ */
 function podReport(remains: Remains, pod: Pod, since: number, now: number): Report {
   if (pod.metadata.annotations?.[COMMAND_ANNOTATION]) return commandPodReport(remains, pod, since, now);
   const { running, terminated } = handlerOf(pod)?.state ?? {};
@@ -116,7 +119,8 @@ function commandPodReport(remains: Remains, pod: Pod, since: number, now: number
   }
   const cause = steps.some(({ state }) => state?.running) ? undefined : waitingCause(pod);
   if (cause || started.length === 0) return { state: "pending", since: Math.max(since, ...finished), cause };
-  // A Pod is not ready while its init containers run, and the kubelet gives a reason. For a lost node there is none.
+  // A Pod is not ready while its init containers run, and the kubelet then gives a reason. A lost node's Pod has no
+  // reason.
   const seenAlive = conditionOf(pod, "Ready") !== undefined || Boolean(conditionOf(pod, "Ready", "False")?.reason);
   return { state: "running", since: Math.min(...started), seenAlive };
 }
@@ -141,7 +145,8 @@ function podlessReport(
   const last = lostPod && podReport(remains, lostPod, since, now);
   if (last?.state === "ended") return last;
   const isComplete = conditionOf(job, "Complete") !== undefined;
-  // Only a handler that succeeded exits with 0. A script may answer SIGTERM so, before the Job controller has noticed.
+  // A handler's Pod exits with 0 only on success. A command may also exit with 0 in answer to SIGTERM, and its Job can
+  // then be marked Complete before the Job controller notices the stop.
   if (isComplete && !job?.metadata.annotations?.[COMMAND_ANNOTATION])
     return { state: "ended", outcome: { kind: "succeeded" } };
   if (lostPod) return unexplained(remains, lostPod);
@@ -182,7 +187,7 @@ function exitFailure(remains: Remains, pod: Pod, exit: Termination, result: Ende
   );
 }
 
-/** The Pod is over, and the handler's container has nothing to say. */
+/** The outcome of a Pod that has ended although its handler's container reported no result. */
 function unexplained(remains: Remains, pod: Pod): Ended {
   const disruption = disruptionOf(remains, pod);
   if (disruption) return disruption;
@@ -198,7 +203,7 @@ function unexplained(remains: Remains, pod: Pod): Ended {
 function disruptionOf({ job, lostPod, suspendedJob }: Remains, pod: Pod): Ended | undefined {
   const target = conditionOf(pod, "DisruptionTarget");
   if (target) return evicted(`The Pod was evicted: ${target.message}`, pod, pod);
-  // Without that condition, it went over a limit of its own.
+  // A Pod that is evicted without that condition went over a limit of its own, so the attempt is not blameless.
   if (pod.status?.reason === "Evicted") return failed("Interrupted", `The Pod was evicted: ${pod.status.message}`);
   if (suspendedJob) return disrupted(SUSPENDED_AGAIN);
   if (!job || job.metadata.deletionTimestamp) return failed("Interrupted", "The Job was deleted in mid-run.");
@@ -226,12 +231,12 @@ function failed(reason: Failure["reason"], error: string): Ended {
   return { state: "ended", outcome: { kind: "failed", reason, error } };
 }
 
-/** By a drain or a preemption. */
+/** An interruption that is not the job's doing, such as a drain or a preemption. */
 function disrupted(error: string): Ended {
   return { state: "ended", outcome: { kind: "failed", reason: "Interrupted", error, blameless: true } };
 }
 
-/** The same, unless the CronJob's podFailurePolicy has a rule for it. */
+/** An eviction is blameless, unless the CronJob's podFailurePolicy has a rule that says otherwise. */
 function evicted(error: string, { metadata }: Job | Pod, pod?: Pod): Ended {
   const action = actionOnEviction(metadata, pod);
   const how = {

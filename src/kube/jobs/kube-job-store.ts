@@ -35,43 +35,47 @@ type Named = Pick<KubeJob, "namespace" | "name">;
 
 const MAX_REMEMBERED = 200;
 
-/** Attempts as Jobs. */
+/** Runs attempts as Kubernetes Jobs, and reports on them from watches of the Jobs and their Pods. */
 export class ClusterKubeJobStore implements KubeJobStore {
   private readonly templates: Informer<PodTemplate>;
   private readonly jobs: Informer<Job>;
   private readonly pods: Informer<Pod>;
   private readonly cronJobs: CronJobs;
-  /** Both by the namespace and UID of the Job. Only a Pod's last version says why it went, and a suspension may be over at once. */
+  /**
+   * Versions that the caches no longer have, by the Job's namespace and UID. Only a deleted Pod's last version says why
+   * it went, and a Job that someone suspended may be resumed before the controller looks.
+   */
   private readonly lostPods = new Map<string, Pod>();
   private readonly suspendedJobs = new Map<string, Job>();
   private changed: ((ownerUid?: string) => void) | undefined;
   private isInUse = false;
   /** By namespace: the last list of detached Jobs that was asked for, and whether it has yet to begin. */
   private readonly listings = new Map<string, { done: Promise<void>; isWaiting: boolean }>();
-  /** Of all namespaces, if one watch serves them all. */
+  /** Spans all namespaces if one watch serves them all. */
   private readonly api: Api;
 
   constructor(
     api: Api,
     scheduler: string,
     logFailure: FailureLog,
-    /** That of the scheduler's own Pod. */
+    /** The ServiceAccount of the scheduler's own Pod. */
     private readonly serviceAccount?: string,
     /** The namespaces to watch, or "" for all. */
     private readonly scopes = [api.namespace],
   ) {
     api = this.api = api.inNamespace(scopes[0]!);
     const groupOf = ({ metadata }: Job | Pod): string => metadata.labels?.[OWNER_LABEL] ?? "";
-    const tell = (object: Job | Pod): void => this.changed?.(groupOf(object));
-    const tellAll = (): void => this.changed?.();
+    const notifyOwner = (object: Job | Pod): void => this.changed?.(groupOf(object));
+    const notifyAll = (): void => this.changed?.();
     const failed = (error: unknown): void => {
-      // A job that needs the permission says so itself.
+      // A scheduler of one namespace may lack the permissions of Job mode. That is not logged, since a job that needs
+      // them reports it in its own status.
       if (!hasCode(error, 403) || homeOf(scheduler))
         logFailure("could not watch what Job mode needs; will try again", error);
       else if (!this.isInUse) this.jobs.close();
     };
     const ofScheduler = { resource: "podtemplates", labelSelector: `${SCHEDULER_LABEL}=${scheduler}` } as const;
-    this.templates = new Informer(api, ofScheduler, { changed: tellAll, deleted: tellAll, failed });
+    this.templates = new Informer(api, ofScheduler, { changed: notifyAll, deleted: notifyAll, failed });
     this.cronJobs = new CronJobs(api, { changed: (uid) => this.changed?.(uid), failed });
     this.jobs = new Informer<Job>(
       api,
@@ -79,11 +83,11 @@ export class ClusterKubeJobStore implements KubeJobStore {
       {
         groupOf,
         failed,
-        deleted: tell,
+        deleted: notifyOwner,
         changed: (job) => {
           this.pods.open(job.metadata.namespace);
           this.noteSuspension(job);
-          tell(job);
+          notifyOwner(job);
         },
       },
     );
@@ -93,10 +97,10 @@ export class ClusterKubeJobStore implements KubeJobStore {
       {
         groupOf,
         failed,
-        changed: tell,
+        changed: notifyOwner,
         deleted: (pod) => {
           remember(this.lostPods, `${pod.metadata.namespace}/${jobUidOf(pod)}`, pod);
-          tell(pod);
+          notifyOwner(pod);
         },
       },
     );
@@ -104,7 +108,8 @@ export class ClusterKubeJobStore implements KubeJobStore {
 
   watch(changed: (ownerUid?: string) => void): Cancel {
     this.changed = changed;
-    // Also with no job in Job mode: the last one may have been deleted, and have left its Job running.
+    // Jobs are watched even if no job is in Job mode: the last such job may have been deleted while its Job was
+    // running.
     for (const namespace of this.scopes) this.jobs.open(namespace);
     return () => [this.templates, this.jobs, this.pods, this.cronJobs].forEach((each) => each.stop());
   }
@@ -153,14 +158,16 @@ export class ClusterKubeJobStore implements KubeJobStore {
     });
   }
 
-  /** Whoever can create Jobs can write that annotation, so it speaks only for its own namespace. */
+  /**
+   * Anyone who can create Jobs can write the snapshot annotation, so it is trusted only for the Job's own namespace.
+   */
   ownerOf({ uid, namespace }: KubeJob): ScheduledJob | undefined {
     const snapshot: unknown = JSON.parse(this.jobs.get(uid)?.metadata.annotations?.[SNAPSHOT_ANNOTATION] ?? "null");
     return isSnapshot(snapshot) && snapshot.metadata.namespace === namespace ? snapshot : undefined;
   }
 
   async read(name: string, uid: string, namespace: string): Promise<KubeJob | undefined> {
-    // The Job first: once it has failed or gone, no Pod can appear that the list would miss.
+    // Read the Job before its Pods. Once the Job has failed or gone, no Pod can appear that the list would miss.
     const job = await this.readJob({ namespace, name, uid });
     const pods = await this.podsOf({ namespace, uid });
     const kubeJob = this.combine(`${namespace}/${uid}`, job, pods);
@@ -189,7 +196,7 @@ export class ClusterKubeJobStore implements KubeJobStore {
     // The spec may have been edited since the claim.
     const template =
       refusalOf(job) ?? (await (cronJob ? this.cronJobs.claim(job, cronJob, occurrence) : this.chartTemplateOf(job)));
-    // A CronJob that is going again runs this occurrence itself, so a retry could double it.
+    // A CronJob that has been resumed runs this occurrence itself, so a retry here could run it twice.
     if (typeof template === "string") return { refused: template, permanent: cronJob !== undefined };
     const body = kubeJobManifest(job, template, { name, claim, invocation });
     let created: Job;
@@ -226,9 +233,10 @@ export class ClusterKubeJobStore implements KubeJobStore {
     // A Pod's status lags, so one that has a node may be running although it does not say so.
     const started = isStuck ? [] : (await this.podsOf(job)).filter((pod) => pod.spec.nodeName);
     if (started.length === 0) return this.remove(job);
-    // A command whose Pod carries this mark does not count as a success, so one that has finished must not get it.
+    // A command whose Pod has this deadline does not count as a success, so a Pod that has finished must not be given
+    // it.
     for (const { metadata } of started.filter((pod) => !hasFinished(pod))) {
-      // Unlike deleting it, a deadline that has passed ends the Pod and leaves its logs.
+      // A deadline that has already passed ends the Pod and keeps its logs, which deleting the Pod would not.
       const body = { metadata: { uid: metadata.uid }, spec: { activeDeadlineSeconds: 1 } };
       await this.api
         .send("PATCH", this.path(metadata, "pods"), { body, contentType: MERGE_PATCH })
@@ -247,8 +255,9 @@ export class ClusterKubeJobStore implements KubeJobStore {
   }
 
   /**
-   * A new job must wait for the Job of a deleted namesake, which a watch that lags may not have shown. So only a list
-   * that begins after this call will do. Jobs that are created together share one.
+   * Lists the detached Jobs afresh. A new job must wait for the running Job of its predecessor, a deleted job of the
+   * same name, and a watch that lags may not have shown that Job yet. So only a list that begins after this call will
+   * do. Calls that arrive before a list has begun share that list.
    */
   private listDetached(scope: string): Promise<void> {
     const before = this.listings.get(scope);
@@ -304,7 +313,10 @@ export class ClusterKubeJobStore implements KubeJobStore {
     return this.api.inNamespace(namespace).path(resource, name, ...rest);
   }
 
-  /** A quota that refuses the Pod, or a volume that cannot be mounted, shows nowhere else. */
+  /**
+   * The latest Warning Event of an object. A quota that refuses the Pod, or a volume that cannot be mounted, shows
+   * nowhere else.
+   */
   private async lastWarning(namespace: string, uid: string): Promise<string | undefined> {
     const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
     const events = await listAll<{ message?: string }>(this.api.inNamespace(namespace), {

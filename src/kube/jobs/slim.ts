@@ -18,7 +18,7 @@ export function slimJob({ metadata, spec, status }: Job): Job {
 export function slimPod({ metadata, spec, status }: Pod): Pod {
   const { phase, reason, message, conditions, containerStatuses, initContainerStatuses } = status ?? {};
   const hasSucceeded = phase === "Succeeded";
-  // Its variables are for masking an error.
+  // A container's variables are kept only so that their secrets can be masked in its error.
   const container = ({ name, restartPolicy, env }: Container): Container =>
     hasSucceeded ? { name, restartPolicy } : { name, restartPolicy, env };
   const state = ({ name, state }: ContainerStatus): ContainerStatus => ({ name, state }) as ContainerStatus;

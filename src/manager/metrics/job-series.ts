@@ -91,7 +91,9 @@ const GAUGES: JobGauge[] = [
   },
 ];
 
-/** Whether any of the chart's alerts could fire for the job. Only then does one of a set have series of its own. */
+/**
+ * Whether any of the chart's alerts could fire for the job. A job in a set has series of its own only while one could.
+ */
 export function mayAlert({ job, health }: JobView, now: number): boolean {
   const isMissed = now - (lastMissedAt(job.status.history ?? [], job.status) ?? -Infinity) < HOUR;
   const droppedAt = parseTime(job.status.dropped?.lastAt);
@@ -107,8 +109,9 @@ export function mayAlert({ job, health }: JobView, now: number): boolean {
 
 const OUTCOMES = ["Succeeded", "Failed", "Cancelled"] as const;
 
-// Written as text: with 2,000 jobs, prom-client would take five times the CPU. No label needs escaping, since
-// each is a Kubernetes name. `labels` are those that every series has; `job` is Prometheus's own.
+// These series are written as text, because with 2,000 jobs prom-client would take five times the CPU. No label needs
+// escaping, since each is a Kubernetes name. `labels` are those that every series has. The job's name is in the label
+// `scheduledjob`, because Prometheus sets `job` itself.
 
 /** What status says of each job. */
 export function jobGauges(views: JobView[], labels: string): string {

@@ -10,7 +10,7 @@ import { jobCounters, jobGauges, mayAlert } from "./job-series.js";
 import { Tallies } from "./tallies.js";
 import { Timings } from "./timings.js";
 
-/** Gone, changed meanwhile, and a watch that has to list again: answers that the scheduler expects. */
+/** The scheduler expects these answers: an object is gone, a write lost a race, or a watch has to list again. */
 const ROUTINE_CODES = [404, 409, 410];
 const CODE_NAMES: Record<number, string> = { 0: "unreachable", [NO_CRD]: "no_crd" };
 
@@ -77,7 +77,8 @@ export class Metrics {
         .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }))
         .filter((view) => !view.job.metadata.labels?.[SET_LABEL] || mayAlert(view, now));
       this.leader.set(Number(isLeading));
-      // Only the leader speaks for the jobs: a follower may be cut off, and would report the past.
+      // Only the leader reports the jobs' gauges. A standby may be cut off from the API server, and would report stale
+      // values.
       const ofJobs = jobGauges(isLeading ? views : [], labels) + jobCounters(views, labels);
       return (await this.registry.metrics()) + ofJobs;
     };

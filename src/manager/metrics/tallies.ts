@@ -7,7 +7,7 @@ const LEAST_SWEEP_SIZE = 100;
 export interface Tally {
   /** Runs by how they ended; for Skipped and Missed, occurrences. */
   counts: Partial<Record<Run["status"], number>>;
-  /** For a job whose historyLimit does not keep it. */
+  /** The latest Missed record, which the job's historyLimit may already have dropped from status. */
   lastMissed?: Run;
 }
 
