@@ -1,6 +1,6 @@
 // What an app can do with its jobs. Importing the package loads this file, so it holds little but types.
 import { createHash } from "node:crypto";
-import type { ClusterOptions } from "../kube/client/kubeconfig.js";
+import type { ClusterOptions } from "../kube/client/cluster-options.js";
 import type { Run, RunStatus, ScheduledJobSpec, TakenRequest } from "../api/scheduled-job.js";
 import type { JobRun } from "../handlers/boot.js";
 import type { JobSummary } from "./job-state.js";

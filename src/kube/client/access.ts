@@ -24,7 +24,10 @@ function electionNeeds(scheduler: string): Permission[] {
   ];
 }
 
-/** Of a list of namespaces none is checked: one that has been deleted must not keep the others from being served. */
+/**
+ * Throws if the scheduler lacks a permission. Namespaces that are listed in `scopes` are not checked, because one that
+ * has been deleted must not keep the others from being served.
+ */
 export async function assertAccess(
   api: Api,
   { scheduler, scopes, isElected }: { scheduler: string; scopes: string[] | undefined; isElected: boolean },
@@ -36,7 +39,7 @@ export async function assertAccess(
   await served.send("GET", served.path(PLURAL), { query: { limit: 1 } });
 }
 
-/** Fails with one line that names all that is missing, rather than later and piecemeal. */
+/** Names every missing permission in one error, so that the user need not find them one at a time. */
 async function assertAllowed(api: Api, needs: Permission[]): Promise<void> {
   const missing = await Promise.all(
     needs.map(async ({ verbs, ...what }) => {

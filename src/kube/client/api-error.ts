@@ -49,5 +49,5 @@ export function refusal(code: number, path: string, status: Status): ApiError {
   return new ApiError(code, message);
 }
 
-/** Not 404, which callers take to mean that one resource is gone. */
+/** The code for a missing CRD. Callers would take a 404 to mean that one object is gone. */
 export const NO_CRD = -404;

@@ -7,42 +7,15 @@ import type { Cancel } from "../../lib/clock.js";
 import { messageOf } from "../../lib/error-text.js";
 import { toGoJson } from "../../lib/exact-json.js";
 import { linesOf } from "../../lib/lines.js";
-import { API_VERSION, PLURAL } from "../../api/names.js";
 import { isObject, parseObject, statusOf } from "./answers.js";
 import { ApiError, refusal } from "./api-error.js";
 import type { Connection } from "./connection.js";
+import { GROUP_PATHS, isResourcePath, type Call, type Resource } from "./requests.js";
 import { watch, type Selection } from "./watch.js";
 
-const GROUPS = {
-  [PLURAL]: `/apis/${API_VERSION}`,
-  leases: "/apis/coordination.k8s.io/v1",
-  jobs: "/apis/batch/v1",
-  cronjobs: "/apis/batch/v1",
-  secrets: "/api/v1",
-  pods: "/api/v1",
-  podtemplates: "/api/v1",
-  events: "/api/v1",
-};
-
-export type Resource = keyof typeof GROUPS;
-
-/** Whether the path leads to stored objects, unlike that of an access review or of the OpenAPI document. */
-function isResourcePath(path: string): boolean {
-  return Object.values(GROUPS).some((group) => path.startsWith(`${group}/`));
-}
-
-export interface Call {
-  query?: Record<string, string | number | boolean | undefined>;
-  body?: unknown;
-  /** Defaults to JSON. */
-  contentType?: string;
-  /** How long the connection may be silent. */
-  timeoutMs?: number;
-  signal?: AbortSignal;
-}
-
+/** The `Date` header of a slower answer is not trusted: a handler may have blocked this process while it lay unread. */
 const FRESH_ANSWER_MS = 5000;
-/** As often as kubectl asks again when it is told to wait. */
+/** kubectl also repeats a request this many times when the server tells it to wait. */
 const MAX_RETRIES = 10;
 const LONGEST_RETRY_AFTER_SECONDS = 60;
 
@@ -54,7 +27,7 @@ export class Api {
   readonly namespace: string;
   readonly context: string | undefined;
   private readonly agent: Agent;
-  /** The server's wall clock less our monotonic one, as of its latest answer. */
+  /** The server's wall clock minus our monotonic clock, as of the server's latest answer. */
   private serverClock = { offset: Date.now() - performance.now() };
 
   constructor(
@@ -66,17 +39,17 @@ export class Api {
     this.agent = connection.createAgent();
   }
 
-  /** The time for judging the server's own timestamps, whatever this machine's clock says. It lags a little. */
+  /** The server's time, a little late. Compare the server's timestamps with this, since our own clock may be wrong. */
   serverTime(): number {
     return this.serverClock.offset + performance.now();
   }
 
-  /** The same connections, for another namespace. With none, paths reach all namespaces. */
+  /** An Api for another namespace, over the same connections. The empty namespace stands for all namespaces. */
   inNamespace(namespace: string): Api {
     return Object.assign(Object.create(this) as Api, { namespace });
   }
 
-  /** The same server, over connections of its own. */
+  /** An Api for the same server, over connections of its own. */
   separate(timeoutMs: number): Api {
     const api = new Api(this.connection, { ...this.options, timeoutMs });
     api.serverClock = this.serverClock;
@@ -94,7 +67,7 @@ export class Api {
   /** Such as `path("pods")` or `path("scheduledjobs", name, "status")`. */
   path(resource: Resource, ...rest: string[]): string {
     const scope = this.namespace ? ["namespaces", this.namespace] : [];
-    return [GROUPS[resource], ...[...scope, resource, ...rest].map(encodeURIComponent)].join("/");
+    return [GROUP_PATHS[resource], ...[...scope, resource, ...rest].map(encodeURIComponent)].join("/");
   }
 
   async send<T>(method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE", path: string, call: Call = {}): Promise<T> {
@@ -118,41 +91,51 @@ export class Api {
     }
   }
 
-  /** The error for an answer that makes no sense. It counts as no answer, so that callers try again. */
+  /** The error for an answer that cannot be read. Its code is that of no answer, so that callers try again. */
   unreadable(why: string): ApiError {
     const message = `The answer of the API server at ${this.connection.server}, or of a proxy, cannot be read: ${why}`;
-    return this.noted(new ApiError(0, message));
+    return this.reported(new ApiError(0, message));
   }
 
-  /** A successful response, for its body to be read as it comes. */
+  /** Gives a successful response whose body is still unread, so that the caller can stream it. */
   async open(method: string, path: string, call: Call = {}, retries = 0): Promise<IncomingMessage> {
-    const { refused, ...credentials } = await this.connection.options().catch((error: unknown) => {
-      throw this.noted(new ApiError(401, messageOf(error)));
+    const { refused, unanswered, ...credentials } = await this.connection.options().catch((error: unknown) => {
+      throw this.reported(new ApiError(401, messageOf(error)));
     });
     const sentAt = performance.now();
-    const response = await this.guarded(call, () => this.request(method, path, call, credentials));
-    // An answer that lay unread while a handler blocked this process tells a time long past.
-    const serverTime = Date.parse(response.headers.date ?? "");
-    if (!Number.isNaN(serverTime) && performance.now() - sentAt < FRESH_ANSWER_MS) {
-      this.serverClock.offset = serverTime - performance.now();
-    }
+    const response = await this.request(method, path, call, credentials).catch((cause: unknown) => {
+      unanswered?.();
+      throw this.unreachable(cause, call.signal);
+    });
+    if (performance.now() - sentAt < FRESH_ANSWER_MS) this.setServerClock(response.headers.date);
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     const status = statusOf(code, await this.guarded(call, () => text(response)));
     const error = refusal(code, path, status);
     // Callers take a 404 as proof that an object is gone, which a proxy that has lost its route cannot know.
     if (error.code === 404 && isResourcePath(path) && status.kind !== "Status") throw this.unreadable(status.message);
-    this.noted(error);
+    this.reported(error);
     if (code === 401) refused?.();
     // A 429 has changed nothing. After any other code, only a read is sure to be safe to repeat.
     const isRepeatable = retries < MAX_RETRIES && (code === 429 || (code >= 500 && method === "GET"));
-    const waitSeconds = Number(response.headers["retry-after"]);
-    if (!isRepeatable || !(waitSeconds <= LONGEST_RETRY_AFTER_SECONDS)) throw error;
+    const waitSeconds = retryAfterSeconds(response);
+    if (!isRepeatable || waitSeconds === undefined || waitSeconds > LONGEST_RETRY_AFTER_SECONDS) throw error;
     await this.guarded(call, () => sleep(waitSeconds * 1000, undefined, { signal: call.signal }));
     return this.open(method, path, call, retries + 1);
   }
 
-  private request(method: string, path: string, call: Call, credentials: RequestOptions): Promise<IncomingMessage> {
+  private setServerClock(date: string | undefined): void {
+    if (!date) return;
+    const time = Date.parse(date);
+    if (!Number.isNaN(time)) this.serverClock.offset = time - performance.now();
+  }
+
+  private async request(
+    method: string,
+    path: string,
+    call: Call,
+    credentials: RequestOptions,
+  ): Promise<IncomingMessage> {
     const url = new URL(this.connection.server + path);
     for (const [key, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(key, String(value));
@@ -163,7 +146,7 @@ export class Api {
       "user-agent": "scheduledjobs",
       "content-type": call.contentType ?? "application/json",
     };
-    // The test of a JSON patch compares text as it is spelled, so a "<" would never match what is stored.
+    // The "test" of a JSON patch compares JSON text. Go stores a "<" escaped, so a plain one would never match.
     const encode = call.contentType === JSON_PATCH ? toGoJson : JSON.stringify;
     const body = call.body === undefined ? undefined : encode(call.body);
     return new Promise((resolve, reject) => {
@@ -178,7 +161,7 @@ export class Api {
         // Whatever silenced this connection has probably silenced the idle ones too.
         for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
       });
-      // Node frames no body for a DELETE unless it is told the length.
+      // Without a length, Node sends the body of a DELETE in a form that the server cannot read.
       if (body !== undefined) request.setHeader("content-length", Buffer.byteLength(body));
       request.end(body);
     });
@@ -195,11 +178,17 @@ export class Api {
   private unreachable(cause: unknown, signal: AbortSignal | undefined): ApiError {
     const { message, code } = cause as NodeJS.ErrnoException;
     const error = new ApiError(0, `The API server at ${this.connection.server} cannot be reached: ${message || code}`);
-    return signal?.aborted ? error : this.noted(error);
+    return signal?.aborted ? error : this.reported(error);
   }
 
-  private noted(error: ApiError): ApiError {
+  private reported(error: ApiError): ApiError {
     this.options.failed?.(error);
     return error;
   }
+}
+
+/** Gives undefined if the header is missing, or is a date, which the API server never sends. */
+function retryAfterSeconds({ headers }: IncomingMessage): number | undefined {
+  const seconds = Number(headers["retry-after"]);
+  return Number.isNaN(seconds) ? undefined : seconds;
 }

@@ -18,7 +18,7 @@ function covers(exception: string, host: string, port: string): boolean {
   const [network = "", bits] = exception.split("/");
   if (isIP(network)) {
     const family = isIP(network) === 6 ? "ipv6" : "ipv4";
-    // Go passes over a range that it cannot read.
+    // Go ignores a range that it cannot parse.
     if (bits !== undefined && !(/^\d+$/.test(bits) && Number(bits) <= (family === "ipv6" ? 128 : 32))) return false;
     const range = new BlockList();
     if (bits) range.addSubnet(network, Number(bits), family);
@@ -29,7 +29,7 @@ function covers(exception: string, host: string, port: string): boolean {
   return name !== "" && onlyPort === port && (host === name || host.endsWith(name.startsWith(".") ? name : `.${name}`));
 }
 
-/** A request's own timeout starts only once it has its tunnel, so these agents hold the proxy to it. */
+/** A request's timeout starts only once its tunnel is open, so these agents apply the same timeout to the proxy. */
 export async function proxyAgents(proxy: string): Promise<() => Agent> {
   if (!URL.canParse(proxy)) throw new Error("The proxy in HTTPS_PROXY or the kubeconfig's proxy-url is not a URL.");
   if (proxy.startsWith("socks5")) {
@@ -42,7 +42,7 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
         return super.connect(request, options);
       }
     }
-    // Go has the proxy resolve names, which here takes the "h".
+    // Go lets the proxy resolve host names. This agent does so only with the scheme socks5h.
     return () => new Socks(proxy.replace(/^socks5:/, "socks5h:"), { keepAlive: true });
   }
   const { HttpsProxyAgent } = await import("https-proxy-agent");

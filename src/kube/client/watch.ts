@@ -1,3 +1,5 @@
+// Lists a resource in pages, and keeps a watch on it going through every failure.
+import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Watcher } from "../../controller/ports.js";
 import { backoffMs, type Cancel } from "../../lib/clock.js";
@@ -6,21 +8,30 @@ import type { ScheduledJob } from "../../api/scheduled-job.js";
 import { currentStatus } from "../../api/stored-forms.js";
 import { isObject, parseObject } from "./answers.js";
 import { ApiError, hasCode } from "./api-error.js";
-import type { Api, Resource } from "./api.js";
+import type { Call, Resource } from "./requests.js";
 
 const PAGE_SIZE = 250;
 const SMALLEST_PAGE_SIZE = 25;
-/** The server ends each watch after this long. One that outlasts it in silence is dead. */
+/** The server ends each watch after this long, so a connection that is silent for longer is dead. */
 const WATCH_SECONDS = 20;
 const SILENCE_MS = (WATCH_SECONDS + 5) * 1000;
 /** A connection that lasted this long clears the count of failures. */
 const HEALTHY_MS = 5000;
 
+/** The methods of `Api` that a list or a watch calls. */
+interface ApiReader {
+  path(resource: Resource): string;
+  send<T>(method: "GET", path: string, call: Call): Promise<T>;
+  open(method: "GET", path: string, call: Call): Promise<IncomingMessage>;
+  lines(response: IncomingMessage, options: { signal: AbortSignal }): AsyncIterable<string>;
+  unreadable(why: string): ApiError;
+}
+
 export interface Selection {
   resource: Resource;
   labelSelector?: string;
   fieldSelector?: string;
-  /** What to keep of each object, if anything. */
+  /** Gives the part of an object to keep, or undefined to leave the object out. */
   slim?(this: void, object: never): object | undefined;
 }
 
@@ -59,7 +70,7 @@ function kept<T>(object: Stored, slim: Selection["slim"]): T | undefined {
 }
 
 export async function listAll<T>(
-  api: Api,
+  api: ApiReader,
   { resource, slim, ...selectors }: Selection,
   { signal, limit = PAGE_SIZE }: { signal?: AbortSignal; limit?: number } = {},
 ): Promise<{ items: T[]; version: string }> {
@@ -75,9 +86,12 @@ export async function listAll<T>(
   return { items, version: page.metadata.resourceVersion };
 }
 
-/** Lists, then watches, for good. After a failure it resumes, and lists again only if the server has forgotten that far back. */
+/**
+ * Lists, then watches until it is cancelled. After a failure the watch resumes from the last version seen. The list is
+ * repeated only if the server does not know that version.
+ */
 export function watch<T>(
-  api: Api,
+  api: ApiReader,
   selection: Selection,
   watcher: Watcher<T>,
   failed: (error: unknown) => void,
@@ -88,7 +102,7 @@ export function watch<T>(
     let version: string | undefined;
     let failures = 0;
     while (!signal.aborted) {
-      let began = Infinity;
+      let watchedSince: number | undefined;
       const resumes = version !== undefined;
       try {
         if (version === undefined) {
@@ -98,18 +112,19 @@ export function watch<T>(
           watcher.replaced(list.items);
           version = list.version;
         }
-        began = performance.now();
+        watchedSince = performance.now();
         await streamEvents(api, selection, version, { watcher, signal, reached: (each) => (version = each) });
       } catch (error) {
         if (isUnknownVersion(error)) version = undefined;
         else if (!signal.aborted) failed(error);
-        // The server is back, as after its restart, so the wait that its absence had built up is over.
+        // A server that rejects the version is up again, as after a restart, so list at once and without backoff.
         if (resumes && version === undefined) {
           failures = 0;
           continue;
         }
       }
-      failures = performance.now() - began >= HEALTHY_MS ? 0 : failures + 1;
+      const wasHealthy = watchedSince !== undefined && performance.now() - watchedSince >= HEALTHY_MS;
+      failures = wasHealthy ? 0 : failures + 1;
       if (failures > 0) {
         await sleep(backoffMs(failures, 250, 5000) * (1 - Math.random() / 4), undefined, { signal }).catch(() => {});
       }
@@ -118,14 +133,14 @@ export function watch<T>(
   return () => stop.abort();
 }
 
-/** Too old, or after a restore of etcd, too new. */
+/** Whether the server rejects a resource version as too old or, after a restore of etcd, as too new. */
 function isUnknownVersion(error: unknown): boolean {
   return hasCode(error, 410) || (hasCode(error, 504) && error.message.includes("Too large resource version"));
 }
 
-/** One watch request. `reached` gets each version from which it could go on. */
+/** Makes one watch request. `reached` gets each version from which a later request could resume. */
 async function streamEvents<T>(
-  api: Api,
+  api: ApiReader,
   { resource, slim, ...selectors }: Selection,
   version: string,
   { watcher, signal, reached }: { watcher: Watcher<T>; signal: AbortSignal; reached: (version: string) => void },
@@ -149,7 +164,7 @@ async function streamEvents<T>(
     if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
     const item = event.type === "BOOKMARK" ? undefined : kept<T>(event.object, slim);
     if (item && event.type !== "DELETED") watcher.changed(item);
-    // An object that is no longer kept is as good as deleted.
+    // To the watcher, an object that `slim` now leaves out has been deleted.
     else if (event.type !== "BOOKMARK") watcher.deleted(item ?? (event.object as T));
     reached(event.object.metadata.resourceVersion);
   }

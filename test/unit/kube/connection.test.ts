@@ -123,9 +123,14 @@ it("says so if a KubeConfig is empty, or is none", async () => {
   await expect(createClient({ kubeconfig: {} }).list()).rejects.toThrow("must be the path of a file, or a KubeConfig");
 });
 
-it("neither the scheduler nor the client loads the library", () => {
-  const script = `require("./dist/manager/scheduler.js"); require("./dist/client/open-client.js");
-    console.log(Object.keys(require.cache).filter((file) => /client-node|app-config/.test(file)).length)`;
-  // The one is app-config.js itself.
-  expect(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" })).toBe("1\n");
+it.each([
+  ["manager/scheduler.js", ["dist/kube/client/library.js"]],
+  ["client/open-client.js", ["dist/kube/client/library.js"]],
+  ["index.js", []],
+  ["cli/run-attempt.js", []],
+])("of the library, %s loads %j and never the installed package", (entry, expected) => {
+  const script = `require("./dist/${entry}");
+    const files = Object.keys(require.cache).map((file) => path.relative(".", file));
+    console.log(JSON.stringify(files.filter((file) => /client-node|client.library/.test(file))))`;
+  expect(JSON.parse(execFileSync(process.execPath, ["-e", script], { encoding: "utf8" }))).toEqual(expected);
 });
