@@ -79,7 +79,8 @@ export function followedOf({ metadata, spec }: CronJob): Followed {
     seconds === undefined ? undefined : Math.max(seconds, 1);
   const [, prefixZone, expression = ""] = /^(?:(?:CRON_)?TZ=(\S+)\s+)?(.*)$/s.exec(spec.schedule.trim()) ?? [];
   return {
-    ...{ uid: metadata.uid, generation: metadata.generation },
+    uid: metadata.uid,
+    generation: metadata.generation,
     template: createHash("sha256").update(JSON.stringify(spec.jobTemplate)).digest("hex").slice(0, 10),
     ...scheduleOf(expression),
     timezone: (prefixZone === "Local" ? undefined : prefixZone) ?? spec.timeZone,

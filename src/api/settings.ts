@@ -100,7 +100,8 @@ export function withFollowed(spec: ScheduledJobSpec, followed: Followed | undefi
   const schedule = hasOwnSchedule(spec) ? {} : { cron, interval, manual };
   const hasZone = spec.after === undefined && spec.interval === undefined;
   return {
-    ...{ startingDeadline, timeout: timeout ?? NO_TIMEOUT_MS / SECOND },
+    startingDeadline,
+    timeout: timeout ?? NO_TIMEOUT_MS / SECOND,
     ...(spec.after === undefined && { overlap }),
     ...(hasZone && { timezone }),
     ...spec,
@@ -142,7 +143,9 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
   const timing: Timing = {
     cron,
     intervalSeconds: spec.interval === undefined ? undefined : (duration("interval", spec.interval) ?? 0) / 1000,
-    ...{ timezone, at: time("at"), startAt: time("startAt", byClock) },
+    timezone,
+    at: time("at"),
+    startAt: time("startAt", byClock),
   };
   const cadence = byClock ?? (timing.startAt && validationErrors.length === 0 ? cadenceOf(timing, 0) : undefined);
   const bounds = { endAt: time("endAt", cadence), except: spec.except?.length ? spec.except : undefined };
@@ -153,7 +156,9 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
 
   const mode = modeOf(spec);
   const settings = {
-    ...{ timing, bounds, mode },
+    timing,
+    bounds,
+    mode,
     after: spec.after,
     followed,
     awaitsSchedule: spec.job?.follow === true && !hasOwnSchedule(spec),

@@ -19,7 +19,10 @@ export function currentStatus({ metadata, status }: ScheduledJob): ScheduledJobS
   const claims = claim - 1;
   return {
     ...status,
-    ...{ claims, attempt: undefined, lastRun: previous, history: history.filter((run) => run !== previous) },
+    claims,
+    attempt: undefined,
+    lastRun: previous,
+    history: history.filter((run) => run !== previous),
     cursor: { ...older.cursor, paused: cursor.paused },
     reservation: { scheduledAt, catchUp, timeoutSeconds, until, claims, generation, page, slot, process },
   };

@@ -1,4 +1,4 @@
-// Every transition of an attempt, from its claim to its outcome. Nothing else sets `status.attempt`.
+// Every transition of an attempt, from its claim to its outcome. No other file sets `status.attempt`.
 import { statusLine } from "../lib/error-text.js";
 import { deadlineOf, goneAt, phaseOf, type Phase } from "../api/phase.js";
 import { isDeleted, openRun, type Attempt, type Run, type ScheduledJobStatus } from "../api/scheduled-job.js";
@@ -17,8 +17,10 @@ import {
 } from "./facts.js";
 import { kubeJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
+import { hasCome, wakeAt } from "./wake.js";
 
-const UNWANTED = "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
+const UNWANTED_RUN_ERROR =
+  "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
 const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 
 export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
@@ -50,7 +52,7 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
   });
 }
 
-/** Puts an attempt in the place of the status's reservation. */
+/** Replaces the status's reservation with the attempt that started from it. */
 export function beginReservedAttempt(
   status: ScheduledJobStatus,
   run: Omit<Run, "status">,
@@ -69,21 +71,22 @@ export function beginReservedAttempt(
     runner: process.name,
     image: process.image,
     startedAt: at === undefined ? at : startedAt,
-    error: isCancelled ? UNWANTED : undefined,
+    error: isCancelled ? UNWANTED_RUN_ERROR : undefined,
     ...run,
   };
 }
 
-/** Brings status up to what is known of the attempt under way, and holds it to the deadline of its phase. */
+/** Updates status with what is known of the attempt under way, and enforces the deadline of its phase. */
 export function advanceAttempt(draft: Draft): void {
   const { observation } = draft.facts;
   const notes = observation && "notes" in observation.report && observation.report.notes;
-  // No change of the run that anyone is told of, since it may come every other second.
+  // Progress may come every other second, so it is left out of `changes` and causes no event.
   if (notes && draft.status.lastRun) draft.status.lastRun = { ...draft.status.lastRun, ...notes };
   const phase = phaseOf(draft.status);
   if (!phase || !observation) return;
   if (observation.report.state === "ended") return endAttempt(draft, phase, observation.report);
-  if (isGone(phase, observation)) return endAttempt(draft, phase, { state: "ended", outcome: unseen(phase) });
+  if (isGone(draft, phase, observation))
+    return endAttempt(draft, phase, { state: "ended", outcome: goneFailure(phase) });
   switch (phase.name) {
     case "inProcess":
       return showLocalTrouble(draft, phase, observation);
@@ -101,17 +104,15 @@ export function advanceAttempt(draft: Draft): void {
   }
 }
 
-/** Ends the open run as Cancelled, or where its handler may be going tells it to stop. Says whether it has ended. */
+/**
+ * Ends the open run as Cancelled, or tells it to stop if its handler may be running. Returns whether the run has ended.
+ */
 export function cancelOpenRun(draft: Draft, reason: CancelReason, force = false): boolean {
   const phase = phaseOf(draft.status);
-  // A Job that has not been recorded is never released, so there is nothing to wait for.
+  // A Job that status has not recorded is never unsuspended, so there is nothing to wait for.
   if (phase && phase.name !== "creating" && !force) {
-    if (reason !== "Deleted")
-      tellToStop(
-        draft,
-        { ...phase, attempt: { ...phase.attempt, replaced: reason === "Replaced" || undefined } },
-        "Cancelled",
-      );
+    const attempt = { ...phase.attempt, replaced: reason === "Replaced" || undefined };
+    if (reason !== "Deleted") tellToStop(draft, { ...phase, attempt }, "Cancelled");
     return false;
   }
   const run = openRun(draft.status);
@@ -120,35 +121,44 @@ export function cancelOpenRun(draft: Draft, reason: CancelReason, force = false)
   return true;
 }
 
-/** An attempt that is already stopping keeps its reason. A run that waits to retry gives way as Failed, when it does. */
+/**
+ * Cancels the open run under `overlap: Replace`. An attempt that is already stopping keeps its reason. A run that waits
+ * to retry a failure is left alone, and ends as Failed when the next run is claimed.
+ */
 export function replaceOpenRun(draft: Draft): void {
   const { attempt, lastRun } = draft.status;
   const hasFailed = lastRun?.status === "Retrying" && !isRepeat(lastRun);
   if (!attempt?.stopping && !hasFailed) cancelOpenRun(draft, "Replaced");
 }
 
-/** The phase's deadline, as this leader holds the attempt to it. */
+/** The deadline of the phase, extended by time that is not held against the attempt. */
 export function enforcedDeadline(situation: Situation, phase: Phase): number {
   const { settings, facts } = situation;
   const deadline = deadlineOf(phase, settings);
   if (phase.name !== "creating" && phase.name !== "starting") return deadline;
-  // Time in which no scheduler was there to create or release the Job is downtime, and no failure to start.
+  // While no scheduler was there to create or unsuspend the Job, the attempt was not failing to start.
   const report = facts.observation?.report;
   const since = report?.state === "pending" ? Math.min(report.since, facts.now) : (facts.leadingSince ?? 0);
   return Math.max(deadline, since + settings.startTimeoutMs, phase.name === "starting" ? givesUpPodAt(situation) : 0);
 }
 
-/** A cache alone proves nothing: what it shows going may have ended long ago. But calls that fail excuse nothing. */
+/**
+ * Whether the attempt is past its deadline. The watch cache may be stale, so that takes a direct read after the
+ * deadline. If reads fail, the deadline is enforced without one.
+ */
 function isOverdue(situation: Situation, phase: Phase, { confirmedAt, callError }: Observation): boolean {
   const deadline = enforcedDeadline(situation, phase);
-  return deadline <= situation.facts.now && (deadline <= confirmedAt || callError !== undefined);
+  return hasCome(situation, deadline) && (deadline <= confirmedAt || callError !== undefined);
 }
 
-function isGone({ attempt }: Phase, { report, confirmedAt }: Observation): boolean {
-  return "seenAlive" in report && !report.seenAlive && confirmedAt >= goneAt(attempt);
+/** Whether the attempt's runner still cannot be seen alive, at a time when it must have stopped. */
+function isGone(situation: Situation, { attempt }: Phase, { report, confirmedAt }: Observation): boolean {
+  const deadline = goneAt(attempt);
+  wakeAt(situation, deadline);
+  return "seenAlive" in report && !report.seenAlive && confirmedAt >= deadline;
 }
 
-function unseen({ run, attempt }: Phase): Failure {
+function goneFailure({ run, attempt }: Phase): Failure {
   const cause = `${attempt.process?.name ?? run.batchJob} could not be seen alive a minute after the timeout`;
   if (attempt.process) return interrupted(`The scheduler ${cause}`);
   return { kind: "failed", reason: "Interrupted", error: `The Pod of ${cause}.` };
@@ -178,7 +188,7 @@ function awaitPod(draft: Draft, phase: Phase, observation: Observation): void {
   }
 }
 
-/** Says whether the handler's container has started. */
+/** Marks the run Running if the handler's container has started, and returns whether it has. */
 function noteRunning(draft: Draft, { run, attempt }: Phase, { report }: Observation): boolean {
   if (report.state !== "running") return false;
   draft.status.attempt = { ...attempt, startedAt: formatInstant(Math.min(report.since, draft.facts.now)) };
@@ -186,10 +196,10 @@ function noteRunning(draft: Draft, { run, attempt }: Phase, { report }: Observat
   return true;
 }
 
-/** A handler's Pod keeps its own timeout. This is for a command's, and for one that cannot end itself. */
+/** A handler's Pod enforces its own timeout. This stops a command's Pod, and a handler's Pod that cannot end itself. */
 function enforceTimeout(draft: Draft, phase: Phase, observation: Observation): void {
   const { report, confirmedAt } = observation;
-  // A command's init containers count as its run, and the container after them may never start.
+  // A command counts as running from its first init container, so a later container can still fail to start.
   const isStuck = report.state === "pending" && report.cause;
   if (isStuck && Math.max(report.since + draft.settings.startTimeoutMs, givesUpPodAt(draft)) <= confirmedAt) {
     tellToStop(draft, phase, "PodNotStarted");

@@ -1,4 +1,5 @@
-// How far the schedule has been accounted for, and what an edit, a suspension or a restore does to that.
+// `status.cursor` says how far the schedule has been accounted for: each occurrence up to it has started or is recorded
+// as not run. These rules move the cursor, also after an edit, a suspension or a restore.
 import { REQUEST_ANNOTATION } from "../api/names.js";
 import { requestId } from "../api/request.js";
 import { openRun, runsOf, type Cursor, type Owed } from "../api/scheduled-job.js";
@@ -6,17 +7,18 @@ import { LATE_AFTER_MS, type Problem } from "../api/settings.js";
 import { isSameTiming, namedStart, timingOf, type Timing } from "../api/timing.js";
 import type { Span } from "../schedule/cadence.js";
 import { MINUTE, SECOND } from "../schedule/duration.js";
-import { formatInstant } from "../schedule/instant.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
 import { endRun, recordRange, type NotRunReason } from "./history.js";
 import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
+import { hasCome } from "./wake.js";
 
-/** Two leaders may each be a minute from the API server's clock. */
+/** Two leaders' clocks may each be a minute off the API server's, in opposite directions. */
 const CLOCK_TOLERANCE_MS = 2 * MINUTE;
 /** Each edit or suspension of a job that is behind adds an entry, and status cannot grow for ever. */
 const MAX_BACKLOG_ENTRIES = 100;
 
-/** One decision asks for the same timetable a dozen times. */
+/** The last timetable that was built, because one decision asks for the same one a dozen times. */
 let latest: { cursor: Cursor; jitterMs: number; table: Timetable | undefined } | undefined;
 
 export function cursorTimetable({ job, status: { cursor }, settings: { jitterMs } }: Scheduled): Timetable | undefined {
@@ -30,7 +32,7 @@ export function moveCursor({ status }: Scheduled, occurrence: number): void {
   const { cursor } = status;
   if (!cursor) return;
   const through = formatInstant(occurrence);
-  // A one-off may lie before an occurrence that has already come.
+  // A one-off's time may be earlier than an occurrence of the job's previous schedule.
   const isLatest = !cursor.at || occurrence > Date.parse(cursor.lastOccurrence);
   status.cursor = { ...cursor, through, lastOccurrence: isLatest ? through : cursor.lastOccurrence };
 }
@@ -43,7 +45,9 @@ export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRu
   }
 }
 
-/** On first sight of a resource. Whatever it brought along, from a backup or a copy, is history and starts nothing. */
+/**
+ * Sets up status for a new resource. A status that came from a backup or a copy is kept as history, and starts nothing.
+ */
 export function initialise(draft: Draft): void {
   const { metadata } = draft.job;
   const { lastRun, history, lastSuccess, unrepaired, olderUnrepaired, conditions, claims } = draft.status;
@@ -53,12 +57,18 @@ export function initialise(draft: Draft): void {
     draft.settings.problem?.reason === "InvalidSchedule" ? {} : { ...draft.settings.timing, ...draft.settings.bounds };
   const paused = pauseOf(draft);
   draft.status = {
-    ...{ lastRun, history, lastSuccess, unrepaired, olderUnrepaired, conditions, claims },
+    lastRun,
+    history,
+    lastSuccess,
+    unrepaired,
+    olderUnrepaired,
+    conditions,
+    claims,
     observedGeneration: -1,
     cursor: { uid: metadata.uid, through: created, lastOccurrence: created, ...timing, paused },
     lastRequest: request ? requestId(request) : undefined,
   };
-  // If it was edited before any scheduler saw it, the schedule may not be the one that it was created with.
+  // If the job was edited before any scheduler saw it, its schedule may not have applied since its creation.
   if (draft.status.cursor?.at) placeOneOff(draft, isLeftOver(draft) ? "Expired" : "AlreadyPast");
   else if (metadata.generation > 1) resetCursor(draft);
   placeIntervalStart(draft);
@@ -67,7 +77,9 @@ export function initialise(draft: Draft): void {
   if (run) endRun(draft, { ...run, status: "Failed", reason: "Interrupted", error });
 }
 
-/** Follows an edit of the schedule, a suspension or a resume. None of them may make anything fire, or vanish. */
+/**
+ * Applies an edit of the schedule, a suspension or a resume. None may start a past occurrence, or lose one unrecorded.
+ */
 export function applySpec(draft: Draft): void {
   const { status, settings } = draft;
   const before = status.cursor;
@@ -84,7 +96,9 @@ export function applySpec(draft: Draft): void {
   if (timing.startAt !== before.startAt && !paused && !before.paused) placeIntervalStart(draft);
 }
 
-/** An edit of `endAt` or `except` keeps the cadence and what is owed. It reopens no time that has passed. */
+/**
+ * Applies an edit of `endAt` or `except`. The cadence and the backlog stay, and a past time that was excluded stays so.
+ */
 export function applyBounds(draft: Draft): void {
   const { status, settings, facts } = draft;
   const before = status.cursor;
@@ -100,7 +114,7 @@ export function applyBounds(draft: Draft): void {
     if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
     resetCursor(draft);
   }
-  // Of those that begin together, the longest is kept.
+  // The sort makes the map below keep the longest of the exclusions that begin at the same time.
   const passed = exclusionsOf(before, cursorTimetable(draft)?.cadence)
     .filter(({ from, to }) => from <= facts.now && to >= owedFrom)
     .sort((a, b) => a.to - b.to);
@@ -110,14 +124,17 @@ export function applyBounds(draft: Draft): void {
   status.cursor = { ...before, ...status.cursor, endAt, except, closed: closed.length > 0 ? closed : undefined };
 }
 
-/** A one-off runs unless it was over a minute past when it was set, however long a scheduler then took to see it. */
+/**
+ * Places the cursor for a one-off, which runs unless its time was over a minute past when the user set it. How long a
+ * scheduler then took to see the job does not matter.
+ */
 function placeOneOff(draft: Draft, ifPast: NotRunReason): void {
   const { job, status, facts } = draft;
   const { cursor } = status;
   if (!cursor?.at) return;
 
   const at = Date.parse(cursor.at);
-  // A copy brings its history along.
+  // A restored copy has the original's history, which may show that this time has run.
   const hasRun = runsOf(status).some(
     ({ trigger, scheduledAt }) => trigger === "Schedule" && Date.parse(scheduledAt) === at,
   );
@@ -129,7 +146,7 @@ function placeOneOff(draft: Draft, ifPast: NotRunReason): void {
     recordNotRun(draft, { first: at, last: at, count: 1 }, ifPast);
 }
 
-/** An interval that is set to start now has that same minute, unless an occurrence since then is on record. */
+/** An interval's `startAt` gets the same minute of grace as a one-off, unless an occurrence since then is on record. */
 function placeIntervalStart(draft: Draft): void {
   const { job, status } = draft;
   const { cursor } = status;
@@ -143,33 +160,33 @@ function placeIntervalStart(draft: Draft): void {
 
 /** Whether `deleteAfter` had run out before the job was created, as when an app upserts a one-off at every start. */
 export function isLeftOver({ job, status: { cursor }, settings }: Scheduled): boolean {
-  const end = Date.parse(cursor?.at ?? cursor?.endAt ?? "");
-  return end + settings.deleteAfterMs <= Date.parse(job.metadata.creationTimestamp);
+  const end = optionalTime(cursor?.at ?? cursor?.endAt);
+  return end !== undefined && end + settings.deleteAfterMs <= Date.parse(job.metadata.creationTimestamp);
 }
 
-/** That minute of grace can reach back to an occurrence which a deleted job of the same name has run. */
+/**
+ * Skips an occurrence that a predecessor (a deleted job of the same name) has run. The minute of grace for a one-off or
+ * a `startAt` would otherwise run it twice.
+ */
 export function skipPredecessorRuns(draft: Draft): void {
   const { predecessorRanFor, predecessor } = draft.facts;
-  const table =
-    predecessorRanFor === undefined || predecessor || draft.status.cursor?.paused ? undefined : cursorTimetable(draft);
-  const span = table?.cadence.span(table.next - 1, predecessorRanFor!);
+  if (predecessorRanFor === undefined || predecessor || draft.status.cursor?.paused) return;
+  const table = cursorTimetable(draft);
+  const span = table?.cadence.span(table.next - 1, predecessorRanFor);
   if (span?.last === predecessorRanFor) recordNotRun(draft, span, "AlreadyRan");
 }
 
-/** A leader whose clock was ahead leaves a cursor before which nothing runs. */
+/** A leader whose clock was ahead leaves the cursor in the future. Nothing runs until then, so the job is not ready. */
 export function cursorProblem(situation: Situation): Problem | undefined {
-  if (cursorAheadUntil(situation) <= situation.facts.now) return undefined;
+  const { cursor } = situation.status;
+  if (!cursor || hasCome(situation, Date.parse(cursor.through) - CLOCK_TOLERANCE_MS)) return undefined;
   return {
     reason: "CursorAhead",
-    message: `A clock was ahead, so all occurrences up to ${situation.status.cursor?.through} count as done. To go on from now, suspend the job and resume it. Those that ran early then run again.`,
+    message: `A clock was ahead, so all occurrences up to ${cursor.through} count as done. To go on from now, suspend the job and resume it. Those that ran early then run again.`,
   };
 }
 
-export function cursorAheadUntil({ status: { cursor } }: Situation): number {
-  return cursor ? Date.parse(cursor.through) - CLOCK_TOLERANCE_MS : -Infinity;
-}
-
-/** By nominal time: an occurrence that jitter still holds back is owed as well. */
+/** The occurrences between the cursor and now, including one that jitter still delays. */
 function owedNow(situation: Situation): Span | undefined {
   const table = cursorTimetable(situation);
   return table && table.next < Infinity ? table.cadence.span(table.next - 1, situation.facts.now) : undefined;
@@ -189,9 +206,12 @@ function keepBacklog(draft: Draft, timing: Timing): void {
   moveCursor(draft, span.last);
 }
 
-/** Records all that the cursor still owed, and moves it to now. A clock that is a little behind does not move it back. */
+/**
+ * Records the occurrences up to now as not run, and moves the cursor to now. A clock that is a little behind does not
+ * move the cursor back.
+ */
 function resetCursor(draft: Draft): void {
-  if (cursorProblem(draft)) forgetTheFuture(draft);
+  if (cursorProblem(draft)) discardFutureTimes(draft);
   recordNotRun(draft, owedNow(draft), draft.status.cursor?.paused === "Suspended" ? "Suspended" : "ScheduleChanged");
   const { cursor } = draft.status;
   if (!cursor) return;
@@ -199,8 +219,8 @@ function resetCursor(draft: Draft): void {
   draft.status.cursor = { ...cursor, through: formatInstant(through) };
 }
 
-/** Takes back every time that a wrong clock wrote and that would go on steering the job. */
-function forgetTheFuture({ status, facts }: Draft): void {
+/** Resets each time in status that a fast clock wrote, and that would go on affecting the job. */
+function discardFutureTimes({ status, facts }: Draft): void {
   const now = formatInstant(Math.floor(facts.now / SECOND) * SECOND);
   const isPast = (time: string | undefined): boolean => Date.parse(time ?? now) <= facts.now;
   if (status.cursor) status.cursor = { ...status.cursor, through: now, lastOccurrence: now };
@@ -214,7 +234,7 @@ function forgetTheFuture({ status, facts }: Draft): void {
 
 /** When the spec was last written, which may be long before a scheduler sees it. */
 function editedAt({ job: { metadata }, facts }: Situation): number {
-  return Date.parse((metadata.generation > 1 ? metadata.editedAt : metadata.creationTimestamp) ?? "") || facts.now;
+  return optionalTime(metadata.generation > 1 ? metadata.editedAt : metadata.creationTimestamp) ?? facts.now;
 }
 
 function pauseOf({ settings }: Situation): Cursor["paused"] {

@@ -1,37 +1,33 @@
-import { goneAt, phaseOf, placeOf, startBy } from "../api/phase.js";
+// The scheduling rules, as one pure function. `decide` takes a job, its settings and the facts that the controller has
+// observed. It returns the status to write, the effects to carry out, and when to decide again.
+//
+// Each rule edits a draft of the status, so a later rule sees what the earlier ones did. A rule with a deadline asks to
+// be woken for it (see wake.ts). Most decisions change nothing, and those must stay cheap.
+import { placeOf } from "../api/phase.js";
 import {
-  findCondition,
   isInitialised,
   isDeleted,
-  openRun,
   type Run,
   type ScheduledJob,
   type ScheduledJobStatus,
 } from "../api/scheduled-job.js";
-import { LATE_AFTER_MS, readSettings, type Settings } from "../api/settings.js";
+import { readSettings, type Settings } from "../api/settings.js";
 import { SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
-import { advanceAttempt, cancelOpenRun, replaceOpenRun, enforcedDeadline } from "./attempt.js";
-import { heldUntil, throttleOf } from "./crashes.js";
-import { handoverProblem, handoverSettlesAt, skipCronJobRuns } from "./jobs/cron-job.js";
-import {
-  initialise,
-  applyBounds,
-  applySpec,
-  cursorAheadUntil,
-  cursorProblem,
-  isLeftOver,
-  skipPredecessorRuns,
-} from "./cursor.js";
+import { advanceAttempt, cancelOpenRun, replaceOpenRun } from "./attempt.js";
+import { currentThrottle, throttleOf } from "./crashes.js";
+import { handoverProblem, isHandoverSettling, skipCronJobRuns } from "./jobs/cron-job.js";
+import { initialise, applyBounds, applySpec, cursorProblem, skipPredecessorRuns } from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
-import { confirmAt, effectsOf, type Effect } from "./effects.js";
+import { effectsOf, wakeToConfirmAttempt, type Effect } from "./effects.js";
+import { hasExpired } from "./expiry.js";
 import type { Facts } from "./facts.js";
-import { fullFeed, openFeed, updateFeed } from "./chains/feed.js";
-import { dropLateOutcomes, nextInInbox, takeOutcomes, trimInbox } from "./chains/inbox.js";
+import { followerBlockingFeed, openFeed, updateFeed } from "./chains/feed.js";
+import { dropLateOutcomes, takeOutcomes, trimInbox } from "./chains/inbox.js";
 import { updateNotice } from "./notice.js";
 import { acknowledgeAt, updateOutbox } from "./outbox.js";
-import { keepsPlaceUntil } from "./outcome.js";
-import { closeReplays, takeRequest, trimRequests } from "./requests.js";
+import { closeReplays } from "./requests/runs.js";
+import { takeRequest, trimRequests } from "./requests/take.js";
 import {
   isReservedFor,
   dropReservationIfOvertaken,
@@ -43,48 +39,52 @@ import {
   dropBacklog,
   dropLate,
   isDueToReplace,
-  nextAfterNow,
-  nextDueAt,
   readyAt,
   skipExcluded,
-  skipExcludedAt,
   skipOverlaps,
-  tooLateAt,
+  wakeForNextOccurrence,
 } from "./schedule.js";
-import { claimStart, dueStart, isOpenToOccurrence } from "./start.js";
-import { explainUnseenAt, presentRuns, presentSpec } from "./status.js";
+import { claimStart, dueStart, isOpenToOccurrence, type Start } from "./start.js";
+import { presentRuns, presentSpec } from "./status.js";
+import { hasCome } from "./wake.js";
 
-/** A shorter wait for the group is not worth a write. A reserved job has no claim to write either, and waits longer. */
+/**
+ * How long a job waits for its concurrency group before status shows the wait. A reserved job waits longer, because the
+ * point of a burst is to save writes.
+ */
 const SHOW_WAIT_AFTER_MS = { usual: SECOND, reserved: 30 * SECOND };
-/** A reserved run that is shorter is stored only once, with its outcome. */
+/** A reserved run that ends within this time is written to status only once, with its outcome. */
 export const SHOW_RUNNING_AFTER_MS = SECOND;
 
 /**
- * Most urgent first. A `note`, such as progress, is for people. `bulk` comes by the thousand and holds nothing up:
- * a reservation, a wait for the group, or an outcome that the journal has.
+ * How soon a write must be sent, most urgent first. A `note`, such as progress, only informs people. `bulk` writes come
+ * by the thousand and nothing waits for them: a reservation, a wait for the group, or an outcome that is already safe
+ * in the journal.
  */
 export const URGENCIES = ["cancel", "outcome", "change", "note", "bulk"] as const;
 export type Urgency = (typeof URGENCIES)[number];
 
 export interface Write {
   status: ScheduledJobStatus;
-  /** The changes of runs that it records, in order. */
+  /** The changes of runs that this write records, in order. */
   changes: Run[];
   urgency: Urgency;
 }
 
 export interface Decision {
-  /** To be guarded by the job's resourceVersion. Undefined when nothing changes. */
+  /** Must be guarded by the job's resourceVersion. Undefined when nothing changes. */
   write: Write | undefined;
-  /** Those of the status that is stored. What a write brings about comes with the decision that follows it. */
+  /** What the stored status calls for. The effects of `write` come with the next decision, once it is stored. */
   effects: Effect[];
   /** When to decide again, if nothing else happens first. */
   wakeAt: number | undefined;
-  /** Whether that may come a moment late, because thousands of reserved jobs share the time. */
+  /** Whether the wake may come a moment late, because thousands of reserved jobs share the time. */
   mayWakeLate: boolean;
-  /** Set when the job has something to start, which it claims once it is admitted: its place in line. */
+  /**
+   * Set when the job has something to start, and orders it in the limiter's queue. It claims once its turn is granted.
+   */
   dueSince: number | undefined;
-  /** Whether that start is reserved, so that the journal takes the place of its claim. That holds until `wakeAt`. */
+  /** Whether that start is reserved, so that a journal entry replaces its claim. Valid until `wakeAt`. */
   startsReserved: boolean;
   /** When the job is due, if it could be reserved for that time and is not. */
   reservableAt: number | undefined;
@@ -103,45 +103,53 @@ export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Fac
   return readSettings({ spec: job.spec, status: { followed } }, defaultTimezone);
 }
 
-/** Every scheduling rule, as a pure function. */
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
-  const draft: Draft = { job, settings, facts, status: { ...job.status }, changes: [] };
-  // Whatever were written now could contradict a run that only the journal knows of.
+  const alarm = { at: Infinity };
+  const draft: Draft = { job, settings, facts, alarm, status: { ...job.status }, changes: [] };
+  // Another process may have run the job's reservation. Until the journal is read, any write could contradict that run.
   const mayWrite = facts.reservation !== "unknown";
   const leads = mayWrite && facts.leadingSince !== undefined;
+
+  // 1. Follow what is under way. A replica that does not lead does this too, for the attempt that it runs.
   dropReservationIfUnusable(draft);
   advanceAttempt(draft);
+
+  // 2. Follow the spec, the schedule and requests, and claim what is due.
   const { dueSince, startsReserved = false }: Due = leads ? lead(draft) : {};
+  if (leads) wakeForNextOccurrence(draft);
+
+  // 3. Reserve the next occurrence, if it is part of a burst.
   dropReservationIfOvertaken(draft);
   const dueAt = leads && !draft.status.reservation && !isDeleted(job) ? reservableAt(draft) : undefined;
   if (dueAt !== undefined) reserve(draft, dueAt);
+
+  // 4. Update what people read.
   if (leads || facts.observation) presentRuns(draft);
   updateNotice(draft);
-  const isWorthWriting =
-    !storesAlike(draft.status, job.status) || Math.min(acknowledgeAt(draft), showRunningAt(draft)) <= facts.now;
 
-  // Until it is known whether an attempt's process has crashed, more of the same could crash this one.
-  const { observation } = facts;
-  const mayHaveCrashed =
-    job.status.attempt?.process && observation?.report.state === "unknown" && !observation.callError;
+  // 5. Write if status has changed, or if a write that was put off is now due.
+  const isWorthWriting = !storesAlike(draft.status, job.status) || isPostponedWriteDue(draft);
+  const write = mayWrite && isWorthWriting ? toWrite(draft) : writeBackIfWiped(draft);
+
+  // 6. Say what the controller has to do besides. These rules ask to be woken too, so the alarm is read last.
+  const effects = effectsOf({ job, settings, facts, alarm, status: job.status });
+  wakeToConfirmAttempt(draft);
+  const isExpired = leads && !isDeleted(job) && hasExpired(draft);
+  const throttle = currentThrottle(draft);
   return {
-    write: mayWrite && isWorthWriting ? toWrite(draft) : writeBackIfWiped(draft),
-    effects: effectsOf({ job, settings, facts, status: job.status }),
-    wakeAt: leads ? wakeTime(draft, dueSince) : undefined,
+    write,
+    effects,
+    wakeAt: leads && alarm.at < Infinity ? alarm.at : undefined,
     mayWakeLate: placeOf(job) !== undefined,
     dueSince,
     startsReserved: startsReserved && draft.status.reservation !== undefined,
     reservableAt: dueAt,
-    isExpired: leads && !isDeleted(job) && expiresAt(draft) <= facts.now,
-    throttle: mayHaveCrashed ? 0 : throttleOf(draft.status, facts.now),
+    isExpired,
+    throttle,
   };
 }
 
-/**
- * The leader's rules, in the order of time. What fell due under the old spec is settled first, so that an edit can
- * neither drop it nor claim it. Then the edit is applied, and a request is judged by the spec as it now is. Only a job
- * that is ready after all that may start anything.
- */
+/** The rules that only the leader applies. Their order matters. */
 function lead(draft: Draft): Due {
   const { job, settings, facts } = draft;
   if (isDeleted(job)) {
@@ -149,7 +157,7 @@ function lead(draft: Draft): Due {
     return {};
   }
   openFeed(draft);
-  // A spec that is not understood leaves the cursor alone, for a version that does understand it.
+  // If this version does not understand the spec, it leaves the cursor alone for a version that does.
   if (settings.problem?.reason === "UnknownField") {
     if (isInitialised(job)) takeRequest(draft);
     presentSpec(draft, settings.problem, false);
@@ -160,29 +168,38 @@ function lead(draft: Draft): Due {
     initialise(draft);
     openFeed(draft);
   }
+
+  // Take in what the job's CronJob or its upstream job has done.
   draft.status.followed = settings.followed;
   takeOutcomes(draft);
   skipCronJobRuns(draft);
+  const isHandingOver = isHandoverSettling(draft);
+
+  // Account for what fell due under the old spec, so that an edit can neither lose nor start it. Then apply the edit.
   if (settings.catchUp !== "All") dropBacklog(draft, Infinity, "ScheduleChanged");
   applyBounds(draft);
   skipOverlaps(draft);
   applySpec(draft);
   trimInbox(draft);
+
+  // Answer a new request, by the spec as it now is.
   takeRequest(draft);
   closeReplays(draft);
 
+  // Only a job that is ready may start anything.
   const specCheck = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.specCheck;
   if (specCheck === "checking") return {};
-  if (specCheck === "ready") return startOrWait(draft);
+  if (specCheck === "ready") return startOrWait(draft, isHandingOver);
   draft.status.waitingSince = undefined;
   presentSpec(draft, specCheck, false);
   return {};
 }
 
-function startOrWait(draft: Draft): Due {
+function startOrWait(draft: Draft, isHandingOver: boolean): Due {
   const { status, facts } = draft;
+  // Record what will never start, and stop a run that is to be replaced.
   skipPredecessorRuns(draft);
-  if (!fullFeed(draft)) {
+  if (!followerBlockingFeed(draft)) {
     skipExcluded(draft);
     if (isDueToReplace(draft)) replaceOpenRun(draft);
   }
@@ -190,86 +207,54 @@ function startOrWait(draft: Draft): Due {
     dropLate(draft);
     dropLateOutcomes(draft);
   }
-  const start = dueStart(draft);
-  const isHeld =
-    facts.occupied || facts.predecessor || facts.cronJob?.activeJob || facts.now < handoverSettlesAt(draft);
-  const isInLine = start !== undefined && !isHeld;
-  const { granted } = facts.turn;
-  const isReserved = isInLine && isReservedFor(draft, start);
-  if (isInLine && granted && !isReserved) claimStart(draft, start);
 
-  if (!isInLine || (granted && !isReserved)) status.waitingSince = undefined;
-  else if (!granted && facts.now >= showWaitAt(draft)) {
+  // A start joins the limiter's queue only if it cannot overlap a run that status does not show.
+  const start = dueStart(draft);
+  const mayOverlap = facts.occupied || facts.predecessor || facts.cronJob?.activeJob || isHandingOver;
+  let due: Due = {};
+  if (start && !mayOverlap) due = claimOrQueue(draft, start);
+  else status.waitingSince = undefined;
+  presentSpec(draft, undefined, start !== undefined);
+  return due;
+}
+
+/** Claims the start once the limiter has granted its turn. A reserved start needs no claim: the journal admits it. */
+function claimOrQueue(draft: Draft, start: Start): Due {
+  const { status, facts } = draft;
+  const { granted } = facts.turn;
+  const startsReserved = isReservedFor(draft, start);
+  if (granted && !startsReserved) {
+    claimStart(draft, start);
+    status.waitingSince = undefined;
+  }
+  if (hasCome(draft, showWaitAt(draft)) && !granted) {
     const dueAt = "occurrence" in start ? start.occurrence.scheduledAt : start.dueSince;
     status.waitingSince = formatInstant(readyAt(draft, dueAt));
   }
-  presentSpec(draft, undefined, start !== undefined);
-  return isInLine ? { dueSince: start.dueSince, startsReserved: isReserved } : {};
+  return { dueSince: start.dueSince, startsReserved };
 }
 
+/** When status should show that the job waits for its concurrency group. */
 function showWaitAt({ status: { reservation }, facts }: Situation): number {
   if (reservation) return Date.parse(reservation.scheduledAt) + SHOW_WAIT_AFTER_MS.reserved;
   return (facts.turn.since ?? facts.now) + SHOW_WAIT_AFTER_MS.usual;
 }
 
+/** Two writes are put off, in the hope that another write takes them along. Says whether either can wait no longer. */
+function isPostponedWriteDue(draft: Draft): boolean {
+  return hasCome(draft, Math.min(acknowledgeAt(draft), showRunningAt(draft)));
+}
+
+/** When to store a reserved run that has started and not yet ended. */
 function showRunningAt({ status: { attempt }, facts }: Situation): number {
   if (!facts.isUnstored || !attempt) return Infinity;
   return facts.leadingSince === undefined ? -Infinity : Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS;
 }
 
-/** From when `deleteAfter` lets the resource go. */
-function expiresAt(situation: Situation): number {
-  const { job, status, settings, facts } = situation;
-  const completed = findCondition(status, "Completed");
-  if (!completed || status.outbox || status.unrepaired || status.olderUnrepaired) return Infinity;
-  // Its followers would no longer be ready.
-  if (facts.followers?.jobs.length) return Infinity;
-  const { status: outcome, reason } = status.lastRun ?? status.history?.[0] ?? {};
-  if (reason === "Expired" || (outcome === undefined && isLeftOver(situation)))
-    return Date.parse(job.metadata.creationTimestamp) + LATE_AFTER_MS;
-  if (outcome !== "Succeeded" && reason !== "Declined" && reason !== "AlreadyRan") return Infinity;
-  // An app that sets the same time again must find the job still there, or else find that time too far past to run.
-  const safeAt = Date.parse(status.cursor?.at ?? status.cursor?.lastOccurrence ?? "") + 2 * LATE_AFTER_MS;
-  return Math.max(Date.parse(completed.lastTransitionTime) + settings.deleteAfterMs, safeAt);
-}
-
-/** The first of all the times at which some rule would decide otherwise. test/unit/runs/wake.test.ts holds it to that. */
-function wakeTime(situation: Situation, dueSince: number | undefined): number | undefined {
-  const { status, settings, facts } = situation;
-  const phase = phaseOf(status);
-  const run = phase ? undefined : openRun(status);
-  const nextAt = nextDueAt(situation);
-  const times = [
-    nextAt,
-    tooLateAt(situation),
-    skipExcludedAt(situation),
-    handoverSettlesAt(situation),
-    expiresAt(situation),
-    acknowledgeAt(situation),
-    showRunningAt(situation),
-    heldUntil(situation),
-    cursorAheadUntil(situation),
-  ];
-  // While an earlier occurrence waits its turn, the next is not `nextDueAt`.
-  if (settings.overlap === "Replace" || (nextAt ?? Infinity) <= facts.now) times.push(nextAfterNow(situation));
-  const following = nextInInbox(situation, "scheduled");
-  if (following) times.push(Date.parse(following.endedAt) + settings.startingDeadlineMs + 1);
-  if (status.throttle) times.push(Date.parse(status.throttle.until));
-  if (run?.nextAttemptAt) times.push(Date.parse(run.nextAttemptAt));
-  if (run?.status === "Deferred") times.push(keepsPlaceUntil(run) + 1);
-  if (status.reservation) times.push(startBy(status.reservation));
-  if (dueSince !== undefined) times.push(showWaitAt(situation));
-  if (phase && facts.observation) {
-    const confirm = confirmAt(situation, phase, facts.observation);
-    times.push(confirm, enforcedDeadline(situation, phase), explainUnseenAt(situation, phase), goneAt(phase.attempt));
-  }
-  const first = Math.min(...times.filter((time): time is number => time !== undefined && time > facts.now));
-  return first < Infinity ? first : undefined;
-}
-
 function toWrite(draft: Draft): Write {
   const { job, status, facts } = draft;
-  // What has run out goes only along with another change, so that an idle job costs no write.
+  // Old requests and an expired throttle are removed only along with another change, so that an idle job costs no
+  // write.
   trimRequests(draft);
   updateOutbox(draft);
   updateFeed(draft);
@@ -297,7 +282,9 @@ function urgencyOf({ job: { status: before }, status: after, changes, facts }: D
   return after.reservation !== before.reservation || after.waitingSince !== before.waitingSince ? "bulk" : "note";
 }
 
-/** Quick for the usual decision, which changes nothing: what no rule replaced is still the same object. */
+/**
+ * Whether both would be stored as the same JSON. Usually quick, since a field that no rule replaced is the same object.
+ */
 function storesAlike(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;

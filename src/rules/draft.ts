@@ -1,3 +1,4 @@
+// What the rules read and write while a job is being decided.
 import { statusLine } from "../lib/error-text.js";
 import {
   findCondition,
@@ -10,23 +11,28 @@ import type { Settings } from "../api/settings.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Facts } from "./facts.js";
 
-/** A job's status, with all that is needed to ask about its schedule. */
+/** A job with all that is needed to ask about its schedule. `status` may be newer than `job.status`. */
 export interface Scheduled {
   readonly job: ScheduledJob;
   readonly settings: Settings;
   readonly status: ScheduledJobStatus;
 }
 
-/** The same, with what is known of the world. */
+/** What a rule gets if it only reads status. */
 export interface Situation extends Scheduled {
   readonly facts: Facts;
   readonly status: Readonly<ScheduledJobStatus>;
+  /** The earliest time at which a rule has asked to be woken, or Infinity. Only wake.ts sets it. */
+  readonly alarm: { at: number };
 }
 
-/** A decision in the making. Rules replace fields of `status`, and never change what those fields hold. */
+/**
+ * What a rule gets if it changes status. A rule replaces fields of `status` and never mutates their values, which are
+ * shared with the stored status.
+ */
 export interface Draft extends Situation {
   status: ScheduledJobStatus;
-  /** Each change of a run, in order. A stretch holds only the occurrences that this decision added. */
+  /** Each change of a run, in order. A range here holds only the occurrences that this decision added. */
   readonly changes: Run[];
 }
 

@@ -1,4 +1,5 @@
-// What has to be done in the world so that it follows status. Only a status that is stored has effects.
+// What the controller must do to make the world match status. Effects come only from a status that is stored, so
+// nothing starts before its claim is safe.
 import { goneAt, phaseOf, type Phase } from "../api/phase.js";
 import { isInitialised, isDeleted, runsOf } from "../api/scheduled-job.js";
 import { SECOND } from "../schedule/duration.js";
@@ -7,16 +8,17 @@ import { cronJobTimesOf, laterTimes } from "./jobs/cron-job.js";
 import type { Situation } from "./draft.js";
 import type { KubeJob, CronJobTimes, Observation } from "./facts.js";
 import { nextDueAt, skipsOverlaps } from "./schedule.js";
+import { wakeAt } from "./wake.js";
 
 export type Effect =
-  /** These two are about the handler in this process. */
+  /** `start` and `abort` apply to the handler in this process. */
   | { kind: "start" }
   | { kind: "abort" }
   /** Ask what has become of the process that runs the attempt. */
   | { kind: "checkLiveness" }
   | KubeJobEffect;
 
-/** `reattach` hands the Job of an attempt whose outcome is recorded back to its ScheduledJob. */
+/** `reattach` makes the ScheduledJob own a Job again, once the outcome of that Job's attempt is recorded. */
 export type KubeJobEffect =
   | { kind: "create" | "read" }
   | { kind: "updateCronJob"; times: CronJobTimes }
@@ -25,7 +27,10 @@ export type KubeJobEffect =
 /** How many finished Jobs stay for their logs. */
 const KEPT = { succeeded: 3, failed: 5 };
 
-/** No watch tells of another process, of why a Pod was never made, or of a Pod that passes its deletion grace. */
+/**
+ * How often to poll for what no watch shows: whether another process is alive, why a Pod was never created, and whether
+ * a Pod has outlived its deletion grace period.
+ */
 const POLL_MS = { elsewhere: SECOND, changing: 10 * SECOND, running: 60 * SECOND };
 
 export function effectsOf(stored: Situation): Effect[] {
@@ -41,14 +46,23 @@ export function effectsOf(stored: Situation): Effect[] {
   return effects;
 }
 
-/** When what is known of the attempt has to be confirmed next. */
-export function confirmAt(situation: Situation, phase: Phase, { report, confirmedAt }: Observation): number {
+/** Asks to be woken for the next read of the attempt. Unlike effects, this goes by the status that is being drafted. */
+export function wakeToConfirmAttempt(situation: Situation): void {
+  const phase = phaseOf(situation.status);
+  const { observation } = situation.facts;
+  if (phase && observation) wakeAt(situation, confirmAt(situation, phase, observation));
+}
+
+/** When the attempt's state must next be read directly, rather than taken from a cache. */
+function confirmAt(situation: Situation, phase: Phase, { report, confirmedAt }: Observation): number {
   const { attempt, name } = phase;
   if (report.state === "ended" || name === "creating") return Infinity;
   if (attempt.process && attempt.process.id === situation.facts.process.id) return Infinity;
   if (report.state === "unknown") return -Infinity;
-  const periodMs = POLL_MS[attempt.process ? "elsewhere" : name === "inPod" ? "running" : "changing"];
+  const podPeriodMs = name === "inPod" ? POLL_MS.running : POLL_MS.changing;
+  const periodMs = attempt.process ? POLL_MS.elsewhere : podPeriodMs;
   const poll = Math.max(confirmedAt, Math.min(Date.parse(attempt.startedAt), situation.facts.now)) + periodMs;
+  // Rules act on these times only once a read from after them confirms the attempt's state.
   const overlap = !attempt.process && skipsOverlaps(situation) ? nextDueAt(situation) : undefined;
   const decisive = [enforcedDeadline(situation, phase), goneAt(attempt), overlap ?? Infinity];
   return Math.min(poll, ...decisive.filter((time) => time > confirmedAt));
@@ -56,42 +70,47 @@ export function confirmAt(situation: Situation, phase: Phase, { report, confirme
 
 function attemptEffects(stored: Situation, phase: Phase, observation: Observation): Effect[] {
   const { report, kubeJob } = observation;
-  const isDoubted = confirmAt(stored, phase, observation) <= stored.facts.now;
+  const needsConfirming = confirmAt(stored, phase, observation) <= stored.facts.now;
   if (phase.attempt.process) {
     if (report.state === "claimed") return [{ kind: "start" }];
     if (report.state === "running" && phase.name === "stopping") return [{ kind: "abort" }];
-    return isDoubted ? [{ kind: "checkLiveness" }] : [];
+    return needsConfirming ? [{ kind: "checkLiveness" }] : [];
   }
   if (phase.name === "creating")
     return report.state === "unknown" && !isDeleted(stored.job) ? [{ kind: "create" }] : [];
-  const kind = kubeJob && steer(stored, phase, kubeJob);
-  return [...(kind ? [{ kind, kubeJob }] : []), ...(isDoubted ? [{ kind: "read" } as const] : [])];
+  const kind = kubeJob && nextKubeJobStep(stored, phase, kubeJob);
+  return [...(kind ? [{ kind, kubeJob }] : []), ...(needsConfirming ? [{ kind: "read" } as const] : [])];
 }
 
-function steer({ job }: Situation, phase: Phase, kubeJob: KubeJob): "unsuspend" | "stop" | "remove" | undefined {
+function nextKubeJobStep(
+  { job }: Situation,
+  phase: Phase,
+  kubeJob: KubeJob,
+): "unsuspend" | "stop" | "remove" | undefined {
   const { wasUnsuspended, deleting, suspendedAgain, active } = kubeJob;
   if (!deleting && (suspendedAgain || (!wasUnsuspended && isDeleted(job)))) return "remove";
   if (phase.name === "stopping") return active ? "stop" : undefined;
   return wasUnsuspended || deleting ? undefined : "unsuspend";
 }
 
-/** The Jobs of ended attempts stay for their logs, or go. */
+/** Keeps the newest Jobs of ended attempts for their logs, and removes the rest. */
 function cleanUp({ job, status, settings, facts }: Situation): KubeJobEffect[] {
-  // A higher claim than status knows means that this status is stale, not that the Job is.
+  // A Job with a higher claim than status knows is left alone: it is this status that is stale.
   const firstOpenClaim = status.attempt?.claim ?? (status.claims ?? 0) + 1;
   const finished = facts.kubeJobs.filter(({ claim }) => claim < firstOpenClaim).sort((a, b) => b.claim - a.claim);
   if (finished.length === 0) return [];
   const runs = runsOf(status);
   const room = { ...(settings.followed?.keptJobs ?? KEPT) };
   const isKept = ({ runId, name, wasUnsuspended, suspendedAgain, detached, report }: KubeJob): boolean => {
-    // The garbage collector takes the others with the resource, unless its user asked it not to.
+    // Owned Jobs are left to the garbage collector, which respects a user's request to orphan them.
     if (isDeleted(job)) return !detached;
     const run = runs.find(({ id }) => id === runId);
     if (!run || !wasUnsuspended || suspendedAgain) return false;
-    // Its Pod exits with an error, since a Job that is Complete counts as a success even when its Pod is lost.
+    // A Pod that defers or skips exits with an error, because a Complete Job would count as a success if its Pod were
+    // lost. Keeping such a Job would show a failure that is none.
     if (report.state === "ended" && ["deferred", "skipped"].includes(report.outcome.kind)) return false;
     if (run.status === "Succeeded" && run.batchJob === name) return room.succeeded-- > 0;
-    // Alerts on failed Jobs would go on firing.
+    // Under `job.follow`, remove a failed Job once its failure is settled, or alerts on failed Jobs would keep firing.
     const isSettled = run.status === "Succeeded" || (run.repairedBy ?? run.dismissedBy) !== undefined;
     return !(settings.followed && isSettled) && room.failed-- > 0;
   };

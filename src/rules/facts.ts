@@ -1,4 +1,4 @@
-// What `decide` is told of the world.
+// The facts: everything that `decide` knows of the world beyond the ScheduledJob itself.
 import type {
   Feed,
   Followed,
@@ -19,13 +19,13 @@ export interface Failure {
   stack?: string;
   /** No retry can help. */
   permanent?: boolean;
-  /** A deploy, a drain, a preemption or another job's fault ended it. */
+  /** A deploy, a drain, a preemption or another job ended the attempt. */
   blameless?: boolean;
-  /** Beyond that, the CronJob's podFailurePolicy does not count it. */
+  /** The attempt is blameless, and the CronJob's podFailurePolicy also says to ignore it. */
   ignored?: boolean;
   /** The scheduler's process died under the attempt, and nobody had asked it to. */
   crashed?: boolean;
-  /** In that crash: the handler that had so many runs going that their number is the likely cause. */
+  /** Set if one handler had so many runs going that their number is the likely cause of the crash. */
   contention?: Contention;
 }
 
@@ -39,24 +39,24 @@ export type Outcome =
   | { kind: "succeeded" }
   | { kind: "deferred"; deferMs: number }
   | { kind: "skipped"; why: string }
-  /** Its runner knows that it never called the handler. */
+  /** The attempt's runner knows that it never called the handler. */
   | { kind: "unstarted" }
   | Failure;
 
-/** What a handler has said of itself so far. */
+/** The checkpoint and progress that a handler has reported so far. */
 export type Notes = Pick<Run, "checkpoint" | "progress">;
 
 /** Where the attempt in `status.attempt` has got to. */
 export type Report =
-  /** Somebody has to be asked first. */
+  /** Nothing is known until the attempt's process or Job has been looked up. */
   | { state: "unknown" }
   /** This process sent the claim, and has not called the handler. */
   | { state: "claimed" }
-  /** Another process runs it, and whether the handler is still going only that process knows. */
+  /** Another process runs the attempt. Only that process knows whether the handler is still running. */
   | { state: "elsewhere"; seenAlive: boolean }
-  /** Its Job exists and is still suspended. */
+  /** The attempt's Job exists and is still suspended. */
   | { state: "held"; uid: string; image?: string }
-  /** Its Job is free to go, but the handler's container has not started. */
+  /** The Job is unsuspended, but the handler's container has not started. */
   | { state: "pending"; since: number; cause?: string }
   | Running
   | Ended;
@@ -67,7 +67,7 @@ export interface Running {
   seenAlive: boolean;
   /** Set when the attempt has already failed, but its handler has not returned. */
   trouble?: Failure;
-  /** Set from 30 s after the timeout, in a process that can end itself: when the handler was last seen still going. */
+  /** When a hung handler was last seen running. Set from 30 s after the timeout, in a process that can end itself. */
   hungAt?: number;
   notes?: Notes;
 }
@@ -83,7 +83,7 @@ export interface Ended {
 
 export interface Observation {
   report: Report;
-  /** The time as of which the report is certain. -Infinity for what only a cache says. */
+  /** The time as of which the report is certain. -Infinity if the report comes only from a cache. */
   confirmedAt: number;
   /** Why the latest call about this attempt failed, if it did. */
   callError?: string;
@@ -97,62 +97,66 @@ export interface KubeJob {
   uid: string;
   claim: number;
   runId: string;
-  /** False while it is still suspended as it was created. */
+  /** False while the Job is still suspended, as every Job is when it is created. */
   wasUnsuspended: boolean;
-  /** Released, and not yet handed back to its ScheduledJob. Meanwhile it outlives that resource. */
+  /**
+   * The Job has no owner from when it is unsuspended until it is reattached, so that it outlives a deleted
+   * ScheduledJob.
+   */
   detached: boolean;
-  /** Someone else suspended it after its release. To resume it would start its attempt a second time. */
+  /** Someone else suspended the Job after it was unsuspended. Resuming it would start its attempt a second time. */
   suspendedAgain: boolean;
   deleting: boolean;
   report: Report;
   /** Whether its Pod is running or may yet, and has not been told to stop. */
   active: boolean;
-  /** Set when the report rests on something that was not found, which a cache cannot vouch for. */
+  /** Set when the report is inferred from a missing object, which a stale cache could also explain. */
   inferred: boolean;
 }
 
-/** Where a job stands in the line for its concurrency group. */
+/** Where a job stands in the limiter's queue for its concurrency group. */
 export interface Turn {
   /** Whether there is room for its next start. */
   granted: boolean;
-  /** Since when it has stood in line, if it does. */
+  /** Since when the job has been queued, if it is. */
   since?: number;
-  /** Whether it is a crash, and not its limit, that keeps the line short of room. */
+  /** Whether the job waits because of a crash throttle rather than its own limit. */
   throttled?: boolean;
 }
 
 /** The CronJob that a job runs in place of. */
 export interface CronJobState {
-  /** Why the job may not run it. */
+  /** Why the job may not run this CronJob. */
   validationError?: string;
-  /** A Job of the CronJob's own that has not finished. */
+  /** An unfinished Job that the CronJob itself started. */
   activeJob?: string;
   /** The last occurrence that the CronJob started, else its creation. */
   through?: number;
   followed?: Followed;
-  /** What its status says, or was last refused; and why that was. */
+  /** The times in the CronJob's status, or those whose write was last refused. */
   times?: CronJobTimes;
+  // Why that write was refused.
   refusal?: string;
 }
 
 export type CronJobTimes = Partial<Record<"lastScheduleTime" | "lastSuccessfulTime", string>>;
 
-/** This replica's listeners that must hear of every run that ends. */
+/** This replica's listeners, such as onRun and the archive. Each run that ends must be delivered to all of them. */
 export interface Delivery {
   listeners: string[];
-  /** Whether that listener has heard of that run, although the outbox does not say so yet. */
+  /** Whether the run has been delivered to the listener, although the outbox does not say so yet. */
   isDelivered(listener: string, run: Run): boolean;
-  /** Since when any of them has. */
+  /** When the oldest such delivery was made. */
   deliveredSince: number | undefined;
 }
 
 /** Set where the scheduler has somewhere to send notices. */
 export interface Notices {
-  /** The names of those that want to hear of this job. */
+  /** The names of the destinations that get this job's notices. */
   destinations: string[];
   /** For a job with a notice: since when this replica has seen nothing wrong with it. */
   wellSince: number | undefined;
-  /** Whether this replica has sent that message there. */
+  /** Whether this replica has sent the message to the destination. */
   wasSent(this: void, destination: string, messageId: string): boolean;
 }
 
@@ -165,7 +169,10 @@ export interface Upstream {
 
 export interface Followers {
   jobs: ScheduledJob[];
-  /** The last outcome of the job's feed that the watch has shown, and with it every follower that there was by then. */
+  /**
+   * The number of the last outcome in the job's feed that the watch has shown. Every follower that existed by then is
+   * in `jobs`.
+   */
   watchedThrough: number;
 }
 
@@ -178,19 +185,19 @@ export interface Offer {
 
 /** The start of a reserved run. */
 export interface ReservedStart {
-  /** Undefined if nobody knows. It was then no later than `noticedAt`. */
+  /** When the run started. Undefined if nobody knows, in which case it was no later than `noticedAt`. */
   at: number | undefined;
   noticedAt: number;
-  /** The journal is lost, so it may not have started at all. */
+  /** The journal is lost, so the run may not have started at all. */
   isUncertain?: boolean;
 }
 
 /** Everything that `decide` needs beyond the resource itself. */
 export interface Facts {
   now: number;
-  /** Only what is due by this time may start. It is `now`, except in a single evaluation of an earlier time. */
+  /** Only what is due by this time may start. It equals `now`, except when running once for an earlier time. */
   dueBy: number;
-  /** Since when this replica has led the job. One that does not lead only sees to its own attempt. */
+  /** Since when this replica has led the job. A replica that does not lead only looks after its own attempt. */
   leadingSince: number | undefined;
   /** Since when one replica or another has led, with no gap of over a minute. */
   ledSince?: number;
@@ -201,15 +208,15 @@ export interface Facts {
   isStatusWiped?: boolean;
   /** Whether the handler loads and, in Job mode, its PodTemplate exists; and whether its `after` holds. */
   specCheck: "ready" | "checking" | Problem;
-  /** Of the attempt in status, if there is one. */
+  /** What is known of the attempt in status, if there is one. */
   observation: Observation | undefined;
   /** The job's Jobs as last seen, which may be stale. */
   kubeJobs: KubeJob[];
   /** A handler of this job is still going in this process, although status has moved on without it. */
   occupied: boolean;
-  /** The run of a deleted job of the same name, while that is still going. */
+  /** The run of a predecessor (a deleted job of the same name), while that run is still going. */
   predecessor: string | undefined;
-  /** The occurrence that such a job ran just before it was deleted. */
+  /** The occurrence that a predecessor ran just before it was deleted. */
   predecessorRanFor?: number;
   cronJob?: CronJobState;
   upstream?: Upstream;
@@ -225,7 +232,7 @@ export interface Facts {
    * Without either, a reservation in status has never started, and never will.
    */
   reservation?: "held" | "unknown";
-  /** The attempt began from a reservation, and the store has yet to hear of it. */
+  /** The attempt began from a reservation, and has not been written to the stored status yet. */
   isUnstored?: boolean;
   /** The journal keeps the attempt's outcome safe, so status can wait for it. */
   isJournaled?: boolean;
@@ -244,7 +251,7 @@ export const NO_FEATURE_FACTS = {
 /** Why a scheduler stops, which becomes the error of the attempts that do not finish. */
 export interface StopCause {
   why: string;
-  /** Whether that costs them no attempt. */
+  /** Whether those runs may go again without using up an attempt. */
   blameless: boolean;
 }
 

@@ -1,4 +1,4 @@
-// The record: how a run ends, and how occurrences that never start are accounted for.
+// The job's history: how a run ends, and how occurrences that never start are recorded.
 import { occurrenceId } from "../api/failures.js";
 import type { Run } from "../api/scheduled-job.js";
 import type { Settings } from "../api/settings.js";
@@ -25,7 +25,10 @@ const NOT_RUN = {
 
 export type NotRunReason = keyof typeof NOT_RUN;
 
-/** Records occurrences that will never start. With `after`, they join a like stretch that ends at that occurrence. */
+/**
+ * Records a range of occurrences that will never start. If the newest history entry is a range with the same reason
+ * that ends at the occurrence `after`, that entry is extended instead.
+ */
 export function recordRange(
   draft: Draft,
   span: Span,
@@ -62,7 +65,7 @@ export function recordRange(
   draft.changes.push(added);
 }
 
-/** The one way in which `lastRun` ends. */
+/** Ends `lastRun`. Every run that ends goes through here. */
 export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now): void {
   const { status } = draft;
   const finishedAt = formatInstant(endedAt);
@@ -90,7 +93,10 @@ export function endRun(draft: Draft, run: Run, endedAt: number = draft.facts.now
   });
 }
 
-/** Successes leave the history sooner than failures, which would then look unrepaired. */
+/**
+ * Marks the entries that this success repairs. The success leaves the history sooner than they do, and without the mark
+ * they would then look unrepaired.
+ */
 function markRepaired({ status }: Draft, { id, scheduledAt }: Run): void {
   const isRepaired = (run: Run): boolean =>
     run.scheduledAt === scheduledAt && run.status !== "Succeeded" && (run.count ?? 1) === 1 && !run.repairedBy;
@@ -109,7 +115,10 @@ function countForRequest({ status, facts }: Draft, run: Run): void {
   });
 }
 
-/** Each kind of news has its own room, so that a busy job cannot push out its one failure, nor skips its one success. */
+/**
+ * Successes, skips and failures each have their own limit, so that many entries of one kind cannot push out the only
+ * one of another.
+ */
 export function trimHistory(history: Run[], limit: Settings["historyLimit"]): Run[] {
   const room = { Succeeded: limit.succeeded, Skipped: limit.succeeded, other: limit.failed };
   const newestStack = history.find(({ stack }) => stack !== undefined);

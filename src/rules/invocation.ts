@@ -1,3 +1,4 @@
+// What an attempt is given when it starts: its handler's context, its day, its idempotency key and the name of its Job.
 import { createHash } from "node:crypto";
 import { DEFINED_IN_CODE_LABEL } from "../api/names.js";
 import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../api/scheduled-job.js";
@@ -45,14 +46,15 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
   };
 }
 
-/** As much of a job as it takes to see its attempt to the end, should the resource be deleted. */
+/** The parts of a job that are needed to finish its attempt if the resource is deleted. */
 export function snapshotOf({ apiVersion, kind, metadata, spec, status }: ScheduledJob): ScheduledJob {
   const { name, namespace, uid, generation, creationTimestamp } = metadata;
   const isFromCode = metadata.labels?.[DEFINED_IN_CODE_LABEL];
   const labels = isFromCode ? { [DEFINED_IN_CODE_LABEL]: isFromCode } : undefined;
   const { cursor, claims, attempt, lastRun, followed } = status;
   return {
-    ...{ apiVersion, kind },
+    apiVersion,
+    kind,
     metadata: { name, namespace, uid, generation, creationTimestamp, labels, resourceVersion: "0" },
     spec: { ...spec, args: undefined },
     status: { cursor, claims, attempt, lastRun, followed },
@@ -66,7 +68,7 @@ export function dateOf(job: ScheduledJob, scheduledAt: number): string {
   return namedDate(job, scheduledAt) ?? dateInZone(scheduledAt, job.status.cursor?.timezone ?? "UTC");
 }
 
-/** A run in a chain keeps these, so that its followers get what it got, whatever is edited meanwhile. */
+/** The day and zone of a run. A run in a chain stores them, so that its followers get the same even after an edit. */
 export function dayOf(
   job: ScheduledJob,
   run: Pick<Run, "scheduledAt" | "date" | "timezone">,
@@ -77,6 +79,7 @@ export function dayOf(
   };
 }
 
+/** The day that the schedule meant, if daylight saving has moved the occurrence past midnight. */
 function namedDate(job: ScheduledJob, scheduledAt: number): string | undefined {
   const timezone = job.status.cursor?.timezone ?? "UTC";
   const cadence = zonePeriods(timezone)(scheduledAt).formerOffset === undefined ? undefined : cursorCadence(job);

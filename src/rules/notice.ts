@@ -1,4 +1,5 @@
-// `status.notice`: one spell of trouble, from when it is worth telling until everyone has heard that it is over.
+// `status.notice` tracks one incident, from when it is worth a message until every destination has been sent the
+// recovery. These rules ask for no wake: the notifier checks the jobs on a timer of its own.
 import { createHash } from "node:crypto";
 import { statusLine } from "../lib/error-text.js";
 import { healthOf, lastMissedAt } from "../api/health.js";
@@ -8,7 +9,7 @@ import { MINUTE, SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Draft } from "./draft.js";
 import type { Notices } from "./facts.js";
-import { drafted } from "./repairs.js";
+import { draftedJob } from "./repairs.js";
 import { nextDueAt } from "./schedule.js";
 
 const RECOVERED_AFTER_MS = 5 * MINUTE;
@@ -25,7 +26,7 @@ export interface Message {
   kind: "problem" | "recovery";
 }
 
-/** What is wrong with a job, where that is worth telling. */
+/** What is wrong with a job, if that is worth a notice. */
 export function troubleOf(job: ScheduledJob, now: number): Trouble | undefined {
   if (job.spec.suspend) return undefined;
   const { failure, overdueMs, problem } = healthOf(job, now);
@@ -42,7 +43,7 @@ export function troubleOf(job: ScheduledJob, now: number): Trouble | undefined {
   return overdueMs > LATE_AFTER_MS ? { problem: "overdue", error: problem, runId } : undefined;
 }
 
-/** A miss is over as soon as it is recorded, so only the write that records it can tell. */
+/** A miss leaves no lasting state, so its notice must be opened by the write that records it. */
 function missIn({ changes }: Draft): Trouble | undefined {
   const run = changes.find((each) => lastMissedAt([each]) !== undefined);
   return (
@@ -56,7 +57,7 @@ export function isWell(job: ScheduledJob, now: number): boolean {
   return isReady && state !== "missed" && !hasJustMissed && !troubleOf(job, now);
 }
 
-/** Under a schedule that is invalid, by the last that was not. */
+/** Since when a run has been due. If the schedule is invalid, this goes by the last valid one. */
 function owedSince(job: ScheduledJob): number {
   const { cursor, inbox, timezone } = job.status;
   const status = { ...job.status, cursor: cursor && { ...cursor, paused: undefined } };
@@ -65,7 +66,7 @@ function owedSince(job: ScheduledJob): number {
     : (nextDueAt({ job, status, settings: readSettings(job, timezone) }) ?? Infinity);
 }
 
-/** Any replica stores what it has told. Only the leader begins or ends a spell. */
+/** Any replica records the messages that it has sent. Only the leader opens or closes an incident. */
 export function updateNotice(draft: Draft): void {
   const { job, status, settings, facts } = draft;
   const { notices, leadingSince, now } = facts;
@@ -76,31 +77,36 @@ export function updateNotice(draft: Draft): void {
 
   const { notice } = status;
   if (notice && !notice.recoveredAt) {
-    if (now - (notices.wellSince ?? now) < RECOVERED_AFTER_MS || !isWell(drafted(draft), now)) return;
+    if (now - (notices.wellSince ?? now) < RECOVERED_AFTER_MS || !isWell(draftedJob(draft), now)) return;
     const untold = notices.destinations.filter((name) => !notice.told.includes(name));
     status.notice = { ...notice, recoveredAt: formatInstant(now), untold };
     return;
   }
-  // Only the stored status can say that the drafted one is refused.
+  // StatusRefused shows only in the stored status, because the draft has already replaced that condition.
   const isRefused = findCondition(job.status, "Ready")?.reason === "StatusRefused";
-  const lasting = troubleOf(isRefused ? job : drafted(draft), now);
-  const mayPass = lasting?.problem !== "failing" && now < leadingSince + CATCH_UP_MS;
-  const trouble = (mayPass ? undefined : lasting) ?? missIn(draft);
+  const lasting = troubleOf(isRefused ? job : draftedJob(draft), now);
+  const mayClearSoon = lasting?.problem !== "failing" && now < leadingSince + CATCH_UP_MS;
+  const trouble = (mayClearSoon ? undefined : lasting) ?? missIn(draft);
   if (!trouble) return;
   const error = trouble.error && statusLine(trouble.error);
   status.notice = { ...trouble, error, since: formatInstant(now), told: [] };
 }
 
-/** What a destination has yet to hear, of the two in their order. */
+/** The next message to send to a destination: first the problem, then the recovery. */
 export function nextMessage({ metadata }: ScheduledJob, notice: Notice, destination: string): Message | undefined {
-  const isTold = notice.told.includes(destination);
-  const awaitsProblem = notice.recoveredAt ? notice.untold?.includes(destination) : !isTold;
-  const kind = awaitsProblem ? "problem" : isTold && notice.recoveredAt ? "recovery" : undefined;
+  const kind = nextKind(notice, destination);
   const hash = createHash("sha256").update([metadata.uid, notice.since, kind].join());
   return kind && { id: `msg_${hash.digest("hex").slice(0, 32)}`, kind };
 }
 
-/** The notice with what has been sent taken into account. Undefined once nobody is left to hear of its end. */
+function nextKind({ told, untold, recoveredAt }: Notice, destination: string): Message["kind"] | undefined {
+  const wasProblemSent = told.includes(destination);
+  if (!recoveredAt) return wasProblemSent ? undefined : "problem";
+  if (untold?.includes(destination)) return "problem";
+  return wasProblemSent ? "recovery" : undefined;
+}
+
+/** The notice, updated with the messages that have been sent. Undefined once every recovery has been sent. */
 export function afterSending(
   job: ScheduledJob,
   stored: Notice,

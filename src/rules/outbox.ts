@@ -1,4 +1,4 @@
-// An ended run stays in status until its listeners have heard of it, so that a crash or a deploy loses none.
+// `status.outbox` keeps each ended run until it is delivered to every listener, so that a crash or a deploy loses none.
 import {
   isDeleted,
   hasEnded,
@@ -9,35 +9,40 @@ import {
   type ScheduledJobStatus,
 } from "../api/scheduled-job.js";
 import { MINUTE, SECOND } from "../schedule/duration.js";
-import { formatInstant } from "../schedule/instant.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import type { Draft, Situation } from "./draft.js";
 
 const MAX_ENTRIES = 100;
-/** Each may hold 16 KiB. */
+/** `status.specs` is kept short, because each spec may hold 16 KiB of args. */
 const MAX_SPECS = 10;
-/** A job that writes again this soon takes its acknowledgements along, and so costs no third write. */
-const RIDE_WITHIN_MS = 5 * MINUTE;
+/**
+ * If the job will write again this soon, acknowledgements wait for that write. A run then costs two writes, not three.
+ */
+const SHARE_WRITE_WITHIN_MS = 5 * MINUTE;
 const OWN_WRITE_AFTER_MS = 5 * SECOND;
-/** Longer than a rollout, in which the leader may lack a listener that other replicas have. */
+/**
+ * How long a leader keeps entries for a listener that it lacks. During a rollout, other replicas may have that
+ * listener.
+ */
 const FORGET_LISTENER_MS = 10 * MINUTE;
 
-/** When what has been heard is worth a write of its own. */
+/** When deliveries are worth a write of their own, to take them out of the outbox. */
 export function acknowledgeAt({ job, status, facts }: Situation): number {
   const { delivery, leadingSince } = facts;
   if (!status.outbox) return Infinity;
-  const isForeign = status.outbox.some(({ unheardBy }) =>
+  const hasUnknownListener = status.outbox.some(({ unheardBy }) =>
     unheardBy.some((name) => !delivery?.listeners.includes(name)),
   );
-  const forgetAt = isForeign && leadingSince !== undefined ? leadingSince + FORGET_LISTENER_MS : Infinity;
+  const forgetAt = hasUnknownListener && leadingSince !== undefined ? leadingSince + FORGET_LISTENER_MS : Infinity;
   if (delivery?.deliveredSince === undefined) return forgetAt;
-  // Otherwise the next leader would tell them again.
+  // Write at once, or the next leader would deliver these runs again.
   if (leadingSince === undefined || isDeleted(job)) return -Infinity;
-  const rideUntil = delivery.deliveredSince + RIDE_WITHIN_MS;
-  const writesSoon = status.attempt !== undefined || Date.parse(status.nextRunAt ?? "") <= rideUntil;
-  return Math.min(forgetAt, OWN_WRITE_AFTER_MS + (writesSoon ? rideUntil : delivery.deliveredSince));
+  const shareUntil = delivery.deliveredSince + SHARE_WRITE_WITHIN_MS;
+  const writesSoon = status.attempt !== undefined || (optionalTime(status.nextRunAt) ?? Infinity) <= shareUntil;
+  return Math.min(forgetAt, OWN_WRITE_AFTER_MS + (writesSoon ? shareUntil : delivery.deliveredSince));
 }
 
-/** With every write: takes out what has been heard, and puts in the runs that this write ends. */
+/** Called for every write. Removes the runs that have been delivered, and adds the runs that this write ends. */
 export function updateOutbox(draft: Draft): void {
   const { job, status, facts } = draft;
   const { listeners = [] } = facts.delivery ?? {};
@@ -69,12 +74,18 @@ export function updateOutbox(draft: Draft): void {
   status.specs = specs.length > 0 ? specs.slice(-MAX_SPECS) : undefined;
 }
 
-/** Who keeps the outbox so full that a series of requested runs has to wait, lest it make the outbox fold. */
+/**
+ * The listeners that have let the outbox get half full. A series of requested runs waits for them, so that the outbox
+ * does not overflow into summaries.
+ */
 export function slowListeners({ outbox = [] }: ScheduledJobStatus): string | undefined {
   return outbox.length >= MAX_ENTRIES / 2 ? outbox[0]?.unheardBy.join(" and ") : undefined;
 }
 
-/** Makes one entry of the two oldest that are alike, failures last. Undefined if no two are. */
+/**
+ * Merges the two oldest entries of the same kind into one summary, choosing failures last. Undefined if no two are of
+ * the same kind.
+ */
 export function summariseOutbox(
   { outbox = [], dropped }: ScheduledJobStatus,
   now: number,
@@ -90,15 +101,16 @@ export function summariseOutbox(
   if (!pair) return undefined;
   const [first, second] = pair;
   const count = (dropped?.count ?? 0) + pair.filter(({ run }) => !run.foldedSince).length;
+  const summary = { ...first, run: summarise(first.run, second.run) };
   return {
-    outbox: outbox.flatMap((each) =>
-      each === second ? [] : each === first ? { ...first, run: summarise(first.run, second.run) } : each,
-    ),
+    outbox: outbox.filter((each) => each !== second).map((each) => (each === first ? summary : each)),
     dropped: { count, lastAt: formatInstant(now) },
   };
 }
 
-/** How much is lost with a run's own record. A requested success may be what repaired a failure. */
+/**
+ * How much a listener loses if the run is summarised. A requested success counts, since it may have repaired a failure.
+ */
 function worthOf({ status, trigger }: Run): number {
   if (status === "Failed") return 3;
   return status === "Cancelled" || status === "Missed" ? 2 : Number(trigger !== "Schedule");
@@ -109,7 +121,9 @@ function summarise(first: Run, second: Run): Run {
     [scheduledAt, through].map(Date.parse),
   );
   return {
-    ...{ id: first.id, trigger: first.trigger, status: first.status },
+    id: first.id,
+    trigger: first.trigger,
+    status: first.status,
     scheduledAt: formatInstant(Math.min(...times)),
     through: formatInstant(Math.max(...times)),
     count: (first.count ?? 1) + (second.count ?? 1),

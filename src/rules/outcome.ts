@@ -1,4 +1,5 @@
-// What the end of an attempt means for its run: that it is over, or when it goes again and at what cost.
+// What the end of an attempt means for its run: whether the run is over, when it goes again, and whether that uses up
+// one of its attempts.
 import { statusLine } from "../lib/error-text.js";
 import { timeoutOf, type Phase } from "../api/phase.js";
 import type { EarlierAttempt, Run } from "../api/scheduled-job.js";
@@ -12,7 +13,7 @@ import { endRun } from "./history.js";
 const MAX_BACKOFF_MS = 10 * MINUTE;
 const MAX_EARLIER_ATTEMPTS = 10;
 const KEEPS_PLACE_MS = DAY;
-/** A run that is longer than the time between deploys must still come to an end. */
+/** Free repeats are limited, so that a run that takes longer than the time between deploys still ends. */
 const MAX_FREE_INTERRUPTIONS = 10;
 
 const WHY_CANCELLED = {
@@ -48,7 +49,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   const { outcome } = report;
   const claimedAt = hasUnknownStart(phase) ? report.startedAt : Date.parse(attempt.startedAt);
   const startedAt = report.startedAt ?? claimedAt;
-  // The runner's clock may be wrong, and an end in the future would put off the retry until then.
+  // The runner's clock may be wrong, and an end time in the future would delay the retry until then.
   const endedAt = Math.min(Math.max(report.endedAt ?? Infinity, claimedAt ?? -Infinity), facts.now);
   const run: Run = {
     ...phase.run,
@@ -98,7 +99,7 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   }
 }
 
-/** Ends a run that has no attempt going. What had gone wrong with it stays on record. */
+/** Cancels a run that has no attempt going. Its earlier error is kept in the new one. */
 export function cancelRun(draft: Draft, run: Run, reason: CancelReason, endedAt = draft.facts.now): void {
   const { status } = draft;
   if (status.busy) {
@@ -109,12 +110,15 @@ export function cancelRun(draft: Draft, run: Run, reason: CancelReason, endedAt 
   endRun(draft, { ...run, status: "Cancelled", reason, error }, endedAt);
 }
 
-/** A reserved run that the journal had no time for. The attempt's time is then only a bound. */
+/**
+ * Whether this is a reserved run whose start time is not in the journal. `attempt.startedAt` is then only an upper
+ * bound.
+ */
 function hasUnknownStart({ run, attempt }: Phase): boolean {
   return attempt.journal !== undefined && run.startedAt === undefined;
 }
 
-/** What had already gone wrong with an attempt is its failure. How it then died is only the consequence. */
+/** The failure to record. If the attempt had already timed out or thrown, that is the cause, however it then ended. */
 function causeOf(phase: Phase, failure: Failure, endedAt = 0): Failure {
   const { run, attempt } = phase;
   const charged = { ...failure, blameless: false };
@@ -123,7 +127,7 @@ function causeOf(phase: Phase, failure: Failure, endedAt = 0): Failure {
   }
   if (!attempt.process || failure.reason !== "Interrupted") return failure;
   if (attempt.hungAt) {
-    // A process that could not be seen has ended itself too, unless it is known to have been told to stop.
+    // Assume that the process ended itself because of the hang, unless it is known to have been told to stop.
     const crashed = failure.crashed ?? true;
     return { ...charged, ...ignoredSignal(attempt.timeoutSeconds), crashed, contention: undefined };
   }
@@ -131,7 +135,7 @@ function causeOf(phase: Phase, failure: Failure, endedAt = 0): Failure {
     const error = `The scheduler ${attempt.process.name} is gone, and the journal does not say whether it had started this run.`;
     return { ...failure, error };
   }
-  // Its runner showed that it was shutting down, and then exited with the handler still going.
+  // The runner wrote that it was shutting down, and then exited with the handler still running.
   if (run.reason === "Interrupted") return { ...failure, blameless: true, contention: undefined };
   if (run.reason === "HandlerError") return charged;
   const overran = run.reason === "TimedOut" || (failure.crashed && !failure.blameless && endedAt > timeoutOf(attempt));
@@ -148,17 +152,17 @@ function retryOrFail(
   const { attempts = 1, interruptions = 0, reason, error, resumedFrom } = run;
   const ended = { attempt: attempts, ...times, reason, error, resumedFrom };
   const earlierAttempts = [...(run.earlierAttempts ?? []), ended].slice(-MAX_EARLIER_ATTEMPTS);
-  // What a CronJob's podFailurePolicy ignores goes again even if it allows only one attempt.
+  // A failure that the CronJob's podFailurePolicy ignores is repeated even if only one attempt is allowed.
   if (failure.blameless && canRepeatForFree(run, failure.ignored ? Infinity : maxAttempts)) {
     const repeat = { interruptions: interruptions + 1, repeatAttempt: attempts, nextAttemptAt: formatInstant(endedAt) };
     return setLastRun(draft, { ...run, status: "Retrying", earlierAttempts, ...repeat });
   }
   if (failure.permanent || attempts >= maxAttempts) return endRun(draft, { ...run, status: "Failed" }, endedAt);
-  // One crash may be anybody's fault, and is nothing that a wait would mend.
+  // A first crash may be any job's doing, and waiting would not help, so the retry is immediate.
   const isCrash = failure.crashed && !failure.blameless && failure.reason === "Interrupted";
   const isFirstCrash = isCrash && draft.status.crashes?.count === 1;
   const waitMs = isFirstCrash ? 0 : Math.min(backoffMs * 2 ** (attempts - 1), Math.max(MAX_BACKOFF_MS, backoffMs));
-  const heldUntil = draft.status.crashes ? Date.parse(draft.status.crashes.holdUntil) : 0;
-  const nextAttemptAt = formatInstant(Math.max(endedAt + waitMs, heldUntil));
+  const crashBackoffUntil = draft.status.crashes ? Date.parse(draft.status.crashes.holdUntil) : 0;
+  const nextAttemptAt = formatInstant(Math.max(endedAt + waitMs, crashBackoffUntil));
   setLastRun(draft, { ...run, status: "Retrying", earlierAttempts, nextAttemptAt });
 }

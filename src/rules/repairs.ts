@@ -1,4 +1,4 @@
-// Every change of `status.unrepaired`: what a failure leaves owed, and what settles that.
+// Every change of `status.unrepaired`: which failures still need a repair, and what clears them.
 import { countOf, covers, failureOf, firstFrom, occurrenceId, standingFailures } from "../api/failures.js";
 import {
   findCondition,
@@ -10,59 +10,62 @@ import {
 } from "../api/scheduled-job.js";
 import { isSameTiming, storedCadence, timingOf } from "../api/timing.js";
 import { SECOND } from "../schedule/duration.js";
-import { formatInstant } from "../schedule/instant.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { setCondition, type Draft, type Situation } from "./draft.js";
 import { dateOf } from "./invocation.js";
 import { timetableOf } from "./timetable.js";
 
 const MAX_ENTRIES = 100;
 
-/** The job with the status that is being drafted. */
-export function drafted({ job, status }: Situation): ScheduledJob {
+/** The job with the status that is being draftedJob. */
+export function draftedJob({ job, status }: Situation): ScheduledJob {
   return { ...job, status };
 }
 
-/** Whether that is the time of a triggered run, which never falls on a whole second. */
-export function isExtra(scheduledAt: string): boolean {
+/** Whether this is the time of a manually triggered run. Unlike an occurrence, such a time is never a whole second. */
+export function isManualTime(scheduledAt: string): boolean {
   return Date.parse(scheduledAt) % SECOND !== 0;
 }
 
-/** Call with each run that ends. */
+/** Updates `status.unrepaired` for a run that has ended. */
 export function settleFailures(draft: Draft, run: Run): void {
   const { job, status, settings } = draft;
   const time = Date.parse(run.scheduledAt);
   if (run.status === "Failed" && run.trigger === "Schedule") {
-    if (settings.catchUp === "All") owe(draft, run);
+    if (settings.catchUp === "All") addOwedFailure(draft, run);
   } else if (run.status === "Failed" && isFirstRepair(draft, run)) {
     const untilNextSuccess = settings.catchUp !== "All" || undefined;
-    store(draft, [...(status.unrepaired ?? []), { ...failureOf(run), untilNextSuccess }]);
+    storeFailures(draft, [...(status.unrepaired ?? []), { ...failureOf(run), untilNextSuccess }]);
   } else if (run.status === "Failed" && status.unrepaired) {
-    // A stretch stays whole unless there is a checkpoint to keep, or a long one that fails again would overflow the list.
+    // A range is split only to keep a checkpoint. Otherwise a long range that fails again would overflow the list.
     const isSplit = (each: Unrepaired): boolean => !each.through || run.checkpoint !== undefined;
     const update = (each: Unrepaired): Unrepaired[] =>
       isSplit(each)
-        ? [...without(job, each, time), { ...failureOf(run), untilNextSuccess: each.untilNextSuccess }]
+        ? [...withoutOccurrence(job, each, time), { ...failureOf(run), untilNextSuccess: each.untilNextSuccess }]
         : [{ ...each, error: run.error }];
-    store(
+    storeFailures(
       draft,
       status.unrepaired.flatMap((each) => (covers(job, each, time) ? update(each) : each)),
     );
   } else if (run.status === "Succeeded" && status.unrepaired) {
-    store(
+    storeFailures(
       draft,
-      status.unrepaired.flatMap((each) => (isOvertaken(draft, each, run) ? [] : without(job, each, time))),
+      status.unrepaired.flatMap((each) => (isClearedBy(draft, each, run) ? [] : withoutOccurrence(job, each, time))),
     );
   }
 }
 
-/** A follower's day that was skipped upstream has no failure of its own until the repair reaches it, and fails. */
+/**
+ * Whether this is a follower's first run for a day that was skipped upstream. No failure is listed for that day until
+ * this run fails.
+ */
 function isFirstRepair({ job, status }: Situation, { follows, scheduledAt }: Run): boolean {
   const isListed = status.unrepaired?.some((each) => covers(job, each, Date.parse(scheduledAt)));
-  return follows !== undefined && !isExtra(scheduledAt) && !isListed;
+  return follows !== undefined && !isManualTime(scheduledAt) && !isListed;
 }
 
-/** Whether the success of another run makes up for that failure, as it never does for what `catchUp: All` owes. */
-function isOvertaken(situation: Situation, failure: Unrepaired, success: Run): boolean {
+/** Whether the success of another run clears the failure. It never clears an occurrence that `catchUp: All` owes. */
+function isClearedBy(situation: Situation, failure: Unrepaired, success: Run): boolean {
   const { job, status, settings } = situation;
   const [last, time] = [Date.parse(failure.through ?? failure.scheduledAt), Date.parse(success.scheduledAt)];
   const isOwed = settings.catchUp === "All" && !failure.untilNextSuccess;
@@ -70,25 +73,20 @@ function isOvertaken(situation: Situation, failure: Unrepaired, success: Run): b
     ({ through }) => through && Date.parse(failure.scheduledAt) <= Date.parse(through),
   );
   if (isOwed || awaitsReplay || last > time) return false;
-  if (!isExtra(success.scheduledAt)) return true;
+  // A later occurrence clears the failure. A triggered run clears it only on the same day, or if no occurrence is left.
+  if (!isManualTime(success.scheduledAt)) return true;
   const table = status.cursor && timetableOf(job, status.cursor, 0);
   const hasComing = settings.after !== undefined || (table && table.nextIncluded(table.next - 1) < Infinity);
   return !hasComing || dateOf(job, Date.parse(failure.scheduledAt)) === dateOf(job, time);
 }
 
-function owe(draft: Draft, run: Run): void {
-  const { job, status } = draft;
+/** Lists a failed occurrence. Consecutive failures of one schedule share an entry, so that the list stays short. */
+function addOwedFailure(draft: Draft, run: Run): void {
+  const { status } = draft;
   const { unrepaired = [], cursor = {} } = status;
   const before = unrepaired.at(-1);
-  const [first, last] = [before?.scheduledAt ?? "", before?.through ?? before?.scheduledAt ?? ""];
-  // The run may be from before an edit of the schedule, so both must lie on it.
-  const cadence = before && storedCadence(job, timingOf(cursor), first);
-  const isNext =
-    cadence?.next(Date.parse(first) - 1) === Date.parse(first) &&
-    cadence.next(Date.parse(last)) === Date.parse(run.scheduledAt) &&
-    (!before?.through || isSameTiming(before, cursor));
-  if (!before || !isNext || before.untilNextSuccess || before.checkpoint || run.checkpoint)
-    return store(draft, [...unrepaired, failureOf(run)]);
+  if (!before || !comesRightAfter(draft, before, run) || before.untilNextSuccess || before.checkpoint || run.checkpoint)
+    return storeFailures(draft, [...unrepaired, failureOf(run)]);
   const range = {
     ...before,
     ...timingOf(cursor),
@@ -96,16 +94,30 @@ function owe(draft: Draft, run: Run): void {
     count: (before.count ?? 1) + 1,
     error: run.error,
   };
-  store(draft, unrepaired.with(-1, range));
+  storeFailures(draft, unrepaired.with(-1, range));
 }
 
-/** What is left of a failure, or of a stretch of them, without that occurrence. */
-function without(job: ScheduledJob, failure: Unrepaired, time: number): Unrepaired[] {
+/** Whether the run is the next occurrence after the failure. After an edit, either may be off the present schedule. */
+function comesRightAfter({ job, status }: Situation, failure: Unrepaired, run: Run): boolean {
+  const { cursor = {} } = status;
+  const first = Date.parse(failure.scheduledAt);
+  const last = optionalTime(failure.through) ?? first;
+  const cadence = storedCadence(job, timingOf(cursor), failure.scheduledAt);
+  return (
+    cadence?.next(first - 1) === first &&
+    cadence.next(last) === Date.parse(run.scheduledAt) &&
+    (!failure.through || isSameTiming(failure, cursor))
+  );
+}
+
+/** What is left of a failure, or of a range of failures, without the occurrence at `time`. */
+function withoutOccurrence(job: ScheduledJob, failure: Unrepaired, time: number): Unrepaired[] {
   if (!covers(job, failure, time)) return [failure];
-  const cadence = failure.through ? storedCadence(job, failure, failure.scheduledAt) : undefined;
+  if (!failure.through) return [];
+  const cadence = storedCadence(job, failure, failure.scheduledAt);
   const parts = [
     cadence?.span(Date.parse(failure.scheduledAt) - 1, time - 1),
-    cadence?.span(time, Date.parse(failure.through ?? "")),
+    cadence?.span(time, Date.parse(failure.through)),
   ];
   return parts.flatMap((part) => {
     if (!part) return [];
@@ -116,24 +128,28 @@ function without(job: ScheduledJob, failure: Unrepaired, time: number): Unrepair
   });
 }
 
-function store({ status }: Draft, failures: Unrepaired[]): void {
+function storeFailures({ status }: Draft, failures: Unrepaired[]): void {
   const kept = failures.toSorted((a, b) => Date.parse(a.scheduledAt) - Date.parse(b.scheduledAt));
   const oldest = kept.splice(0, Math.max(0, kept.length - MAX_ENTRIES)).filter((each) => !each.untilNextSuccess);
   status.unrepaired = kept.length > 0 ? kept : undefined;
   if (oldest.length > 0) status.olderUnrepaired = (status.olderUnrepaired ?? 0) + countOf(oldest);
 }
 
-/** Lists the failures that only the history shows, before a success that does not make up for them can hide them. */
+/**
+ * Copies failures that only the history shows into `status.unrepaired`. Otherwise a success that does not repair them,
+ * such as a triggered run's, would hide them.
+ */
 export function listFailures(draft: Draft): void {
-  store(draft, standingFailures(drafted(draft)));
+  storeFailures(draft, standingFailures(draftedJob(draft)));
 }
 
 /** The next failure for a request that replays them all. */
 export function nextToReplay(
   situation: Situation,
-  { next = "", through = "" }: TakenRequest,
+  { next, through }: TakenRequest,
 ): { failure: Unrepaired; time: number } | undefined {
   const { job, status } = situation;
+  if (!next || !through) return undefined;
   const found = (status.unrepaired ?? []).map((failure) => ({
     failure,
     time: firstFrom(job, failure, Date.parse(next)),
@@ -141,10 +157,10 @@ export function nextToReplay(
   return found.filter(({ time }) => time <= Date.parse(through)).sort((a, b) => a.time - b.time)[0];
 }
 
-/** Lets the failure of one occurrence go, or all of them. */
+/** Dismisses the failure of the occurrence at `time`, or every failure. */
 export function dismiss(draft: Draft, by: string, time?: number): void {
   const { job, status } = draft;
-  const failures = standingFailures(drafted(draft));
+  const failures = standingFailures(draftedJob(draft));
   const mark = (run: Run): Run => {
     const at = Date.parse(run.scheduledAt);
     const stands = run.status === "Failed" && at === (time ?? at) && failures.some((each) => covers(job, each, at));
@@ -152,10 +168,13 @@ export function dismiss(draft: Draft, by: string, time?: number): void {
   };
   status.history = status.history?.map(mark);
   status.lastRun = status.lastRun && mark(status.lastRun);
-  store(draft, time === undefined ? [] : (status.unrepaired ?? []).flatMap((each) => without(job, each, time)));
+  storeFailures(
+    draft,
+    time === undefined ? [] : (status.unrepaired ?? []).flatMap((each) => withoutOccurrence(job, each, time)),
+  );
   if (time === undefined) status.olderUnrepaired = undefined;
-  // Health goes by this condition where the history keeps no failure.
+  // Health falls back on this condition when the history has no failure, so the condition must show the dismissal too.
   const last = findCondition(status, "LastRunSucceeded");
-  if (last?.status === "False" && standingFailures(drafted(draft)).length === 0)
+  if (last?.status === "False" && standingFailures(draftedJob(draft)).length === 0)
     setCondition(draft, "LastRunSucceeded", false, { reason: "Dismissed", message: last.message });
 }

@@ -1,19 +1,20 @@
-// Which occurrence starts next, and which never will.
+// Which occurrence starts next, and which occurrences never will because they are excluded, late or overlapping.
 import { findCondition, openRun, type Owed, type ScheduledJob } from "../api/scheduled-job.js";
 import { LATE_AFTER_MS, type Settings } from "../api/settings.js";
 import { HOUR } from "../schedule/duration.js";
 import { excludedUntil } from "../schedule/exclusions.js";
-import { formatInstant } from "../schedule/instant.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
-import { fullFeed } from "./chains/feed.js";
+import { followerBlockingFeed } from "./chains/feed.js";
 import { recordRange, type NotRunReason } from "./history.js";
 import { backlogTimetable, timetableOf, type Timetable } from "./timetable.js";
+import { hasCome, wakeAt } from "./wake.js";
 
 export interface Occurrence {
   scheduledAt: number;
   catchUp: boolean;
-  /** When the job first had an occurrence due, which keeps a frequent job its place in line. */
+  /** When the oldest occurrence that waits fell due. A frequent job so keeps its place in the limiter's queue. */
   dueSince: number;
 }
 
@@ -43,10 +44,16 @@ export function nextDueAt(situation: Scheduled): number | undefined {
   return dueAt === Infinity ? undefined : dueAt;
 }
 
-/** When the first occurrence that is not yet due will be. */
-export function nextAfterNow(situation: Situation): number | undefined {
-  const table = cursorTimetable(situation);
-  return table?.dueAt(table.notDueBy(situation.facts.now));
+/** Every job is decided again when an occurrence falls due, whether that will start it, skip it or replace a run. */
+export function wakeForNextOccurrence(situation: Situation): void {
+  const { settings, facts } = situation;
+  const dueAt = nextDueAt(situation);
+  wakeAt(situation, dueAt);
+  // While an occurrence waits, `dueAt` is in the past. The next one to fall due may supersede it or replace the run.
+  if (settings.overlap === "Replace" || (dueAt !== undefined && dueAt <= facts.now)) {
+    const table = cursorTimetable(situation);
+    wakeAt(situation, table?.dueAt(table.notDueBy(facts.now)));
+  }
 }
 
 /** Whether no occurrence is left to start. */
@@ -59,7 +66,7 @@ function firstIncluded(table: Timetable): number {
   return table.exclusions.length > 0 ? table.nextIncluded(table.next - 1) : table.next;
 }
 
-/** Records the excluded occurrences that have come, as far as nothing else is due before them. */
+/** Records the excluded occurrences that are due, up to the first occurrence that is not excluded. */
 export function skipExcluded(draft: Draft): void {
   const source = activeSource(draft);
   if (!source?.table.exclusions.length) return;
@@ -67,7 +74,7 @@ export function skipExcluded(draft: Draft): void {
   const until = excludedUntil(table.exclusions, table.next);
   if (until === undefined) return;
   const first = table.cadence.span(table.next - 1, Math.min(until, table.notDueBy(draft.facts.dueBy) - 1));
-  if (!first) return;
+  if (!first) return wakeAt(draft, recordExcludedAt(table, until));
   if (owed) {
     recordRange(draft, first, "Excluded");
     shortenBacklog(draft, { table, owed }, first.last);
@@ -77,11 +84,8 @@ export function skipExcluded(draft: Draft): void {
   skipExcluded(draft);
 }
 
-/** When to record the next occurrence, if it is excluded. At most hourly, so that a frequent job's day off is cheap. */
-export function skipExcludedAt(situation: Situation): number | undefined {
-  const table = activeSource(situation)?.table;
-  const until = table && excludedUntil(table.exclusions, table.next);
-  if (!table || until === undefined) return undefined;
+/** When to record an exclusion that lasts `until`. At most hourly, so that a frequent job's day off costs few writes. */
+function recordExcludedAt(table: Timetable, until: number): number {
   const { last } = table.cadence.span(table.next - 1, Math.min(until, table.next + HOUR)) ?? { last: table.next };
   return table.dueAt(last);
 }
@@ -99,7 +103,7 @@ export function isDueToReplace(situation: Situation): boolean {
   const table = cursorTimetable(situation);
   const last = table && lastRunnable(table, facts.dueBy);
   const dueAt = table && last ? table.dueAt(last) : -Infinity;
-  return dueAt > Date.parse(run.startedAt ?? run.scheduledAt) && facts.now - dueAt <= settings.startingDeadlineMs;
+  return dueAt > Date.parse(run.startedAt ?? run.scheduledAt) && facts.now < tooLateAt(situation, dueAt);
 }
 
 /** The occurrence that is to start next, if one is due. */
@@ -108,7 +112,7 @@ export function dueOccurrence(situation: Situation): Occurrence | undefined {
   const table = activeSource(situation)?.table;
   const first = table ? firstIncluded(table) : Infinity;
   if (!table || table.dueAt(first) > facts.dueBy) return undefined;
-  // Working off a backlog must not look through all the rest of it for each run.
+  // `catchUp: All` takes the oldest occurrence, and so need not scan the rest of a long backlog for each run.
   const scheduledAt = settings.catchUp === "All" ? first : (lastRunnable(table, facts.dueBy) ?? first);
   const dueAt = table.dueAt(scheduledAt);
   const isLate = dueAt < (facts.leadingSince ?? 0) || readyAt(situation, dueAt) - dueAt > LATE_AFTER_MS;
@@ -125,7 +129,10 @@ export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): void 
   moveCursor(draft, scheduledAt);
 }
 
-/** Accounts for a reserved occurrence, and says whether it was still owed: an earlier version may have moved the cursor. */
+/**
+ * Moves the cursor or the backlog past a reserved occurrence. Returns false if the occurrence was no longer the next,
+ * as in a status in which an earlier release has moved the cursor.
+ */
 export function passOccurrence(scheduled: Scheduled, scheduledAt: number): boolean {
   const [oldest] = backlogSources(scheduled);
   if (oldest?.table.next === scheduledAt) shortenBacklog(scheduled, oldest, scheduledAt);
@@ -134,24 +141,28 @@ export function passOccurrence(scheduled: Scheduled, scheduledAt: number): boole
   return true;
 }
 
-/** When the occurrence that is due passes its `startingDeadline`. */
-export function tooLateAt(situation: Situation): number | undefined {
-  const { startingDeadlineMs } = situation.settings;
-  const occurrence = startingDeadlineMs < Infinity ? dueOccurrence(situation) : undefined;
-  return occurrence && activeSource(situation)!.table.dueAt(occurrence.scheduledAt) + startingDeadlineMs + 1;
+/** The first moment at which something that fell due at `dueAt` is past the job's `startingDeadline`. */
+function tooLateAt({ settings }: Situation, dueAt: number): number {
+  return dueAt + settings.startingDeadlineMs + 1;
 }
 
-/** Records what is too late to start. */
+/** Records the occurrences that are too late to start. */
 export function dropLate(draft: Draft): void {
   const { settings, facts } = draft;
   if (draft.status.cursor?.paused) return;
-  if (settings.catchUp === "All") {
-    return dropDue(draft, Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy), "StartingDeadline");
-  }
+  if (settings.catchUp === "All") return dropPastDeadline(draft);
   const table = cursorTimetable(draft);
   const last = table && lastRunnable(table, facts.dueBy);
   const reason = table && last && lateness(draft, table.dueAt(last));
   if (reason) recordNotRun(draft, table.dueBy(facts.dueBy), reason);
+}
+
+/** Under `catchUp: All` each occurrence has a deadline of its own, and the oldest that is left expires next. */
+function dropPastDeadline(draft: Draft): void {
+  const { settings, facts } = draft;
+  dropDue(draft, Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy), "StartingDeadline");
+  const oldest = settings.startingDeadlineMs < Infinity ? dueOccurrence(draft) : undefined;
+  if (oldest) wakeAt(draft, tooLateAt(draft, oldest.dueSince));
 }
 
 /** Records every occurrence that is due by `time` as never to start. */
@@ -176,7 +187,10 @@ function shortenBacklog({ status }: Scheduled, { table, owed }: Required<Source>
   status.backlog = backlog?.length ? backlog : undefined;
 }
 
-/** Skips what fell due while a scheduled run really held the job. Any other lost time is downtime. */
+/**
+ * Skips the occurrences that fell due while a scheduled run is known to have been going. Any other lost time counts as
+ * downtime, which `catchUp` deals with.
+ */
 export function skipOverlaps(draft: Draft): void {
   const { status, facts } = draft;
   if (status.busy) {
@@ -184,9 +198,11 @@ export function skipOverlaps(draft: Draft): void {
     skipBetween(draft, Date.parse(status.busy.from), Math.min(until, facts.now));
     // Only a deferral reaches into the future. Otherwise a later `until` is just another machine's clock.
     if (status.lastRun?.status !== "Deferred" || until <= facts.now) status.busy = undefined;
+    // Wake just after the period, so that the write that clears it can also claim the next occurrence.
+    else wakeAt(draft, until + 1);
   }
-  if (!status.attempt || !facts.observation || !skipsOverlaps(draft) || fullFeed(draft)) return;
-  // Its Pod is being given up, perhaps for that very occurrence.
+  if (!status.attempt || !facts.observation || !skipsOverlaps(draft) || followerBlockingFeed(draft)) return;
+  // A Pod that never started is being stopped, perhaps to make way for the very occurrence that would be skipped.
   if (status.attempt.stopping === "PodNotStarted") return;
   const { report, confirmedAt } = facts.observation;
   if (report.state === "pending" || (report.state === "running" && report.seenAlive)) {
@@ -209,30 +225,39 @@ function skipBetween(draft: Draft, from: number, until: number): void {
   recordNotRun(draft, cursorTimetable(draft)?.dueBy(until), "Overlap");
 }
 
+/** Why something that fell due at `dueAt` is too late to start, if it is. */
 export function lateness(situation: Situation, dueAt: number): NotRunReason | undefined {
-  const { settings, facts } = situation;
-  if (facts.now - dueAt > settings.startingDeadlineMs) return "StartingDeadline";
+  const { settings } = situation;
+  if (hasCome(situation, tooLateAt(situation, dueAt))) return "StartingDeadline";
   const lateMs = readyAt(situation, dueAt) - dueAt - timeBehindRequest(situation, dueAt);
   return settings.catchUp === "None" && lateMs > LATE_AFTER_MS ? "TooLate" : undefined;
 }
 
-/** When the run would have started but for its concurrency group. That wait is not held against it. */
+/**
+ * When the run would have started if its concurrency group had had room. Waiting for the group does not make a run
+ * late.
+ */
 export function readyAt(situation: Situation, dueAt: number): number {
   const { status, facts } = situation;
   if (status.waitingSince) return Date.parse(status.waitingSince);
-  return inEarlierLineSince(situation, dueAt) ?? facts.turn.since ?? facts.now;
+  return queuedUnderEarlierLeaderSince(situation, dueAt) ?? facts.turn.since ?? facts.now;
 }
 
-/** Under overload, a leader can go before it has stored that a job waits. One that was ready and idle then, did wait. */
-function inEarlierLineSince({ job: { status }, facts }: Situation, dueAt: number): number | undefined {
+/**
+ * Under overload, a leader can stop before it has stored `waitingSince`. A job that was ready and idle under that
+ * leader is taken to have been queued since it fell due.
+ */
+function queuedUnderEarlierLeaderSince({ job: { status }, facts }: Situation, dueAt: number): number | undefined {
   const ready = findCondition(status, "Ready");
-  const wasIdle = !status.lastRun || Date.parse(status.lastRun.finishedAt ?? "") <= dueAt;
+  const wasIdle = !status.lastRun || (optionalTime(status.lastRun.finishedAt) ?? Infinity) <= dueAt;
   if (!wasIdle || ready?.reason !== "Scheduled") return undefined;
   const since = Math.max(dueAt, Date.parse(ready.lastTransitionTime), facts.ledSince ?? Infinity);
   return since < (facts.leadingSince ?? 0) ? since : undefined;
 }
 
-/** An occurrence is promised the next turn after a requested run or one that it replaces, so that wait is not held against it either. */
+/**
+ * How long the occurrence waited for a requested run, or for a run that it replaced. That wait does not make it late.
+ */
 function timeBehindRequest({ status: { lastRun } }: Situation, dueAt: number): number {
   if (!lastRun?.finishedAt || (lastRun.trigger === "Schedule" && lastRun.reason !== "Replaced")) return 0;
   return Math.max(
@@ -241,7 +266,7 @@ function timeBehindRequest({ status: { lastRun } }: Situation, dueAt: number): n
   );
 }
 
-/** Whether an occurrence fell due in the minute up to `at`, dealt with or not, or an older one still waits. */
+/** Whether an occurrence fell due in the minute up to `at`, even if it has run, or an older one still waits. */
 export function isDue(job: ScheduledJob, settings: Settings, at: number): boolean {
   if (job.status.backlog && !settings.suspend) return true;
   const { uid, creationTimestamp } = job.metadata;

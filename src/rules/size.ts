@@ -1,4 +1,5 @@
-// A status that etcd refuses would stop its job for good, so it sheds what matters least.
+// Keeps status within a size limit by dropping what matters least. A status that etcd refused would stop its job for
+// good.
 import { toGoJson } from "../lib/exact-json.js";
 import { countOf } from "../api/failures.js";
 import { openRequests, type Run, type ScheduledJobStatus, type TakenRequest } from "../api/scheduled-job.js";
@@ -10,7 +11,7 @@ const HEADROOM_BYTES = 192 * 1024;
 
 const bytesOf = (value: object): number => Buffer.byteLength(toGoJson(value));
 
-/** A history is most of a status, and its runs are shared from one version to the next. */
+/** The size of each run is cached: the history is most of a status, and its runs are shared between versions. */
 const knownBytes = new WeakMap<Run, number>();
 
 function sizeOf({ history = [], ...rest }: ScheduledJobStatus): number {
@@ -28,14 +29,21 @@ export function hasRoomFor(status: ScheduledJobStatus, request: Partial<TakenReq
 
 type Step = (status: ScheduledJobStatus, now: number) => Partial<ScheduledJobStatus> | undefined;
 
-const plain = (run: Run): Run => ({ ...run, earlierAttempts: undefined });
+const withoutAttempts = (run: Run): Run => ({ ...run, earlierAttempts: undefined });
 
-/** In order. Each is taken for as long as it gives a change, and the status is too big. */
+/**
+ * The ways to shrink a status, least harmful first. Each is repeated until the status fits or it has nothing left to
+ * drop.
+ */
 const STEPS: Step[] = [
-  ({ history }) => (history?.some((run) => run.earlierAttempts) ? { history: history.map(plain) } : undefined),
+  ({ history }) =>
+    history?.some((run) => run.earlierAttempts) ? { history: history.map(withoutAttempts) } : undefined,
   ({ outbox, lastRun }) =>
     lastRun?.earlierAttempts || outbox?.some(({ run }) => run.earlierAttempts)
-      ? { lastRun: lastRun && plain(lastRun), outbox: outbox?.map((each) => ({ ...each, run: plain(each.run) })) }
+      ? {
+          lastRun: lastRun && withoutAttempts(lastRun),
+          outbox: outbox?.map((each) => ({ ...each, run: withoutAttempts(each.run) })),
+        }
       : undefined,
   ({ specs = [] }) => (specs.length > 1 ? { specs: specs.slice(1) } : undefined),
   ({ history }) => (history?.length ? { history: history.length > 1 ? history.slice(0, -1) : undefined } : undefined),
@@ -54,7 +62,7 @@ const STEPS: Step[] = [
     oldest && rest.length > 0 ? { unrepaired: rest, olderUnrepaired: olderUnrepaired + countOf([oldest]) } : undefined,
 ];
 
-/** Within the limit, as the API server encodes it. */
+/** The status, shrunk if need be to fit the limit as the API server encodes it. */
 export function fitted(whole: ScheduledJobStatus, now: number): ScheduledJobStatus {
   let status = whole;
   for (const step of sizeOf(whole) > MAX_BYTES ? STEPS : []) {

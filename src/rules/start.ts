@@ -1,4 +1,4 @@
-// What a free job does next: an attempt of its open run, an occurrence, or a run that was requested.
+// Chooses and claims what a job starts next: another attempt of its open run, an occurrence, or a requested run.
 import { occurrenceId } from "../api/failures.js";
 import {
   openRequests,
@@ -8,23 +8,24 @@ import {
   type Run,
   type TakenRequest,
 } from "../api/scheduled-job.js";
-import { formatInstant } from "../schedule/instant.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { claimAttempt } from "./attempt.js";
-import { heldUntil } from "./crashes.js";
+import { crashBackoffUntil } from "./crashes.js";
 import type { Draft, Situation } from "./draft.js";
-import { fullFeed, laggard } from "./chains/feed.js";
+import { followerBlockingFeed, laggingFollower } from "./chains/feed.js";
 import { endRun } from "./history.js";
 import { nextInInbox, takeRunAfter } from "./chains/inbox.js";
 import { dayOf } from "./invocation.js";
 import { slowListeners } from "./outbox.js";
 import { isRepeat, keepsPlaceUntil } from "./outcome.js";
-import { drafted, isExtra, listFailures } from "./repairs.js";
-import { takeRunOf } from "./requests.js";
+import { draftedJob, isManualTime, listFailures } from "./repairs.js";
+import { takeRunOf } from "./requests/runs.js";
 import { dueOccurrence, takeOccurrence, type Occurrence } from "./schedule.js";
+import { hasCome, wakeAt } from "./wake.js";
 
 type NewRun = { occurrence: Occurrence } | { request: TakenRequest } | { follows: HandedOutcome };
 
-/** `dueSince` is its place in the line for its concurrency group. */
+/** `dueSince` orders the start in the limiter's queue. */
 export type Start = { dueSince: number } & (NewRun | { again: Run });
 
 /** What is due to start, if no attempt is going. */
@@ -35,20 +36,20 @@ export function dueStart(situation: Situation): Start | undefined {
   const scheduled = isOpenToOccurrence(situation) ? dueOnSchedule(situation) : undefined;
   if (run && !scheduled) return dueAgain(situation, run);
 
-  // A person may try a crashing job again at once, but a backfill would only keep crashing.
-  const mayCrash = (start: Start): boolean => "request" in start && start.request.action !== "Backfill";
+  // During a crash backoff a person may still try the job at once, but a backfill would only keep crashing.
+  const ignoresCrashBackoff = (start: Start): boolean => "request" in start && start.request.action !== "Backfill";
   const requested = requestedStarts(situation).find(
-    (each) => !waitsFor(situation, each) && (mayCrash(each) || !isHeldBack(situation)),
+    (each) => !waitsFor(situation, each) && (ignoresCrashBackoff(each) || !isInCrashBackoff(situation)),
   );
   if (!requested || (scheduled && !goesBeforeOccurrence(requested, status.lastRun))) return scheduled;
-  // Each run of a backfill joins the line anew, so that a long one cannot keep its group to itself.
-  return { ...requested, dueSince: Math.max(requested.dueSince, Date.parse(status.lastRun?.finishedAt ?? "") || 0) };
+  // Each run of a backfill goes to the back of the queue, so that a long backfill cannot starve its group.
+  return { ...requested, dueSince: Math.max(requested.dueSince, optionalTime(status.lastRun?.finishedAt) ?? 0) };
 }
 
-/** Who has yet to take the runs that have ended, where that keeps the job from making more. */
-export function awaitedTaker(situation: Situation): string | undefined {
+/** The follower or listener that must catch up on ended runs before the job may start another. */
+export function awaitedConsumer(situation: Situation): string | undefined {
   const requested = openRun(situation.status) ? [] : requestedStarts(situation);
-  return fullFeed(situation) ?? requested.map((each) => waitsFor(situation, each)).find(Boolean);
+  return followerBlockingFeed(situation) ?? requested.map((each) => waitsFor(situation, each)).find(Boolean);
 }
 
 function dueOnSchedule(situation: Situation): Start | undefined {
@@ -58,7 +59,7 @@ function dueOnSchedule(situation: Situation): Start | undefined {
   return occurrence && { occurrence, dueSince: occurrence.dueSince };
 }
 
-/** The job's own requests, and what follows the upstream job's, in the order in which they came. */
+/** The job's own requests, and the next run that follows a requested upstream run, oldest first. */
 function requestedStarts(situation: Situation): Start[] {
   const own = openRequests(situation.status).map((request): Start => ({
     request,
@@ -70,37 +71,38 @@ function requestedStarts(situation: Situation): Start[] {
   return own.toSpliced(own.findLastIndex((each) => each.dueSince <= dueSince) + 1, 0, { follows, dueSince });
 }
 
-/** One of many runs, which can wait. */
+/** Whether the start is one of many, such as a backfill's, and so can wait for a slow follower or listener. */
 function isSeries(start: Start): boolean {
   return !("request" in start) || start.request.action === "Backfill" || start.request.through !== undefined;
 }
 
+/** The follower or listener that this requested start has to wait for, if any. */
 function waitsFor(situation: Situation, start: Start): string | undefined {
-  const isHandedOn = !("request" in start && start.request.alone);
-  const full = isHandedOn ? fullFeed(situation) : undefined;
+  const isForFollowers = !("request" in start && start.request.alone);
+  const full = isForFollowers ? followerBlockingFeed(situation) : undefined;
   if (full || !isSeries(start)) return full;
-  return slowListeners(situation.status) ?? (isHandedOn ? laggard(situation) : undefined);
+  return slowListeners(situation.status) ?? (isForFollowers ? laggingFollower(situation) : undefined);
 }
 
 /** Whether an occurrence that is due could start now: the job is free, or its open run would give way. */
 export function isOpenToOccurrence(situation: Situation): boolean {
-  const { status, settings, facts } = situation;
-  if (status.attempt || isHeldBack(situation) || fullFeed(situation)) return false;
+  const { status, settings } = situation;
+  if (status.attempt || isInCrashBackoff(situation) || followerBlockingFeed(situation)) return false;
   const run = openRun(status);
   if (!run) return true;
   if (settings.catchUp === "All" || isRepeat(run)) return false;
-  return run.status === "Deferred" ? facts.now > keepsPlaceUntil(run) : run.trigger === "Schedule";
+  return run.status === "Deferred" ? hasCome(situation, keepsPlaceUntil(run) + 1) : run.trigger === "Schedule";
 }
 
 export function claimStart(draft: Draft, start: Start): void {
   if ("again" in start) return claimAgain(draft, start.again);
-  giveWay(draft);
+  failOpenRun(draft);
   const run = takeRun(draft, start);
-  if (isExtra(run.scheduledAt)) listFailures(draft);
+  if (isManualTime(run.scheduledAt)) listFailures(draft);
   draft.status.history = runsOf(draft.status);
   // The first job's schedule says which day an occurrence is for, where daylight saving has moved it past midnight.
   const { status, facts } = draft;
-  const day = (status.feed ?? facts.upstream) && dayOf(facts.upstream?.first ?? drafted(draft), run);
+  const day = (status.feed ?? facts.upstream) && dayOf(facts.upstream?.first ?? draftedJob(draft), run);
   claimAttempt(draft, { ...run, ...day, attempts: 1, startedAt: formatInstant(facts.now) });
 }
 
@@ -109,14 +111,15 @@ function takeRun(draft: Draft, start: NewRun): Omit<Run, "status"> {
   return "follows" in start ? takeRunAfter(draft, start.follows) : runOfOccurrence(draft, start.occurrence);
 }
 
-function isHeldBack(situation: Situation): boolean {
-  return situation.facts.now < heldUntil(situation);
+function isInCrashBackoff(situation: Situation): boolean {
+  return !hasCome(situation, crashBackoffUntil(situation));
 }
 
-function dueAgain({ facts }: Situation, run: Run): Start | undefined {
+function dueAgain(situation: Situation, run: Run): Start | undefined {
   const nextAttemptAt = Date.parse(run.nextAttemptAt ?? run.scheduledAt);
-  if (nextAttemptAt > facts.dueBy) return undefined;
-  // A run that a deploy cut short has stood in line once already.
+  wakeAt(situation, nextAttemptAt);
+  if (nextAttemptAt > situation.facts.dueBy) return undefined;
+  // A run that a deploy cut short has queued once already, so it keeps its original place.
   return { again: run, dueSince: isRepeat(run) ? Date.parse(run.scheduledAt) : nextAttemptAt };
 }
 
@@ -128,13 +131,14 @@ function goesBeforeOccurrence(requested: Start, lastRun: Run | undefined): boole
 
 function claimAgain(draft: Draft, run: Run): void {
   const attempts = (run.attempts ?? 0) + (run.status === "Deferred" || isRepeat(run) ? 0 : 1);
-  // The occurrence of a run that an earlier leader began fell due before this one led, which is what catchUp means.
+  // A run that an earlier leader began fell due before this replica led, so it counts as catching up.
   const isInherited =
     run.trigger === "Schedule" && Date.parse(run.startedAt ?? run.scheduledAt) < (draft.facts.leadingSince ?? 0);
   claimAttempt(draft, { ...run, attempts, catchUp: run.catchUp === true || isInherited });
 }
 
-function giveWay(draft: Draft): void {
+/** Ends a run that still waits to go again, because a new run takes its place. */
+function failOpenRun(draft: Draft): void {
   const run = openRun(draft.status);
   const expired = { reason: "DeferredTooLong", error: "Still deferred after 24h, when the next occurrence was due." };
   if (run) endRun(draft, { ...run, status: "Failed", ...(run.status === "Deferred" && expired) });

@@ -1,4 +1,4 @@
-// The parts of status that are for people. Rules read only since when a condition has held.
+// The parts of status that are for people: conditions, the error line and the next run's time.
 import { isDeepStrictEqual } from "node:util";
 import { statusLine } from "../lib/error-text.js";
 import { describeUnrepaired } from "../api/failures.js";
@@ -7,20 +7,21 @@ import { deadlineOf, EXPLAIN_AFTER_MS, goneAt, phaseOf, type Phase } from "../ap
 import { findCondition, openRun, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
 import { describeGroup, type Problem } from "../api/settings.js";
 import { displayTiming } from "../api/timing.js";
-import { formatInstant } from "../schedule/instant.js";
-import { crashesAtFault, heldUntil } from "./crashes.js";
+import { formatInstant, optionalTime } from "../schedule/instant.js";
+import { blamedCrashes, crashBackoffUntil } from "./crashes.js";
 import { cronJobRemarks } from "./jobs/cron-job.js";
 import { setCondition, type Draft, type Situation } from "./draft.js";
 import { HOW_TO_MEND_A_HANG } from "./facts.js";
 import { trimHistory } from "./history.js";
 import { nextInInbox } from "./chains/inbox.js";
-import { drafted } from "./repairs.js";
+import { draftedJob } from "./repairs.js";
 import { hasNoOccurrenceLeft, nextDueAt } from "./schedule.js";
-import { awaitedTaker } from "./start.js";
+import { awaitedConsumer } from "./start.js";
+import { hasCome } from "./wake.js";
 
 const FORCE = "If it is surely gone, cancel --force frees the job now.";
 
-/** The leader's verdict on the spec, and what comes next. `isDue`: something would start if nothing held it. */
+/** Sets the conditions and `nextRunAt`. `isDue` says that something would start if nothing held it back. */
 export function presentSpec(draft: Draft, problem: Problem | undefined, isDue: boolean): void {
   const { status, settings } = draft;
   status.observedGeneration = draft.job.metadata.generation;
@@ -35,11 +36,11 @@ export function presentSpec(draft: Draft, problem: Problem | undefined, isDue: b
     setCondition(draft, "Completed", true, { reason: "NoOccurrenceLeft", message: "The job has no occurrence left." });
   else status.conditions = status.conditions?.filter(({ type }) => type !== "Completed");
   const following = nextInInbox(draft, "scheduled");
-  const dueAt = problem ? undefined : following ? Date.parse(following.endedAt) : nextDueAt(draft);
-  status.nextRunAt = dueAt === undefined ? undefined : formatInstant(Math.max(dueAt, heldUntil(draft)));
+  const dueAt = problem ? undefined : (optionalTime(following?.endedAt) ?? nextDueAt(draft));
+  status.nextRunAt = dueAt === undefined ? undefined : formatInstant(Math.max(dueAt, crashBackoffUntil(draft)));
 }
 
-/** What any replica keeps right when it writes. */
+/** Trims the history and sets the error line. Any replica that writes does this, leader or not. */
 export function presentRuns(draft: Draft): void {
   const { status, settings } = draft;
   const history = trimHistory(status.history ?? [], settings.historyLimit);
@@ -48,7 +49,7 @@ export function presentRuns(draft: Draft): void {
   const newest = newestRun(status);
   const isPassed = (newest?.status === "Missed" || newest?.reason === "Upstream") && !openRun(status);
   const passed = isPassed ? statusLine(`${newest.status}: ${newest.error}`) : undefined;
-  const owed = (status.unrepaired ?? status.olderUnrepaired) ? describeUnrepaired(drafted(draft)) : undefined;
+  const owed = (status.unrepaired ?? status.olderUnrepaired) ? describeUnrepaired(draftedJob(draft)) : undefined;
   const isHeld = ready?.status === "False" || ready?.reason === "Waiting";
   status.error = isHeld
     ? ready.message
@@ -56,7 +57,7 @@ export function presentRuns(draft: Draft): void {
   status.notRun = status.lastRun ? undefined : newest?.status;
 }
 
-/** The stored status, which says that the next was refused. Undefined if it says so already. */
+/** The stored status, changed only to say that the API server refused the next one. Undefined if it says so already. */
 export function withRefusal(
   job: ScheduledJob,
   { notice }: ScheduledJobStatus,
@@ -73,20 +74,19 @@ export function withRefusal(
   return status;
 }
 
-/** From then on, status says so if the attempt's runner cannot be seen. A handover alone hides one for a while. */
-export function explainUnseenAt({ facts }: Situation, { attempt }: Phase): number {
+/** When status starts to say that the attempt's runner cannot be seen. A change of leader alone hides it for a while. */
+function explainUnseenAt({ facts }: Situation, { attempt }: Phase): number {
   return Math.max(Date.parse(attempt.startedAt), facts.leadingSince ?? 0) + EXPLAIN_AFTER_MS;
 }
 
 function readyBecause(situation: Situation, isDue: boolean): { reason: string; message: string } {
   const { crashes } = situation.status;
-  const phase = phaseOf(situation.status);
-  const holdup = phase ? attemptHoldup(situation, phase) : isDue ? startHoldup(situation) : takerHoldup(situation);
+  const holdup = holdupOf(situation, isDue);
   if (holdup) return { reason: "Waiting", message: statusLine(holdup) };
   if (situation.settings.suspend) {
     return { reason: "Suspended", message: "No occurrence starts until suspend is cleared." };
   }
-  if (crashes && crashesAtFault(crashes) > 0) {
+  if (crashes && blamedCrashes(crashes) > 0) {
     const { count, holdUntil, hung } = crashes;
     const message = hung
       ? `The handler ignored its signal, and its process had to be ended, so the next attempt waits until ${holdUntil}. ${HOW_TO_MEND_A_HANG}`
@@ -96,9 +96,13 @@ function readyBecause(situation: Situation, isDue: boolean): { reason: string; m
   return { reason: "Scheduled", message: ["The job is valid and scheduled.", ...cronJobRemarks(situation)].join(" ") };
 }
 
-function takerHoldup(situation: Situation): string | undefined {
-  const taker = awaitedTaker(situation);
-  return taker && `Waiting for ${taker} to take the runs that have ended, before more are made.`;
+/** What the job is waiting for, as a message. */
+function holdupOf(situation: Situation, isDue: boolean): string | undefined {
+  const phase = phaseOf(situation.status);
+  if (phase) return attemptHoldup(situation, phase);
+  if (isDue) return startHoldup(situation);
+  const consumer = awaitedConsumer(situation);
+  return consumer && `Waiting for ${consumer} to take the runs that have ended, before more are made.`;
 }
 
 function startHoldup({ job, status, settings, facts }: Situation): string | undefined {
@@ -112,24 +116,26 @@ function startHoldup({ job, status, settings, facts }: Situation): string | unde
     : `Waiting its turn: ${describeGroup(job)} is at this job's concurrency limit of ${settings.concurrencyLimit}.`;
 }
 
-/** Why an attempt that should be over still holds the job. Before it has started, the run's own error says why. */
+/** Why an attempt that should be over still blocks the job. Until its Pod starts, the run's own error says why. */
 function attemptHoldup(situation: Situation, phase: Phase): string | undefined {
-  const { observation, now } = situation.facts;
-  if (!observation || phase.name === "creating" || phase.name === "starting") return undefined;
+  const { observation } = situation.facts;
+  if (!observation) return undefined;
+  const isTimeToExplain = hasCome(situation, explainUnseenAt(situation, phase));
+  if (phase.name === "creating" || phase.name === "starting") return undefined;
   const { report, callError } = observation;
   const runner = phase.attempt.process?.name ?? `the Job ${phase.run.batchJob}`;
   if (phase.attempt.hungAt) return `${phase.run.error} The job waits for ${runner} to finish its other runs and exit.`;
-  const isOverdue = deadlineOf(phase, situation.settings) <= now;
+  const isOverdue = hasCome(situation, deadlineOf(phase, situation.settings));
   if (isOverdue && phase.name === "stopping") {
     return `Waiting for ${runner} to stop${callError ? `: ${callError}` : ""}. ${FORCE}`;
   }
-  if (now < explainUnseenAt(situation, phase)) return undefined;
+  if (!isTimeToExplain) return undefined;
   if (callError) return `Waiting for news of ${runner}: ${callError}`;
   if (report.state === "pending" && report.cause) return `Waiting for ${runner}: ${report.cause}`;
   if ("seenAlive" in report && !report.seenAlive) {
     return `Waiting for ${runner}, which cannot be seen alive, until ${formatInstant(goneAt(phase.attempt))}. ${FORCE}`;
   }
-  // A runner that can still write shows its own trouble.
+  // A runner that is not blocked would have written its timeout to the run's error.
   if (isOverdue && !phase.run.error) return `Waiting for ${runner}, which is past the timeout but may be blocked.`;
   return undefined;
 }

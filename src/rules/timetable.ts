@@ -1,3 +1,4 @@
+// Turns a stored cursor or backlog entry into a timetable, which answers the rules' questions about occurrences.
 import type { Cursor, Owed, ScheduledJob } from "../api/scheduled-job.js";
 import { storedCadence, unlessUnknown } from "../api/timing.js";
 import { jitterDelay, within, type Cadence, type Span, type TimeRange } from "../schedule/cadence.js";
@@ -11,9 +12,9 @@ export interface Timetable {
   /** The first occurrence that has neither started nor been recorded. Infinity if none is left. */
   next: number;
   dueAt(occurrence: number): number;
-  /** That one and those after it, as far as they are due by `time`. */
+  /** The occurrences from `next` on that are due by `time`. */
   dueBy(time: number): Span | undefined;
-  /** The first that comes after those, however many they are. */
+  /** The first occurrence that is not yet due at `time`. Quick, however many are due. */
   notDueBy(time: number): number;
   /** The first occurrence later than `after` that is not excluded. */
   nextIncluded(after: number): number;
@@ -21,7 +22,7 @@ export interface Timetable {
 }
 
 export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number): Timetable | undefined {
-  // What an earlier schedule excluded does not bind a one-off.
+  // The cursor may still hold an earlier schedule's `endAt` and exclusions, which do not apply to a one-off.
   const bounds: Partial<Cursor> = cursor.at ? {} : cursor;
   // The end is applied afterwards, so that it does not change the last occurrence's jitter.
   const cadence = storedCadence(job, { ...cursor, endAt: undefined }, cursor.lastOccurrence);
@@ -84,7 +85,7 @@ export function exclusionsOf(
   return [...(unlessUnknown(() => parseExclusions(except, timezone, cadence)) ?? []), ...lifted];
 }
 
-/** That of the schedule which the job follows, past and future. */
+/** The cadence of the schedule in the cursor, past and future, without its `endAt`. */
 export function cursorCadence(job: ScheduledJob): Cadence | undefined {
   const { cursor } = job.status;
   return cursor && storedCadence(job, { ...cursor, endAt: undefined }, cursor.lastOccurrence);

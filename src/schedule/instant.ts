@@ -14,6 +14,11 @@ export function formatInstant(ms: number): string {
   return new Date(ms).toISOString().replace(".000Z", "Z");
 }
 
+/** Reads a stored time that may be absent. The caller says what absence means, with `??`. */
+export function optionalTime(stored: string | undefined): number | undefined {
+  return stored === undefined ? undefined : Date.parse(stored);
+}
+
 /**
  * Reads ISO 8601. A date, or a time with no offset, is read in `timezone` and refused without one. With a `cadence`,
  * a date is the day as that schedule names it.

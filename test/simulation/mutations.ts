@@ -52,7 +52,7 @@ export const MUTATIONS = {
   },
   "earlier-line": {
     faults: ["graceful stop"],
-    edits: [["rules/schedule.ts", "inEarlierLineSince(situation, dueAt) ??", ""]],
+    edits: [["rules/schedule.ts", "queuedUnderEarlierLeaderSince(situation, dueAt) ??", ""]],
   },
   "maker-first": {
     faults: ["graceful stop"],

@@ -6,7 +6,9 @@ import type { Draft, Situation } from "../draft.js";
 import { dayOf } from "../invocation.js";
 
 const MAX_UNTAKEN = 100;
-/** How far requested runs may get ahead of a follower. Few, so that tonight's run is not stuck behind a backfill. */
+/**
+ * How many requested runs a follower may fall behind. Kept small, so that tonight's run is not stuck behind a backfill.
+ */
 const MAX_LEAD = 10;
 const MAX_CAUSE_BYTES = 240;
 
@@ -18,28 +20,30 @@ const ENDED_AS: Partial<Record<Run["status"], string>> = {
 };
 
 /**
- * Once open, a feed stays open: a replica that has yet to see a new follower could not know that it is still needed.
- * Its version tells it from, and orders it after, the feed of any earlier job of this name.
+ * Opens the feed when the job gets a follower. A feed is never closed, because a replica that has not yet seen a new
+ * follower would close it too soon. Its version is greater than that of any predecessor's feed.
  */
 export function openFeed({ job, status, facts }: Draft): void {
   if (facts.followers?.jobs.length && isInitialised({ ...job, status }))
     status.feed ??= { version: job.metadata.resourceVersion, count: 0 };
 }
 
-/** With every write: takes out what all have taken, and puts in the runs that this write ends. */
+/**
+ * Called for every write. Removes the outcomes that every follower has taken, and adds the runs that this write ends.
+ */
 export function updateFeed(draft: Draft): void {
   openFeed(draft);
   const { feed } = draft.status;
   if (!feed) return;
-  const added = handedOn(draft).map((run, index) => outcomeOf(draft, run, feed.count + index + 1));
+  const added = runsForFollowers(draft).map((run, index) => outcomeOf(draft, run, feed.count + index + 1));
   const outcomes = [...stillNeeded(draft), ...added];
   draft.status.feed = { ...feed, count: feed.count + added.length, outcomes: outcomes[0] && outcomes };
 }
 
-/** Set while the job must add no outcome that it can put off. It says for whom the job waits. */
-export function fullFeed(situation: Situation | Draft): string | undefined {
+/** If the feed is full, names the follower to wait for. Meanwhile the job puts off whatever would add an outcome. */
+export function followerBlockingFeed(situation: Situation | Draft): string | undefined {
   const { status, facts } = situation;
-  const added = status.feed && "changes" in situation ? handedOn(situation).length : 0;
+  const added = status.feed && "changes" in situation ? runsForFollowers(situation).length : 0;
   if ((status.feed?.outcomes?.length ?? 0) + added < MAX_UNTAKEN) return undefined;
   const needed = stillNeeded(situation);
   if (needed.length + added < MAX_UNTAKEN) return undefined;
@@ -48,7 +52,7 @@ export function fullFeed(situation: Situation | Draft): string | undefined {
 }
 
 /** The follower that a backfill, or a replay of many failures, has to wait for. */
-export function laggard(situation: Situation): string | undefined {
+export function laggingFollower(situation: Situation): string | undefined {
   const outcomes = situation.status.feed?.outcomes ?? [];
   const lagOf = (follower: ScheduledJob): number => {
     const { inbox = [], cursor } = follower.status;
@@ -56,11 +60,14 @@ export function laggard(situation: Situation): string | undefined {
     const waiting = cursor?.paused ? [] : inbox.filter(({ trigger }) => trigger !== "Schedule");
     return waiting.length + outcomes.filter(({ number }) => number > taken).length;
   };
-  const added = "changes" in situation ? handedOn(situation as Draft).length : 0;
+  const added = "changes" in situation ? runsForFollowers(situation as Draft).length : 0;
   return situation.facts.followers?.jobs.find((each) => lagOf(each) + added >= MAX_LEAD)?.metadata.name;
 }
 
-/** An outcome that the watch has yet to show may be owed to a follower that it has yet to show. */
+/**
+ * The outcomes that some follower has not taken. An outcome also stays until the watch has shown it, because a lagging
+ * watch may be hiding a new follower too.
+ */
 function stillNeeded(situation: Situation): HandedOutcome[] {
   const { jobs = [], watchedThrough = 0 } = situation.facts.followers ?? {};
   const takenByAll = jobs.reduce((least, each) => Math.min(least, takenBy(each, situation)), watchedThrough);
@@ -73,7 +80,7 @@ function takenBy(follower: ScheduledJob, { job, status }: Situation): number {
   return isOnThisFeed && isInitialised(follower) ? upstream.taken : 0;
 }
 
-function handedOn({ changes }: Draft): Run[] {
+function runsForFollowers({ changes }: Draft): Run[] {
   return changes.filter((run) => hasEnded(run) && !run.alone);
 }
 
@@ -83,7 +90,14 @@ function outcomeOf({ job, status }: Draft, run: Run, number: number): HandedOutc
   const ownCause = `${job.metadata.name} ${ENDED_AS[run.status]}${why ? `: ${why}` : "."}`;
   const cause = run.reason === "Upstream" ? run.error : statusLine(ownCause, MAX_CAUSE_BYTES);
   return {
-    ...{ number, runId: id, trigger, scheduledAt, through, count, ...requesterOf(run), endedAt: finishedAt! },
+    number,
+    runId: id,
+    trigger,
+    scheduledAt,
+    through,
+    count,
+    ...requesterOf(run),
+    endedAt: finishedAt!,
     ...dayOf({ ...job, status }, run),
     catchUp: catchUp || undefined,
     cause: run.status === "Succeeded" ? undefined : cause,

@@ -4,10 +4,11 @@ import { requesterOf } from "../../api/request.js";
 import { runsOf, type HandedOutcome, type Run, type UpstreamPosition } from "../../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../../api/settings.js";
 import { excludedUntil, parseExclusions } from "../../schedule/exclusions.js";
+import { optionalTime } from "../../schedule/instant.js";
 import type { Draft, Situation } from "../draft.js";
-import { fullFeed } from "./feed.js";
+import { followerBlockingFeed } from "./feed.js";
 import { recordRange, type NotRunReason } from "../history.js";
-import { requestedRunId } from "../requests.js";
+import { requestedRunId } from "../requests/runs.js";
 import { lateness, readyAt } from "../schedule.js";
 
 const MAX_WAITING = 100;
@@ -23,13 +24,16 @@ export function takeOutcomes(draft: Draft): void {
   let { taken } = position;
   for (const outcome of facts.upstream?.feed?.outcomes ?? []) {
     if (outcome.number <= taken) continue;
-    if (fullFeed(draft) || !take(draft, outcome)) break;
+    if (followerBlockingFeed(draft) || !take(draft, outcome)) break;
     taken = outcome.number;
   }
   status.upstream = { ...position, taken };
 }
 
-/** Undefined while the feed that this replica sees is older than the one that the job is on. */
+/**
+ * The job's position in the upstream feed. Undefined while this replica sees an older feed than the one in that
+ * position.
+ */
 function positionIn({ status, facts }: Situation): UpstreamPosition | undefined {
   const position = facts.upstream && status.upstream;
   const version = facts.upstream?.feed?.version;
@@ -37,14 +41,14 @@ function positionIn({ status, facts }: Situation): UpstreamPosition | undefined 
   return BigInt(version ?? 0) > BigInt(position.feed ?? 0) ? { ...position, feed: version, taken: 0 } : undefined;
 }
 
-/** Says whether there was room for it. */
+/** Puts the outcome in the inbox, or records why no run follows it. Returns false if the inbox is full. */
 function take(draft: Draft, outcome: HandedOutcome): boolean {
   const { status } = draft;
   const { inbox = [] } = status;
   if (isOutOfBounds(draft, outcome)) return true;
-  if (status.cursor?.paused === "Suspended") pass(draft, [outcome], "Suspended");
-  else if (outcome.cause !== undefined) pass(draft, [outcome], "Upstream");
-  else if (isOnRecord(draft, outcome)) pass(draft, [outcome], "AlreadyRan");
+  if (status.cursor?.paused === "Suspended") recordNotFollowed(draft, [outcome], "Suspended");
+  else if (outcome.cause !== undefined) recordNotFollowed(draft, [outcome], "Upstream");
+  else if (isOnRecord(draft, outcome)) recordNotFollowed(draft, [outcome], "AlreadyRan");
   else if (inbox.length >= MAX_WAITING) return false;
   else status.inbox = [...inbox, outcome];
   return true;
@@ -52,9 +56,9 @@ function take(draft: Draft, outcome: HandedOutcome): boolean {
 
 function isOutOfBounds({ settings }: Situation, { scheduledAt, through = scheduledAt }: HandedOutcome): boolean {
   const { timing, bounds } = settings;
-  return (
-    Date.parse(through) < Date.parse(timing.startAt ?? "") || Date.parse(scheduledAt) > Date.parse(bounds.endAt ?? "")
-  );
+  const startAt = optionalTime(timing.startAt) ?? -Infinity;
+  const endAt = optionalTime(bounds.endAt) ?? Infinity;
+  return Date.parse(through) < startAt || Date.parse(scheduledAt) > endAt;
 }
 
 /** After an edit of `after`, or from a job that was created again, the same occurrence can come a second time. */
@@ -64,7 +68,7 @@ function isOnRecord({ status }: Situation, outcome: HandedOutcome): boolean {
   return isScheduled(outcome) && [...runsOf(status), ...(status.inbox ?? [])].some(isSame);
 }
 
-/** Holds what waits to the spec as it now is. */
+/** Drops the outcomes in the inbox that the present spec excludes, suspends or supersedes. */
 export function trimInbox(draft: Draft): void {
   const { status, settings } = draft;
   if (!status.inbox || settings.problem?.reason === "InvalidSchedule") return;
@@ -75,10 +79,10 @@ export function trimInbox(draft: Draft): void {
   if (settings.suspend) return dropFromInbox(draft, "Suspended", isScheduled);
   const superseded = status.inbox?.filter(isScheduled).slice(0, -1) ?? [];
   remove(draft, superseded);
-  pass(draft, superseded, "Superseded");
+  recordNotFollowed(draft, superseded, "Superseded");
 }
 
-/** Lateness counts from the end of the upstream run. */
+/** Drops the outcomes whose runs are too late to start, counting from the end of the upstream run. */
 export function dropLateOutcomes(draft: Draft): void {
   if (!draft.status.inbox || draft.status.cursor?.paused) return;
   for (const reason of ["StartingDeadline", "TooLate"] as const)
@@ -88,10 +92,10 @@ export function dropLateOutcomes(draft: Draft): void {
 export function dropFromInbox(draft: Draft, reason: NotRunReason, isDropped: (each: HandedOutcome) => boolean): void {
   const dropped = draft.status.inbox?.filter(isDropped) ?? [];
   remove(draft, dropped);
-  for (const outcome of dropped) pass(draft, [outcome], reason);
+  for (const outcome of dropped) recordNotFollowed(draft, [outcome], reason);
 }
 
-/** What is first in line, of the occurrences or of the requested runs. */
+/** The oldest outcome in the inbox of a scheduled run, or of a requested one. */
 export function nextInInbox({ status }: Situation, kind: "scheduled" | "requested"): HandedOutcome | undefined {
   return status.cursor?.paused ? undefined : status.inbox?.find((each) => isScheduled(each) === (kind === "scheduled"));
 }
@@ -104,7 +108,12 @@ export function takeRunAfter(draft: Draft, outcome: HandedOutcome): Omit<Run, "s
   remove(draft, [outcome]);
   return {
     id: isScheduled(outcome) ? occurrenceId(draft.job, time) : requestedRunId(draft, time, trigger),
-    ...{ trigger, scheduledAt, date, timezone, ...requesterOf(outcome), follows: runId },
+    trigger,
+    scheduledAt,
+    date,
+    timezone,
+    ...requesterOf(outcome),
+    follows: runId,
     catchUp: isScheduled(outcome) && isLate,
   };
 }
@@ -115,8 +124,8 @@ function remove({ status }: Draft, outcomes: HandedOutcome[]): void {
   status.inbox = rest?.length ? rest : undefined;
 }
 
-/** Records, as one stretch, that no run follows these outcomes. */
-function pass(draft: Draft, outcomes: HandedOutcome[], reason: NotRunReason): void {
+/** Records, as one range, that no run follows these outcomes. */
+function recordNotFollowed(draft: Draft, outcomes: HandedOutcome[], reason: NotRunReason): void {
   const [first, last] = [outcomes[0], outcomes.at(-1)];
   if (!first || !last) return;
   const span = {
@@ -126,16 +135,22 @@ function pass(draft: Draft, outcomes: HandedOutcome[], reason: NotRunReason): vo
   };
   const { trigger, number, runId, date, timezone } = first;
   const [newest] = runsOf(draft.status);
-  // Each skip for an upstream cause keeps its own record, which a repair can then mark.
+  // Each skip for an upstream failure keeps its own entry, so that a repair can mark it.
   const isAlike = reason !== "Upstream" && isScheduled(first) && newest?.trigger === "Schedule";
   const isBetween = ({ scheduledAt }: HandedOutcome): boolean =>
-    Date.parse(newest?.scheduledAt ?? "") < Date.parse(scheduledAt) && Date.parse(scheduledAt) < span.first;
+    newest !== undefined &&
+    Date.parse(newest.scheduledAt) < Date.parse(scheduledAt) &&
+    Date.parse(scheduledAt) < span.first;
   const joins = isAlike && !draft.status.inbox?.some(isBetween);
   recordRange(draft, span, reason, joins ? newest.through : undefined, {
     ...(!isScheduled(first) && {
       id: `${occurrenceId(draft.job, span.first)}-${trigger.toLowerCase()}-after-${number}`,
     }),
     ...(reason === "Upstream" && { error: first.cause }),
-    ...{ trigger, ...requesterOf(first), date, timezone, follows: runId },
+    trigger,
+    ...requesterOf(first),
+    date,
+    timezone,
+    follows: runId,
   });
 }

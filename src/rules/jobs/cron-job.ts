@@ -8,6 +8,7 @@ import { cursorTimetable, moveCursor, recordNotRun } from "../cursor.js";
 import type { Draft, Situation } from "../draft.js";
 import type { CronJobTimes, Facts } from "../facts.js";
 import { nextDueAt } from "../schedule.js";
+import { hasCome } from "../wake.js";
 
 export const HANDOVER_SETTLES_MS = 6 * SECOND;
 
@@ -17,14 +18,19 @@ export function handoverProblem({ cronJob, specCheck }: Facts): Problem | undefi
     : undefined;
 }
 
-/** The CronJob's controller may have been about to start a Job when it was suspended, and that Job must show first. */
-export function handoverSettlesAt({ status, facts }: Situation): number {
-  if (!facts.cronJob) return -Infinity;
+/**
+ * Whether the job became ready too recently to start a run. The CronJob controller may have been about to create a
+ * Job when the CronJob was suspended, and that Job needs time to show on the watch.
+ */
+export function isHandoverSettling(situation: Situation): boolean {
+  const { status, facts } = situation;
+  if (!facts.cronJob) return false;
   const ready = findCondition(status, "Ready");
-  return (ready?.status === "True" ? Date.parse(ready.lastTransitionTime) : facts.now) + HANDOVER_SETTLES_MS;
+  const readySince = ready?.status === "True" ? Date.parse(ready.lastTransitionTime) : facts.now;
+  return !hasCome(situation, readySince + HANDOVER_SETTLES_MS);
 }
 
-/** Occurrences up to the last that the job's CronJob started are that one's own, and an interval goes on from it. */
+/** Skips the occurrences up to the last one that the CronJob itself started. An interval then counts from that one. */
 export function skipCronJobRuns(draft: Draft): void {
   const { job, status, facts } = draft;
   const through = facts.cronJob?.through;
@@ -40,7 +46,10 @@ export function skipCronJobRuns(draft: Draft): void {
   }
 }
 
-/** A CronJob's Pod waits for ever. So under `follow`, one that cannot start is given up only for another that may. */
+/**
+ * The earliest time to give up on a Pod that cannot start. A CronJob would wait for ever, so under `job.follow` the Pod
+ * is given up only when another run or an edited template can take its place.
+ */
 export function givesUpPodAt(situation: Situation): number {
   const { status, settings, facts } = situation;
   if (!settings.followed || status.attempt?.template !== settings.followed.template || status.inbox) return -Infinity;
@@ -50,7 +59,7 @@ export function givesUpPodAt(situation: Situation): number {
 
 /** What the CronJob's status would say, had it made these runs itself. */
 export function cronJobTimesOf({ lastRun, lastSuccess }: ScheduledJobStatus): CronJobTimes {
-  // A run that was refused its Job may be the CronJob's to make.
+  // `image` is set once the run has a Job. An occurrence that never got one is left for a resumed CronJob to run.
   const isOccurrence = lastRun?.trigger === "Schedule" && !lastRun.follows && lastRun.image !== undefined;
   const succeededAt = lastRun?.status === "Succeeded" ? lastRun.finishedAt : lastSuccess?.finishedAt;
   return {
@@ -59,15 +68,15 @@ export function cronJobTimesOf({ lastRun, lastSuccess }: ScheduledJobStatus): Cr
   };
 }
 
-/** Those of the times that are later than what the CronJob shows, if any is. */
+/** The times that are later than those in the CronJob's status. Undefined if none is. */
 export function laterTimes(times: CronJobTimes, shown: CronJobTimes = {}): CronJobTimes | undefined {
   const later = (Object.entries(times) as [keyof CronJobTimes, string | undefined][]).filter(
-    ([field, time = ""]) => Date.parse(time) > (Date.parse(shown[field] ?? "") || 0),
+    ([field, time]) => time !== undefined && Date.parse(time) > (shown[field] ? Date.parse(shown[field]) : 0),
   );
   return later.length > 0 ? Object.fromEntries(later) : undefined;
 }
 
-/** What the owner of the CronJob would want to know of a job that is ready. */
+/** Warnings about the CronJob, to add to the message of the Ready condition. */
 export function cronJobRemarks({ job, settings, facts }: Situation): string[] {
   const { followed, refusal } = facts.cronJob ?? {};
   const remarks = refusal ? [`The CronJob's status cannot be kept, so a resume may repeat a run: ${refusal}`] : [];

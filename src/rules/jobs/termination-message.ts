@@ -1,5 +1,6 @@
-// How an attempt's Pod tells the scheduler how far it got, and its outcome. That needs no API token, and the kubelet
-// reads it after an out-of-memory kill too. The handler could have written it, so nothing in it is trusted.
+// An attempt's Pod reports its outcome and its progress in its termination message. That needs no API token, and the
+// kubelet reads the message even after an out-of-memory kill. The handler could have written it, so nothing in it is
+// trusted.
 import { statusLine } from "../../lib/error-text.js";
 import { fitStack } from "../../lib/stack-top.js";
 import type { Progress } from "../../api/scheduled-job.js";
@@ -10,14 +11,14 @@ export const MAX_CHECKPOINT_BYTES = 1024;
 const MAX_PROGRESS_BYTES = 200;
 /** The kubelet shares 12 KiB among a Pod's containers, and cuts a message that is longer than its share. */
 const SAFE_MESSAGE_BYTES = 2048;
-/** The `msg` of the log line by which a Pod shows its progress and its checkpoint meanwhile. */
+/** The `msg` of the log line in which a running Pod reports its progress and its checkpoint. */
 export const PROGRESS_MESSAGE = "progress";
-/** The checkpoint has a name that no handler would give a field of its own line. */
+/** The checkpoint's field has an unusual name, so that a handler's own log line is not mistaken for a report. */
 const NOTES_FIELD = /"progress":\{|"podCheckpoint":\[/;
 
 type Fields = Record<string, unknown>;
 
-/** The checkpoint goes in as it is: escaped as text, it could double in size, and a message has at most 4 KiB. */
+/** The checkpoint is embedded as JSON. Escaped as a string it could double in size, and a message has at most 4 KiB. */
 export function encodeResult({ outcome, startedAt, endedAt, notes = {} }: Partial<Ended>): string {
   const checkpoint = encodeCheckpoint(notes.checkpoint);
   const encode = (stack: string | undefined): string =>
@@ -34,7 +35,7 @@ export function encodeResult({ outcome, startedAt, endedAt, notes = {} }: Partia
   return encode(lines.join("\n") || undefined);
 }
 
-/** `ended` is undefined for a Pod that died first. */
+/** `ended` is undefined if the Pod died before it wrote an outcome. */
 export function decodeResult(message: string | undefined): { ended?: Ended; notes?: Notes } {
   const { outcome: fields, startedAt, endedAt, checkpoint, progress } = parse(message);
   const outcome = toOutcome(Object(fields) as Fields);
@@ -45,7 +46,7 @@ export function decodeResult(message: string | undefined): { ended?: Ended; note
   };
 }
 
-/** The latest that a piece of a Pod's log has. */
+/** The latest progress and checkpoint in a piece of a Pod's log. */
 export function notesIn(log: string): Notes | undefined {
   const line = log
     .split("\n")
@@ -53,7 +54,7 @@ export function notesIn(log: string): Notes | undefined {
   return line === undefined ? undefined : toNotes(parse(line).podCheckpoint, parse(line).progress);
 }
 
-/** In a list, so that a checkpoint of null is one too. */
+/** Wraps the checkpoint in a list, so that a checkpoint of null differs from having none. */
 export function encodeCheckpoint(json: string | undefined): unknown[] | undefined {
   return json === undefined ? undefined : [JSON.parse(json)];
 }
@@ -66,7 +67,7 @@ function toNotes(checkpoint: unknown, progress: unknown): Notes {
   };
 }
 
-/** Fit for status, whatever it was given. */
+/** Turns any value into a progress that is valid in status. */
 export function toProgress(given: unknown): Progress {
   const { text, done, total } = Object(given) as Fields;
   const count = (value: unknown): number | undefined =>
@@ -80,7 +81,7 @@ export function toProgress(given: unknown): Progress {
 
 function parse(text: string | undefined): Fields {
   try {
-    return Object(JSON.parse(text ?? "")) as Fields;
+    return Object(JSON.parse(text ?? "{}")) as Fields;
   } catch {
     return {};
   }

@@ -1,4 +1,4 @@
-// A rule that depends on time must be in `wakeTime`, or a job would sleep through it.
+// A rule that depends on time must ask to be woken (src/rules/wake.ts), or a job would sleep through its deadline.
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { MemoryJobStore } from "../../../src/memory/job-store.js";
@@ -41,7 +41,7 @@ const steps = fc.record({
     { kind: "deferred", deferMs: 30_000 },
     { kind: "failed", reason: "HandlerError", error: "boom" },
     crash,
-    { ...crash, blameless: true, crowd: { handler: "./job.js", runs: 8 } },
+    { ...crash, blameless: true, contention: { handler: "./job.js", runs: 8 } },
   ),
   /** How far towards the wake time to look. */
   fractions: fc.array(fc.double({ min: 0, max: 1, noNaN: true }), { maxLength: 2 }),
