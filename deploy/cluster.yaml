@@ -80,11 +80,11 @@ spec:
                     - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
                 at:
-                  description: Runs once, then. One that is over a minute past when it is set is recorded Missed. An ISO date or time, read in the job's zone if it has no offset.
+                  description: Runs once, at this time. A time that is over a minute past when it is set is recorded Missed. An ISO date or time, read in the job's zone if it has no offset.
                   type: string
                   maxLength: 64
                 after:
-                  description: Another job of this namespace and scheduler. Each of its runs that succeeds is followed by one for the same day.
+                  description: Another job of this namespace and scheduler. Each time that job succeeds, this job runs for the same day.
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -92,11 +92,11 @@ spec:
                   description: With true, the job has no occurrences and runs only on request.
                   type: boolean
                 startAt:
-                  description: No occurrence is earlier. It is an interval's first. An ISO date or time, read in the job's zone if it has no offset.
+                  description: No occurrence is earlier than this. For an interval, it is the first occurrence. An ISO date or time, read in the job's zone if it has no offset.
                   type: string
                   maxLength: 64
                 endAt:
-                  description: No occurrence is later. A date takes in that whole day. An ISO date or time, read in the job's zone if it has no offset.
+                  description: No occurrence is later than this. A date includes that whole day. An ISO date or time, read in the job's zone if it has no offset.
                   type: string
                   maxLength: 64
                 except:
@@ -119,7 +119,7 @@ spec:
                     - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[0-9]'))
                       message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d
                 timezone:
-                  description: The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval has UTC, unless it is of whole days and names one.
+                  description: The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval uses UTC, unless it is in whole days and this field is set.
                   type: string
                   maxLength: 64
                 handler:
@@ -244,7 +244,7 @@ spec:
                   type: object
                   properties:
                     resources:
-                      description: Replaces the resources of the handler's container, or of a command's first.
+                      description: Replaces the resources of the handler's container, or of a command's first container.
                       type: object
                       properties:
                         requests:
@@ -278,7 +278,7 @@ spec:
                       description: "Runs the CronJob of this job's name, or the one in cronJob, and takes from it each setting that this spec leaves out: schedule, zone, deadlines and retries."
                       type: boolean
                     template:
-                      description: "One of the chart's jobTemplates, by name: for a handler, by default the chart's own; else one that sets a command."
+                      description: The name of one of the chart's jobTemplates. With a handler it defaults to the chart's own. Without a handler, the template must set a command.
                       type: string
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       maxLength: 63
@@ -294,7 +294,7 @@ spec:
                         - rule: type(self) != string || (self.matches('^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$') && self.matches('[1-9]'))
                           message: must be a number of seconds or a duration such as 90s, 5m, 1h30m or 1d, and at least 1s
                 scheduler:
-                  description: Which scheduler owns this job, where a namespace has several apps. One that serves many namespaces is cluster.NAMESPACE.
+                  description: Which scheduler owns this job, where a namespace has several apps. A scheduler that serves many namespaces is named cluster.NAMESPACE.
                   type: string
                   pattern: ^([a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?|cluster[.][a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
                   maxLength: 71
@@ -321,7 +321,7 @@ spec:
               type: object
               properties:
                 observedGeneration:
-                  description: The generation that the scheduler last judged; -1 until one has seen the job.
+                  description: The generation that the scheduler last checked; -1 until one has seen the job.
                   type: integer
                   default: -1
                 conditions:
@@ -373,10 +373,10 @@ spec:
                   description: "For display: why the job is not ready or what it waits for, else the error of lastRun, else a miss."
                   type: string
                 notRun:
-                  description: "For display, until there is a lastRun: Missed or Skipped, if the latest occurrence was."
+                  description: "For display, until there is a lastRun: whether the latest occurrence was Missed or Skipped."
                   type: string
                 lastSuccess:
-                  description: The greatest scheduledAt that succeeded.
+                  description: The successful run with the latest scheduledAt.
                   type: object
                   properties:
                     scheduledAt:
@@ -394,7 +394,7 @@ spec:
                     - scheduledAt
                     - finishedAt
                 lastRun:
-                  description: One run with all its attempts, or one stretch of occurrences that never started.
+                  description: One run with all its attempts, or one range of occurrences that never started.
                   type: object
                   properties:
                     id:
@@ -409,7 +409,7 @@ spec:
                         - Replay
                         - Backfill
                     scheduledAt:
-                      description: The occurrence; for a stretch, its first.
+                      description: The occurrence; for a range, its first.
                       type: string
                       format: date-time
                     catchUp:
@@ -456,7 +456,7 @@ spec:
                       type: string
                       format: date-time
                     finishedAt:
-                      description: When the run ended, or when the stretch was last added to.
+                      description: When the run ended, or when the range was last added to.
                       type: string
                       format: date-time
                     durationMs:
@@ -481,7 +481,7 @@ spec:
                       description: The id of a later replay or backfill of this occurrence that succeeded.
                       type: string
                     dismissedBy:
-                      description: Who let this failure go.
+                      description: Who dismissed this failure.
                       type: string
                     earlierAttempts:
                       description: The last 10 attempts that failed or were cut short, oldest first.
@@ -491,7 +491,7 @@ spec:
                         type: object
                         properties:
                           attempt:
-                            description: Its number. One that went again for free shares it with the next.
+                            description: Its number. An attempt that was repeated for free has the same number as its repeat.
                             type: integer
                           startedAt:
                             description: When it began, if that is known.
@@ -516,10 +516,10 @@ spec:
                       description: The checkpoint that the attempt began with, as JSON.
                       type: string
                     image:
-                      description: The image of the latest attempt, where that is known. The history keeps it only for what went wrong.
+                      description: The image of the latest attempt, where that is known. The history drops it from successes.
                       type: string
                     args:
-                      description: What the request gave to be merged over spec.args.
+                      description: The request's own args, which are merged over spec.args.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     requestedBy:
@@ -529,7 +529,7 @@ spec:
                       description: The person for whom that user says it asked, as the team's dashboard does.
                       type: string
                     progress:
-                      description: What the handler last said of itself, while the run is open.
+                      description: The progress that the handler last reported, while the run is open.
                       type: object
                       properties:
                         text:
@@ -550,7 +550,7 @@ spec:
                       description: JSON from which the next attempt resumes. A run that failed keeps it, for replay --resume.
                       type: string
                     generation:
-                      description: "With a listener: the generation of the spec that the latest attempt was given."
+                      description: "With onRun or the archive: the generation of the spec that the latest attempt was given."
                       type: integer
                     batchJob:
                       description: The name of the latest attempt's Job, in Job mode.
@@ -559,14 +559,14 @@ spec:
                       description: "The scheduler that claimed the latest attempt: its Pod, else host and pid."
                       type: string
                     count:
-                      description: The occurrences in a stretch, or the runs in a fold.
+                      description: The occurrences in a range, or the runs in a summary.
                       type: integer
                     through:
-                      description: The last occurrence of a stretch or a fold.
+                      description: The last occurrence of a range or a summary.
                       type: string
                       format: date-time
                     foldedSince:
-                      description: "Set on runs that a full outbox has folded into one: when the first of them ended."
+                      description: "Set on a summary, into which a full outbox has merged several runs: when the first of them ended."
                       type: string
                       format: date-time
                   required:
@@ -585,22 +585,22 @@ spec:
                   description: Failures that keep the job Failing until they are replayed or dismissed, oldest first.
                   type: array
                   items:
-                    description: One failed occurrence, or a stretch of consecutive ones of one schedule.
+                    description: One failed occurrence, or a range of consecutive ones of one schedule.
                     type: object
                     properties:
                       runId:
-                        description: The run that failed; for a stretch, its first.
+                        description: The run that failed; for a range, its first.
                         type: string
                       scheduledAt:
                         description: Its occurrence.
                         type: string
                         format: date-time
                       through:
-                        description: The last occurrence of a stretch.
+                        description: The last occurrence of a range.
                         type: string
                         format: date-time
                       count:
-                        description: The occurrences in a stretch.
+                        description: The occurrences in a range.
                         type: integer
                       error:
                         description: The latest error.
@@ -609,11 +609,11 @@ spec:
                         description: Where replay --resume starts.
                         type: string
                       args:
-                        description: What the request gave to be merged over spec.args.
+                        description: The request's own args, which are merged over spec.args.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       untilNextSuccess:
-                        description: "Set where catchUp: All does not owe it, so that a later scheduled success clears it."
+                        description: "Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed."
                         type: boolean
                       cron:
                         description: The cron expression being followed.
@@ -636,7 +636,7 @@ spec:
                       - runId
                       - scheduledAt
                 olderUnrepaired:
-                  description: How many older ones that list had no room for. Only dismiss clears them.
+                  description: How many older failures the unrepaired list had no room for. Only dismiss clears them.
                   type: integer
                 cursor:
                   description: How far the schedule has been accounted for. A new leader goes on from here.
@@ -681,10 +681,10 @@ spec:
                         description: A date or a range.
                         type: string
                     closed:
-                      description: Past times whose exclusion an edit has lifted. Their occurrences stay excluded.
+                      description: Past periods that were excluded until an edit. Their occurrences stay excluded.
                       type: array
                       items:
-                        description: One such time.
+                        description: One such period.
                         type: object
                         properties:
                           from:
@@ -744,11 +744,11 @@ spec:
                       - next
                       - last
                 followed:
-                  description: "Under job.follow: the CronJob's settings as last seen. They apply where the spec is silent."
+                  description: "Under job.follow: the CronJob's settings as last seen. They apply to the fields that the spec leaves out."
                   type: object
                   properties:
                     uid:
-                      description: The CronJob's.
+                      description: The CronJob's UID.
                       type: string
                     generation:
                       description: Its generation.
@@ -774,7 +774,7 @@ spec:
                       enum:
                         - Replace
                     startingDeadline:
-                      description: In seconds.
+                      description: Its startingDeadlineSeconds.
                       type: integer
                     timeout:
                       description: Its Job's activeDeadlineSeconds.
@@ -783,7 +783,7 @@ spec:
                       description: One more than its Job's backoffLimit.
                       type: integer
                     ttlSecondsAfterFinished:
-                      description: Its Job's.
+                      description: Its Job's ttlSecondsAfterFinished.
                       type: integer
                     keptJobs:
                       description: Its history limits.
@@ -793,7 +793,7 @@ spec:
                           description: Jobs that succeeded.
                           type: integer
                         failed:
-                          description: The others.
+                          description: Jobs that did not succeed.
                           type: integer
                       required:
                         - succeeded
@@ -803,20 +803,20 @@ spec:
                     - maxAttempts
                     - keptJobs
                 feed:
-                  description: Set once another job has followed this one.
+                  description: This job's outcomes, for the jobs that follow it. Set once it has had a follower.
                   type: object
                   properties:
                     version:
-                      description: The resourceVersion on which it was opened. A later job of this name has a greater one.
+                      description: The job's resourceVersion when the feed was opened. A later job of this name has a greater one.
                       type: string
                     count:
                       description: How many outcomes it has had.
                       type: integer
                     outcomes:
-                      description: Those that a follower may have yet to take, oldest first.
+                      description: The outcomes that some follower may not have taken yet, oldest first.
                       type: array
                       items:
-                        description: How a run ended, or a stretch of occurrences that never started, for the jobs that follow.
+                        description: How a run ended, or a range of occurrences that never started, for the jobs that follow.
                         type: object
                         properties:
                           number:
@@ -834,15 +834,15 @@ spec:
                               - Replay
                               - Backfill
                           scheduledAt:
-                            description: Its occurrence; for a stretch, its first.
+                            description: Its occurrence; for a range, its first.
                             type: string
                             format: date-time
                           through:
-                            description: The last occurrence of a stretch.
+                            description: The last occurrence of a range.
                             type: string
                             format: date-time
                           count:
-                            description: The occurrences in a stretch.
+                            description: The occurrences in a range.
                             type: integer
                           date:
                             description: "In a chain: the day that the run is for."
@@ -864,7 +864,7 @@ spec:
                             type: string
                             format: date-time
                           cause:
-                            description: "Unless it succeeded: the job at fault, and what went wrong."
+                            description: "Unless it succeeded: the job where the trouble began, and what went wrong."
                             type: string
                         required:
                           - number
@@ -897,7 +897,7 @@ spec:
                   description: Upstream successes whose runs have yet to start, oldest first.
                   type: array
                   items:
-                    description: How a run ended, or a stretch of occurrences that never started, for the jobs that follow.
+                    description: How a run ended, or a range of occurrences that never started, for the jobs that follow.
                     type: object
                     properties:
                       number:
@@ -915,15 +915,15 @@ spec:
                           - Replay
                           - Backfill
                       scheduledAt:
-                        description: Its occurrence; for a stretch, its first.
+                        description: Its occurrence; for a range, its first.
                         type: string
                         format: date-time
                       through:
-                        description: The last occurrence of a stretch.
+                        description: The last occurrence of a range.
                         type: string
                         format: date-time
                       count:
-                        description: The occurrences in a stretch.
+                        description: The occurrences in a range.
                         type: integer
                       date:
                         description: "In a chain: the day that the run is for."
@@ -945,7 +945,7 @@ spec:
                         type: string
                         format: date-time
                       cause:
-                        description: "Unless it succeeded: the job at fault, and what went wrong."
+                        description: "Unless it succeeded: the job where the trouble began, and what went wrong."
                         type: string
                     required:
                       - number
@@ -987,7 +987,7 @@ spec:
                           description: Its Pod, else host and pid.
                           type: string
                         host:
-                          description: The set of processes within which pid has meaning.
+                          description: Identifies the host and process namespace in which pid is valid.
                           type: string
                         pid:
                           description: Its process id.
@@ -1012,7 +1012,7 @@ spec:
                         - pid
                         - startedAt
                     journal:
-                      description: "For a run of a burst: where its outcome may be before status has it."
+                      description: "For a run of a burst: its slot in the journal, which may have its outcome before status does."
                       type: object
                       properties:
                         page:
@@ -1045,7 +1045,7 @@ spec:
                               description: Its Pod, else host and pid.
                               type: string
                             host:
-                              description: The set of processes within which pid has meaning.
+                              description: Identifies the host and process namespace in which pid is valid.
                               type: string
                             pid:
                               description: Its process id.
@@ -1112,10 +1112,10 @@ spec:
                                 description: A date or a range.
                                 type: string
                             closed:
-                              description: Past times whose exclusion an edit has lifted. Their occurrences stay excluded.
+                              description: Past periods that were excluded until an edit. Their occurrences stay excluded.
                               type: array
                               items:
-                                description: One such time.
+                                description: One such period.
                                 type: object
                                 properties:
                                   from:
@@ -1140,7 +1140,7 @@ spec:
                             - through
                             - lastOccurrence
                         previousRunId:
-                          description: The lastRun to go back to, with that cursor, if it is released.
+                          description: The lastRun to go back to, with that cursor, if the reservation is dropped.
                           type: string
                         probe:
                           description: Set after the due time, by a write that the leader waits to see on its watch.
@@ -1193,11 +1193,11 @@ spec:
                       description: The limit of its attempt.
                       type: integer
                     until:
-                      description: By then its attempt is over, if it had one. No other may be claimed sooner while this is set.
+                      description: When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.
                       type: string
                       format: date-time
                     claims:
-                      description: The number of claims when it was made. After another, it counts for nothing.
+                      description: The value of status.claims when it was made. A later claim makes the reservation void.
                       type: integer
                     generation:
                       description: The generation of the spec that it was made for.
@@ -1219,7 +1219,7 @@ spec:
                           description: Its Pod, else host and pid.
                           type: string
                         host:
-                          description: The set of processes within which pid has meaning.
+                          description: Identifies the host and process namespace in which pid is valid.
                           type: string
                         pid:
                           description: Its process id.
@@ -1244,7 +1244,7 @@ spec:
                         - pid
                         - startedAt
                     probe:
-                      description: The number of a write that the leader waits to see on its watch.
+                      description: Numbers a write that the leader makes to check that its watch is up to date.
                       type: integer
                   required:
                     - scheduledAt
@@ -1256,7 +1256,7 @@ spec:
                     - slot
                     - process
                 busy:
-                  description: A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.
+                  description: A period in which a scheduled run was going. The occurrences that fell due in it have yet to be recorded Skipped.
                   type: object
                   properties:
                     from:
@@ -1275,41 +1275,41 @@ spec:
                   type: object
                   properties:
                     count:
-                      description: How many have, in a row.
+                      description: How many attempts in a row have died.
                       type: integer
                     holdUntil:
                       description: No scheduled attempt starts before this.
                       type: string
                       format: date-time
                     hung:
-                      description: Set if the latest was a handler that ignored its timeout.
+                      description: Set if the process last ended because this job's handler ignored its timeout.
                       type: boolean
                   required:
                     - count
                     - holdUntil
                 throttle:
-                  description: Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.
+                  description: Set after the scheduler crashed under many runs of this job's handler. It applies to every job with that handler.
                   type: object
                   properties:
                     limit:
-                      description: How many of them may go at once.
+                      description: How many runs of the handler may go at once.
                       type: integer
                     until:
-                      description: When that ends.
+                      description: When the throttle ends.
                       type: string
                       format: date-time
                   required:
                     - limit
                     - until
                 outbox:
-                  description: Runs that have ended, oldest first, until onRun and the archive have heard of them.
+                  description: Runs that have ended, oldest first, until they are delivered to onRun and the archive.
                   type: array
                   items:
                     description: A run, and under unheardBy the listeners that have yet to hear of it.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 specs:
-                  description: "For the listeners: what the open run and those in the outbox were given, whatever has been edited since."
+                  description: "For onRun and the archive: the handler and args of the open run and of the runs in the outbox, as they were before any edit."
                   type: array
                   items:
                     description: One generation of the spec.
@@ -1333,21 +1333,21 @@ spec:
                   type: object
                   properties:
                     count:
-                      description: How many runs it has folded, of which the listeners get only the count.
+                      description: How many runs were merged into summaries. Listeners get only a count of those.
                       type: integer
                     lastAt:
-                      description: When it last did.
+                      description: When runs were last merged.
                       type: string
                       format: date-time
                   required:
                     - count
                     - lastAt
                 notice:
-                  description: "Where the scheduler has notices: the trouble that the team is told of, until all have heard that it is over."
+                  description: "If the scheduler sends notices: the present incident, until its recovery has been sent to every destination."
                   type: object
                   properties:
                     problem:
-                      description: What it began with.
+                      description: The problem that began the incident.
                       type: string
                       enum:
                         - failing
@@ -1355,7 +1355,7 @@ spec:
                         - overdue
                         - missed
                     since:
-                      description: When.
+                      description: When the incident began.
                       type: string
                       format: date-time
                     error:
@@ -1365,7 +1365,7 @@ spec:
                       description: The run, if there was one.
                       type: string
                     told:
-                      description: The destinations that have heard of it, and not of its end.
+                      description: The destinations that have been sent the problem, and not yet the recovery.
                       type: array
                       items:
                         description: A name.
@@ -1375,7 +1375,7 @@ spec:
                       type: string
                       format: date-time
                     untold:
-                      description: The destinations that by then had not heard of it, and still have not.
+                      description: "After the recovery: the destinations that have yet to be sent the problem."
                       type: array
                       items:
                         description: A name.
@@ -1439,13 +1439,13 @@ spec:
                         type: string
                         format: date-time
                       resume:
-                        description: Whether each of those starts from its checkpoint.
+                        description: Whether each of those replays starts from its checkpoint.
                         type: boolean
                       checkpoint:
-                        description: What the one run to replay starts from.
+                        description: The checkpoint that a single replay starts from.
                         type: string
                       force:
-                        description: Whether a cancel waits for nothing.
+                        description: Whether a cancel frees the job without waiting for the run to stop.
                         type: boolean
                       alone:
                         description: Set where the request asked that no follower run after it.
@@ -1478,7 +1478,7 @@ spec:
                           description: A date or a range.
                           type: string
                       args:
-                        description: What the request gave to be merged over spec.args.
+                        description: The request's own args, which are merged over spec.args.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       requestedBy:

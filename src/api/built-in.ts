@@ -17,7 +17,7 @@ export type {
   V1PodTemplateSpec,
 } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 
-/** As JSON has it. The library turns times into Dates, and has `any` for what has no fixed shape. */
+/** A Kubernetes type as it is in JSON. The library's types have Dates for times, and `any` for free-form objects. */
 export type Json<T> = unknown extends T
   ? Record<string, object | undefined>
   : T extends Date
@@ -26,5 +26,5 @@ export type Json<T> = unknown extends T
       ? { [Key in keyof T]: Json<T[Key]> }
       : T;
 
-/** With fields that the API server always fills in. */
+/** Makes required the fields that the API server always fills in. */
 export type Having<T, Keys extends keyof T> = T & { [Key in Keys]-?: NonNullable<T[Key]> };

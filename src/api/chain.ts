@@ -12,7 +12,7 @@ export interface Chain<Job> {
 
 const NAMES_SHOWN = 10;
 
-/** `find` gives a job of the same namespace. */
+/** Follows `after` up to the first job of the chain. `find` looks up a job of the same namespace by name. */
 export function chainOf<Job extends Manifest>(job: Job, find: (name: string) => Job | undefined): Chain<Job> {
   const { after } = job.spec;
   if (after === undefined) return { first: job };

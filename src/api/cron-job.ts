@@ -1,4 +1,4 @@
-// Kubernetes' own CronJob, and what of it a ScheduledJob can run.
+// Kubernetes' own CronJob: whether a ScheduledJob may run it, and how its settings translate.
 import { createHash } from "node:crypto";
 import { parseCron } from "../schedule/cron-fields.js";
 import { WallTimes } from "../schedule/wall-times.js";
@@ -18,12 +18,12 @@ export type CronJob = Json<Kube.V1CronJob> & {
   };
 };
 
-/** What says who may run a CronJob. */
+/** The parts of a CronJob that decide whether a ScheduledJob may run it. */
 export interface Handover {
-  /** Its annotation. */
+  /** The value of the CronJob's annotation that names the job which may run it. */
   consent: string | undefined;
   isSuspended: boolean;
-  /** The fields that ask for other than one Pod, which runs when it is told to. */
+  /** The fields that do not fit an attempt, which is one Pod that starts when the scheduler says so. */
   unsupported: string[];
 }
 
@@ -51,8 +51,8 @@ export function consentingTo({ consent }: Handover, cronJobName: string): string
 }
 
 /**
- * Why the job may not run this CronJob. Whoever may edit the CronJob has to agree, since its Pod has an image and an
- * identity that no ScheduledJob could choose.
+ * Why the job may not run this CronJob. Someone who may edit the CronJob has to consent, because its Pod has an image
+ * and an identity that the author of a ScheduledJob could not otherwise choose.
  */
 export function validateHandover(handover: Handover | undefined, name: string, jobName: string): string | undefined {
   if (!handover) return `There is no CronJob ${name} in this namespace.`;
@@ -93,22 +93,27 @@ export function followedOf({ metadata, spec }: CronJob): Followed {
   };
 }
 
-/** One that cannot be read stays a `cron`, which then names its fault as any other does. */
+/**
+ * Translates a CronJob's schedule. An invalid one is passed on as `cron`, so that it gets the usual validation error.
+ */
 function scheduleOf(expression: string): Pick<Followed, "cron" | "interval" | "manual"> {
   const interval = goSeconds(/^@every\s+(.*)/.exec(expression)?.[1]);
   if (interval) return { interval };
-  const cron = asHere(expression);
+  const cron = fromCronJobDialect(expression);
   const neverFires = unlessUnknown(() => new WallTimes(parseCron(cron)).first(0) === undefined);
   return neverFires ? { manual: true } : { cron };
 }
 
-/** The CronJob controller ends the week on Saturday, so that `1/2` has no Sunday, and it passes over an empty item. */
-function asHere(expression: string): string {
+/**
+ * Rewrites an expression to mean here what it means to the CronJob controller. That controller ends the week on
+ * Saturday, so `1/2` leaves out Sunday, and it ignores an empty list item.
+ */
+function fromCronJobDialect(expression: string): string {
   const fields = expression.split(/\s+/).map((field) => field.split(",").filter(Boolean).join(",") || field);
   return fields.map((field, at) => (at === 4 ? field.replace(/(^|,)(\w+)\//g, "$1$2-6/") : field)).join(" ");
 }
 
-/** As the CronJob controller reads it: in whole seconds, and at least one. */
+/** Reads a Go duration as the CronJob controller does: in whole seconds, and at least one. */
 function goSeconds(duration = ""): number | undefined {
   const parts = [...duration.matchAll(/(\d*\.?\d+)(ms|[hms])/g)];
   if (!duration || parts.map(([part]) => part).join("") !== duration) return undefined;

@@ -1,3 +1,4 @@
+// Turns the schema validator's errors into messages that name the field, the value and the fix.
 import type { ErrorObject } from "ajv";
 import { nearMiss } from "../lib/near-miss.js";
 import { validateVisible, quote } from "../schedule/errors.js";
@@ -10,7 +11,7 @@ export interface FieldProblem {
   path: string[];
   /** Names the field, the value and the fix. */
   message: string;
-  /** For an unknown field, the one that it stands for. */
+  /** For an unknown field, the field that was probably meant. */
   meant?: string;
 }
 
@@ -57,11 +58,10 @@ function explainOne(error: ErrorObject): FieldProblem {
       message: `${[...path, missing].join(".")} is required${example ? `: ${example}` : ""}`,
     };
   }
-  // Quotes would not make a time of a number.
+  // The usual advice for a number, to put it in quotes, would not make it a valid time.
   const isNumberForTime = typeof error.data === "number" && /^spec\.(at|startAt|endAt)$/.test(path.join("."));
-  const cause = isNumberForTime
-    ? whyNoTime(String(error.data))
-    : typeof error.data === "string" && validateVisible(error.data);
+  const invisible = typeof error.data === "string" && validateVisible(error.data);
+  const cause = isNumberForTime ? whyNoTime(String(error.data)) : invisible;
   const advice = cause ? `it ${cause}` : fix(error, schema);
   return { path, message: `${path.join(".") || "the manifest"} is ${show(error.data)}: ${advice}` };
 }

@@ -1,5 +1,5 @@
-// The failures that stand: nothing has made up for them, and nobody has dismissed them.
-import { formatInstant } from "../schedule/instant.js";
+// A job's standing failures: those that no success has repaired, and that nobody has dismissed.
+import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { openRequests, openRun, runsOf, type Run, type ScheduledJob, type Unrepaired } from "./scheduled-job.js";
 import { storedCadence } from "./timing.js";
 
@@ -26,11 +26,11 @@ export function countOf(failures: Unrepaired[]): number {
   return failures.reduce((sum, { count = 1 }) => sum + count, 0);
 }
 
-/** The first occurrence of a failure, or of a stretch of them, at or after that time. Infinity if none is. */
+/** The first occurrence of a failure, or of a range of failures, at or after `time`. Infinity if there is none. */
 export function firstFrom(job: ScheduledJob, failure: Unrepaired, time: number): number {
   const first = Date.parse(failure.scheduledAt);
   if (time <= first) return first;
-  const last = Date.parse(failure.through ?? "");
+  const last = optionalTime(failure.through) ?? first;
   const next = time <= last ? storedCadence(job, failure, failure.scheduledAt)?.next(time - 1) : undefined;
   return next !== undefined && next <= last ? next : Infinity;
 }
@@ -39,12 +39,12 @@ export function covers(job: ScheduledJob, failure: Unrepaired, time: number): bo
   return firstFrom(job, failure, time) === time;
 }
 
-/** The id of a scheduled run, such as `billing-20270105t070000`. Requested runs add to it. */
+/** The id of a scheduled run, such as `billing-20270105t070000`. A requested run's id adds a suffix. */
 export function occurrenceId(job: ScheduledJob, scheduledAt: number): string {
   return `${job.metadata.name}-${formatInstant(scheduledAt).slice(0, 19).replace(/[-:]/g, "").toLowerCase()}`;
 }
 
-/** The failure that stands for that run, which the history may have dropped, and its occurrence. */
+/** Finds a run's standing failure and its occurrence. If status no longer has the run, the time is read from its id. */
 export function findFailure(job: ScheduledJob, runId: string): { failure: Unrepaired; time: number } | undefined {
   const failures = standingFailures(job);
   const known = runsOf(job.status).find(({ id }) => id === runId) ?? failures.find((each) => each.runId === runId);
@@ -61,12 +61,12 @@ export function isBeingReplayed(job: ScheduledJob, time: number): boolean {
   if (run?.trigger === "Replay" && Date.parse(run.scheduledAt) === time) return true;
   if (job.status.inbox?.some((each) => each.trigger === "Replay" && Date.parse(each.scheduledAt) === time)) return true;
   return openRequests(job.status).some(
-    ({ action, next = "", through = next }) =>
-      action === "Replay" && Date.parse(next) <= time && time <= Date.parse(through),
+    ({ action, next, through }) =>
+      action === "Replay" && next !== undefined && Date.parse(next) <= time && time <= Date.parse(through ?? next),
   );
 }
 
-/** What `status.unrepaired` holds, in a line. Undefined where the error of `lastRun` says it all. */
+/** Describes `status.unrepaired` in one line. Undefined if it is empty, or holds only the failure of `lastRun`. */
 export function describeUnrepaired({ status }: ScheduledJob): string | undefined {
   const { unrepaired = [], olderUnrepaired = 0, lastRun } = status;
   const count = countOf(unrepaired) + olderUnrepaired;

@@ -1,5 +1,6 @@
-// How a job is doing. The metrics, and so the alerts, the commands and the dashboard all take it from here.
+// How a job is doing. The metrics, the alerts, the commands and the dashboard all use this one definition.
 import { DAY, MINUTE } from "../schedule/duration.js";
+import { optionalTime } from "../schedule/instant.js";
 import { describeUnrepaired, standingFailures } from "./failures.js";
 import { deadlineOf, phaseOf } from "./phase.js";
 import {
@@ -40,7 +41,7 @@ export interface Health {
   isReady: boolean;
   /** Set while a failure stands, with its run if the history still has it. */
   failure: { error: string | undefined; runId?: string } | undefined;
-  /** For how long the job should have moved on. */
+  /** How long ago the job should have taken its next step, or 0. */
   overdueMs: number;
   /** For how long a run has waited for onRun or the archive, once that is longer than an acknowledgement can take. */
   undeliveredMs?: number;
@@ -50,11 +51,11 @@ export function healthOf(job: ScheduledJob, now: number): Health {
   const isReady = findCondition(job.status, "Ready")?.status === "True";
   const facts = { isReady, failure: whyFailing(job), overdueMs: isReady ? overdueMs(job, now) : 0 };
   const oldest = job.status.outbox?.[0]?.run;
-  const waitedMs = now - Date.parse(oldest?.foldedSince ?? oldest?.finishedAt ?? "");
+  const waitedMs = now - (optionalTime(oldest?.foldedSince ?? oldest?.finishedAt) ?? now);
   return { ...facts, ...stateOf(job, facts), undeliveredMs: waitedMs > UNDELIVERED_AFTER_MS ? waitedMs : undefined };
 }
 
-/** Whether a run has not ended, or one waits that was requested or follows another. */
+/** Whether the job has an open run, a waiting request, or an upstream run to follow. */
 export function isBusy({ status }: ScheduledJob): boolean {
   return openRun(status) !== undefined || openRequests(status).length > 0 || status.inbox !== undefined;
 }
@@ -81,10 +82,11 @@ function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, 
   const outcome = status.lastSuccess ? undefined : (status.lastRun ?? newest)?.status;
   if (outcome === "Cancelled") return { state: "cancelled" };
   if (findCondition(status, "Completed")) return { state: "completed" };
-  return { state: status.lastSuccess ? "healthy" : outcome === "Skipped" ? "skipped" : "new" };
+  if (status.lastSuccess) return { state: "healthy" };
+  return { state: outcome === "Skipped" ? "skipped" : "new" };
 }
 
-/** The newest run or stretch, unless that is a one-off's time which has been corrected since. */
+/** The newest run or range. Undefined if that is the miss of a one-off whose time has been corrected since. */
 export function newestRun(status: ScheduledJobStatus): Run | undefined {
   const [newest] = runsOf(status);
   return newest && isCorrected(newest, status) ? undefined : newest;
@@ -110,14 +112,15 @@ function whyFailing(job: ScheduledJob): Health["failure"] {
     );
     return { error: describeUnrepaired(job) ?? latest?.error, runId: run?.id };
   }
-  // historyLimit may have dropped the failure. Otherwise this condition would not do: a failed backfill sets it.
+  // `historyLimit` may have dropped the failure, so fall back on the condition. If the history does have failures, the
+  // condition would mislead: a failed backfill of an old occurrence sets it too.
   const last = runs.some((run) => run.status === "Failed") ? undefined : findCondition(status, "LastRunSucceeded");
   return last?.status === "False" && last.reason !== "Cancelled" && last.reason !== "Dismissed"
     ? { error: last.message }
     : undefined;
 }
 
-/** nextRunAt alone cannot say: it stays in the past behind a healthy run. */
+/** `nextRunAt` alone cannot show that a job is overdue, because it stays in the past while a healthy run is going. */
 function overdueMs(job: ScheduledJob, now: number): number {
   const { nextRunAt, attempt } = job.status;
   const dueAt = nextRunAt === undefined ? Infinity : Date.parse(nextRunAt);
@@ -126,14 +129,14 @@ function overdueMs(job: ScheduledJob, now: number): number {
   return Math.max(0, now - Math.min(nextStepBy(job) ?? dueAt, waitedTooLong));
 }
 
-/** Undefined for a job that has nothing to do but its next occurrence. */
+/** By when the job's open run should move on. Undefined if the job only waits for its next occurrence. */
 function nextStepBy(job: ScheduledJob): number | undefined {
   const phase = phaseOf(job.status);
   // With no timeout, a run that hangs would skip every later occurrence in silence.
   const hasNoEnd = phase?.name === "inPod" && phase.attempt.timeoutSeconds * 1000 === NO_TIMEOUT_MS;
   if (hasNoEnd && runsOf(job.status)[0]?.reason === "Overlap")
     return Date.parse(phase.attempt.startedAt) + LONGEST_WAIT_MS;
-  // Creating a Job takes a moment, however long the attempt may go on trying.
+  // Creating a Job should take only a moment, even though the attempt keeps trying until `startTimeout`.
   if (phase)
     return phase.name === "creating" ? Date.parse(phase.attempt.startedAt) : deadlineOf(phase, readSettings(job));
   if (findCondition(job.status, "Ready")?.reason === "Waiting") return Infinity;
@@ -142,8 +145,8 @@ function nextStepBy(job: ScheduledJob): number | undefined {
 }
 
 /**
- * When the newest of these runs was recorded Missed. A gap of up to a minute that a later occurrence closed is
- * left out, since any handover may cost a frequent job that much.
+ * When the newest of these runs was recorded Missed. An occurrence that was superseded within a minute does not count,
+ * since any change of leader may cost a frequent job that much.
  */
 export function lastMissedAt(runs: Run[], status?: ScheduledJobStatus): number | undefined {
   const times = runs.flatMap((run) => {

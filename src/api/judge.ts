@@ -1,3 +1,4 @@
+// Checks a manifest without a cluster, as the API server and then the scheduler would.
 import { quartzWarning } from "../schedule/cron-dialects.js";
 import { zoneWarning } from "../schedule/zone.js";
 import type { Manifest } from "./scheduled-job.js";

@@ -4,7 +4,7 @@ const SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])
 const LABEL_VALUE = /^[a-z0-9]([-\w.]{0,61}[a-z0-9])?$/i;
 const LABEL_FORM = 'at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end';
 
-// Each gives what Kubernetes would hold against the text, or undefined.
+// Each of these returns the validation error for a text that Kubernetes would refuse, or undefined.
 
 export function validateName(name: string): string | undefined {
   if (name.length > 253) return `${quote(name)} has ${name.length} characters: use at most 253`;

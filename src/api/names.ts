@@ -16,9 +16,13 @@ export const SUSPENSION_ANNOTATION = `${GROUP}/suspension`;
 /** The latest request to a job, such as a trigger. */
 export const REQUEST_ANNOTATION = `${GROUP}/request`;
 
-/** On a CronJob: the ScheduledJob that may run it. On a Job and its Pod: the one that did. */
+/**
+ * On a CronJob, names the ScheduledJob that may run it. On a Job and its Pod, names the ScheduledJob that made them.
+ */
 export const JOB_ANNOTATION = `${GROUP}/job`;
-/** As that annotation of a CronJob: the job of its own name, whatever a tool has renamed both to. */
+/**
+ * As the value of that annotation, means the job with the CronJob's own name. It still holds if a tool renames both.
+ */
 export const OWN_NAME = ".";
 /** Marks the ScheduledJobs that an app's client made, with the name of its set. */
 export const SET_LABEL = `${GROUP}/set`;
@@ -29,7 +33,7 @@ export const DEFINED_IN_CODE_LABEL = `${GROUP}/defined-in-code`;
 export const SCHEDULER_LABEL = `${GROUP}/scheduler`;
 export const TEMPLATE_LABEL = `${GROUP}/template`;
 
-/** On a PodTemplate: its Pods get the ServiceAccount of the scheduler's own, whatever a tool has renamed that to. */
+/** On a PodTemplate, gives its Pods the scheduler's own ServiceAccount, even if a tool has renamed that account. */
 export const SAME_ACCOUNT_ANNOTATION = `${GROUP}/same-service-account`;
 
 /** The container of a PodTemplate that runs the handler, and the variable that tells it which attempt to run. */
@@ -42,12 +46,17 @@ export const ARCHIVE_VARIABLE = "SCHEDULEDJOBS_ARCHIVE_URL";
 /** No namespace can have this name, so a developer's runs never mix with real ones in a shared database. */
 export const DEV_ARCHIVE_NAMESPACE = "(dev)";
 
-/** The name of the scheduler that is installed there to serve many namespaces. No app's own can have a dot. */
+/**
+ * The name of a scheduler that serves many namespaces from `namespace`. An app's own scheduler cannot have a dot in its
+ * name.
+ */
 export function clusterScheduler(namespace: string): string {
   return `cluster.${namespace}`;
 }
 
-/** The namespace of such a scheduler. Undefined for an app's own, which is in its jobs'. */
+/**
+ * The namespace that a cluster scheduler runs in. Undefined for an app's own, which runs in the namespace of its jobs.
+ */
 export function homeOf(scheduler: string): string | undefined {
   return /^cluster\.(.+)/.exec(scheduler)?.[1];
 }

@@ -1,5 +1,5 @@
-// The attempt under way, and the reservation that may come before it, as the stored fields describe them.
-// runs/attempt.ts moves an attempt from phase to phase.
+// Reads from status the phase and the deadlines of the attempt under way, and of the reservation that may come before
+// it. rules/attempt.ts moves an attempt from phase to phase.
 import {
   isInitialised,
   type Attempt,
@@ -13,10 +13,12 @@ import type { Settings } from "./settings.js";
 
 /** A handler that is this far past its timeout has hung, and its process is ended. */
 export const OVERRUN_MS = 30_000;
-/** A runner starts a claim no later than this, so that it is over by the time that it counts as gone. */
+/**
+ * A runner starts an attempt within this time of its claim, so that the attempt is over before it can count as gone.
+ */
 export const START_WINDOW_MS = 25_000;
 const GONE_AFTER_TIMEOUT_MS = 60_000;
-/** Longer than a Pod's default grace, and within the minute in which whatever holds a job must show. */
+/** When status explains a wait. Longer than a Pod's default grace period, yet soon enough to show within a minute. */
 export const EXPLAIN_AFTER_MS = 45_000;
 
 export type Phase = { run: Run; attempt: Attempt } & (
@@ -24,11 +26,11 @@ export type Phase = { run: Run; attempt: Attempt } & (
     { name: "inProcess" }
     /** Claimed in Job mode. No Job is recorded, so none can start. */
   | { name: "creating" }
-  /** Its Job is recorded, and is to be released and to get a Pod. */
+  /** The Job is recorded in status, and has yet to be unsuspended and to start its Pod. */
   | { name: "starting" }
   /** The handler's container has started. */
   | { name: "inPod" }
-  /** It has been told to stop, in either mode, and holds the job until it has. */
+  /** The attempt has been told to stop, in either mode, and blocks the job until it has stopped. */
   | { name: "stopping"; why: NonNullable<Attempt["stopping"]> }
 );
 
@@ -40,7 +42,7 @@ export function phaseOf({ attempt, lastRun: run }: ScheduledJobStatus): Phase | 
   return { name: run.status === "Running" ? "inPod" : "starting", run, attempt };
 }
 
-/** By when the phase is to be over. Past that the attempt moves on, or status says why it cannot. */
+/** When the phase should be over. After that the attempt moves on, or status says why it cannot. */
 export function deadlineOf(
   { name, attempt }: Phase,
   { startTimeoutMs, isCommand }: Pick<Settings, "startTimeoutMs" | "isCommand">,
@@ -52,7 +54,7 @@ export function deadlineOf(
     case "starting":
       return Date.parse(attempt.startedAt) + startTimeoutMs;
     case "inPod":
-      // A handler's Pod keeps its own timeout.
+      // A handler's Pod enforces its own timeout, and is given time to do so.
       return timeoutOf(attempt) + (isCommand ? 0 : OVERRUN_MS);
     case "stopping":
       return Date.parse(attempt.stoppingSince ?? attempt.startedAt) + EXPLAIN_AFTER_MS;
@@ -63,20 +65,23 @@ export function timeoutOf(attempt: Attempt): number {
   return Date.parse(attempt.startedAt) + attempt.timeoutSeconds * 1000;
 }
 
-/** From then on, a runner that cannot be seen alive counts as gone. */
+/** The time from which a runner that cannot be seen alive counts as gone. */
 export function goneAt(attempt: Attempt): number {
-  // The process of a hung handler outlives the timeout, and says so in status for as long as it does.
+  // The process of a hung handler outlives the timeout, and keeps updating `hungAt` for as long as it lives.
   const lastKnownAt = attempt.hungAt ? Date.parse(attempt.hungAt) : timeoutOf(attempt);
   return lastKnownAt + GONE_AFTER_TIMEOUT_MS;
 }
 
-/** Undefined too for one that came with a copy, or that an earlier version has claimed past. */
+/**
+ * The job's reservation, if it is valid. It is not if it came with a restored copy, or if an attempt was claimed after
+ * it.
+ */
 export function reservationOf(job: ScheduledJob): Reservation | undefined {
   const { reservation, claims = 0 } = job.status;
   return reservation?.claims === claims && isInitialised(job) ? reservation : undefined;
 }
 
-/** The deadline of the reserved phase. Past it, the occurrence is claimed as usual. */
+/** The deadline for starting a reserved run. After it, the occurrence is claimed as usual. */
 export function startBy({ until, timeoutSeconds }: Reservation): number {
   return Date.parse(until) - timeoutSeconds * 1000 - GONE_AFTER_TIMEOUT_MS;
 }
@@ -86,8 +91,9 @@ export function untilOf(deadline: number, timeoutSeconds: number): number {
   return deadline + timeoutSeconds * 1000 + GONE_AFTER_TIMEOUT_MS;
 }
 
-/** Where the journal may know more of the job than its status does. */
+/** The job's slot in the journal, which may know more of its reservation or attempt than status does. */
 export function placeOf(job: ScheduledJob): JournalPlace | undefined {
   const { attempt } = job.status;
-  return attempt ? (isInitialised(job) ? attempt.journal : undefined) : reservationOf(job);
+  if (!attempt) return reservationOf(job);
+  return isInitialised(job) ? attempt.journal : undefined;
 }

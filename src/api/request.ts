@@ -1,9 +1,10 @@
+// The request annotation, by which a client asks the scheduler to trigger, replay, backfill or cancel runs.
 import { createHash, randomUUID } from "node:crypto";
 import { messageOf } from "../lib/error-text.js";
 import { validateArgs, validateJsonText } from "../lib/exact-json.js";
 import { quote } from "../schedule/errors.js";
 
-/** A policy can vouch for `requestedBy`. `onBehalfOf` is only that account's word, so it never stands alone. */
+/** An admission policy can verify `requestedBy`. `onBehalfOf` is only that user's claim, so it is never kept alone. */
 export type Requester = { requestedBy?: string; onBehalfOf?: string };
 
 export function requesterOf({ requestedBy, onBehalfOf }: Requester): Requester {
@@ -26,11 +27,13 @@ export type Request = Requester & {
     | { action: "Retry"; runId?: string }
     /** With `resume`, from the run's last checkpoint. */
     | { action: "Replay"; runId: string; resume?: true }
-    /** Of each failure that stands when it is taken, oldest first. */
+    /** Replays each failure that stands when the request is taken, oldest first. */
     | { action: "ReplayFailed"; resume?: true }
-    /** Of one failure, or of all. */
+    /** Dismisses one failure, or all of them. */
     | { action: "Dismiss"; runId?: string }
-    /** Of a run that only the archive still has. The scheduler never reads that, so the client says what the run was. */
+    /**
+     * Replays a run that only the archive has. The scheduler never reads the archive, so the client describes the run.
+     */
     | {
         action: "ReplayArchived";
         runId: string;
@@ -42,7 +45,7 @@ export type Request = Requester & {
     | { action: "Backfill"; from: string; to: string }
     /** `CancelBacklog` also drops the occurrences that are due. */
     | { action: "Cancel" | "CancelBacklog"; force?: boolean }
-    /** Of one run or one request, and refused if that has ended meanwhile. */
+    /** Cancels one run or one request. Refused if that has ended meanwhile. */
     | { action: "CancelOne"; id: string; force?: boolean }
   );
 
@@ -64,7 +67,10 @@ export function requestId(annotation: string): string {
 
 type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?" | "object?">;
 
-/** 0.1.0 ignores a field that it does not know, and 0.2.0 refuses it. So one that is not used is left out. */
+/**
+ * The fields of each action. A scheduler refuses a field that it does not know, so clients leave out those they do not
+ * use.
+ */
 const FIELDS: Record<Request["action"], FieldTypes> = {
   Trigger: { alone: "boolean?" },
   TriggerWith: { args: "object", alone: "boolean?" },

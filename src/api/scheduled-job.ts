@@ -1,3 +1,4 @@
+import { optionalTime } from "../schedule/instant.js";
 import { API_VERSION, DEFAULT_SCHEDULER, KIND } from "./names.js";
 import type { Condition, Mode, Run, ScheduledJobSpec, ScheduledJobStatus, TakenRequest } from "./types.generated.js";
 
@@ -25,7 +26,7 @@ export interface ScheduledJob extends Manifest {
     generation: number;
     creationTimestamp: string;
     deletionTimestamp?: string;
-    /** No field of Kubernetes: the store works out when the spec was last written, if it can. */
+    /** When the spec was last written. This is not a Kubernetes field: the store works it out, if it can. */
     editedAt?: string;
   };
   status: ScheduledJobStatus;
@@ -60,7 +61,7 @@ export function cronJobNameOf({ metadata, spec: { job } }: Manifest): string | u
   return job?.cronJob ?? (job?.follow ? metadata.name : undefined);
 }
 
-/** Whether a scheduler has seen this very resource. Until then its status, if it has any, came with a copy. */
+/** Whether a scheduler has set up status for this UID. Until then, any status came from a backup or a copy. */
 export function isInitialised({ metadata, status }: ScheduledJob): boolean {
   return status.cursor !== undefined && status.cursor.uid === metadata.uid;
 }
@@ -86,10 +87,12 @@ export function hasEnded(run: Run): boolean {
   return ["Succeeded", "Failed", "Cancelled", "Skipped", "Missed"].includes(run.status);
 }
 
-/** `lastRun` in its place among `history`, newest first: stretches recorded since it began come before it. */
+/**
+ * `lastRun` and `history` as one list, newest first. Ranges that were recorded after `lastRun` began come before it.
+ */
 export function runsOf({ lastRun, history = [] }: ScheduledJobStatus): Run[] {
   if (!lastRun) return history;
-  const began = Date.parse(lastRun.trigger === "Schedule" ? lastRun.scheduledAt : (lastRun.startedAt ?? ""));
+  const began = optionalTime(lastRun.trigger === "Schedule" ? lastRun.scheduledAt : lastRun.startedAt) ?? -Infinity;
   const firstOlder = history.findIndex((run) => !run.through || Date.parse(run.through) <= began);
   return history.toSpliced(firstOlder === -1 ? history.length : firstOlder, 0, lastRun);
 }

@@ -1,3 +1,5 @@
+// Reads a spec into settings: defaults filled in, durations and times parsed, and any problem that keeps the job from
+// running.
 import { validateArgs } from "../lib/exact-json.js";
 import type { Cadence } from "../schedule/cadence.js";
 import { cronCadence } from "../schedule/cron.js";
@@ -24,7 +26,7 @@ import { hasOwnSchedule } from "./spec-rules.js";
 import { DEFAULTS, specSchema } from "./spec-schema.js";
 import { cadenceOf, type Timing } from "./timing.js";
 
-/** What stands for no timeout, since an attempt has to store one. */
+/** Stands for "no timeout", since every attempt has to store a number. */
 export const NO_TIMEOUT_MS = 3650 * DAY;
 const MAX_ARGS_BYTES = 16 * 1024;
 
@@ -48,15 +50,15 @@ export interface Problem {
 /** A spec with its defaults filled in and its durations parsed. */
 export interface Settings {
   timing: Timing;
-  /** What bounds the timing, in the form that the cursor keeps. */
+  /** The schedule's end and its excluded dates, in the form that the cursor stores. */
   bounds: Pick<Cursor, "endAt" | "except">;
-  /** The job that it follows. Its timing is then only the chain's zone, and a start. */
+  /** The upstream job. With one, `timing` has only the chain's zone and a `startAt`. */
   after: string | undefined;
   isManual: boolean;
   isCommand: boolean;
-  /** Under `job.follow`: what the CronJob says. The other fields have it merged in. */
+  /** Under `job.follow`, the CronJob's settings. They are already merged into the other fields. */
   followed: Followed | undefined;
-  /** Set while the schedule is the CronJob's, and that has yet to be seen. */
+  /** Set while the job takes its schedule from a CronJob that has not been seen yet. */
   awaitsSchedule: boolean;
   overlap: Overlap;
   deleteAfterMs: number;
@@ -75,7 +77,7 @@ export interface Settings {
   problem: Problem | undefined;
 }
 
-/** A job is decided several times for each version, and a stored spec never changes. */
+/** Settings are cached by spec object, because a job is decided several times for each version of it. */
 const known = new WeakMap<ScheduledJobSpec, { defaultTimezone: string; settings: Settings }>();
 
 export function readSettings(
@@ -93,7 +95,7 @@ export function readSettings(
   return settings;
 }
 
-/** The spec, with the CronJob's settings wherever it is silent. */
+/** The spec, with the CronJob's settings for the fields that it leaves out. */
 export function withFollowed(spec: ScheduledJobSpec, followed: Followed | undefined): ScheduledJobSpec {
   if (!spec.job?.follow) return spec;
   const { cron, interval, manual, timezone = "UTC", overlap, startingDeadline, timeout, maxAttempts } = followed ?? {};
@@ -106,7 +108,7 @@ export function withFollowed(spec: ScheduledJobSpec, followed: Followed | undefi
     ...(hasZone && { timezone }),
     ...spec,
     ...schedule,
-    // @every goes by no clock.
+    // A CronJob's @every is a plain interval, which has no zone.
     ...(schedule.interval && { timezone: undefined }),
     retry: { maxAttempts, ...spec.retry },
   };
@@ -129,7 +131,11 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
     value === undefined ? undefined : checked(field, value, () => parseDuration(value));
 
   const timezone = spec.timezone ?? (spec.interval === undefined ? defaultTimezone : undefined);
-  const zone = checked("", timezone, () => (assertZone(timezone ?? "UTC"), timezone)) ?? "UTC";
+  const zone =
+    checked("", timezone, () => {
+      assertZone(timezone ?? "UTC");
+      return timezone;
+    }) ?? "UTC";
   // Occurrences fall on whole seconds.
   const time = (field: "at" | "startAt" | "endAt", cadence?: Cadence): string | undefined => {
     const [text, parse, round] =
@@ -195,7 +201,8 @@ function groupOf(manifest: Manifest): Group {
   const [{ metadata }, cronJob] = [manifest, cronJobNameOf(manifest)];
   if (concurrency?.group) return { kind: "group", name: concurrency.group };
   if (!handler) return cronJob ? { kind: "CronJob", name: cronJob } : { kind: "template", name: job?.template };
-  // Every job of a schedule has that schedule as its handler.
+  // All jobs of one schedule in code have that schedule as their handler, so grouping by handler would join unrelated
+  // jobs.
   if (metadata.labels?.[DEFINED_IN_CODE_LABEL]) return { kind: "job", name: metadata.name };
   return { kind: "handler", name: handler };
 }
@@ -206,8 +213,9 @@ export function groupKey(job: Manifest): string {
 }
 
 /**
- * Who takes turns at the API server: the groups of an app, or the namespaces of a cluster. There no rank goes before
- * all others, so that not even cancels can hold up another namespace.
+ * The group and rank by which a job's calls to the API server are queued. An app's scheduler takes turns between
+ * concurrency groups, and a cluster scheduler between namespaces. There every rank is raised by one, because rank 0
+ * goes before all groups and would let one namespace's cancels hold up another's work.
  */
 export function placeInLine(job: Manifest, rank: number): { group: string; rank: number } {
   return homeOf(schedulerOf(job)) ? { group: job.metadata.namespace!, rank: rank + 1 } : { group: groupKey(job), rank };
@@ -218,7 +226,10 @@ export function describeGroup(job: Manifest): string {
   return `the ${kind} ${name}`;
 }
 
-/** Anything else would let whoever writes a job have code or a Pod of their choice run with the cluster's scheduler's rights. */
+/**
+ * A cluster scheduler runs only CronJobs. Otherwise whoever writes a job could run code or a Pod of their choice with
+ * that scheduler's rights.
+ */
 function notAllowedProblem({ scheduler = "", handler, job }: ScheduledJobSpec): Problem | undefined {
   const given = Object.entries({ handler, "job.template": job?.template, "job.resources": job?.resources });
   const [field] = (homeOf(scheduler) && given.find(([, value]) => value !== undefined)) || [];
@@ -229,7 +240,9 @@ function notAllowedProblem({ scheduler = "", handler, job }: ScheduledJobSpec): 
   };
 }
 
-/** The CRD may be newer than this scheduler. To ignore a field could be to run a job that was told not to. */
+/**
+ * The CRD may be newer than this scheduler. Ignoring an unknown field could run a job that the field says not to run.
+ */
 function unknownFieldProblem(spec: ScheduledJobSpec): Problem | undefined {
   const unknown = findUnknown(spec, specSchema, "spec");
   if (unknown.length === 0) return undefined;
@@ -248,7 +261,7 @@ function findUnknown(value: unknown, { properties, enum: choices }: Schema, path
   );
 }
 
-/** CEL cannot look into an object of unknown shape, so the API server lets this through. */
+/** The API server cannot check args, because CEL cannot look into an object of unknown shape. */
 function argsProblem({ args = {} }: ScheduledJobSpec): Problem | undefined {
   const validationError = validateArgs(args);
   if (validationError) return { reason: "InvalidHandler", message: validationError };

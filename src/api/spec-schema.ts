@@ -73,17 +73,17 @@ export const specSchema: Schema = object(
       "The time between occurrences, counted from startAt, else from creation and then from the last occurrence.",
       1,
     ),
-    at: time("Runs once, then. One that is over a minute past when it is set is recorded Missed."),
+    at: time("Runs once, at this time. A time that is over a minute past when it is set is recorded Missed."),
     after: text(
-      "Another job of this namespace and scheduler. Each of its runs that succeeds is followed by one for the same day.",
+      "Another job of this namespace and scheduler. Each time that job succeeds, this job runs for the same day.",
       {
         maxLength: 253,
         pattern: NAME_PATTERN,
       },
     ),
     manual: flag("With true, the job has no occurrences and runs only on request."),
-    startAt: time("No occurrence is earlier. It is an interval's first."),
-    endAt: time("No occurrence is later. A date takes in that whole day."),
+    startAt: time("No occurrence is earlier than this. For an interval, it is the first occurrence."),
+    endAt: time("No occurrence is later than this. A date includes that whole day."),
     except: list(
       "Days in the job's zone whose occurrences are Skipped.",
       text("A date such as 2027-12-25, or a range such as 2027-12-24..2027-12-31.", { maxLength: 32 }),
@@ -94,7 +94,7 @@ export const specSchema: Schema = object(
       0,
     ),
     timezone: text(
-      "The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval has UTC, unless it is of whole days and names one.",
+      "The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval uses UTC, unless it is in whole days and this field is set.",
       {
         maxLength: 64,
       },
@@ -182,7 +182,7 @@ export const specSchema: Schema = object(
       }),
     }),
     job: object("The Pod of each attempt, in Job mode.", {
-      resources: object("Replaces the resources of the handler's container, or of a command's first.", {
+      resources: object("Replaces the resources of the handler's container, or of a command's first container.", {
         requests: quantities("What the container is sure to get, by resource name."),
         limits: quantities("What the container may use at most, by resource name."),
       }),
@@ -194,7 +194,7 @@ export const specSchema: Schema = object(
         "Runs the CronJob of this job's name, or the one in cronJob, and takes from it each setting that this spec leaves out: schedule, zone, deadlines and retries.",
       ),
       template: text(
-        "One of the chart's jobTemplates, by name: for a handler, by default the chart's own; else one that sets a command.",
+        "The name of one of the chart's jobTemplates. With a handler it defaults to the chart's own. Without a handler, the template must set a command.",
         {
           pattern: DNS_LABEL.source,
           maxLength: 63,
@@ -206,7 +206,7 @@ export const specSchema: Schema = object(
       ),
     }),
     scheduler: text(
-      "Which scheduler owns this job, where a namespace has several apps. One that serves many namespaces is cluster.NAMESPACE.",
+      "Which scheduler owns this job, where a namespace has several apps. A scheduler that serves many namespaces is named cluster.NAMESPACE.",
       {
         pattern: `^(${dnsLabel(MAX_SCHEDULER_LENGTH)}|cluster[.]${dnsLabel(63)})$`,
         maxLength: 71,

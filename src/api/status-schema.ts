@@ -6,7 +6,7 @@ const trigger = text("What asked for the run.", {
 });
 
 const args: Schema = {
-  description: "What the request gave to be merged over spec.args.",
+  description: "The request's own args, which are merged over spec.args.",
   type: "object",
   additionalProperties: true,
   "x-kubernetes-preserve-unknown-fields": true,
@@ -36,7 +36,7 @@ const resumedFrom = text("The checkpoint that the attempt began with, as JSON.")
 const earlierAttempt = object(
   "An attempt that failed or was cut short.",
   {
-    attempt: integer("Its number. One that went again for free shares it with the next."),
+    attempt: integer("Its number. An attempt that was repeated for free has the same number as its repeat."),
     startedAt: instant("When it began, if that is known."),
     finishedAt: instant("When it ended, if anybody saw that."),
     reason: text("The kind of error, in one word."),
@@ -47,11 +47,11 @@ const earlierAttempt = object(
 );
 
 const run = object(
-  "One run with all its attempts, or one stretch of occurrences that never started.",
+  "One run with all its attempts, or one range of occurrences that never started.",
   {
     id: text("Names the run, for replay and logs."),
     trigger,
-    scheduledAt: instant("The occurrence; for a stretch, its first."),
+    scheduledAt: instant("The occurrence; for a range, its first."),
     catchUp: flag("Whether the run made up for lost time."),
     status: text("Where the run stands.", {
       title: "RunStatus",
@@ -69,21 +69,21 @@ const run = object(
     reason: text("The kind of error, or why nothing started, in one word."),
     nextAttemptAt: instant("When a Retrying or Deferred run goes again."),
     startedAt: instant("When the first attempt was claimed, unless a crash lost that."),
-    finishedAt: instant("When the run ended, or when the stretch was last added to."),
+    finishedAt: instant("When the run ended, or when the range was last added to."),
     durationMs: integer("How long the latest attempt took."),
     retryOf: text("The id of the run that this one replays."),
     follows: text("The id of the upstream job's run that this one follows."),
     alone,
     ...day,
     repairedBy: text("The id of a later replay or backfill of this occurrence that succeeded."),
-    dismissedBy: text("Who let this failure go."),
+    dismissedBy: text("Who dismissed this failure."),
     earlierAttempts: list("The last 10 attempts that failed or were cut short, oldest first.", earlierAttempt),
     resumedFrom,
-    image: text("The image of the latest attempt, where that is known. The history keeps it only for what went wrong."),
+    image: text("The image of the latest attempt, where that is known. The history drops it from successes."),
     args,
     ...requester,
     progress: object(
-      "What the handler last said of itself, while the run is open.",
+      "The progress that the handler last reported, while the run is open.",
       {
         text: text("In words."),
         done: integer("How much is done."),
@@ -93,12 +93,14 @@ const run = object(
     ),
     summary: text("Once the run has ended: the last text of its progress, or why it was declined."),
     checkpoint: text("JSON from which the next attempt resumes. A run that failed keeps it, for replay --resume."),
-    generation: integer("With a listener: the generation of the spec that the latest attempt was given."),
+    generation: integer("With onRun or the archive: the generation of the spec that the latest attempt was given."),
     batchJob: text("The name of the latest attempt's Job, in Job mode."),
     runner: text("The scheduler that claimed the latest attempt: its Pod, else host and pid."),
-    count: integer("The occurrences in a stretch, or the runs in a fold."),
-    through: instant("The last occurrence of a stretch or a fold."),
-    foldedSince: instant("Set on runs that a full outbox has folded into one: when the first of them ended."),
+    count: integer("The occurrences in a range, or the runs in a summary."),
+    through: instant("The last occurrence of a range or a summary."),
+    foldedSince: instant(
+      "Set on a summary, into which a full outbox has merged several runs: when the first of them ended.",
+    ),
   },
   { title: "Run", required: ["id", "trigger", "scheduledAt", "status"] },
 );
@@ -125,8 +127,12 @@ const cursor = object(
     endAt: instant("The end of the schedule being followed."),
     except,
     closed: list(
-      "Past times whose exclusion an edit has lifted. Their occurrences stay excluded.",
-      object("One such time.", { from: instant("Its start."), to: instant("Its end.") }, { required: ["from", "to"] }),
+      "Past periods that were excluded until an edit. Their occurrences stay excluded.",
+      object(
+        "One such period.",
+        { from: instant("Its start."), to: instant("Its end.") },
+        { required: ["from", "to"] },
+      ),
     ),
     paused: text("Why occurrences are not being started.", { enum: ["Suspended", "InvalidSchedule"] }),
   },
@@ -148,7 +154,7 @@ const schedulerProcess = object(
   {
     id: text("Unique to one start of one scheduler."),
     name: text("Its Pod, else host and pid."),
-    host: text("The set of processes within which pid has meaning."),
+    host: text("Identifies the host and process namespace in which pid is valid."),
     pid: integer("Its process id."),
     startedAt: instant("When the process started."),
     podUid: text("The UID of its Pod, if it runs in one in this namespace."),
@@ -166,12 +172,14 @@ const reservation = object(
     scheduledAt: instant("The occurrence."),
     catchUp: flag("Whether daylight saving has moved it."),
     timeoutSeconds: integer("The limit of its attempt."),
-    until: instant("By then its attempt is over, if it had one. No other may be claimed sooner while this is set."),
-    claims: integer("The number of claims when it was made. After another, it counts for nothing."),
+    until: instant(
+      "When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.",
+    ),
+    claims: integer("The value of status.claims when it was made. A later claim makes the reservation void."),
     generation: integer("The generation of the spec that it was made for."),
     ...place,
     process: schedulerProcess,
-    probe: integer("The number of a write that the leader waits to see on its watch."),
+    probe: integer("Numbers a write that the leader makes to check that its watch is up to date."),
   },
   {
     title: "Reservation",
@@ -185,7 +193,7 @@ const olderReservation = object(
     ...place,
     process: schedulerProcess,
     cursor,
-    previousRunId: text("The lastRun to go back to, with that cursor, if it is released."),
+    previousRunId: text("The lastRun to go back to, with that cursor, if the reservation is dropped."),
     probe: flag("Set after the due time, by a write that the leader waits to see on its watch."),
   },
   { title: "OlderReservation", required: ["page", "slot", "process", "cursor"] },
@@ -198,10 +206,14 @@ const attempt = object(
     startedAt: instant("When it was claimed; in Job mode, when it last moved on to Queued or Running."),
     timeoutSeconds: integer("Its limit, fixed when it was claimed."),
     process: schedulerProcess,
-    journal: object("For a run of a burst: where its outcome may be before status has it.", place, {
-      title: "JournalPlace",
-      required: ["page", "slot"],
-    }),
+    journal: object(
+      "For a run of a burst: its slot in the journal, which may have its outcome before status does.",
+      place,
+      {
+        title: "JournalPlace",
+        required: ["page", "slot"],
+      },
+    ),
     reservation: olderReservation,
     template: text("Under job.follow: the hash of the jobTemplate at its claim."),
     batchJobUid: text("The UID of its Job, once recorded. A recorded Job is never created again."),
@@ -225,9 +237,9 @@ const request = object(
     next: instant("The scheduledAt of its next run: a backfill's position."),
     retryOf: text("The run to replay."),
     through: instant("Set to replay each failure that stands, from next up to this time."),
-    resume: flag("Whether each of those starts from its checkpoint."),
-    checkpoint: text("What the one run to replay starts from."),
-    force: flag("Whether a cancel waits for nothing."),
+    resume: flag("Whether each of those replays starts from its checkpoint."),
+    checkpoint: text("The checkpoint that a single replay starts from."),
+    force: flag("Whether a cancel frees the job without waiting for the run to stop."),
     alone,
     ...timing,
     anchor: instant(
@@ -245,43 +257,45 @@ const request = object(
 );
 
 const unrepaired = object(
-  "One failed occurrence, or a stretch of consecutive ones of one schedule.",
+  "One failed occurrence, or a range of consecutive ones of one schedule.",
   {
-    runId: text("The run that failed; for a stretch, its first."),
+    runId: text("The run that failed; for a range, its first."),
     scheduledAt: instant("Its occurrence."),
-    through: instant("The last occurrence of a stretch."),
-    count: integer("The occurrences in a stretch."),
+    through: instant("The last occurrence of a range."),
+    count: integer("The occurrences in a range."),
     error: text("The latest error."),
     checkpoint: text("Where replay --resume starts."),
     args,
-    untilNextSuccess: flag("Set where catchUp: All does not owe it, so that a later scheduled success clears it."),
+    untilNextSuccess: flag(
+      "Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed.",
+    ),
     ...timing,
   },
   { title: "Unrepaired", required: ["runId", "scheduledAt"] },
 );
 
 const handedOutcome = object(
-  "How a run ended, or a stretch of occurrences that never started, for the jobs that follow.",
+  "How a run ended, or a range of occurrences that never started, for the jobs that follow.",
   {
     number: integer("Its place in the feed."),
     runId: text("The run."),
     trigger,
-    scheduledAt: instant("Its occurrence; for a stretch, its first."),
-    through: instant("The last occurrence of a stretch."),
-    count: integer("The occurrences in a stretch."),
+    scheduledAt: instant("Its occurrence; for a range, its first."),
+    through: instant("The last occurrence of a range."),
+    count: integer("The occurrences in a range."),
     ...day,
     catchUp: flag("Whether the run made up for lost time."),
     ...requester,
     endedAt: instant("When it ended."),
-    cause: text("Unless it succeeded: the job at fault, and what went wrong."),
+    cause: text("Unless it succeeded: the job where the trouble began, and what went wrong."),
   },
   { title: "HandedOutcome", required: ["number", "runId", "trigger", "scheduledAt", "date", "timezone", "endedAt"] },
 );
 
 const followed = object(
-  "Under job.follow: the CronJob's settings as last seen. They apply where the spec is silent.",
+  "Under job.follow: the CronJob's settings as last seen. They apply to the fields that the spec leaves out.",
   {
-    uid: text("The CronJob's."),
+    uid: text("The CronJob's UID."),
     generation: integer("Its generation."),
     template: text("A hash of its jobTemplate."),
     cron: text("Its schedule."),
@@ -289,13 +303,13 @@ const followed = object(
     manual: flag("Set if its schedule never fires."),
     timezone: text("Its zone, if it names one."),
     overlap: text("Set for the concurrency policy Replace.", { enum: ["Replace"] }),
-    startingDeadline: integer("In seconds."),
+    startingDeadline: integer("Its startingDeadlineSeconds."),
     timeout: integer("Its Job's activeDeadlineSeconds."),
     maxAttempts: integer("One more than its Job's backoffLimit."),
-    ttlSecondsAfterFinished: integer("Its Job's."),
+    ttlSecondsAfterFinished: integer("Its Job's ttlSecondsAfterFinished."),
     keptJobs: object(
       "Its history limits.",
-      { succeeded: integer("Jobs that succeeded."), failed: integer("The others.") },
+      { succeeded: integer("Jobs that succeeded."), failed: integer("Jobs that did not succeed.") },
       { required: ["succeeded", "failed"] },
     ),
   },
@@ -303,15 +317,15 @@ const followed = object(
 );
 
 const notice = object(
-  "Where the scheduler has notices: the trouble that the team is told of, until all have heard that it is over.",
+  "If the scheduler sends notices: the present incident, until its recovery has been sent to every destination.",
   {
-    problem: text("What it began with.", { enum: ["failing", "not_ready", "overdue", "missed"] }),
-    since: instant("When."),
+    problem: text("The problem that began the incident.", { enum: ["failing", "not_ready", "overdue", "missed"] }),
+    since: instant("When the incident began."),
     error: text("What was wrong."),
     runId: text("The run, if there was one."),
-    told: list("The destinations that have heard of it, and not of its end.", text("A name.")),
+    told: list("The destinations that have been sent the problem, and not yet the recovery.", text("A name.")),
     recoveredAt: instant("Set once the job has been well for 5 minutes."),
-    untold: list("The destinations that by then had not heard of it, and still have not.", text("A name.")),
+    untold: list("After the recovery: the destinations that have yet to be sent the problem.", text("A name.")),
   },
   { title: "Notice", required: ["problem", "since", "told"] },
 );
@@ -319,7 +333,7 @@ const notice = object(
 export const statusSchema: Schema = object(
   "What has happened and what comes next. Written by the scheduler.",
   {
-    observedGeneration: integer("The generation that the scheduler last judged; -1 until one has seen the job.", {
+    observedGeneration: integer("The generation that the scheduler last checked; -1 until one has seen the job.", {
       default: -1,
     }),
     conditions: list("Ready (valid and scheduled), Stalled, Completed and LastRunSucceeded.", condition, {
@@ -330,9 +344,9 @@ export const statusSchema: Schema = object(
     timezone: text("The job's zone, unless it is a plain interval."),
     nextRunAt: instant("When the next occurrence is due, jitter included. Absent while suspended."),
     error: text("For display: why the job is not ready or what it waits for, else the error of lastRun, else a miss."),
-    notRun: text("For display, until there is a lastRun: Missed or Skipped, if the latest occurrence was."),
+    notRun: text("For display, until there is a lastRun: whether the latest occurrence was Missed or Skipped."),
     lastSuccess: object(
-      "The greatest scheduledAt that succeeded.",
+      "The successful run with the latest scheduledAt.",
       {
         scheduledAt: instant("Its occurrence."),
         finishedAt: instant("When it ended."),
@@ -346,7 +360,7 @@ export const statusSchema: Schema = object(
       "Failures that keep the job Failing until they are replayed or dismissed, oldest first.",
       unrepaired,
     ),
-    olderUnrepaired: integer("How many older ones that list had no room for. Only dismiss clears them."),
+    olderUnrepaired: integer("How many older failures the unrepaired list had no room for. Only dismiss clears them."),
     cursor,
     backlog: list(
       "Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first.",
@@ -354,11 +368,13 @@ export const statusSchema: Schema = object(
     ),
     followed,
     feed: object(
-      "Set once another job has followed this one.",
+      "This job's outcomes, for the jobs that follow it. Set once it has had a follower.",
       {
-        version: text("The resourceVersion on which it was opened. A later job of this name has a greater one."),
+        version: text(
+          "The job's resourceVersion when the feed was opened. A later job of this name has a greater one.",
+        ),
         count: integer("How many outcomes it has had."),
-        outcomes: list("Those that a follower may have yet to take, oldest first.", handedOutcome),
+        outcomes: list("The outcomes that some follower may not have taken yet, oldest first.", handedOutcome),
       },
       { title: "Feed", required: ["version", "count"] },
     ),
@@ -377,34 +393,34 @@ export const statusSchema: Schema = object(
     attempt,
     reservation,
     busy: object(
-      "A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.",
+      "A period in which a scheduled run was going. The occurrences that fell due in it have yet to be recorded Skipped.",
       { from: instant("Its start."), until: instant("Its end.") },
       { required: ["from", "until"] },
     ),
     crashes: object(
       "Set while this job's attempts keep dying with the scheduler's process.",
       {
-        count: integer("How many have, in a row."),
+        count: integer("How many attempts in a row have died."),
         holdUntil: instant("No scheduled attempt starts before this."),
-        hung: flag("Set if the latest was a handler that ignored its timeout."),
+        hung: flag("Set if the process last ended because this job's handler ignored its timeout."),
       },
       { required: ["count", "holdUntil"] },
     ),
     throttle: object(
-      "Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.",
-      { limit: integer("How many of them may go at once."), until: instant("When that ends.") },
+      "Set after the scheduler crashed under many runs of this job's handler. It applies to every job with that handler.",
+      { limit: integer("How many runs of the handler may go at once."), until: instant("When the throttle ends.") },
       { required: ["limit", "until"] },
     ),
     outbox: list(
-      "Runs that have ended, oldest first, until onRun and the archive have heard of them.",
+      "Runs that have ended, oldest first, until they are delivered to onRun and the archive.",
       object(
         "One such run.",
-        { run, unheardBy: list("Who has yet to hear.", text("A listener's name.")) },
+        { run, unheardBy: list("The listeners to which the run has yet to be delivered.", text("A listener's name.")) },
         { title: "OutboxEntry", required: ["run", "unheardBy"] },
       ),
     ),
     specs: list(
-      "For the listeners: what the open run and those in the outbox were given, whatever has been edited since.",
+      "For onRun and the archive: the handler and args of the open run and of the runs in the outbox, as they were before any edit.",
       object(
         "One generation of the spec.",
         {
@@ -418,8 +434,8 @@ export const statusSchema: Schema = object(
     dropped: object(
       "Set once the outbox has overflowed.",
       {
-        count: integer("How many runs it has folded, of which the listeners get only the count."),
-        lastAt: instant("When it last did."),
+        count: integer("How many runs were merged into summaries. Listeners get only a count of those."),
+        lastAt: instant("When runs were last merged."),
       },
       { required: ["count", "lastAt"] },
     ),

@@ -11,7 +11,7 @@ export function encodeSuspension({ reason, at, by, onBehalfOf }: Suspension): st
   return JSON.stringify({ reason, at, onBehalfOf, by });
 }
 
-/** Anybody may have written the annotation. Plain text counts as the reason. */
+/** Anybody may have written the annotation, so its form is not trusted. Plain text counts as the reason. */
 export function suspensionOf({ metadata, spec }: Manifest): Suspension | undefined {
   const annotation = spec.suspend ? metadata.annotations?.[SUSPENSION_ANNOTATION] : undefined;
   if (!annotation) return undefined;

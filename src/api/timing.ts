@@ -1,4 +1,4 @@
-// What decides a job's occurrences. A change of any of it is an edit of the schedule.
+// A timing is the fields that determine a job's occurrences. A change to any of them is an edit of the schedule.
 import { dayCadence, intervalCadence, onceCadence, within, type Cadence } from "../schedule/cadence.js";
 import { cronCadence } from "../schedule/cron.js";
 import { DAY, formatDuration, SECOND } from "../schedule/duration.js";
@@ -12,7 +12,9 @@ const FIELDS = ["cron", "timezone", "intervalSeconds", "at", "startAt"] as const
 
 export type Timing = Pick<Cursor, (typeof FIELDS)[number]>;
 
-/** With each field named, so that it replaces all of another. */
+/**
+ * Picks the timing's fields. Absent ones are set to undefined, so that spreading the result replaces a whole timing.
+ */
 export function timingOf({ cron, timezone, intervalSeconds, at, startAt }: Timing): Timing {
   return { cron, timezone, intervalSeconds, at, startAt };
 }
@@ -63,15 +65,17 @@ export function displayTiming({
   return cron ?? (intervalSeconds ? `every ${formatDuration(intervalSeconds * SECOND)}` : undefined);
 }
 
-/** A time that the user named, and that runs although it was up to a minute past when it was set. */
+/**
+ * A one-off's time, or an interval's `startAt`. Such a time still runs if it was up to a minute past when it was set.
+ */
 export function namedStart({ at, startAt, intervalSeconds }: Timing): number | undefined {
   const time = at ?? (intervalSeconds ? startAt : undefined);
   return time === undefined ? undefined : Date.parse(time);
 }
 
 /**
- * An interval counts from `occurrence`, or in a zone from the job's creation: an occurrence that daylight saving has
- * shifted would move all that follow.
+ * The cadence of a timing in status. A plain interval counts from `occurrence`. An interval with a zone counts from the
+ * job's creation, because one occurrence that daylight saving shifted would otherwise shift all later ones.
  */
 export function storedCadence(
   job: ScheduledJob,
@@ -83,7 +87,10 @@ export function storedCadence(
   );
 }
 
-/** A zone that one Node version wrote into status may be unknown to another, which must not wedge the job. */
+/**
+ * Undefined if `read` throws a ScheduleError. A zone that one Node version wrote into status may be unknown to another,
+ * and that must not leave the job stuck.
+ */
 export function unlessUnknown<T>(read: () => T): T | undefined {
   try {
     return read();

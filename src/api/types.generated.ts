@@ -26,11 +26,11 @@ export interface ScheduledJobSpec {
    */
   interval?: number | string;
   /**
-   * Runs once, then. One that is over a minute past when it is set is recorded Missed. An ISO date or time, read in the job's zone if it has no offset.
+   * Runs once, at this time. A time that is over a minute past when it is set is recorded Missed. An ISO date or time, read in the job's zone if it has no offset.
    */
   at?: string;
   /**
-   * Another job of this namespace and scheduler. Each of its runs that succeeds is followed by one for the same day.
+   * Another job of this namespace and scheduler. Each time that job succeeds, this job runs for the same day.
    */
   after?: string;
   /**
@@ -38,11 +38,11 @@ export interface ScheduledJobSpec {
    */
   manual?: boolean;
   /**
-   * No occurrence is earlier. It is an interval's first. An ISO date or time, read in the job's zone if it has no offset.
+   * No occurrence is earlier than this. For an interval, it is the first occurrence. An ISO date or time, read in the job's zone if it has no offset.
    */
   startAt?: string;
   /**
-   * No occurrence is later. A date takes in that whole day. An ISO date or time, read in the job's zone if it has no offset.
+   * No occurrence is later than this. A date includes that whole day. An ISO date or time, read in the job's zone if it has no offset.
    */
   endAt?: string;
   /**
@@ -58,7 +58,7 @@ export interface ScheduledJobSpec {
    */
   deleteAfter?: number | string;
   /**
-   * The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval has UTC, unless it is of whole days and names one.
+   * The job's IANA zone, such as America/New_York. Defaults to the scheduler's, else UTC. An interval uses UTC, unless it is in whole days and this field is set.
    */
   timezone?: string;
   /**
@@ -134,7 +134,7 @@ export interface ScheduledJobSpec {
    */
   job?: {
     /**
-     * Replaces the resources of the handler's container, or of a command's first.
+     * Replaces the resources of the handler's container, or of a command's first container.
      */
     resources?: {
       /**
@@ -165,7 +165,7 @@ export interface ScheduledJobSpec {
      */
     follow?: boolean;
     /**
-     * One of the chart's jobTemplates, by name: for a handler, by default the chart's own; else one that sets a command.
+     * The name of one of the chart's jobTemplates. With a handler it defaults to the chart's own. Without a handler, the template must set a command.
      */
     template?: string;
     /**
@@ -174,7 +174,7 @@ export interface ScheduledJobSpec {
     startTimeout?: number | string;
   };
   /**
-   * Which scheduler owns this job, where a namespace has several apps. One that serves many namespaces is cluster.NAMESPACE.
+   * Which scheduler owns this job, where a namespace has several apps. A scheduler that serves many namespaces is named cluster.NAMESPACE.
    */
   scheduler?: string;
 }
@@ -203,7 +203,7 @@ export type RunStatus =
  */
 export interface ScheduledJobStatus {
   /**
-   * The generation that the scheduler last judged; -1 until one has seen the job.
+   * The generation that the scheduler last checked; -1 until one has seen the job.
    */
   observedGeneration?: number;
   /**
@@ -227,7 +227,7 @@ export interface ScheduledJobStatus {
    */
   error?: string;
   /**
-   * For display, until there is a lastRun: Missed or Skipped, if the latest occurrence was.
+   * For display, until there is a lastRun: whether the latest occurrence was Missed or Skipped.
    */
   notRun?: string;
   lastSuccess?: LastSuccess;
@@ -241,7 +241,7 @@ export interface ScheduledJobStatus {
    */
   unrepaired?: Unrepaired[];
   /**
-   * How many older ones that list had no room for. Only dismiss clears them.
+   * How many older failures the unrepaired list had no room for. Only dismiss clears them.
    */
   olderUnrepaired?: number;
   cursor?: Cursor;
@@ -267,7 +267,7 @@ export interface ScheduledJobStatus {
   attempt?: Attempt;
   reservation?: Reservation;
   /**
-   * A time in which a scheduled run held the job. Occurrences due in it are yet to be recorded Skipped.
+   * A period in which a scheduled run was going. The occurrences that fell due in it have yet to be recorded Skipped.
    */
   busy?: {
     /**
@@ -284,7 +284,7 @@ export interface ScheduledJobStatus {
    */
   crashes?: {
     /**
-     * How many have, in a row.
+     * How many attempts in a row have died.
      */
     count: number;
     /**
@@ -292,29 +292,29 @@ export interface ScheduledJobStatus {
      */
     holdUntil: string;
     /**
-     * Set if the latest was a handler that ignored its timeout.
+     * Set if the process last ended because this job's handler ignored its timeout.
      */
     hung?: boolean;
   };
   /**
-   * Set after the scheduler crashed under many runs of this job's handler. It binds every job with that handler.
+   * Set after the scheduler crashed under many runs of this job's handler. It applies to every job with that handler.
    */
   throttle?: {
     /**
-     * How many of them may go at once.
+     * How many runs of the handler may go at once.
      */
     limit: number;
     /**
-     * When that ends.
+     * When the throttle ends.
      */
     until: string;
   };
   /**
-   * Runs that have ended, oldest first, until onRun and the archive have heard of them.
+   * Runs that have ended, oldest first, until they are delivered to onRun and the archive.
    */
   outbox?: OutboxEntry[];
   /**
-   * For the listeners: what the open run and those in the outbox were given, whatever has been edited since.
+   * For onRun and the archive: the handler and args of the open run and of the runs in the outbox, as they were before any edit.
    */
   specs?: GivenSpec[];
   /**
@@ -322,11 +322,11 @@ export interface ScheduledJobStatus {
    */
   dropped?: {
     /**
-     * How many runs it has folded, of which the listeners get only the count.
+     * How many runs were merged into summaries. Listeners get only a count of those.
      */
     count: number;
     /**
-     * When it last did.
+     * When runs were last merged.
      */
     lastAt: string;
   };
@@ -366,7 +366,7 @@ export interface Condition {
   lastTransitionTime: string;
 }
 /**
- * The greatest scheduledAt that succeeded.
+ * The successful run with the latest scheduledAt.
  */
 export interface LastSuccess {
   /**
@@ -383,7 +383,7 @@ export interface LastSuccess {
   checkpoint?: string;
 }
 /**
- * One run with all its attempts, or one stretch of occurrences that never started.
+ * One run with all its attempts, or one range of occurrences that never started.
  */
 export interface Run {
   /**
@@ -392,7 +392,7 @@ export interface Run {
   id: string;
   trigger: Trigger;
   /**
-   * The occurrence; for a stretch, its first.
+   * The occurrence; for a range, its first.
    */
   scheduledAt: string;
   /**
@@ -433,7 +433,7 @@ export interface Run {
    */
   startedAt?: string;
   /**
-   * When the run ended, or when the stretch was last added to.
+   * When the run ended, or when the range was last added to.
    */
   finishedAt?: string;
   /**
@@ -465,7 +465,7 @@ export interface Run {
    */
   repairedBy?: string;
   /**
-   * Who let this failure go.
+   * Who dismissed this failure.
    */
   dismissedBy?: string;
   /**
@@ -477,11 +477,11 @@ export interface Run {
    */
   resumedFrom?: string;
   /**
-   * The image of the latest attempt, where that is known. The history keeps it only for what went wrong.
+   * The image of the latest attempt, where that is known. The history drops it from successes.
    */
   image?: string;
   /**
-   * What the request gave to be merged over spec.args.
+   * The request's own args, which are merged over spec.args.
    */
   args?: {
     [k: string]: unknown;
@@ -504,7 +504,7 @@ export interface Run {
    */
   checkpoint?: string;
   /**
-   * With a listener: the generation of the spec that the latest attempt was given.
+   * With onRun or the archive: the generation of the spec that the latest attempt was given.
    */
   generation?: number;
   /**
@@ -516,15 +516,15 @@ export interface Run {
    */
   runner?: string;
   /**
-   * The occurrences in a stretch, or the runs in a fold.
+   * The occurrences in a range, or the runs in a summary.
    */
   count?: number;
   /**
-   * The last occurrence of a stretch or a fold.
+   * The last occurrence of a range or a summary.
    */
   through?: string;
   /**
-   * Set on runs that a full outbox has folded into one: when the first of them ended.
+   * Set on a summary, into which a full outbox has merged several runs: when the first of them ended.
    */
   foldedSince?: string;
 }
@@ -533,7 +533,7 @@ export interface Run {
  */
 export interface EarlierAttempt {
   /**
-   * Its number. One that went again for free shares it with the next.
+   * Its number. An attempt that was repeated for free has the same number as its repeat.
    */
   attempt: number;
   /**
@@ -558,7 +558,7 @@ export interface EarlierAttempt {
   resumedFrom?: string;
 }
 /**
- * What the handler last said of itself, while the run is open.
+ * The progress that the handler last reported, while the run is open.
  */
 export interface Progress {
   /**
@@ -575,11 +575,11 @@ export interface Progress {
   total?: number;
 }
 /**
- * One failed occurrence, or a stretch of consecutive ones of one schedule.
+ * One failed occurrence, or a range of consecutive ones of one schedule.
  */
 export interface Unrepaired {
   /**
-   * The run that failed; for a stretch, its first.
+   * The run that failed; for a range, its first.
    */
   runId: string;
   /**
@@ -587,11 +587,11 @@ export interface Unrepaired {
    */
   scheduledAt: string;
   /**
-   * The last occurrence of a stretch.
+   * The last occurrence of a range.
    */
   through?: string;
   /**
-   * The occurrences in a stretch.
+   * The occurrences in a range.
    */
   count?: number;
   /**
@@ -603,13 +603,13 @@ export interface Unrepaired {
    */
   checkpoint?: string;
   /**
-   * What the request gave to be merged over spec.args.
+   * The request's own args, which are merged over spec.args.
    */
   args?: {
     [k: string]: unknown;
   };
   /**
-   * Set where catchUp: All does not owe it, so that a later scheduled success clears it.
+   * Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed.
    */
   untilNextSuccess?: boolean;
   /**
@@ -680,9 +680,9 @@ export interface Cursor {
    */
   except?: string[];
   /**
-   * Past times whose exclusion an edit has lifted. Their occurrences stay excluded.
+   * Past periods that were excluded until an edit. Their occurrences stay excluded.
    *
-   * Items: One such time.
+   * Items: One such period.
    */
   closed?: {
     /**
@@ -733,11 +733,11 @@ export interface Owed {
   startAt?: string;
 }
 /**
- * Under job.follow: the CronJob's settings as last seen. They apply where the spec is silent.
+ * Under job.follow: the CronJob's settings as last seen. They apply to the fields that the spec leaves out.
  */
 export interface Followed {
   /**
-   * The CronJob's.
+   * The CronJob's UID.
    */
   uid?: string;
   /**
@@ -769,7 +769,7 @@ export interface Followed {
    */
   overlap?: "Replace";
   /**
-   * In seconds.
+   * Its startingDeadlineSeconds.
    */
   startingDeadline?: number;
   /**
@@ -781,7 +781,7 @@ export interface Followed {
    */
   maxAttempts: number;
   /**
-   * Its Job's.
+   * Its Job's ttlSecondsAfterFinished.
    */
   ttlSecondsAfterFinished?: number;
   /**
@@ -793,17 +793,17 @@ export interface Followed {
      */
     succeeded: number;
     /**
-     * The others.
+     * Jobs that did not succeed.
      */
     failed: number;
   };
 }
 /**
- * Set once another job has followed this one.
+ * This job's outcomes, for the jobs that follow it. Set once it has had a follower.
  */
 export interface Feed {
   /**
-   * The resourceVersion on which it was opened. A later job of this name has a greater one.
+   * The job's resourceVersion when the feed was opened. A later job of this name has a greater one.
    */
   version: string;
   /**
@@ -811,12 +811,12 @@ export interface Feed {
    */
   count: number;
   /**
-   * Those that a follower may have yet to take, oldest first.
+   * The outcomes that some follower may not have taken yet, oldest first.
    */
   outcomes?: HandedOutcome[];
 }
 /**
- * How a run ended, or a stretch of occurrences that never started, for the jobs that follow.
+ * How a run ended, or a range of occurrences that never started, for the jobs that follow.
  */
 export interface HandedOutcome {
   /**
@@ -829,15 +829,15 @@ export interface HandedOutcome {
   runId: string;
   trigger: Trigger;
   /**
-   * Its occurrence; for a stretch, its first.
+   * Its occurrence; for a range, its first.
    */
   scheduledAt: string;
   /**
-   * The last occurrence of a stretch.
+   * The last occurrence of a range.
    */
   through?: string;
   /**
-   * The occurrences in a stretch.
+   * The occurrences in a range.
    */
   count?: number;
   /**
@@ -865,7 +865,7 @@ export interface HandedOutcome {
    */
   endedAt: string;
   /**
-   * Unless it succeeded: the job at fault, and what went wrong.
+   * Unless it succeeded: the job where the trouble began, and what went wrong.
    */
   cause?: string;
 }
@@ -943,7 +943,7 @@ export interface SchedulerProcess {
    */
   name: string;
   /**
-   * The set of processes within which pid has meaning.
+   * Identifies the host and process namespace in which pid is valid.
    */
   host: string;
   /**
@@ -968,7 +968,7 @@ export interface SchedulerProcess {
   image?: string;
 }
 /**
- * For a run of a burst: where its outcome may be before status has it.
+ * For a run of a burst: its slot in the journal, which may have its outcome before status does.
  */
 export interface JournalPlace {
   /**
@@ -995,7 +995,7 @@ export interface OlderReservation {
   process: SchedulerProcess;
   cursor: Cursor;
   /**
-   * The lastRun to go back to, with that cursor, if it is released.
+   * The lastRun to go back to, with that cursor, if the reservation is dropped.
    */
   previousRunId?: string;
   /**
@@ -1020,11 +1020,11 @@ export interface Reservation {
    */
   timeoutSeconds: number;
   /**
-   * By then its attempt is over, if it had one. No other may be claimed sooner while this is set.
+   * When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.
    */
   until: string;
   /**
-   * The number of claims when it was made. After another, it counts for nothing.
+   * The value of status.claims when it was made. A later claim makes the reservation void.
    */
   claims: number;
   /**
@@ -1041,7 +1041,7 @@ export interface Reservation {
   slot: number;
   process: SchedulerProcess;
   /**
-   * The number of a write that the leader waits to see on its watch.
+   * Numbers a write that the leader makes to check that its watch is up to date.
    */
   probe?: number;
 }
@@ -1051,7 +1051,7 @@ export interface Reservation {
 export interface OutboxEntry {
   run: Run;
   /**
-   * Who has yet to hear.
+   * The listeners to which the run has yet to be delivered.
    *
    * Items: A listener's name.
    */
@@ -1077,15 +1077,15 @@ export interface GivenSpec {
   };
 }
 /**
- * Where the scheduler has notices: the trouble that the team is told of, until all have heard that it is over.
+ * If the scheduler sends notices: the present incident, until its recovery has been sent to every destination.
  */
 export interface Notice {
   /**
-   * What it began with.
+   * The problem that began the incident.
    */
   problem: "failing" | "not_ready" | "overdue" | "missed";
   /**
-   * When.
+   * When the incident began.
    */
   since: string;
   /**
@@ -1097,7 +1097,7 @@ export interface Notice {
    */
   runId?: string;
   /**
-   * The destinations that have heard of it, and not of its end.
+   * The destinations that have been sent the problem, and not yet the recovery.
    *
    * Items: A name.
    */
@@ -1107,7 +1107,7 @@ export interface Notice {
    */
   recoveredAt?: string;
   /**
-   * The destinations that by then had not heard of it, and still have not.
+   * After the recovery: the destinations that have yet to be sent the problem.
    *
    * Items: A name.
    */
@@ -1154,15 +1154,15 @@ export interface TakenRequest {
    */
   through?: string;
   /**
-   * Whether each of those starts from its checkpoint.
+   * Whether each of those replays starts from its checkpoint.
    */
   resume?: boolean;
   /**
-   * What the one run to replay starts from.
+   * The checkpoint that a single replay starts from.
    */
   checkpoint?: string;
   /**
-   * Whether a cancel waits for nothing.
+   * Whether a cancel frees the job without waiting for the run to stop.
    */
   force?: boolean;
   /**
@@ -1200,7 +1200,7 @@ export interface TakenRequest {
    */
   except?: string[];
   /**
-   * What the request gave to be merged over spec.args.
+   * The request's own args, which are merged over spec.args.
    */
   args?: {
     [k: string]: unknown;

@@ -50,7 +50,7 @@ export function validateManifest(manifest: unknown): FieldProblem[] {
   if (isRecord(manifest.metadata)) problems.push(...metadataProblems(manifest.metadata));
   if (isRecord(manifest.spec)) {
     const spec = manifest.spec as unknown as ScheduledJobSpec;
-    // Told to rename `schedule` to `cron`, nobody needs to hear as well that cron is missing.
+    // A user who is told to rename `schedule` to `cron` need not also be told that `cron` is missing.
     const meant = problems.flatMap(({ path, meant }) => (path.length === 2 && meant ? [[meant, ""] as const] : []));
     const broken = SPEC_RULES.filter(
       (rule) => !rule.holds(spec) && !rule.holds({ ...Object.fromEntries(meant), ...spec }),
@@ -62,7 +62,7 @@ export function validateManifest(manifest: unknown): FieldProblem[] {
 
 let snapshotValidator: ValidateFunction | undefined;
 
-/** Whether a ScheduledJob that has not come from the API server could have. */
+/** Whether an untrusted value is a valid snapshot of a ScheduledJob, as `snapshotOf` makes for an attempt's Job. */
 export function isSnapshot(value: unknown): value is ScheduledJob {
   const time = /^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?Z$/;
   const isTime = (text: string): boolean =>

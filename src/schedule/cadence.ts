@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { DateTime } from "luxon";
 import { DAY, MINUTE } from "./duration.js";
-import { instantsOf } from "./instant.js";
+import { instantsOf } from "./zone.js";
 
-/** A run of consecutive occurrences. Times are milliseconds since the epoch throughout. */
+/** Consecutive occurrences. Times are milliseconds since the epoch throughout. */
 export interface Span {
   first: number;
   last: number;

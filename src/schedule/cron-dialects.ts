@@ -1,7 +1,7 @@
 // What to write here for a schedule of another tool: @nestjs/schedule, Spring, Quartz, EventBridge or a crontab.
 const DAY_NAMES = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 
-/** The fix for an expression with more than five fields. `isValid` judges five. */
+/** The fix for an expression with more than five fields. `isValid` checks an expression of five. */
 export function translate(fields: string[], isValid: (cron: string) => boolean): string {
   const cronIfValid = (five: string[]): string | undefined => {
     const cron = five.join(" ").replaceAll("?", "*");
@@ -39,7 +39,7 @@ export function translate(fields: string[], isValid: (cron: string) => boolean):
   return `${dialect} counts from Sunday = 1, so write ${shifted}${losses}${spring}`;
 }
 
-/** A "?" beside numbered weekdays suggests Quartz's with the seconds dropped, which is valid here and a day off. */
+/** A "?" with numbered weekdays suggests a Quartz expression without its seconds. That is valid here, but a day off. */
 export function quartzWarning(cron: string): string | undefined {
   const fields = cron.trim().split(/\s+/);
   const named = fields[2] === "?" ? withDayNames(fields) : fields;
@@ -47,7 +47,7 @@ export function quartzWarning(cron: string): string | undefined {
   return `here Sunday is 0. If this comes from Quartz, which counts from Sunday = 1, write cron: "${named.join(" ")}"`;
 }
 
-/** Reads the weekdays as Quartz does. A step, and the number after a #, are no days. */
+/** Replaces Quartz's weekday numbers with names. A step, and the number after a #, are not weekdays and stay. */
 function withDayNames(five: string[]): string[] {
   return five.map((field, at) =>
     at === 4 ? field.replace(/(?<![/#\d])[1-7](?!\d)/g, (day) => DAY_NAMES[Number(day) - 1]!) : field,

@@ -23,10 +23,11 @@ export function cronCadence(expression: string, timezone: string): Cadence {
   assertZone(timezone);
   const periodAt = zonePeriods(timezone);
 
-  /** The daylight-saving rules: by which offsets an instant of this period is read as a wall-clock time. */
+  /** The daylight-saving rules: the offsets with which an instant in this period is matched against the cron fields. */
   function readings({ offset, formerOffset }: Period): number[] {
     if (formerOffset === undefined || followsRealTime) return [offset];
-    // Times that the clock shows again have run. Times that it jumped over run now, as if it had not.
+    // After the clock goes back, the repeated times have already run. After it jumps forward, the skipped times run
+    // now.
     return formerOffset > offset ? [] : [offset, formerOffset];
   }
 
@@ -34,7 +35,7 @@ export function cronCadence(expression: string, timezone: string): Cadence {
     for (let from = Math.floor(after) + 1; ;) {
       const soonest = wall.first(from - DAY);
       if (soonest === undefined) throw new RangeError(`no occurrence follows ${after}`);
-      // No offset reaches a day, so the zone need not be asked about the time before this.
+      // Every offset is less than a day, so no occurrence can be earlier than this.
       from = Math.max(from, soonest - DAY);
       const period = periodAt(from);
       const found = Math.min(...readings(period).map((offset) => (wall.first(from + offset) ?? Infinity) - offset));
@@ -48,7 +49,8 @@ export function cronCadence(expression: string, timezone: string): Cadence {
     for (let from = next(after); from <= through;) {
       const period = periodAt(from);
       const isSteady = period.formerOffset === undefined;
-      // Just after a change two readings can name one instant, so occurrences are taken singly there.
+      // Just after the clocks change, two offsets can match the same instant, so occurrences are counted one by one
+      // there.
       const until = isSteady ? Math.min(period.end, Math.floor(through) + 1) : from + 1;
       const found = isSteady ? wall.between(from + period.offset, until + period.offset) : undefined;
       total = join(total, { first: from, last: found ? found.last - period.offset : from, count: found?.count ?? 1 });

@@ -9,7 +9,9 @@ export function quote(value: unknown): string {
   return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}...` : value);
 }
 
-/** For text with a character that looks like a space, or like nothing. Any other advice would look like the text itself. */
+/**
+ * The validation error for text with an invisible character. Any other advice would suggest text that looks the same.
+ */
 export function validateVisible(value: unknown): string | undefined {
   const [character] = /(?! )[\p{Zs}\p{Cf}]/u.exec(String(value)) ?? [];
   if (!character) return undefined;

@@ -18,7 +18,8 @@ const readEntry = memoise(5000, (zoneAndEntry: string) => {
     to: parseEnd(last, timezone, cadence),
   });
   const range = rangeFor();
-  // Only just after a change of the clocks can the day that a schedule names end at another time than midnight.
+  // A day's bounds depend on the cadence only just after a change of the clocks, which can shift an occurrence past
+  // midnight.
   const followsChange = [range.from, range.to + SECOND].some(
     (time) => zonePeriods(timezone)(time).formerOffset !== undefined,
   );
@@ -44,7 +45,10 @@ function validateRange(first: string, last: string): string | undefined {
   return `ends before it begins: write ${spansNewYear ? `${first}..${nextYear}` : `${last}..${first}`}`;
 }
 
-/** From dates such as 2027-12-25, and ranges such as 2027-12-24..2027-12-31: days as the `cadence` names them. */
+/**
+ * Reads dates such as 2027-12-25, and ranges such as 2027-12-24..2027-12-31. With a `cadence`, an occurrence that
+ * daylight saving has shifted past midnight counts for the day that the schedule meant.
+ */
 export function parseExclusions(entries: string[] = [], timezone = "UTC", cadence?: Cadence): TimeRange[] {
   return entries.map((entry) => readEntry(`${timezone} ${entry}`)(cadence));
 }

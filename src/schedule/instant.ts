@@ -2,7 +2,7 @@ import { DateTime } from "luxon";
 import type { Cadence } from "./cadence.js";
 import { DAY, SECOND } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
-import { assertZone, zonePeriods } from "./zone.js";
+import { assertZone, instantsOf, zonePeriods } from "./zone.js";
 
 const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?)?$/i;
 
@@ -29,7 +29,7 @@ export function parseInstant(text: string, timezone?: string, cadence?: Cadence)
   return time;
 }
 
-/** Like `parseInstant`, for the end of a period: a date takes in that whole day, and the last date is for ever. */
+/** Like `parseInstant`, for the end of a period. A date includes that whole day, and 9999-12-31 means for ever. */
 export function parseEnd(text: string, timezone: string, cadence?: Cadence): number {
   const start = readInstant(text, timezone);
   if (text.includes(":")) return Math.min(start, END_OF_TIME);
@@ -59,7 +59,7 @@ function readInstant(text: string, timezone: string | undefined, cadence?: Caden
   );
 }
 
-/** The rest of a sentence that begins with the text. */
+/** Why the text is not a valid time, worded to follow the quoted text in a message. */
 export function whyNoTime(text: string): string {
   if (/^\d{9,13}$/.test(text)) {
     const time = Number(text) * (text.length > 11 ? 1 : SECOND);
@@ -77,7 +77,10 @@ export function calendarLacks(text: string): string | undefined {
   return day < 1 || day > first.daysInMonth ? `${first.toFormat("LLLL y")} has ${first.daysInMonth} days` : undefined;
 }
 
-/** `midnight` is given as if in UTC. A gap that ends at midnight shifts the evening's occurrences past it. */
+/**
+ * When a day begins in the zone. `midnight` is given as if in UTC. A daylight-saving gap that ends at midnight shifts
+ * the evening's occurrences past it, and the day then begins after them.
+ */
 function startOfDay(midnight: number, timezone: string, cadence: Cadence | undefined): number {
   const { candidates, likeliest } = instantsOf(midnight, timezone);
   const unshifted = candidates[0] ?? likeliest;
@@ -86,23 +89,11 @@ function startOfDay(midnight: number, timezone: string, cadence: Cadence | undef
   return first < unshifted && cadence.isShifted(first) ? unshifted : likeliest;
 }
 
-/** The day that the schedule named for an occurrence, if a gap has shifted it to the next. */
+/** The day that the schedule meant for an occurrence, if a daylight-saving gap has shifted it into the next day. */
 export function shiftedDate(time: number, timezone: string, cadence: Cadence): string | undefined {
   const date = dateInZone(time, timezone);
   const isOfEve = time < startOfDay(Date.parse(date), timezone, cadence) && cadence.next(time - 1) === time;
   return isOfEve ? dateInZone(Date.parse(date) - DAY, "UTC") : undefined;
-}
-
-/** When a zone's clock shows a time, given as if in UTC. `real` has none in a gap, and two in a repeated hour. */
-export function instantsOf(
-  wall: number,
-  timezone: string,
-): { candidates: number[]; real: number[]; likeliest: number } {
-  const offsetAt = (instant: number): number => zonePeriods(timezone)(instant).offset;
-  const asBefore = wall - offsetAt(wall - DAY);
-  const candidates = [...new Set([asBefore, wall - offsetAt(wall + DAY)])];
-  const real = candidates.filter((instant) => instant + offsetAt(instant) === wall);
-  return { candidates, real, likeliest: real[0] ?? asBefore };
 }
 
 /** As a clock in the zone shows it, such as "Sun 2027-03-14 03:30 -04:00". */
@@ -115,7 +106,7 @@ export function dateInZone(ms: number, timezone: string): string {
   return new Date(ms + zonePeriods(timezone)(ms).offset).toISOString().slice(0, 10);
 }
 
-/** A time as the library's callers give it. */
+/** Reads a time that a caller of the library gives, as a Date or as ISO text. */
 export function toTime(date: Date | string, timezone?: string): number {
   if (typeof date === "string") return parseInstant(date, timezone);
   const time = Number(date);

@@ -20,7 +20,7 @@ export class WallTimes {
     return undefined;
   }
 
-  /** Those from `from` up to, and not including, `until`. */
+  /** The times from `from` up to, but not including, `until`. */
   between(from: number, until: number): Span | undefined {
     let span: Span | undefined;
     for (let day = Math.floor(from / DAY) * DAY; day < until; day += DAY) {

@@ -19,7 +19,7 @@ export function assertZone(name: string): void {
   if (problem) throw new ScheduleError(problem);
 }
 
-/** The zone that people mostly mean by these. Those that are left out, such as IST, stand for several. */
+/** The zone that people usually mean by an abbreviation. Ambiguous ones, such as IST, are left out. */
 const ABBREVIATED: [RegExp, string][] = [
   [/^(E[SD]?T|Eastern( \w+)? Time)$/i, "America/New_York"],
   [/^(C[SD]?T|Central( Standard| Daylight)? Time)$/i, "America/Chicago"],
@@ -70,11 +70,26 @@ function likelyZone(name: string): string | undefined {
 
 /** A time through which a zone's clock keeps one offset from UTC. */
 export interface Period {
-  /** Excluded. The next period may have the same offset. */
+  /** The first instant after the period. The next period may have the same offset. */
   end: number;
   offset: number;
-  /** Set while the clock shows times again after going back, or for as long as it has just jumped forward. */
+  /** The offset before a change of the clocks. Set just after the change, for as long as the clocks moved by. */
   formerOffset?: number;
+}
+
+/**
+ * The instants at which a zone's clock shows a wall-clock time, which is given as if in UTC. `real` has none in a
+ * daylight-saving gap, and two in a repeated hour.
+ */
+export function instantsOf(
+  wall: number,
+  timezone: string,
+): { candidates: number[]; real: number[]; likeliest: number } {
+  const offsetAt = (instant: number): number => zonePeriods(timezone)(instant).offset;
+  const asBefore = wall - offsetAt(wall - DAY);
+  const candidates = [...new Set([asBefore, wall - offsetAt(wall + DAY)])];
+  const real = candidates.filter((instant) => instant + offsetAt(instant) === wall);
+  return { candidates, real, likeliest: real[0] ?? asBefore };
 }
 
 interface Change {
@@ -83,7 +98,8 @@ interface Change {
   to: number;
 }
 
-// Asking for an offset is slow, so ask once a block. Since 1970 no zone has changed twice within one.
+// Looking up an offset is slow, so it is done once for each block of time. Since 1970 no zone has changed its offset
+// twice within one block.
 const BLOCK = 4 * DAY;
 
 /** Gives the period that holds an instant. */
