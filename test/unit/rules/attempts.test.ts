@@ -75,7 +75,10 @@ it("the context carries the occurrence, its own copy of args, and the last succe
     scheduledAt: new Date("2027-01-04T17:00:00Z"),
     idempotencyKey: "default/job/2027-01-04T17:00:00Z",
     lastSuccess: { scheduledAt: new Date("2027-01-04T16:00:00Z"), finishedAt: new Date("2027-01-04T16:00:03Z") },
-    ...{ trigger: "Schedule", attempt: 1, catchUp: false, args: { list: [1, 2] } },
+    trigger: "Schedule",
+    attempt: 1,
+    catchUp: false,
+    args: { list: [1, 2] },
   });
 });
 

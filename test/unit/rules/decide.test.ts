@@ -71,8 +71,14 @@ it.each(ROWS)("%s, %d s after the claim, with %j", (name, seconds, facts, then, 
   const cursor = { uid: "u", cron: "0 16 * * *", timezone: "UTC", through: CLAIMED_AT, lastOccurrence: CLAIMED_AT };
   const status = Object.freeze({ ...stored, cursor: { ...cursor, ...stored.cursor } });
   const decision = decide({ ...manifest, metadata: { name: "job", uid: "u" }, status }, readSettings(manifest), {
-    ...{ now: at(seconds), dueBy: at(seconds), leadingSince: at(-3600), process: SELF, specCheck: "ready" },
-    ...{ kubeJobs: [], turn: { granted: false }, ...facts },
+    now: at(seconds),
+    dueBy: at(seconds),
+    leadingSince: at(-3600),
+    process: SELF,
+    specCheck: "ready",
+    kubeJobs: [],
+    turn: { granted: false },
+    ...facts,
   });
   const after = decision.write.status;
   expect({

@@ -21,7 +21,10 @@ function following(cronJob = {}, spec = {}, command = () => {}) {
   const scheduler = world.startSolo();
   const change = (fields) => (Object.assign(state, fields), scheduler.engine.resync());
   return {
-    ...{ ...world, state, change, scheduler },
+    ...world,
+    state,
+    change,
+    scheduler,
     upgrade: (changed) => change({ followed: followedOf(cronJobWith(changed)) }),
     health: () => healthOf(world.store.get("job"), world.clock.now()).state,
   };

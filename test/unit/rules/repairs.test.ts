@@ -206,8 +206,12 @@ it("a run keeps its last 10 earlier attempts, each with its times, its cause and
   const { earlierAttempts, resumedFrom, checkpoint } = world.status().lastRun;
   expect([earlierAttempts.length, resumedFrom, checkpoint]).toEqual([10, "12", undefined]);
   expect(earlierAttempts[0]).toEqual({
-    ...{ attempt: 3, startedAt: "2027-01-04T15:00:02Z", finishedAt: "2027-01-04T15:00:03Z" },
-    ...{ reason: "HandlerError", error: "Error: boom", resumedFrom: "2" },
+    attempt: 3,
+    startedAt: "2027-01-04T15:00:02Z",
+    finishedAt: "2027-01-04T15:00:03Z",
+    reason: "HandlerError",
+    error: "Error: boom",
+    resumedFrom: "2",
   });
 });
 

@@ -63,11 +63,17 @@ it("no decision changes before its wake time", () => {
         const running = { state: "running", since: now, seenAlive: true };
         const dueAt = Date.parse(nextRunAt);
         return decide(job, readSettings(job), {
-          ...{ now: time, dueBy: time, leadingSince: START, process: SELF, specCheck: "ready", kubeJobs: [] },
+          now: time,
+          dueBy: time,
+          leadingSince: START,
+          process: SELF,
+          specCheck: "ready",
+          kubeJobs: [],
           observation: attempt && { report: (attempt.claim === claim && ended) || running, confirmedAt: time },
           turn: { granted: hasRoom && since !== undefined, since },
           offer: isOffered ? { dueAt, startBy: dueAt + 40_000, place: { page: "page", slot: 0 } } : undefined,
-          ...{ reservation: "held", isUnstored },
+          reservation: "held",
+          isUnstored,
           delivery: {
             listeners: ["onRun"],
             isDelivered: (_, { id }) => heard.has(id),
