@@ -1,15 +1,17 @@
+// Wakes jobs at times of the wall clock, with one timer for all that share a time.
+//
+// What must always hold: a key has at most one wake time, and is never woken before it.
 import type { Cancel, Clock } from "../lib/clock.js";
 
 /** Deciding thousands of jobs in one go would block the event loop for seconds. */
 const KEYS_PER_TURN = 100;
 
 interface Alarm {
-  /** For each key, whether it may be woken behind others. */
+  /** For each key, whether it may be woken gradually, after the others. */
   keys: Map<string, boolean>;
   cancel: Cancel;
 }
 
-/** Wakes keys at times of the wall clock, with one timer for all that share a time. */
 export class Alarms {
   private readonly times = new Map<string, number>();
   private readonly alarms = new Map<number, Alarm>();
@@ -23,18 +25,18 @@ export class Alarms {
   ) {}
 
   /** Replaces the key's wake time. */
-  set(key: string, time: number | undefined, canWait = false): void {
+  set(key: string, time: number | undefined, mayBeLate = false): void {
     const before = this.times.get(key);
     if (before !== undefined && before !== time) this.leave(key, before);
     if (time === undefined || this.isStopped) return;
     const alarm = this.alarms.get(time) ?? { keys: new Map(), cancel: this.clock.at(time, () => this.ring(time)) };
     this.alarms.set(time, alarm);
     this.times.set(key, time);
-    alarm.keys.set(key, canWait);
+    alarm.keys.set(key, mayBeLate);
   }
 
-  /** A few in each turn of the event loop. */
-  wakeSoon(keys: Iterable<string>): void {
+  /** Wakes these keys now, but only a few in each turn of the event loop. */
+  wakeGradually(keys: Iterable<string>): void {
     for (const key of keys) this.unwoken.add(key);
     if (this.unwoken.size > 0 && !this.isStopped) this.cancelTurn ??= this.clock.after(0, () => this.takeTurn());
   }
@@ -55,14 +57,14 @@ export class Alarms {
   }
 
   private ring(time: number): void {
-    const patient: string[] = [];
-    for (const [key, canWait] of this.alarms.get(time)!.keys) {
+    const late: string[] = [];
+    for (const [key, mayBeLate] of this.alarms.get(time)!.keys) {
       this.times.delete(key);
-      if (canWait) patient.push(key);
+      if (mayBeLate) late.push(key);
       else this.wake(key);
     }
     this.alarms.delete(time);
-    this.wakeSoon(patient);
+    this.wakeGradually(late);
   }
 
   private takeTurn(): void {
@@ -73,6 +75,6 @@ export class Alarms {
       this.unwoken.delete(key);
       this.wake(key);
     }
-    this.wakeSoon([]);
+    this.wakeGradually([]);
   }
 }

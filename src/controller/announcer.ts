@@ -1,3 +1,6 @@
+// Announces each status write of this replica to the log and the listeners, once that write is known to be stored.
+//
+// What must always hold: a write is announced at most once, also if its answer is lost and only the watch shows it.
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import { maskFields } from "../lib/mask-fields.js";
@@ -7,7 +10,7 @@ import { findCondition, hasEnded, schedulerOf, workOf, type Run, type ScheduledJ
 import type { Write } from "../rules/decide.js";
 import type { Listener, Recorded } from "./ports.js";
 
-/** In a long outage, only the last few writes can still be on their way. */
+/** Of the many writes that fail in a long outage, only the last few can still commit. */
 const MAX_UNCONFIRMED = 8;
 
 interface SentWrite {
@@ -15,14 +18,19 @@ interface SentWrite {
   write: Write;
 }
 
-/** Tells the log and the listeners of each write once it is seen in the store, even if its answer was lost. */
+export interface AnnouncerEvents {
+  recorded(recorded: Recorded): void;
+  /** A listener's call has ended. */
+  idle(): void;
+}
+
 export class Announcer {
   private readonly unconfirmed = new Map<string, SentWrite[]>();
   private calls = 0;
 
   constructor(
     private readonly ports: { log: Logger; listeners: Listener[] },
-    private readonly on: { recorded(recorded: Recorded): void; progressed(): void },
+    private readonly on: AnnouncerEvents,
   ) {}
 
   get isIdle(): boolean {
@@ -36,7 +44,7 @@ export class Announcer {
     this.unconfirmed.set(uid, [...earlier, { before, write }]);
   }
 
-  /** The latest write was refused, so a version that looks like it is another replica's. */
+  /** The latest write was refused. If its status turns up all the same, another replica has written it. */
   withdraw(uid: string): void {
     this.unconfirmed.get(uid)?.pop();
   }
@@ -45,6 +53,7 @@ export class Announcer {
     this.unconfirmed.delete(uid);
   }
 
+  /** Call with each version of a job. If it has the status of a write that was sent, that write is announced. */
   saw(job: ScheduledJob): void {
     const sent = this.unconfirmed
       .get(job.metadata.uid)
@@ -64,20 +73,20 @@ export class Announcer {
   private async call(listener: Listener, recorded: Recorded): Promise<void> {
     this.calls++;
     try {
-      // Not in the middle of the engine's own step.
+      // In a later microtask, so that no listener runs in the middle of a step of the controller.
       await Promise.resolve(recorded).then(listener);
     } catch (err) {
       this.ports.log.error({ err, job: recorded.job.metadata.name }, "a listener failed");
     }
     this.calls--;
-    this.on.progressed();
+    this.on.idle();
   }
 }
 
 function newProblem(before: ScheduledJob, after: ScheduledJob): Recorded["problem"] {
   const ready = findCondition(after.status, "Ready");
   const earlier = findCondition(before.status, "Ready");
-  // Every adoption begins so, for a moment.
+  // Every adoption has this reason for a moment, between the creation of the job and the change to the CronJob.
   if (ready?.reason === "CronJobNotHandedOver" && earlier?.status !== "True") return undefined;
   return ready?.status === "False" && ready.message !== earlier?.message ? ready : undefined;
 }
@@ -86,20 +95,24 @@ function logRecorded(log: Logger, { job, runs, problem }: Recorded): void {
   const about = { ...inLog(job), handler: workOf(job) };
   if (problem) log.warn({ ...about, reason: problem.reason, error: problem.message }, "job is not ready");
   for (const run of runs) {
-    const level = run.status === "Failed" ? "error" : run.error ? "warn" : "info";
-    log[level](
+    log[levelOf(run)](
       { ...about, runId: run.id, run: forLog(run) },
       hasEnded(run) ? "run ended" : `run ${run.status.toLowerCase()}`,
     );
   }
 }
 
-/** The namespace is left out where it is the scheduler's own. */
+function levelOf({ status, error }: Run): "error" | "warn" | "info" {
+  if (status === "Failed") return "error";
+  return error ? "warn" : "info";
+}
+
+/** The fields that name a job in the log. The namespace is left out where it is the scheduler's own. */
 export function inLog(job: ScheduledJob): { job: string; namespace?: string } {
   return { job: job.metadata.name, namespace: homeOf(schedulerOf(job)) && job.metadata.namespace };
 }
 
-/** The log has the whole stack already, from when the handler threw. */
+/** A run as the log shows it. The log has the whole stack already, from when the handler threw. */
 export function forLog(run: Run): object {
   return { ...run, args: run.args && maskFields(run.args), stack: undefined };
 }

@@ -1,8 +1,14 @@
+// Checks that each job's handler loads and, in Job mode, that a Pod can be made for it. Standbys check too, so that
+// the handlers are loaded by the time that they lead. A check that fails is made again and again, since its cause may
+// be a rollout, or a database that was down.
+//
+// What must always hold: a check runs in the background, so a module that is slow to load holds up no other job.
+import { cronJobNameOf, isDeleted, modeOf, type ScheduledJob } from "../api/scheduled-job.js";
+import type { Problem } from "../api/settings.js";
 import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
 import { errorLine } from "../lib/error-text.js";
-import { cronJobNameOf, modeOf, type ScheduledJob } from "../api/scheduled-job.js";
-import type { Problem } from "../api/settings.js";
 import type { Facts } from "../rules/facts.js";
+import type { Feature, Host, PendingWork } from "./feature.js";
 import type { KubeJobStore, Runner } from "./ports.js";
 
 const SLOW_LOAD_MS = 30_000;
@@ -10,65 +16,59 @@ const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 30_000;
 
 interface Check {
-  /** The parts of the resource that the result depends on. */
-  subject: string;
   job: ScheduledJob;
   result: Facts["specCheck"];
   failures: number;
-  /** Of the wait for a slow module, or for the next try. */
+  /** Cancels the wait for a slow module, or for the next try. */
   cancelTimer?: Cancel;
 }
 
-/**
- * Checks handlers and PodTemplates in the background, so that a module that is slow to load holds up no other job.
- * A problem is checked again and again: it may be a rollout, or a database that was down.
- */
-export class HandlerChecks {
+export class HandlerChecks implements Feature {
   private readonly checks = new Map<string, Check>();
-  private readonly pending = new Set<Check>();
+  private readonly underWay = new Set<Check>();
   private isStopped = false;
 
   constructor(
     private readonly ports: { runner: Runner; kubeJobs: KubeJobStore; clock: Clock },
-    private readonly changed: (uid: string) => void,
+    private readonly host: Host,
   ) {}
 
-  get isIdle(): boolean {
-    return this.pending.size === 0;
-  }
-
-  of({ metadata }: ScheduledJob): Facts["specCheck"] {
-    return this.checks.get(metadata.uid)?.result ?? "checking";
-  }
-
-  /** Begins a check of this version of the job, unless there is one that holds for it. */
-  require(job: ScheduledJob): void {
+  /** Begins a check of this version of the job, unless an earlier check holds for it too. */
+  track(job: ScheduledJob): void {
+    if (this.isStopped || !this.host.isOurs(job) || isDeleted(job)) return;
     const { uid, generation } = job.metadata;
-    const subject = [job.spec.handler, job.spec.mode, job.spec.job?.template, cronJobNameOf(job)].join("\n");
     const known = this.checks.get(uid);
-    const isEditedSinceProblem = typeof known?.result === "object" && known.job.metadata.generation !== generation;
-    if (this.isStopped || (known?.subject === subject && !isEditedSinceProblem)) return;
+    const isEditedSinceProblem =
+      known !== undefined && hasProblem(known) && known.job.metadata.generation !== generation;
+    if (known && hasSameSubject(known.job, job) && !isEditedSinceProblem) return;
     this.forget(uid);
-    // Without its history, which would otherwise be kept for as long as the job exists.
-    const check: Check = {
-      subject,
-      job: { ...job, status: { lastRun: job.status.lastRun } },
-      result: "checking",
-      failures: 0,
-    };
+    // The job's history is left out, or the check would keep it in memory for as long as the job exists.
+    const slimJob = { ...job, status: { lastRun: job.status.lastRun } };
+    const check: Check = { job: slimJob, result: "checking", failures: 0 };
     this.checks.set(uid, check);
     void this.run(check);
   }
 
+  observe(job: ScheduledJob, facts: Facts): void {
+    facts.specCheck = this.resultFor(job);
+  }
+
+  resync(): void {
+    for (const [uid, check] of this.checks) {
+      if (hasProblem(check)) this.forget(uid);
+    }
+  }
+
   forget(uid: string): void {
     const check = this.checks.get(uid);
-    check?.cancelTimer?.();
-    if (check) this.pending.delete(check);
+    if (!check) return;
+    check.cancelTimer?.();
+    this.underWay.delete(check);
     this.checks.delete(uid);
   }
 
-  forgetProblems(): void {
-    for (const [uid, { result }] of this.checks) if (typeof result !== "string") this.forget(uid);
+  pending(): PendingWork | undefined {
+    return this.underWay.size > 0 ? "calls" : undefined;
   }
 
   stop(): void {
@@ -76,32 +76,51 @@ export class HandlerChecks {
     for (const uid of this.checks.keys()) this.forget(uid);
   }
 
-  private async run(check: Check): Promise<void> {
-    const { runner, kubeJobs, clock } = this.ports;
-    const { job } = check;
-    const slow = `${job.spec.handler} has not finished loading after 30s. Look for a top-level await that never ends.`;
-    this.pending.add(check);
-    check.cancelTimer = clock.after(SLOW_LOAD_MS, () =>
-      this.conclude(check, { reason: "InvalidHandler", message: slow }),
-    );
-    const handler = job.spec.handler === undefined ? undefined : await runner.check(job).catch(errorLine);
-    check.cancelTimer();
-    const template = !handler && modeOf(job.spec) === "Job" ? await kubeJobs.check(job).catch(errorLine) : undefined;
-    if (this.checks.get(job.metadata.uid) !== check) return;
+  resultFor({ metadata }: ScheduledJob): Facts["specCheck"] {
+    return this.checks.get(metadata.uid)?.result ?? "checking";
+  }
 
-    const message = handler ?? template;
-    const problem: Problem | undefined = message
-      ? { reason: handler ? "InvalidHandler" : "NoPodTemplate", message }
-      : undefined;
+  private async run(check: Check): Promise<void> {
+    this.underWay.add(check);
+    const problem = (await this.checkHandler(check)) ?? (await this.checkPod(check.job));
+    if (this.checks.get(check.job.metadata.uid) !== check) return;
     this.conclude(check, problem ?? "ready");
     if (!problem) return;
     const waitMs = backoffMs(++check.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    check.cancelTimer = clock.after(waitMs, () => void this.run(check));
+    check.cancelTimer = this.ports.clock.after(waitMs, () => void this.run(check));
+  }
+
+  /** A module that is slow is reported meanwhile, and its job still becomes ready if it loads in the end. */
+  private async checkHandler(check: Check): Promise<Problem | undefined> {
+    const { job } = check;
+    if (job.spec.handler === undefined) return undefined;
+    const slow = `${job.spec.handler} has not finished loading after 30s. Look for a top-level await that never ends.`;
+    const reportSlow = (): void => this.conclude(check, { reason: "InvalidHandler", message: slow });
+    check.cancelTimer = this.ports.clock.after(SLOW_LOAD_MS, reportSlow);
+    const message = await this.ports.runner.check(job).catch(errorLine);
+    check.cancelTimer();
+    return message ? { reason: "InvalidHandler", message } : undefined;
+  }
+
+  private async checkPod(job: ScheduledJob): Promise<Problem | undefined> {
+    if (modeOf(job.spec) !== "Job") return undefined;
+    const message = await this.ports.kubeJobs.check(job).catch(errorLine);
+    return message ? { reason: "NoPodTemplate", message } : undefined;
   }
 
   private conclude(check: Check, result: Facts["specCheck"]): void {
-    this.pending.delete(check);
+    this.underWay.delete(check);
     check.result = result;
-    this.changed(check.job.metadata.uid);
+    this.host.wake(check.job.metadata.uid);
   }
+}
+
+/** Whether two versions of a job agree in all that a check depends on. */
+function hasSameSubject(a: ScheduledJob, b: ScheduledJob): boolean {
+  const isSameCode = a.spec.handler === b.spec.handler && a.spec.mode === b.spec.mode;
+  return isSameCode && a.spec.job?.template === b.spec.job?.template && cronJobNameOf(a) === cronJobNameOf(b);
+}
+
+function hasProblem({ result }: Check): boolean {
+  return result !== "ready" && result !== "checking";
 }

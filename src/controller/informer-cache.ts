@@ -1,3 +1,6 @@
+// The objects of one kind as a watch has shown them, by UID.
+//
+// What must always hold: the cache never goes back to an older version of an object, unless `set` tells it to.
 import type { Watcher } from "./ports.js";
 
 interface Versioned {
@@ -7,17 +10,16 @@ interface Versioned {
 export interface CacheHooks<T> {
   /** The key under which `group` finds an object. It must not change in the object's life. */
   groupOf?(item: T): string | undefined;
-  /** What to hold in place of an object's new version. */
+  /** Gives what to hold in place of an object's new version. `held` is the version before. */
   merge?(item: T, held: T): T;
   changed?(item: T): void;
   deleted?(item: T): void;
 }
 
-/** A watched collection, by UID. It holds the newest version seen of each object, and never goes back to an older. */
 export class InformerCache<T extends Versioned> implements Watcher<T> {
   private readonly items = new Map<string, T>();
   private readonly groups = new Map<string, Set<string>>();
-  /** How far the watch has got in each namespace, which may have one of its own. */
+  /** The latest resourceVersion that the watch has shown, by namespace, since each namespace may have its own watch. */
   private readonly watched = new Map<string | undefined, bigint>();
 
   constructor(private readonly hooks: CacheHooks<T> = {}) {}
@@ -51,24 +53,20 @@ export class InformerCache<T extends Versioned> implements Watcher<T> {
     this.remove(item);
   }
 
-  /** From a read or a write. Its answer may come after the watch has shown a deletion, which it must not undo. */
+  /** Takes in the answer to a read or a write. That may come after the watch has shown a deletion, and must not undo it. */
   answered(item: T): void {
     if (this.items.has(item.metadata.uid) || this.isAheadOfWatch(item)) this.setIfNewer(item);
   }
 
-  /** Whatever its version. */
+  /** Holds this version, even if it is older. */
   set(item: T): void {
     const { uid } = item.metadata;
     const held = this.items.get(uid);
     const key = this.hooks.groupOf?.(item);
     if (!held && key !== undefined) this.groups.set(key, (this.groups.get(key) ?? new Set<string>()).add(uid));
-    this.replace((held && this.hooks.merge?.(item, held)) ?? item);
-  }
-
-  /** Holds this in place of an object, as it is. */
-  replace(item: T): void {
-    this.items.set(item.metadata.uid, item);
-    this.hooks.changed?.(item);
+    const merged = (held && this.hooks.merge?.(item, held)) ?? item;
+    this.items.set(uid, merged);
+    this.hooks.changed?.(merged);
   }
 
   remove(item: T): void {
@@ -79,7 +77,9 @@ export class InformerCache<T extends Versioned> implements Watcher<T> {
     const key = this.hooks.groupOf?.(held) ?? "";
     const group = this.groups.get(key);
     if (group?.delete(uid) && group.size === 0) this.groups.delete(key);
-    this.hooks.deleted?.(versionOf(item) > versionOf(held) ? (this.hooks.merge?.(item, held) ?? item) : held);
+    // A deletion can bring a last version that the watch has not shown before.
+    const isNewer = versionOf(item) > versionOf(held);
+    this.hooks.deleted?.(isNewer ? (this.hooks.merge?.(item, held) ?? item) : held);
   }
 
   private setIfNewer(item: T): void {

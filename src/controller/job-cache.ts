@@ -1,59 +1,101 @@
+// The ScheduledJobs as this replica knows them, by UID.
+//
+// At the bottom is a plain informer cache, which holds only what the API server has sent. Three things are laid over it:
+//
+//   tombstones     A job that is deleted stays, until its last run has been seen to its end.
+//   wiped status   A job whose status someone has wiped keeps the status that it had, until that is written back.
+//   overlays       A feature may know more of a job than its stored status does, such as that a run has started.
+//
+// What must always hold: `get` never goes back to an older version of a job, unless a read shows that etcd was restored.
 import { isDeepStrictEqual } from "node:util";
-import { reservationOf } from "../api/phase.js";
 import { isInitialised, keyOf, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
-import type { ReservedStart } from "../rules/facts.js";
-import { startReserved } from "../rules/reservation.js";
+import { InformerCache, versionOf } from "./informer-cache.js";
 import type { JobStore, Watcher } from "./ports.js";
-import { versionOf, InformerCache } from "./informer-cache.js";
 
-/**
- * The ScheduledJobs by UID, with three things that the store lacks: a job that is deleted stays, as a tombstone, until
- * its run has been seen to its end; a job whose status is wiped keeps the status that it had; and a reserved run that
- * has started is an attempt like any other.
- */
+/** What a feature knows of a job beyond its stored status. */
+export interface Overlay {
+  /** Gives the job as it really is, or the same job if there is nothing to add. Called with each stored version. */
+  apply(job: ScheduledJob): ScheduledJob;
+  /** The job's status will never be stored again, so there is nothing left to lay anything over. */
+  forget(uid: string): void;
+}
+
+export interface Subscriber {
+  /** `get` gives a new version of the job, or its tombstone. */
+  changed?(job: ScheduledJob): void;
+  /** The watch itself has shown this version. The answer to a write can be ahead of the watch. */
+  watched?(job: ScheduledJob): void;
+  /** All jobs have been listed for the first time. */
+  listed?(): void;
+}
+
 export class JobCache implements Watcher<ScheduledJob> {
-  private readonly stored: InformerCache<ScheduledJob>;
+  private readonly stored = new InformerCache<ScheduledJob>({
+    groupOf: ({ metadata }) => keyOf(metadata),
+    merge: (job, before) => this.merge(job, before),
+    changed: (job) => this.show(job),
+    deleted: (job) => this.bury(this.withOverlays(job)),
+  });
   private readonly tombstones = new InformerCache<ScheduledJob>({ groupOf: ({ metadata }) => keyOf(metadata) });
-  /** Those whose next turn must ask the store. */
-  private readonly invalid = new Set<string>();
-  /** Those that a read found gone, with their namespaces. Until the watch shows that too, it may still show older versions. */
-  private readonly gone = new Map<string, string>();
-  private readonly wiped = new Set<string>();
-  /** The starts of reserved runs, until the store has their attempts. */
-  private readonly unstored = new Map<string, ReservedStart>();
+  private readonly wipedStatuses = new Map<string, ScheduledJobStatus>();
+  private readonly overlays: Overlay[] = [];
+  /** The stored jobs that look different with all that laid over them. */
+  private readonly overlaid = new Map<string, ScheduledJob>();
+  private readonly revisions = new Map<string, number>();
+  private lastRevision = 0;
+  private readonly stale = new Set<string>();
+  /** The namespaces of jobs that a read found gone, by UID. The watch may still show older versions of those jobs. */
+  private readonly goneAheadOfWatch = new Map<string, string>();
+  private readonly subscribers: Subscriber[] = [];
+  private hasListed = false;
 
-  constructor(
-    private readonly store: JobStore,
-    private readonly on: { changed(job: ScheduledJob): void; watched(job: ScheduledJob): void; listed(): void },
-  ) {
-    this.stored = new InformerCache({
-      groupOf: ({ metadata }) => keyOf(metadata),
-      merge: (job, held) => this.merge(job, held),
-      changed: (job) => {
-        this.tombstones.remove(job);
-        on.changed(job);
-      },
-      deleted: (job) => this.bury(job),
-    });
+  constructor(private readonly store: JobStore) {}
+
+  subscribe(subscriber: Subscriber): void {
+    this.subscribers.push(subscriber);
   }
 
   get(uid: string): ScheduledJob | undefined {
-    return this.stored.get(uid) ?? this.tombstones.get(uid);
+    return this.overlaid.get(uid) ?? this.stored.get(uid) ?? this.tombstones.get(uid);
   }
 
-  /** Without the tombstones. */
+  /** A number that changes whenever what `get` gives for that job does. */
+  revisionOf(uid: string): number | undefined {
+    return this.revisions.get(uid);
+  }
+
+  /** All jobs but the tombstones. */
   existing(): ScheduledJob[] {
-    return this.stored.all();
+    return this.stored.all().map((job) => this.overlaid.get(job.metadata.uid) ?? job);
   }
 
   all(): ScheduledJob[] {
-    return [...this.stored.all(), ...this.tombstones.all()];
+    return [...this.existing(), ...this.tombstones.all()];
   }
 
-  /** By `keyOf` its namespace and name. */
+  /** The jobs whose namespace and name have this `keyOf`. There are two only while the watch lags behind a read. */
   named(key: string): ScheduledJob[] {
-    return this.stored.group(key);
+    return this.stored.group(key).map((job) => this.overlaid.get(job.metadata.uid) ?? job);
   }
+
+  // Overlays.
+
+  addOverlay(overlay: Overlay): void {
+    this.overlays.push(overlay);
+  }
+
+  /** Call when an overlay has learnt something new of a job that still exists. */
+  overlayChanged(uid: string): void {
+    const job = this.stored.get(uid);
+    if (job) this.show(job);
+  }
+
+  /** Whether the status that `get` gives has yet to be written back. */
+  isWiped(uid: string): boolean {
+    return this.wipedStatuses.has(uid);
+  }
+
+  // Tombstones.
 
   isTombstone(uid: string): boolean {
     return this.tombstones.get(uid) !== undefined;
@@ -63,131 +105,138 @@ export class JobCache implements Watcher<ScheduledJob> {
     return this.tombstones.group(key);
   }
 
-  /** Whether the status held here has yet to be put back in the store. */
-  isWiped(uid: string): boolean {
-    return this.wiped.has(uid);
-  }
-
-  isUnstored(uid: string): boolean {
-    return this.unstored.has(uid);
-  }
-
-  /** Gives the job with an attempt in place of its reservation, as it is held from now on. */
-  startReserved(job: ScheduledJob, start: ReservedStart): ScheduledJob {
-    const { uid } = job.metadata;
-    if (this.isTombstone(uid)) return job;
-    this.unstored.set(uid, start);
-    this.stored.replace({ ...job, status: startReserved(job, start) });
-    return this.stored.get(uid)!;
-  }
-
-  isInvalid(uid: string): boolean {
-    return this.invalid.has(uid);
-  }
-
-  invalidate(uid: string): void {
-    this.invalid.add(uid);
-  }
-
-  /** Asks the store for a job that is invalid. */
-  async refresh(before: ScheduledJob): Promise<void> {
-    const { name, namespace, uid } = before.metadata;
-    const read = await this.store.read(name, namespace);
-    this.invalid.delete(uid);
-    if (read?.metadata.uid !== uid) {
-      if (this.stored.get(uid)) this.gone.set(uid, namespace);
-      this.stored.remove(before);
-    } else if (this.get(uid) !== before) {
-      this.written(read);
-    } else if (versionOf(read) !== versionOf(before)) {
-      // A read that began after `before` was seen is the truth even at a lower version: etcd was restored.
-      this.stored.set(read);
-    }
-  }
-
-  /** The answer to a write. */
-  written(job: ScheduledJob): void {
-    const tombstone = this.tombstones.get(job.metadata.uid);
-    if (this.stored.get(job.metadata.uid)) this.stored.answered(job);
-    else if (tombstone && versionOf(job) > versionOf(tombstone)) this.bury(this.withStart(job, tombstone));
-  }
-
-  /** A job that this replica has never seen, and that is deleted unless the watch merely lags. */
-  recall(job: ScheduledJob): void {
-    this.invalidate(job.metadata.uid);
+  /** Adds a job that this replica never saw. It is stale, because the job may exist and the watch merely lag. */
+  addTombstone(job: ScheduledJob): void {
+    this.markStale(job.metadata.uid);
     this.bury(job);
   }
 
   /** A tombstone's status has nowhere else to be stored. */
   writeTombstone(job: ScheduledJob, status: ScheduledJobStatus): ScheduledJob {
     const written = { ...job, status };
-    this.unstored.delete(job.metadata.uid);
+    for (const overlay of this.overlays) overlay.forget(job.metadata.uid);
     this.tombstones.set(written);
+    this.revisions.set(job.metadata.uid, ++this.lastRevision);
     return written;
   }
 
   forget(tombstone: ScheduledJob): void {
+    const { uid } = tombstone.metadata;
     this.tombstones.remove(tombstone);
-    this.invalid.delete(tombstone.metadata.uid);
-    this.unstored.delete(tombstone.metadata.uid);
+    this.stale.delete(uid);
+    this.revisions.delete(uid);
+    for (const overlay of this.overlays) overlay.forget(uid);
   }
 
+  // Reads and writes.
+
+  /** Whether the job must be read from the API server before anything is decided about it. */
+  isStale(uid: string): boolean {
+    return this.stale.has(uid);
+  }
+
+  markStale(uid: string): void {
+    this.stale.add(uid);
+  }
+
+  /** Reads a stale job from the API server. */
+  async refresh(uid: string): Promise<void> {
+    const before = this.get(uid)!;
+    const revision = this.revisionOf(uid);
+    const { name, namespace } = before.metadata;
+    const read = await this.store.read(name, namespace);
+    this.stale.delete(uid);
+    if (read?.metadata.uid !== uid) {
+      if (this.stored.get(uid)) this.goneAheadOfWatch.set(uid, namespace);
+      this.stored.remove(before);
+    } else if (this.revisionOf(uid) !== revision) {
+      this.written(read);
+    } else if (versionOf(read) !== versionOf(before)) {
+      // The read began after the cached version was seen, so it is the truth even at a lower version: etcd was restored.
+      this.stored.set(read);
+    }
+  }
+
+  /** Takes in the answer to a write. */
+  written(job: ScheduledJob): void {
+    const tombstone = this.tombstones.get(job.metadata.uid);
+    if (this.stored.get(job.metadata.uid)) this.stored.answered(job);
+    else if (tombstone && versionOf(job) > versionOf(tombstone)) this.bury(this.withOverlays(job));
+  }
+
+  // The watch.
+
   replaced(jobs: ScheduledJob[], namespace?: string): void {
-    for (const [uid, itsOwn] of this.gone) if (!namespace || itsOwn === namespace) this.gone.delete(uid);
+    for (const [uid, itsNamespace] of this.goneAheadOfWatch) {
+      if (!namespace || itsNamespace === namespace) this.goneAheadOfWatch.delete(uid);
+    }
     this.stored.replaced(jobs, namespace);
     for (const job of jobs) {
-      this.on.watched(job);
-      const held = this.stored.get(job.metadata.uid);
-      if (!held || versionOf(held) <= versionOf(job)) continue;
-      this.invalidate(job.metadata.uid);
-      this.on.changed(held);
+      for (const subscriber of this.subscribers) subscriber.watched?.(job);
+      this.suspectRestore(job);
     }
-    this.on.listed();
+    if (this.hasListed) return;
+    this.hasListed = true;
+    for (const subscriber of this.subscribers) subscriber.listed?.();
   }
 
   changed(job: ScheduledJob): void {
-    if (!this.gone.has(job.metadata.uid)) this.stored.changed(job);
-    this.on.watched(job);
+    if (!this.goneAheadOfWatch.has(job.metadata.uid)) this.stored.changed(job);
+    for (const subscriber of this.subscribers) subscriber.watched?.(job);
   }
 
   deleted(job: ScheduledJob): void {
-    this.gone.delete(job.metadata.uid);
+    this.goneAheadOfWatch.delete(job.metadata.uid);
     this.stored.deleted(job);
+  }
+
+  /** A listed version that is older than the cached one may come from a restored etcd. Only a read can tell. */
+  private suspectRestore(listed: ScheduledJob): void {
+    const cached = this.stored.get(listed.metadata.uid);
+    if (!cached || versionOf(cached) <= versionOf(listed)) return;
+    this.markStale(cached.metadata.uid);
+    this.show(cached);
+  }
+
+  private merge(job: ScheduledJob, before: ScheduledJob): ScheduledJob {
+    const { uid } = job.metadata;
+    // To initialise a wiped job anew would count every occurrence since its creation as still to run.
+    if (isInitialised(job)) this.wipedStatuses.delete(uid);
+    else if (isInitialised(before)) this.wipedStatuses.set(uid, before.status);
+    return sharingHistory(job, before);
+  }
+
+  private withOverlays(stored: ScheduledJob): ScheduledJob {
+    const status = this.wipedStatuses.get(stored.metadata.uid);
+    return this.overlays.reduce((job, overlay) => overlay.apply(job), status ? { ...stored, status } : stored);
+  }
+
+  private show(stored: ScheduledJob): void {
+    const job = this.withOverlays(stored);
+    if (job === stored) this.overlaid.delete(job.metadata.uid);
+    else this.overlaid.set(job.metadata.uid, job);
+    this.tombstones.remove(job);
+    this.announce(job);
   }
 
   private bury(job: ScheduledJob): void {
     const { uid, creationTimestamp, deletionTimestamp = creationTimestamp } = job.metadata;
     const tombstone = { ...job, metadata: { ...job.metadata, deletionTimestamp } };
-    this.wiped.delete(uid);
+    this.wipedStatuses.delete(uid);
+    this.overlaid.delete(uid);
     this.tombstones.set(tombstone);
-    this.on.changed(tombstone);
+    this.announce(tombstone);
   }
 
-  private merge(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
-    // Initialising it anew would count every occurrence since its creation as still to run.
-    if (isInitialised(held) && !isInitialised(job)) {
-      this.wiped.add(job.metadata.uid);
-      return { ...job, status: held.status };
-    }
-    this.wiped.delete(job.metadata.uid);
-    return sharingHistory(this.withStart(job, held), held);
-  }
-
-  /** A new version that still has the reservation of the attempt that is held gets that attempt too. */
-  private withStart(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
-    const start = this.unstored.get(job.metadata.uid);
-    if (!start) return job;
-    const [reservation, place] = [reservationOf(job), held.status.attempt?.journal];
-    if (reservation?.page === place?.page && reservation?.slot === place?.slot)
-      return { ...job, status: startReserved(job, start) };
-    this.unstored.delete(job.metadata.uid);
-    return job;
+  private announce(job: ScheduledJob): void {
+    this.revisions.set(job.metadata.uid, ++this.lastRevision);
+    for (const subscriber of this.subscribers) subscriber.changed?.(job);
   }
 }
 
-/** History is most of a job, and hardly changes. A new copy with each version would fill the heap in a burst. */
-function sharingHistory(job: ScheduledJob, held: ScheduledJob): ScheduledJob {
-  const known = held.status.history;
+/** History is most of a job, and hardly changes. A new copy of it with each version would fill the heap in a burst. */
+function sharingHistory(job: ScheduledJob, before: ScheduledJob): ScheduledJob {
+  const known = before.status.history;
   if (!known || !job.status.history) return job;
   const history = job.status.history.map(
     (run) => known.find((each) => each.id === run.id && isDeepStrictEqual(each, run)) ?? run,

@@ -1,29 +1,33 @@
+// Leader election by a Lease. It decides which replica works, and nothing more.
+//
+// It does not guarantee that only one replica believes that it leads: a process that was paused can wake up and act before
+// it looks at the clock. The guarded status writes are what keep runs apart.
+//
+// What must always hold: expiry is judged on the observer's own monotonic clock, never by the times written in the Lease.
 import type { Logger } from "pino";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
 import type { SchedulerProcess } from "../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../api/settings.js";
 import { clockError, describeClockError } from "./clock-check.js";
-import type { Lease, LeaseStore, RetirementStage, ServerTime, LivenessCheck } from "./ports.js";
+import type { Lease, LeaseStore, RetirementStage, ServerTime } from "./ports.js";
+import type { ProcessMonitor } from "./process-monitor.js";
 
 const LEASE_SECONDS = 6;
 const RENEW_MS = 2000;
 const RETRY_MS = 500;
 /** How often a standby asks whether the holder has died. */
-const ASK_AFTER_MS = 500;
+const POLL_HOLDER_MS = 500;
 
-/**
- * Decides which replica works. It does not guarantee that only one believes that it leads: a paused process can
- * wake up and act before it looks at the clock. Expiry is judged on the observer's monotonic clock alone.
- */
 export class LeaderElection {
-  /** The Lease as last seen, and when it was first seen like that. */
+  /** The latest version of the Lease, and when this replica first saw that version, on the monotonic clock. */
   private seen: { lease: Lease; at: number } | undefined;
+  /** Set while this replica leads. `since` is on the wall clock, and `validUntil` on the monotonic one. */
   private term: { since: number; validUntil: number } | undefined;
   private stepping: Promise<void> | undefined;
   private cancelStep: Cancel | undefined;
   private cancelWatch: Cancel | undefined;
-  private cancelAsking: Cancel | undefined;
+  private polling: { id: string; cancel: Cancel } | undefined;
   /** The id of a holder that is known to have crashed. Its Lease binds nobody. */
   private crashed: string | undefined;
   private retirement: RetirementStage | undefined;
@@ -42,9 +46,9 @@ export class LeaderElection {
       clock: Clock;
       log: Logger;
       serverTime?: ServerTime;
-      livenessOf: LivenessCheck;
       process: SchedulerProcess;
     },
+    private readonly processes: ProcessMonitor,
     private readonly on: { leadershipChanged(): void; eligible?(isEligible: boolean): void },
   ) {
     this.logFailure = failureLog(ports.log, ports.clock);
@@ -53,7 +57,7 @@ export class LeaderElection {
 
   /** The wall time at which this replica began to lead, while it does. */
   leadingSince(): number | undefined {
-    // The term ends, and is not just hidden, so that every job is decided anew once the clock is right again.
+    // A wrong clock ends the term. Once the clock is right, a new term begins, and every job is decided afresh.
     if (this.term && clockError(this.ports)) this.term = undefined;
     return this.term && !this.stopped && this.ports.clock.monotonic() < this.term.validUntil
       ? this.term.since
@@ -77,14 +81,13 @@ export class LeaderElection {
 
   start(): void {
     this.cancelWatch = this.ports.leases.watch((lease) => {
-      // The watch may lag behind what was read, so it only prompts a step, or starts the count a little sooner.
+      // The watch may lag behind a read. So nothing is taken on its word: it only prompts a step, or shows a renewal sooner.
       if (!lease.holder) return this.stepIn(0);
       if (lease.holder === this.identity || !isNewer(lease, this.seen?.lease)) return;
       this.observe(lease);
       if (this.isOffered(lease)) this.stepIn(0);
     });
     this.stepIn(0);
-    void this.askAfterHolder();
   }
 
   /** Stops leading at once, and releases the Lease so that another replica need not wait for it to expire. */
@@ -92,7 +95,7 @@ export class LeaderElection {
     this.stopped = true;
     this.cancelStep?.();
     this.cancelWatch?.();
-    this.cancelAsking?.();
+    this.polling?.cancel();
     await this.stepping;
     try {
       if (!(await this.release(this.seen?.lease))) await this.release(await this.ports.leases.read());
@@ -101,25 +104,28 @@ export class LeaderElection {
     }
   }
 
-  /** Says whether the Lease is now free of this replica. */
+  /** Gives false if this replica may still be the holder, because another write came first. */
   private async release(lease: Lease | undefined): Promise<boolean> {
     if (lease?.holder !== this.identity) return true;
     return (await this.ports.leases.write({ ...lease, holder: undefined })) !== undefined;
   }
 
-  private async askAfterHolder(): Promise<void> {
-    const { holder = this.identity, process } = this.seen?.lease ?? {};
-    if (process && holder !== this.identity && process.id !== this.crashed) {
-      // Without an answer, the Lease expires as ever.
-      const liveness = await this.ports.livenessOf(process).catch(() => undefined);
-      if (liveness?.state === "gone" && liveness.crashed) {
-        this.crashed = process.id;
-        this.stepIn(0);
-      }
-    }
-    if (!this.stopped) this.cancelAsking = this.ports.clock.after(ASK_AFTER_MS, () => void this.askAfterHolder());
+  /** A standby that finds out that the holder has crashed takes over at once, and does not wait for the expiry. */
+  private pollHolder({ holder, process }: Lease): void {
+    const other = holder && holder !== this.identity && !this.stopped ? process : undefined;
+    if (other?.id === this.polling?.id) return;
+    this.polling?.cancel();
+    this.polling = undefined;
+    if (!other) return;
+    const cancel = this.processes.poll(other, POLL_HOLDER_MS, (liveness) => {
+      if (liveness?.state !== "gone" || !liveness.crashed) return;
+      this.crashed = other.id;
+      this.stepIn(0);
+    });
+    this.polling = { id: other.id, cancel };
   }
 
+  /** Replaces the time of the next step. */
   private stepIn(delayMs: number): void {
     if (this.stopped) return;
     this.cancelStep?.();
@@ -142,8 +148,8 @@ export class LeaderElection {
   private async step(): Promise<number> {
     const { leases, clock } = this.ports;
     const held = this.seen?.lease.holder === this.identity ? this.seen.lease : undefined;
-    const isSound = this.hasRightClock && !clockError(this.ports);
-    const renewed = held && isSound ? await this.take(held) : undefined;
+    const mayLead = this.hasRightClock && !clockError(this.ports);
+    const renewed = held && mayLead ? await this.take(held) : undefined;
     if (renewed !== undefined) return renewed;
 
     const current = await leases.read();
@@ -153,7 +159,7 @@ export class LeaderElection {
       await this.release(current);
       return RENEW_MS;
     }
-    // A Lease that was deleted still binds for as long as it would have: its holder does not know yet.
+    // This goes by the last Lease that was seen. If it was deleted, its holder does not know yet, and leads until it expires.
     const { lease, at } = this.seen ?? { lease: undefined, at: 0 };
     const hasCrashed = this.crashed !== undefined && lease?.process?.id === this.crashed;
     const isHeld = lease?.holder && !hasCrashed && !this.isOffered(lease);
@@ -171,12 +177,14 @@ export class LeaderElection {
     return this.retirement === "finishing" && retirement === "leaving";
   }
 
-  /** Call just after an answer from the API server, when its time is known best. */
+  /** Says whether this machine's clock is right. Call just after an answer from the API server, whose time is then fresh. */
   private checkClock(): boolean {
     const errorMs = clockError(this.ports);
     if (errorMs) this.logFailure("not leading, because the clock is wrong", describeClockError(errorMs));
-    if (this.hasRightClock !== !errorMs && !this.stopped) this.on.eligible?.(!errorMs);
-    return (this.hasRightClock = !errorMs);
+    const isRight = errorMs === 0;
+    if (isRight !== this.hasRightClock && !this.stopped) this.on.eligible?.(isRight);
+    this.hasRightClock = isRight;
+    return isRight;
   }
 
   /** Acquires or renews. Gives the wait before the next renewal, or undefined if another write came first. */
@@ -198,8 +206,9 @@ export class LeaderElection {
     });
     if (!stored) return undefined;
     this.seen = { lease: stored, at: clock.monotonic() };
+    this.pollHolder(stored);
     const since = this.leadingSince();
-    // From before the write: no follower can have started its count any sooner.
+    // The term counts from before the write, so it ends before any standby can find the Lease expired.
     this.term = { since: since ?? clock.now(), validUntil: sentAt + LEASE_SECONDS * 1000 };
     if (since === undefined && this.leadingSince() !== undefined) {
       log.info("leading");
@@ -210,6 +219,7 @@ export class LeaderElection {
 
   private observe(lease: Lease): void {
     if (lease.version !== this.seen?.lease.version) this.seen = { lease, at: this.ports.clock.monotonic() };
+    this.pollHolder(lease);
     if (lease.holder === this.identity) return;
     this.noteRetirement(lease);
     if (!this.term) return;

@@ -1,3 +1,6 @@
+// The ports: all that the controller needs of the world. kube/ has them for a cluster, and memory/ for `dev` and the tests.
+//
+// What must always be assumed: any call may reject, and a write that rejects may have happened all the same, or may yet.
 import type { Cancel } from "../lib/clock.js";
 import type {
   Condition,
@@ -7,39 +10,51 @@ import type {
   ScheduledJobStatus,
   SchedulerProcess,
 } from "../api/scheduled-job.js";
-import type {
-  KubeJob,
-  CronJobState,
-  CronJobTimes,
-  Ended,
-  Failure,
-  Notes,
-  Observation,
-  Running,
-} from "../rules/facts.js";
+import type { KubeJob, CronJobState, CronJobTimes, Ended, Failure, Notes, Running } from "../rules/facts.js";
 import type { Invocation } from "../rules/invocation.js";
 
-// Any call may reject. A write that rejects may still have happened, or may yet.
+/** What this replica is to work on. It only saves wasted effort: the guarded writes are what keep runs apart. */
+export interface Ownership {
+  scheduler: string;
+  /** The zone of the job, if its spec names none. */
+  timezoneOf(job: ScheduledJob): string | undefined;
+  /** Since when this replica has led the job, if it does. */
+  leadingSince(job: ScheduledJob): number | undefined;
+  /** Since when one replica or another has led, with no gap of over a minute. */
+  ledSince?(): number | undefined;
+  /** Whether that process has a hung handler, and is going to exit. */
+  isRetiring?(process: SchedulerProcess): boolean;
+
+  // Only a single run has these three.
+
+  /** Nothing starts that is due after this time. */
+  dueBy?: number;
+  /** The job was decided, and needs neither a write, nor an answer, nor room in its group. */
+  rested?(this: void, job: ScheduledJob): void;
+  /** Another job of its chain has given the job more to do. */
+  woken?(uid: string): void;
+}
 
 export interface Watcher<T> {
-  /** Everything that exists: at first, and again after a gap. With `namespace`, everything in that one. */
+  /** Gives everything that exists: at first, and again after a gap in the watch. With `namespace`, everything in that one. */
   replaced(items: T[], namespace?: string): void;
   changed(item: T): void;
   deleted(item: T): void;
-  /** The watch is open, so whatever a failure held back comes now. */
+  /** The watch is open again after a failure, and the changes that it missed follow. */
   connected?(): void;
 }
 
-/** The store will not take this status, however often it is asked. */
+/** The API server will not take this status, however often it is asked. */
 export class StatusRefused extends Error {}
 
+/** The ScheduledJobs. */
 export interface JobStore {
   watch(watcher: Watcher<ScheduledJob>): Cancel;
-  /** Never stale. */
+  /** Asks the API server, and never a cache. */
   read(name: string, namespace: string): Promise<ScheduledJob | undefined>;
   /** Writes only if the job is still at its resourceVersion, and gives undefined if it is not. */
   writeStatus(job: ScheduledJob, status: ScheduledJobStatus): Promise<ScheduledJob | undefined>;
-  /** Likewise only if the job is still at its resourceVersion. */
+  /** Deletes the job, but only if it is still at its resourceVersion. */
   expire(job: ScheduledJob): Promise<void>;
 }
 
@@ -52,7 +67,7 @@ export type RetirementStage = "finishing" | "leaving";
 export interface Lease {
   /** Undefined once released. */
   holder: string | undefined;
-  /** The holder's, so that a standby can see it die. An earlier version gives neither this nor `ledSince`. */
+  /** The holder's process, so that a standby can find out that it has died, and need not wait for the Lease to expire. */
   process?: SchedulerProcess;
   /** Since when one replica or another has held it, with no gap of over a minute. */
   ledSince?: number;
@@ -66,7 +81,7 @@ export interface Lease {
 }
 
 export interface LeaseStore {
-  /** A hint, for speed: it may be late or missing. */
+  /** Only makes a handover quicker. A change may be shown late, or never. */
   watch(changed: (lease: Lease) => void): Cancel;
   read(): Promise<Lease | undefined>;
   /** Writes only if the Lease is still at its version, and gives undefined if it is not. */
@@ -88,26 +103,27 @@ export interface LocalAttempt {
 
 export type Liveness =
   | { state: "alive" | "unknown" }
-  /** `crashed`: nobody had asked it to go. `culprit`: the run that blocked it until it ended itself. */
+  /** `crashed`: nobody had asked the process to stop. `culprit`: the id of the run that blocked it until it was ended. */
   | { state: "gone"; cause: string; crashed: boolean; culprit?: string; at?: number };
 
 /** Finds out what has become of another scheduler's process. It says "gone" only on evidence. */
 export type LivenessCheck = (process: SchedulerProcess) => Promise<Liveness>;
 
+/** The Kubernetes Jobs of Job mode, with their Pods and what they are made from. */
 export interface KubeJobStore {
-  /** Called with the UID of the ScheduledJob whose Jobs or Pods changed, and with none when the PodTemplates did. */
+  /** `changed` gets the UID of the ScheduledJob whose Jobs or Pods have changed, or nothing if the PodTemplates have. */
   watch(changed: (ownerUid?: string) => void): Cancel;
-  /** Why no Pod can be made for the job, if none can. Afterwards `cached` has the Job of any deleted namesake. */
+  /** Why no Pod can be made for the job, if none can. Afterwards `cached` has the Jobs of any deleted job of that name. */
   check(job: ScheduledJob): Promise<string | undefined>;
   /** The CronJob that the job names, as last seen. Call `check` first. */
   cronJobOf?(job: ScheduledJob): CronJobState | undefined;
-  /** Raises the times in that CronJob's status. */
+  /** Moves the times in that CronJob's status forward. */
   updateCronJob?(job: ScheduledJob, times: CronJobTimes): Promise<void>;
-  /** The job's Jobs as last seen, which may be stale. In another namespace than its own, they would be forgeries. */
+  /** A ScheduledJob's Jobs as last seen, which may be stale. A Job in another namespace that names it is forged, and left out. */
   cached(ownerUid: string, namespace: string | undefined): KubeJob[];
-  /** What a Job knows of its ScheduledJob: a `snapshotOf` it at the claim. */
+  /** The snapshot of its ScheduledJob that a Job carries, from the time of the claim. */
   ownerOf(job: KubeJob): ScheduledJob | undefined;
-  /** Never stale. Undefined when neither that Job nor its Pod is left. */
+  /** Asks the API server, and never a cache. Undefined when neither that Job nor its Pod is left. */
   read(name: string, uid: string, namespace: string): Promise<KubeJob | undefined>;
   /** The latest progress and checkpoint in the log of a running handler's Pod, from `cursor` on. It moves the cursor. */
   notesOf?(ownerUid: string, jobUid: string, cursor: LogCursor): Promise<Notes | undefined>;
@@ -118,10 +134,14 @@ export interface KubeJobStore {
     claim: number,
     invocation: Invocation,
   ): Promise<KubeJob | { refused: string; permanent?: boolean }>;
-  /** Lets it start, and detaches it. This and the calls below act only on that very Job, never on a namesake. */
+  /**
+   * Lets the Job start, and takes its owner reference away, so that it outlives a deletion of its ScheduledJob.
+   * This call and those below act only on the Job with that UID, never on a later one of the same name.
+   */
   unsuspend(job: KubeJob): Promise<void>;
+  /** Gives the Job its owner reference back. */
   reattach(job: KubeJob, owner: ScheduledJob): Promise<void>;
-  /** Ends its Pod, keeping the logs if it has any. */
+  /** Ends the Job's Pod, and keeps the Pod's log if it has one. */
   stop(job: KubeJob): Promise<void>;
   remove(job: KubeJob): Promise<void>;
 }
@@ -130,27 +150,27 @@ export interface KubeJobStore {
 export interface Recorded {
   /** As stored by that write. */
   job: ScheduledJob;
-  /** Each change of a run, in order. A stretch holds only the occurrences that were added to it. */
+  /** Each change of a run, in order. A range of occurrences that did not run holds only those that this write added. */
   runs: Run[];
   /** Set when the job has just stopped being Ready, or has a new reason not to be. */
   problem: Condition | undefined;
 }
 
-/** Hears of every write that this replica made. It is called in order, and nothing waits for it but a shutdown. */
+/** Is called for each write of this replica, in order. Nothing waits for it but a shutdown. */
 export type Listener = (recorded: Recorded) => unknown;
 
 /** A change of a run, for a listener outside the scheduler. */
 export interface RunChange {
   job: ScheduledJob;
   run: Run;
-  /** What the run was given. */
+  /** The handler and the arguments that the run was given, whatever has been edited since. */
   spec?: GivenSpec;
 }
 
-/** Hears of every run that ends at least once, in order for each job. A call that rejects is made again. */
+/** Gets every run that ends at least once, in order for each job. A call that rejects is made again. */
 export interface DurableListener {
   name: string;
-  /** Also of changes short of an end, at most once. */
+  /** Whether it also gets the changes short of a run's end. Those are delivered at most once. */
   wantsChanges?: boolean;
   deliver(change: RunChange): Promise<unknown>;
 }
@@ -158,13 +178,10 @@ export interface DurableListener {
 /** The API server's wall clock, to within a second or two. */
 export type ServerTime = () => number;
 
-/** What a call has shown. Its age is on the monotonic clock, so that no step of the wall clock makes it look fresh. */
-export type Finding = Omit<Observation, "confirmedAt"> & { ageMs: number };
-
 /** How far the log of one Pod has been read. It begins empty. */
 export interface LogCursor {
-  /** Where the next look begins, on the clock of the Pod's node. */
+  /** Where the next read begins, on the clock of the Pod's node. */
   since?: number;
-  /** Whether the latest look found much new output. */
+  /** Whether the latest read found much new output. */
   isBusy?: boolean;
 }

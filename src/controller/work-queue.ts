@@ -1,18 +1,22 @@
+// A work queue gives keys their turns: a few at a time, fairly, and with a backoff after a failure. Status writes, calls
+// about Kubernetes Jobs and deliveries each have one.
+//
+// What must always hold: a key is never worked on twice at once, and no key waits for good.
 import { backoffMs, soon, type Cancel, type Clock } from "../lib/clock.js";
 
-const FIRST_BACKOFF_MS = 100;
-const LONGEST_BACKOFF_MS = 5000;
+const DEFAULT_BACKOFF = { firstMs: 100, longestMs: 5000 };
+/** A key that is paced pauses after this many turns in a row, for as long as `PAUSE_IN_TURNS` of its turns take. */
 const TURNS_IN_A_ROW = 4;
 const PAUSE_IN_TURNS = 3;
 const LONGEST_PAUSE_MS = 1000;
-/** While others wait, work that has waited too long gets one turn in so many. */
+/** While other work waits, background work that has run out of patience gets one turn in this many. */
 const AGED_SHARE = 4;
 
 /** Groups take turns. Within a group the lowest rank goes first, and rank 0 goes before every group. */
 export interface Place {
   group: string;
   rank: number;
-  /** Set for background work, which gives way to all else for this long. Each such rank has a line of its own. */
+  /** Set for background work, which gives way to all other work for this long. */
   patienceMs?: number;
 }
 
@@ -20,13 +24,15 @@ export interface Capacity {
   atOnce: number;
   /** How many of those may be background work. */
   inBackground?(): number;
+  /** The wait after a key's first failure in a row, which then doubles up to the longest. */
+  backoff?: { firstMs: number; longestMs: number };
 }
 
 /** The keys that wait for a turn. */
 class Line {
-  /** When each runs out of patience, in the order in which they came. */
+  /** When each key runs out of patience, in the order in which the keys came. */
   readonly deadlines = new Map<string, number>();
-  /** By group, in the order of their turns; and then by rank. */
+  /** For each group, its keys by rank. The groups are in the order of their turns. */
   private readonly lanes = new Map<string, (Set<string> | undefined)[]>();
 
   add(key: string, { group, rank }: Place, deadline: number): void {
@@ -43,7 +49,7 @@ class Line {
     if (!lanes?.some((lane) => lane?.size)) this.lanes.delete(group);
   }
 
-  /** Whose turn it is. That group then goes to the back. */
+  /** Gives the key whose turn it is, and sends that key's group to the back. */
   next(): string | undefined {
     const [[group, lanes] = []] = this.lanes;
     if (group === undefined || !lanes) return undefined;
@@ -57,11 +63,11 @@ class Line {
 export interface Worker {
   /** One turn of a key. If it rejects, the key backs off. */
   work(key: string): Promise<void>;
-  failed(key: string, error: unknown): void;
+  failed?(key: string, error: unknown): void;
   /** The key's turn or its backoff is over. It gets another turn only if it is added again. */
   wake(key: string): void;
-  /** Whether the key has no backlog. Such a turn does not count towards a pause, which could cost it a tick. */
-  keepsUp?(key: string): boolean;
+  /** Whether the turn that the key has just had counts towards a pause. See `pace`. */
+  shouldPace?(key: string): boolean;
 }
 
 interface Entry {
@@ -70,15 +76,15 @@ interface Entry {
   /** Set while the key backs off or pauses. */
   cancelRest?: Cancel;
   failures: number;
+  /** The key's turns in a row. Another turn joins them if it begins before `continuesUntil`. */
   streak: { turns: number; continuesUntil: number };
 }
 
-/** Gives keys their turns: a few at a time, each once at a time, fairly, and with backoff. */
 export class WorkQueue {
   private readonly entries = new Map<string, Entry>();
   private readonly urgent = new Line();
   private readonly usual = new Line();
-  /** By rank, in the order of their turns. */
+  /** Each rank of background work has a line of its own. The ranks are in the order of their turns. */
   private readonly background = new Map<number, Line>();
   private workingInBackground = 0;
   private turnsSinceBackground = 0;
@@ -93,7 +99,7 @@ export class WorkQueue {
     private readonly worker: Worker,
   ) {}
 
-  /** How many keys are at work or wait for a turn. Those that rest do not count. */
+  /** How many keys are at work or wait for a turn. Keys that back off or pause do not count. */
   get size(): number {
     return this.waiting + this.working;
   }
@@ -104,7 +110,7 @@ export class WorkQueue {
     return entry?.cancelRest ? entry.failures : 0;
   }
 
-  /** Asks for a turn. A key that is at work or resting is woken afterwards instead. */
+  /** Asks for a turn. A key that is at work, backs off or pauses gets none, and is woken afterwards. */
   add(key: string, place: Place): void {
     const entry = this.entry(key);
     if (entry.isWorking || entry.cancelRest) return;
@@ -151,7 +157,7 @@ export class WorkQueue {
     return this.background.get(rank)!;
   }
 
-  /** Later, so that keys that are added together are ordered together. */
+  /** Turns begin in a later microtask, so that keys which are added together go by rank and not by who came first. */
   private schedule(): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
@@ -167,11 +173,11 @@ export class WorkQueue {
 
   private nextInBackground(): string | undefined {
     if (this.workingInBackground >= (this.capacity.inBackground?.() ?? Infinity)) return undefined;
-    const isInTheWay = this.usual.deadlines.size > 0;
-    if (isInTheWay && this.turnsSinceBackground < AGED_SHARE - 1) return undefined;
+    const othersWait = this.usual.deadlines.size > 0;
+    if (othersWait && this.turnsSinceBackground < AGED_SHARE - 1) return undefined;
     for (const [rank, line] of this.background) {
       const [deadline] = line.deadlines.values();
-      if (deadline === undefined || (isInTheWay && deadline > this.clock.monotonic())) continue;
+      if (deadline === undefined || (othersWait && deadline > this.clock.monotonic())) continue;
       this.background.delete(rank);
       this.background.set(rank, line);
       return line.next();
@@ -193,13 +199,14 @@ export class WorkQueue {
       entry.failures = 0;
     } catch (error) {
       entry.failures++;
-      this.worker.failed(key, error);
+      this.worker.failed?.(key, error);
     }
     entry.isWorking = false;
     this.working--;
     this.workingInBackground -= inBackground;
-    if (entry.failures > 0) this.rest(key, entry, backoffMs(entry.failures, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS));
-    else if (!this.worker.keepsUp?.(key)) this.pace(key, entry, beganAt);
+    const { firstMs, longestMs } = this.capacity.backoff ?? DEFAULT_BACKOFF;
+    if (entry.failures > 0) this.rest(key, entry, backoffMs(entry.failures, firstMs, longestMs));
+    else if (this.worker.shouldPace?.(key)) this.pace(key, entry, beganAt);
     this.worker.wake(key);
     this.schedule();
   }

@@ -1,12 +1,17 @@
+// Sends the messages that each job's `status.notice` calls for. It is a feature of the controller, which has it only where
+// notices are set up. Each destination has a line of its own, so that one that is down holds up no other.
+//
+// What must always hold: a message counts as sent only after its destination has taken it.
+import type { Feature, Host, PendingWork } from "../controller/feature.js";
 import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
 import { isDeleted, type Notice, type ScheduledJob } from "../api/scheduled-job.js";
-import type { Notices } from "../rules/facts.js";
+import type { Facts, Notices } from "../rules/facts.js";
 import { afterSending, isWell, nextMessage, troubleOf, type Message } from "../rules/notice.js";
 import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
 
-/** No write tells that a job has become overdue, or has been well for long enough. */
+/** A job becomes overdue, or has been well for long enough, with no change that would wake it. So all are looked at. */
 const LOOK_EVERY_MS = 10 * SECOND;
-/** Time for the last leader to store what it has sent. */
+/** A new leader waits this long with a notice from before its time, so that the last leader can store what it has sent. */
 const INHERIT_AFTER_MS = 20 * SECOND;
 /** Jobs that go wrong together share a message, which goes once no more have come for a while. */
 const GATHER_MS = { quiet: 5 * SECOND, longest: 30 * SECOND };
@@ -14,31 +19,24 @@ const EVENTS_AT_ONCE = 4;
 
 export type OutgoingMessage = Message & { job: ScheduledJob; notice: Notice };
 
-/** Somewhere that the team is told. */
+/** A chat or a webhook. */
 export interface Destination {
   name: string;
-  /** Whether it takes many in one message. */
+  /** Whether it takes the notices of many jobs in one message. */
   gathers: boolean;
   wants(job: ScheduledJob): boolean;
   /** Settles within seconds. A rejection may have `retryAfterMs`. */
   send(messages: OutgoingMessage[]): Promise<void>;
 }
 
-export interface NotifierHost {
-  jobs(): ScheduledJob[];
-  leadingSince(job: ScheduledJob): number | undefined;
-  changed(uid: string): void;
-}
-
 /** What one replica knows of a job's notice beyond status. */
 interface Memory {
   wellSince: number | undefined;
-  /** Each a destination and a message's id. */
-  heard: Set<string>;
+  /** The messages that this replica has sent, each as its destination's name and its id. */
+  sent: Set<string>;
 }
 
-/** Sends what each job's `status.notice` owes. Each destination has a line of its own, so that none holds up another. */
-export class Notifier {
+export class Notifier implements Feature {
   private readonly outlets: Outlet[];
   /** By UID, for the jobs that have a notice. */
   private readonly memories = new Map<string, Memory>();
@@ -47,57 +45,61 @@ export class Notifier {
   constructor(
     destinations: Destination[],
     private readonly clock: Clock,
-    private readonly host: NotifierHost,
+    private readonly host: Host,
   ) {
     this.outlets = destinations.map(
       (destination) =>
         new Outlet(destination, clock, ({ id, job }, wasSent) => {
-          if (wasSent) this.memories.get(job.metadata.uid)?.heard.add(`${destination.name} ${id}`);
-          host.changed(job.metadata.uid);
+          if (wasSent) this.memories.get(job.metadata.uid)?.sent.add(`${destination.name} ${id}`);
+          host.wake(job.metadata.uid);
         }),
     );
     this.cancelLook = clock.after(LOOK_EVERY_MS, () => this.look());
   }
 
-  get isIdle(): boolean {
-    return this.outlets.every(({ sending }) => sending.size === 0);
+  observe(job: ScheduledJob, facts: Facts): void {
+    if (this.host.isOurs(job)) facts.notices = this.noticesOf(job);
   }
 
-  /** By destination, how many jobs it has yet to hear of. */
+  pending(): PendingWork | undefined {
+    return this.outlets.some(({ sending }) => sending.size > 0) ? "deliveries" : undefined;
+  }
+
+  /** By destination, how many jobs have a message that has yet to be sent there. */
   backlog(): [string, number][] {
     return this.outlets.map(({ destination, waiting, sending }) => [destination.name, waiting.size + sending.size]);
   }
 
-  factsOf(job: ScheduledJob): Notices {
+  private noticesOf(job: ScheduledJob): Notices {
     const memory = this.memories.get(job.metadata.uid);
     return {
       destinations: this.outlets.flatMap(({ destination }) => (destination.wants(job) ? destination.name : [])),
       wellSince: memory?.wellSince,
-      wasSent: (name, id) => memory?.heard.has(`${name} ${id}`) ?? false,
+      wasSent: (name, id) => memory?.sent.has(`${name} ${id}`) ?? false,
     };
   }
 
   /** Whether this replica has sent something that status does not say yet. */
-  hasUnstored(job: ScheduledJob): boolean {
+  hasWorkFor(job: ScheduledJob): boolean {
     const { notice } = job.status;
-    const hasSent = this.memories.get(job.metadata.uid)?.heard.size;
-    return notice && hasSent ? afterSending(job, notice, this.factsOf(job)) !== notice : false;
+    const hasSent = this.memories.get(job.metadata.uid)?.sent.size;
+    return notice && hasSent ? afterSending(job, notice, this.noticesOf(job)) !== notice : false;
   }
 
-  /** Call each time that the job is reconciled, before it is decided. */
+  /** Puts the job's next message, if it has one, in the line of each destination. */
   track(job: ScheduledJob): void {
     const { uid } = job.metadata;
     const stored = job.status.notice;
     if (!stored || isDeleted(job) || job.spec.suspend) return this.forget(uid);
     const now = this.clock.now();
-    const memory = this.memories.get(uid) ?? { wellSince: undefined, heard: new Set() };
+    const memory = this.memories.get(uid) ?? { wellSince: undefined, sent: new Set() };
     this.memories.set(uid, memory);
     memory.wellSince = isWell(job, now) ? (memory.wellSince ?? now) : undefined;
 
     const leadingSince = this.host.leadingSince(job) ?? Infinity;
     const maySend =
       Date.parse(stored.recoveredAt ?? stored.since) >= leadingSince || now >= leadingSince + INHERIT_AFTER_MS;
-    const notice = maySend ? afterSending(job, stored, this.factsOf(job)) : undefined;
+    const notice = maySend ? afterSending(job, stored, this.noticesOf(job)) : undefined;
     for (const outlet of this.outlets) {
       const message = notice && outlet.destination.wants(job) && nextMessage(job, notice, outlet.destination.name);
       outlet.set(uid, message ? { ...message, job, notice } : undefined);
@@ -109,7 +111,7 @@ export class Notifier {
     for (const outlet of this.outlets) outlet.stop();
   }
 
-  private forget(uid: string): void {
+  forget(uid: string): void {
     if (!this.memories.delete(uid)) return;
     for (const outlet of this.outlets) outlet.set(uid, undefined);
   }
@@ -121,7 +123,7 @@ export class Notifier {
       this.host.leadingSince(job) !== undefined &&
       this.outlets.some(({ destination }) => destination.wants(job)) &&
       troubleOf(job, now) !== undefined;
-    for (const job of this.host.jobs()) if (job.status.notice ?? lacksNotice(job)) this.host.changed(job.metadata.uid);
+    for (const job of this.host.jobs()) if (job.status.notice ?? lacksNotice(job)) this.host.wake(job.metadata.uid);
   }
 }
 
@@ -139,7 +141,7 @@ class Outlet {
   constructor(
     readonly destination: Destination,
     private readonly clock: Clock,
-    /** Its job is then tracked again, and so goes to the back of the line if it was not heard. */
+    /** Wakes the message's job. If the message was not taken, that puts it in line again, at the back. */
     private readonly answered: (outgoing: OutgoingMessage, wasSent: boolean) => void,
   ) {}
 

@@ -238,15 +238,44 @@ export interface Facts {
   isJournaled?: boolean;
 }
 
-/** The facts that every decision needs, as they are until a feature of the controller says otherwise. */
-export const NO_FEATURE_FACTS = {
-  specCheck: "checking",
-  observation: undefined,
-  kubeJobs: [],
-  occupied: false,
-  predecessor: undefined,
-  turn: { granted: false },
-} satisfies Partial<Facts>;
+/** The facts that the reconciler itself knows. */
+type BasicFacts = Pick<
+  Facts,
+  "now" | "dueBy" | "leadingSince" | "ledSince" | "process" | "defaultTimezone" | "isStatusWiped"
+>;
+
+/**
+ * The facts as they are before the controller's features have filled in theirs. Every field is there from the start,
+ * because V8 reads objects of one shape much faster.
+ */
+export function blankFacts(basics: BasicFacts): Facts {
+  return {
+    now: basics.now,
+    dueBy: basics.dueBy,
+    leadingSince: basics.leadingSince,
+    ledSince: basics.ledSince,
+    process: basics.process,
+    defaultTimezone: basics.defaultTimezone,
+    isStatusWiped: basics.isStatusWiped,
+    specCheck: "checking",
+    observation: undefined,
+    kubeJobs: [],
+    occupied: false,
+    predecessor: undefined,
+    predecessorRanFor: undefined,
+    cronJob: undefined,
+    upstream: undefined,
+    joinsAt: undefined,
+    followers: undefined,
+    delivery: undefined,
+    notices: undefined,
+    turn: { granted: false },
+    offer: undefined,
+    reservation: undefined,
+    isUnstored: undefined,
+    isJournaled: undefined,
+  };
+}
 
 /** Why a scheduler stops, which becomes the error of the attempts that do not finish. */
 export interface StopCause {

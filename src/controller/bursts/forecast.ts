@@ -1,3 +1,6 @@
+// Foresees bursts: which idle jobs will fall due together, and when to begin reserving them.
+//
+// What must always hold: reserving begins early enough to be over before the due time, also when bursts follow closely.
 import { soon, type Cancel, type Clock } from "../../lib/clock.js";
 import { SECOND } from "../../schedule/duration.js";
 
@@ -5,13 +8,12 @@ import { SECOND } from "../../schedule/duration.js";
 const MARGIN_MS = 3 * SECOND;
 
 export interface Scale {
-  /** How many make a burst. Fewer are claimed in about a second, even on a slow API server. */
+  /** How many jobs make a burst. Fewer are claimed in about a second, even on a slow API server. */
   leastJobs?: number;
   /** The time allowed for each reservation: several times what a slow API server takes. */
   msPerJob?: number;
 }
 
-/** Which idle jobs will fall due together, and when to begin reserving them. */
 export class Forecast {
   private readonly dueAt = new Map<string, number>();
   private readonly together = new Map<number, Set<string>>();
@@ -27,12 +29,12 @@ export class Forecast {
     this.scale = { leastJobs: 50, msPerJob: 150, ...ports.burstScale };
   }
 
+  /** `dueAt` is undefined for a job that cannot be reserved. */
   set(uid: string, dueAt: number | undefined): void {
     const before = this.dueAt.get(uid);
     if (before === dueAt) return;
-    const left = this.together.get(before ?? NaN);
-    if (left?.delete(uid) && left.size === 0) this.together.delete(before!);
-    if (dueAt === undefined) return void this.dueAt.delete(uid);
+    if (before !== undefined) this.leave(uid, before);
+    if (dueAt === undefined) return;
     const uids = (this.together.get(dueAt) ?? new Set<string>()).add(uid);
     this.dueAt.set(uid, dueAt);
     this.together.set(dueAt, uids);
@@ -50,13 +52,21 @@ export class Forecast {
     this.cancelPlan?.();
   }
 
-  /** From the last burst back, since the reservations of each make way for those of the next. */
+  private leave(uid: string, dueAt: number): void {
+    const uids = this.together.get(dueAt)!;
+    this.dueAt.delete(uid);
+    uids.delete(uid);
+    if (uids.size === 0) this.together.delete(dueAt);
+  }
+
+  /** Plans from the last burst backwards, since each burst must be reserved before the reserving of the next begins. */
   private plan(): void {
     const { clock } = this.ports;
     this.state = "planned";
     this.cancelPlan?.();
     const bursts = [...this.together].filter(([, uids]) => uids.size >= this.scale.leastJobs);
-    let [reserveAt, wakeAt] = [Infinity, Infinity];
+    let reserveAt = Infinity;
+    let wakeAt = Infinity;
     for (const [dueAt, uids] of bursts.sort(([a], [b]) => b - a)) {
       reserveAt = Math.min(reserveAt, dueAt - MARGIN_MS) - uids.size * this.scale.msPerJob;
       if (clock.now() < reserveAt) wakeAt = reserveAt;

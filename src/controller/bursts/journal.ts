@@ -1,4 +1,7 @@
-// The one object that says which reservations may have started, and how their runs ended.
+// The journal is the one object that says which reserved runs may have started, and how they ended. It has a page for
+// each burst, and on that page a slot for each run.
+//
+// What must always hold: a page that a new leader has closed never changes again.
 
 /** Times are in milliseconds after the due time. A page of version 0.2.0 has none. */
 export interface Entry {
@@ -7,13 +10,13 @@ export interface Entry {
   endedMs?: number;
 }
 
-/** So many slots in a row with the same entry, or with none. */
+/** A number of consecutive slots that have the same entry, or none. */
 export type Span = [count: number, mark?: Entry["mark"], startedMs?: number, endedMs?: number];
 
 /** One burst. It is opened before any reservation names it, so a page that is missing has been lost. */
 export interface Page {
   spans?: Span[];
-  /** What version 0.2.0 has in their place: a character for each slot. */
+  /** What version 0.2.0 stored in place of the spans: a character for each slot. */
   marks?: string;
   /** Set by a new leader. The page is then final. */
   closed?: boolean;
@@ -27,7 +30,7 @@ export type Pages = Record<string, Page>;
 export type StoredJournal = { pages: Pages; version: string | undefined };
 
 export interface JournalStore {
-  /** Never stale. */
+  /** Asks the API server, and never a cache. */
   read(): Promise<StoredJournal | undefined>;
   /** Writes only if the journal is still at its version, and gives undefined if it is not. */
   write(journal: StoredJournal): Promise<StoredJournal | undefined>;
@@ -65,7 +68,7 @@ export class Journal {
     return this.change((pages) => ({ ...pages, [id]: { spans: [] } }));
   }
 
-  /** Replaces those of these pages that are open, and drops the others that are not needed. */
+  /** Stores each updated page that is still open. The same write drops the pages that are no longer needed. */
   update(updated: Pages, isNeeded: (id: string) => boolean): Promise<Pages> {
     return this.change((pages) => {
       const open = Object.entries(updated).filter(([id]) => isOpen(pages[id]));
@@ -80,17 +83,20 @@ export class Journal {
     );
   }
 
+  /** Changes go one after another. `edit` gives undefined if there is nothing to change. */
   private change(edit: (pages: Pages) => Pages | undefined): Promise<Pages> {
     const attempt = async (): Promise<Pages> => {
       const remembered = this.known;
       this.known = undefined;
       const journal = remembered ?? (await this.store.read()) ?? { pages: {}, version: undefined };
       const pages = edit(journal.pages);
-      // Only a read can vouch that there is nothing to change.
+      // The remembered journal may be out of date, so only a read can show that there is nothing to change.
       if (!pages) return remembered ? attempt() : journal.pages;
       this.known = await this.store.write({ pages, version: journal.version });
       return this.known ? pages : attempt();
     };
-    return (this.latest = this.latest.then(attempt, attempt));
+    const changed = this.latest.then(attempt, attempt);
+    this.latest = changed;
+    return changed;
   }
 }

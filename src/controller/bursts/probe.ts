@@ -1,20 +1,27 @@
+// A reserved run starts with no write to its job, so no conflict would stop it if the job had just been suspended. The
+// probe closes that gap. It writes to one reserved job, and waits to see that write on the watch. The watch shows changes
+// in order, so by then it has shown every suspension, edit and deletion that was stored earlier.
+//
+// What must always hold: a probe vouches for the cache only for a second from when it was sent.
 import type { Cancel } from "../../lib/clock.js";
 import type { ScheduledJob } from "../../api/scheduled-job.js";
 import { SECOND } from "../../schedule/duration.js";
-import type { BurstPorts } from "./reservations.js";
+import type { BurstPorts } from "./ports.js";
 
 const FRESH_MS = SECOND;
 const EVERY_MS = FRESH_MS / 2;
 const SLOW_PROBES_THAT_END_A_BURST = 3;
 
-/** On the wall clock, and on the monotonic one. */
+/** When a probe was sent, on the wall clock and on the monotonic one. */
 type Sent = { at: number; monotonic: number };
 
-/** Writes to a reserved job, and waits to see that on the watch, which has then shown every earlier change too. */
 export class Probe {
+  /** The probes that the watch has yet to show, by their numbers. */
   private readonly awaited = new Map<number, Sent>();
+  /** The latest probe that the watch has shown in time. */
   private latest: Sent = { at: -Infinity, monotonic: -Infinity };
   private count = 0;
+  /** How many probes in a row it has not shown in time. */
   private slow = 0;
   private inFlight = 0;
   private cancelNext: Cancel | undefined;
@@ -22,15 +29,16 @@ export class Probe {
   constructor(
     private readonly ports: BurstPorts,
     private readonly on: {
-      /** Those whose reservations are due and have not started. Probes go on while there are any. */
+      /** The jobs whose reserved runs are due and have not started. Probes go on while there are any. */
       waiting(): ScheduledJob[];
       written(this: void, job: ScheduledJob): void;
       failed(this: void, error: unknown): void;
+      /** A probe has come back, or the watch is found to lag. */
       changed(): void;
     },
   ) {}
 
-  /** Whether the cache shows all that was stored before that time, and over a second ago. */
+  /** Whether the cache is sure to show every change from before that time, and every change from over a second ago. */
   isFreshSince(time: number): boolean {
     const { at, monotonic } = this.latest;
     return at >= time && this.ports.clock.monotonic() - monotonic <= FRESH_MS;
@@ -68,11 +76,14 @@ export class Probe {
   private send(): void {
     const { clock } = this.ports;
     const waiting = this.on.waiting();
-    // One that is far from its start, and not always the same: its writes may be refused.
+    // The probe goes to a job near the end of the line, so as not to get in the way of a start. It goes to another each
+    // time, because the API server may refuse the writes to one job.
     const job = waiting.at(-1 - (this.count % waiting.length));
     if (!job) return this.stop();
     for (const [number, { monotonic }] of this.awaited) {
-      if (clock.monotonic() - monotonic >= FRESH_MS && this.awaited.delete(number)) this.slow++;
+      if (clock.monotonic() - monotonic < FRESH_MS) continue;
+      this.awaited.delete(number);
+      this.slow++;
     }
     this.cancelNext = clock.after(EVERY_MS, () => this.send());
     // An API server that is slow must not be given ever more to do.

@@ -1,75 +1,100 @@
-// What a leader makes of another process's reservations. It closes their page, and then goes by its entries.
-import { backoffMs, type Cancel } from "../../lib/clock.js";
+// What a leader makes of another process's reservations. It closes their page in the journal, so that their maker
+// can admit no more, and then goes by the page's entries.
+//
+// What must always hold: a reservation counts as never started only if its closed page says so, or it is surely not due yet.
 import { placeOf } from "../../api/phase.js";
-import type { ScheduledJob, SchedulerProcess } from "../../api/scheduled-job.js";
+import type { JournalPlace, ScheduledJob, SchedulerProcess } from "../../api/scheduled-job.js";
+import { backoffMs, type Cancel } from "../../lib/clock.js";
 import type { Ended, Outcome } from "../../rules/facts.js";
 import { SECOND } from "../../schedule/duration.js";
 import { Alarms } from "../alarms.js";
+import type { Host } from "../feature.js";
+import type { ProcessMonitor } from "../process-monitor.js";
 import { entriesOf, type Entry, type Journal } from "./journal.js";
-import { EARLIEST_MS, type BurstPorts, type Dependencies } from "./reservations.js";
+import type { BurstPorts } from "./ports.js";
+import { EARLIEST_MS } from "./reservations.js";
+import type { UnrecordedStarts } from "./unrecorded-starts.js";
 
 /** The API server's time is known only to a second or two. */
 const SURELY_EARLY_MS = 2 * EARLIEST_MS;
 /** Longer than a replica takes to drain, and within the minute in which a job must move on. */
 const PATIENCE_MS = 40 * SECOND;
 
-interface Inquiry {
+/** What is known of one page of another process. */
+interface ForeignPage {
   /**
-   * closing → draining (the page is final, but its maker may still record its own runs, and knows more of them) →
-   * closed. Or closing → lost, if it is missing or cannot be read.
+   * closing   The write that closes the page has not gone through yet.
+   * draining  The page is final. Its maker may still record its own runs, and knows more of them than the page does.
+   * closed    Its maker is gone, or has had its time.
+   * lost      The page is missing, or cannot be read.
    */
   state: "closing" | "draining" | "closed" | "lost";
   entries: (Entry | undefined)[];
-  /** The jobs that wait for the next state. */
+  /** The UIDs of the jobs that wait for the next state. */
   waiting: Set<string>;
-  cancelTimer?: Cancel;
+  /** Cancels the next try at closing, or the polling of the maker. */
+  cancel?: Cancel;
+}
+
+interface Parts {
+  journal: Journal | undefined;
+  starts: UnrecordedStarts;
+  processes: ProcessMonitor;
 }
 
 export class Recovery {
-  private readonly inquiries = new Map<string, Inquiry>();
+  private readonly pages = new Map<string, ForeignPage>();
   private readonly alarms: Alarms;
   private isStopped = false;
 
   constructor(
     private readonly ports: BurstPorts,
-    private readonly on: Omit<Dependencies, "journal"> & { journal: Journal | undefined },
+    private readonly host: Host,
+    private readonly parts: Parts,
   ) {
-    this.alarms = new Alarms(ports.clock, on.changed);
+    this.alarms = new Alarms(ports.clock, (uid) => host.wake(uid));
   }
 
-  /** Makes an attempt of a reservation that may have started. Call before deciding: it says whether the job has changed. */
-  recover(job: ScheduledJob): boolean {
+  /** Turns another process's reservation into an attempt, if its run may have started. */
+  recover(job: ScheduledJob): void {
     const place = this.foreignPlaceOf(job);
-    if (!place || this.on.leadingSince(job) === undefined) return false;
-    const inquiry = this.inquiries.get(place.page) ?? this.begin(place.page, job);
-    // Set anew each time, since a clock that is ahead for a moment uses an alarm up.
-    if (inquiry.state === "lost" && this.ports.clock.now() < dueAtOf(job))
-      this.alarms.set(job.metadata.uid, dueAtOf(job));
+    if (!place || this.host.leadingSince(job) === undefined) return;
+    const { uid } = job.metadata;
+    const now = this.ports.clock.now();
+    const page = this.pages.get(place.page) ?? this.begin(place.page, job);
+    // The alarm is set anew each time, because a clock that is ahead for a moment makes it ring too early.
+    if (page.state === "lost" && now < dueAtOf(job)) this.alarms.set(uid, dueAtOf(job));
     if (this.isUnknown(job)) {
-      inquiry.waiting.add(job.metadata.uid);
-      return false;
+      page.waiting.add(uid);
+      return;
     }
-    const entry = inquiry.entries[place.slot];
-    const isUncertain = inquiry.state === "lost" && !this.isSurelyEarly(job);
-    if (job.status.attempt || !(entry || isUncertain)) return false;
-    const start = { at: timeOf(job, entry?.startedMs), noticedAt: this.ports.clock.now(), isUncertain };
-    return this.on.cache.startReserved(job, start) !== job;
+    const entry = page.entries[place.slot];
+    const isUncertain = page.state === "lost" && !this.isSurelyEarly(job);
+    if (job.status.attempt || !(entry || isUncertain)) return;
+    this.parts.starts.add(job, { at: timeOf(job, entry?.startedMs), noticedAt: now, isUncertain });
   }
 
-  /** Whether the job names a slot of another process, and what became of that is not known yet. */
+  /** Whether the job names a slot of another process, and what became of that slot is not known yet. */
   isUnknown(job: ScheduledJob): boolean {
     const place = this.foreignPlaceOf(job);
     if (!place) return false;
-    const state = this.inquiries.get(place.page)?.state ?? "closing";
-    if (state === "closing" || this.on.leadingSince(job) === undefined) return true;
-    if (state === "draining") return this.outcomeOf(job) !== undefined;
-    return state === "lost" && !this.isSurelyEarly(job) && this.ports.clock.now() < dueAtOf(job);
+    if (this.host.leadingSince(job) === undefined) return true;
+    switch (this.pages.get(place.page)?.state ?? "closing") {
+      case "closing":
+        return true;
+      case "draining":
+        return this.outcomeOf(job) !== undefined;
+      case "closed":
+        return false;
+      case "lost":
+        return !this.isSurelyEarly(job) && this.ports.clock.now() < dueAtOf(job);
+    }
   }
 
-  /** How the journal says that the run of another process ended. */
+  /** How the journal says that another process's run of the job ended. */
   outcomeOf(job: ScheduledJob): Ended | undefined {
     const place = this.foreignPlaceOf(job);
-    const entry = place && this.inquiries.get(place.page)?.entries[place.slot];
+    const entry = place && this.pages.get(place.page)?.entries[place.slot];
     if (!entry || entry.mark === "admitted") return undefined;
     const outcome: Outcome = entry.mark === "skipped" ? { kind: "skipped", why: "" } : { kind: "succeeded" };
     return { state: "ended", outcome, startedAt: timeOf(job, entry.startedMs), endedAt: timeOf(job, entry.endedMs) };
@@ -78,10 +103,10 @@ export class Recovery {
   stop(): void {
     this.isStopped = true;
     this.alarms.stop();
-    for (const { cancelTimer } of this.inquiries.values()) cancelTimer?.();
+    for (const { cancel } of this.pages.values()) cancel?.();
   }
 
-  private foreignPlaceOf(job: ScheduledJob): ReturnType<typeof placeOf> {
+  private foreignPlaceOf(job: ScheduledJob): JournalPlace | undefined {
     const place = placeOf(job);
     return place && makerOf(job).id !== this.ports.process.id ? place : undefined;
   }
@@ -90,46 +115,59 @@ export class Recovery {
     return (this.ports.serverTime?.() ?? Infinity) < dueAtOf(job) - SURELY_EARLY_MS;
   }
 
-  private begin(page: string, job: ScheduledJob): Inquiry {
-    const named = new Set(this.on.cache.all().map((each) => placeOf(each)?.page));
-    for (const other of this.inquiries.keys()) if (!named.has(other)) this.inquiries.delete(other);
-    const inquiry: Inquiry = { state: this.on.journal ? "closing" : "lost", entries: [], waiting: new Set() };
-    this.inquiries.set(page, inquiry);
-    void this.inquire(page, inquiry, job);
-    return inquiry;
+  /** `job` is the first job that was seen to name the page. */
+  private begin(name: string, job: ScheduledJob): ForeignPage {
+    const stillNamed = new Set(this.host.cache.all().map((each) => placeOf(each)?.page));
+    for (const [other, { cancel }] of this.pages) {
+      if (stillNamed.has(other)) continue;
+      cancel?.();
+      this.pages.delete(other);
+    }
+    const { journal } = this.parts;
+    const page: ForeignPage = { state: journal ? "closing" : "lost", entries: [], waiting: new Set() };
+    this.pages.set(name, page);
+    if (journal) void this.close(journal, name, page, job);
+    return page;
   }
 
-  private async inquire(page: string, inquiry: Inquiry, job: ScheduledJob): Promise<void> {
-    const { clock, livenessOf } = this.ports;
-    const { journal, logFailure } = this.on;
+  private async close(journal: Journal, name: string, page: ForeignPage, job: ScheduledJob): Promise<void> {
+    const { clock } = this.ports;
     const beganAt = clock.now();
-    // Time without the Lease does not count: that is an outage, and says nothing of the journal.
-    const isPatient = (): boolean =>
-      clock.now() - Math.max(beganAt, this.on.leadingSince(job) ?? Infinity) < PATIENCE_MS;
-    const sleep = (delayMs: number): Promise<void> =>
-      new Promise((resolve) => (inquiry.cancelTimer = this.isStopped ? undefined : clock.after(delayMs, resolve)));
-    const enter = (state: Inquiry["state"]): void => {
-      inquiry.state = state;
-      inquiry.waiting.forEach(this.on.changed);
-      inquiry.waiting.clear();
-    };
-
-    for (let tries = 1; journal && inquiry.state === "closing"; tries++) {
+    for (let tries = 1; ; tries++) {
       try {
-        const closed = (await journal.close(page))[page];
-        inquiry.entries = closed ? entriesOf(closed) : [];
-        enter(closed ? "draining" : "lost");
+        const closed = (await journal.close(name))[name];
+        if (!closed) return this.enter(page, "lost");
+        page.entries = entriesOf(closed);
+        return this.awaitMaker(page, makerOf(job));
       } catch (error) {
-        logFailure("could not read the journal", error);
-        if (isPatient()) await sleep(backoffMs(tries, SECOND / 2, 4 * SECOND));
-        else enter("lost");
+        this.host.logFailure("could not read the journal", error);
       }
+      // Time without the Lease does not count: that is an outage of the API server, and says nothing of the journal.
+      const failingSince = Math.max(beganAt, this.host.leadingSince(job) ?? Infinity);
+      if (clock.now() - failingSince >= PATIENCE_MS) return this.enter(page, "lost");
+      if (this.isStopped) return;
+      await new Promise<void>((resolve) => {
+        page.cancel = clock.after(backoffMs(tries, SECOND / 2, 4 * SECOND), resolve);
+      });
     }
-    for (const until = clock.monotonic() + PATIENCE_MS; inquiry.state === "draining";) {
-      const liveness = await livenessOf(makerOf(job)).catch(() => undefined);
-      if (liveness?.state === "gone" || clock.monotonic() >= until) enter("closed");
-      else await sleep(SECOND);
-    }
+  }
+
+  private awaitMaker(page: ForeignPage, maker: SchedulerProcess): void {
+    this.enter(page, "draining");
+    if (this.isStopped) return;
+    const { clock } = this.ports;
+    const givesUpAt = clock.monotonic() + PATIENCE_MS;
+    page.cancel = this.parts.processes.poll(maker, SECOND, (liveness) => {
+      if (liveness?.state !== "gone" && clock.monotonic() < givesUpAt) return;
+      page.cancel?.();
+      this.enter(page, "closed");
+    });
+  }
+
+  private enter(page: ForeignPage, state: ForeignPage["state"]): void {
+    page.state = state;
+    for (const uid of page.waiting) this.host.wake(uid);
+    page.waiting.clear();
   }
 }
 

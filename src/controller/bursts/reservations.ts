@@ -1,29 +1,33 @@
-// The reservations that this replica makes, from the page that it opens to the last outcome. See docs/internals/bursts.md.
+// The reservations that this replica makes, from the page that it opens in the journal to the last outcome.
+// docs/internals/bursts.md has the protocol.
+//
+// What must always hold: a reserved run starts only after the journal says that it is admitted, only while a fresh probe
+// vouches for the cache, and only if its job has not changed since the rules last said that it may start.
 import type { Cancel } from "../../lib/clock.js";
-import type { FailureLog } from "../../lib/failure-log.js";
 import { placeOf, START_WINDOW_MS } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob, ScheduledJobStatus } from "../../api/scheduled-job.js";
-import { SHOW_RUNNING_AFTER_MS, type Decision } from "../../rules/decide.js";
+import { SHOW_RUNNING_AFTER_MS } from "../../rules/decide.js";
 import type { Offer } from "../../rules/facts.js";
 import { SECOND } from "../../schedule/duration.js";
-import type { ControllerPorts } from "../controller.js";
+import type { Host, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
-import type { JobCache } from "../job-cache.js";
 import type { ServerTime } from "../ports.js";
 import { Forecast } from "./forecast.js";
 import { isOpen, pageOf, type Entry, type Journal } from "./journal.js";
+import type { BurstPorts } from "./ports.js";
 import { Probe } from "./probe.js";
+import type { UnrecordedStarts } from "./unrecorded-starts.js";
 
 /** Nothing is admitted any sooner than this before its time, by the API server's clock. */
 export const EARLIEST_MS = 5 * SECOND;
-/** Any later, a reservation would be in the way of the claim. */
+/** Closer to the due time than this, the write of a reservation would only delay an ordinary claim. */
 const LEAST_LEAD_MS = SECOND;
-/** A line that moves slower than this gains nothing from reservations, so they last no longer than it would take. */
+/** For how long after its due time a burst admits runs. A line that moves slower than this gains nothing from reservations. */
 const ADMITS_FOR = { leastMs: 30 * SECOND, msPerJob: 100 };
-/** Runs that are this close share an entry, which keeps the page short. */
+/** The journal's times are rounded to this, so that many runs have the same entry and the page stays short. */
 const TIME_STEP_MS = 250;
-/** For so long after the due time, starts go before the recording of what the journal already has. */
-const RUSH_MS = 10 * SECOND;
+/** For this long after the due time, outcomes that the journal has are not written to status while runs wait to start. */
+const STARTS_FIRST_MS = 10 * SECOND;
 const REOPEN_MS = 10 * SECOND;
 const RETRY_MS = 250;
 const FAILURES_THAT_END_A_BURST = 3;
@@ -32,9 +36,9 @@ interface Burst {
   page: string;
   dueAt: number;
   startBy: number;
-  /** `over`: its page takes no more. */
+  /** `over`: nothing more is written to its page, and its slots that have not started never will. */
   state: "opening" | "open" | "over";
-  /** How many of its slots have yet to start or to be released. */
+  /** How many of its slots have yet to start or to be dropped. */
   unstarted: number;
   /** What its page is to say of each slot. */
   entries: (Entry | undefined)[];
@@ -45,33 +49,33 @@ interface Slot extends JournalPlace {
   uid: string;
   burst: Burst;
   /**
-   * offered → held (its reservation is stored) → ready (it has room) → admitted (the journal says so) →
-   * running → finishing → finished (the journal has the outcome). Until it runs, it can be released.
+   * offered    The job may write a reservation for this slot.
+   * held       The reservation is stored.
+   * ready      The run is due, and its turn is granted.
+   * admitted   The journal says that it may start.
+   * running    Its handler has been called.
+   * finishing  It has ended, and the journal's next write will say so.
+   * finished   The journal has its outcome.
+   * dropped    It will never start from this slot. A slot can be dropped until it runs.
    */
   state: "offered" | "held" | "ready" | "admitted" | "running" | "finishing" | "finished" | "dropped";
-  /** The version that `decide` last saw, and until when it may start, or once it runs, be left undecided. */
-  decided?: { job: ScheduledJob; until: number };
+  /**
+   * The cache's revision of the job that the rules last decided, and until when that decision holds. Before the start,
+   * it is that the run may start. After the start, it is that nothing needs to be written yet.
+   */
+  decided?: { revision: number | undefined; until: number };
 }
 
 const UNSTARTED: Slot["state"][] = ["offered", "held", "ready", "admitted"];
 
-export type BurstPorts = Pick<
-  ControllerPorts,
-  "clock" | "store" | "livenessOf" | "process" | "serverTime" | "burstScale"
->;
-
-export interface Dependencies {
+interface Parts {
   journal: Journal;
-  cache: JobCache;
-  local: LocalAttempts;
-  logFailure: FailureLog;
-  leadingSince(job: ScheduledJob): number | undefined;
-  changed(this: void, uid: string): void;
-  changedSoon(uids: Iterable<string>): void;
+  starts: UnrecordedStarts;
+  localAttempts: LocalAttempts;
 }
 
 export class Reservations {
-  readonly probe: Probe;
+  private readonly probe: Probe;
   private readonly forecast: Forecast;
   private readonly bursts = new Set<Burst>();
   private readonly slots = new Map<string, Slot>();
@@ -84,18 +88,24 @@ export class Reservations {
 
   constructor(
     private readonly ports: BurstPorts & { serverTime: ServerTime },
-    private readonly on: Dependencies & { start(job: ScheduledJob): void },
+    private readonly host: Host,
+    private readonly parts: Parts,
   ) {
     this.forecast = new Forecast(ports, (dueAt, uids) => void this.open(dueAt, uids));
     this.probe = new Probe(ports, {
       waiting: () => this.waiting(),
-      written: (job) => on.cache.written(job),
-      failed: (error) => on.logFailure("could not probe the watch; will try again", error),
+      written: (job) => host.cache.written(job),
+      failed: (error) => host.logFailure("could not probe the watch; will try again", error),
       changed: () => {
-        for (const { uid, state } of this.pending) if (state === "admitted" || this.probe.isLagging) on.changed(uid);
+        for (const { uid, state } of this.pending) if (state === "admitted" || this.probe.isLagging) host.wake(uid);
         this.writeSoon();
       },
     });
+    host.cache.subscribe({ watched: (job) => this.probe.saw(job) });
+  }
+
+  get isProbing(): boolean {
+    return this.probe.isActive;
   }
 
   get isIdle(): boolean {
@@ -121,18 +131,23 @@ export class Reservations {
     return slot?.burst.state === "open" && this.endOf(job, slot) ? "next write" : undefined;
   }
 
-  /** Until when a run that has just started, or whose outcome the journal has, needs no decision. */
+  /**
+   * Until when the job needs no decision, because its run has only just started or the journal has its outcome.
+   * That leaves the processor to the runs of the burst that have yet to start.
+   */
   restsUntil(job: ScheduledJob): number | undefined {
     const slot = this.slotOf(job);
-    if (!job.status.attempt || !slot?.burst.unstarted || !this.standing(slot)) return undefined;
+    if (!job.status.attempt || !slot?.burst.unstarted || !this.unchangedJob(slot)) return undefined;
     if (this.outcomeIn(job)) return slot.decided!.until;
     const { startedMs = 0 } = slot.burst.entries[slot.slot]!;
     const until = Math.min(slot.burst.dueAt + startedMs + SHOW_RUNNING_AFTER_MS, slot.decided!.until);
-    return this.on.local.report(job).state === "running" && this.ports.clock.now() < until ? until : undefined;
+    return this.parts.localAttempts.report(job).state === "running" && this.ports.clock.now() < until
+      ? until
+      : undefined;
   }
 
   /** Moves the job's slot on. Call each time that the job is reconciled. */
-  update(job: ScheduledJob, decision: Partial<Decision> | undefined, hasRoom: boolean): void {
+  update(job: ScheduledJob, decision: Verdict, hasRoom: boolean): void {
     const { uid } = job.metadata;
     this.forecast.set(uid, decision?.reservableAt);
     const slot = this.slotOf(job);
@@ -141,19 +156,23 @@ export class Reservations {
     const ended = slot.state === "running" && this.endOf(job, slot);
     if (ended) this.enter(slot, "finishing", ended);
     if (!UNSTARTED.includes(slot.state)) return;
-    slot.decided = decision?.startsReserved ? { job, until: decision.wakeAt ?? Infinity } : undefined;
+    const revision = this.host.cache.revisionOf(uid);
+    slot.decided = decision?.startsReserved ? { revision, until: decision.wakeAt ?? Infinity } : undefined;
     if (slot.decided && hasRoom) this.advance(slot);
     else if (slot.state === "ready") slot.state = "held";
   }
 
-  /** The job's group has room for it. Says whether that has been dealt with, since its last decision foresaw it. */
-  takesRoom(uid: string): boolean {
+  /** The job's turn has been granted. Gives true if its last decision still holds, so that it needs no new one to start. */
+  takesTurn(uid: string): boolean {
     const slot = this.slots.get(uid);
     return slot?.state === "held" && this.advance(slot);
   }
 
-  /** Call before sending any status. One without the reservation may commit at any time, so that must never start. */
-  sending(job: ScheduledJob, { reservation }: ScheduledJobStatus): void {
+  /**
+   * A status write that drops the reservation may commit even if we never get its answer. From then on another replica
+   * can claim the run, so give up the slot before sending.
+   */
+  beforeWrite(job: ScheduledJob, { reservation }: ScheduledJobStatus): void {
     const slot = this.slotOf(job);
     if (slot && UNSTARTED.includes(slot.state) && reservation?.slot !== slot.slot) this.drop(slot);
   }
@@ -171,11 +190,12 @@ export class Reservations {
 
   /** The slot that this version of the job names. */
   private slotOf(job: ScheduledJob): Slot | undefined {
-    const [slot, place] = [this.slots.get(job.metadata.uid), placeOf(job)];
+    const slot = this.slots.get(job.metadata.uid);
+    const place = placeOf(job);
     return slot && slot.page === place?.page && slot.slot === place.slot ? slot : undefined;
   }
 
-  /** A write that failed may yet commit and wipe the page, so no name is used for a second try. */
+  /** Each try opens a page with a new name. A write that failed may yet commit, and would then empty a page of that name. */
   private async open(dueAt: number, uids: Set<string>): Promise<void> {
     const { clock, process } = this.ports;
     for (const each of this.bursts) if (each.uids.size === 0 && each.dueAt < clock.now()) this.bursts.delete(each);
@@ -186,13 +206,16 @@ export class Reservations {
     const burst: Burst = { page, dueAt, startBy, state: "opening", unstarted: 0, entries: [], uids: new Set() };
     this.bursts.add(burst);
     try {
-      await this.on.journal.open(page);
+      await this.parts.journal.open(page);
       if (burst.state === "opening") burst.state = "open";
       this.failures = 0;
-      this.on.changedSoon(uids);
+      this.host.wakeGradually(uids);
     } catch (error) {
-      this.on.logFailure("could not open the journal; jobs that are due together will start one by one", error);
-      const reopen = (): void => ((this.timers.reopen = undefined), this.forecast.planSoon());
+      this.host.logFailure("could not open the journal; jobs that are due together will start one by one", error);
+      const reopen = (): void => {
+        this.timers.reopen = undefined;
+        this.forecast.planSoon();
+      };
       if (burst.state === "opening") this.timers.reopen ??= clock.after(REOPEN_MS, reopen);
       burst.state = "over";
     }
@@ -202,7 +225,10 @@ export class Reservations {
     return state === "open" && this.ports.clock.now() < dueAt - LEAST_LEAD_MS;
   }
 
-  /** For a job whose status names no slot. An offer stays while a write that took it up may be on its way. */
+  /**
+   * Offers a slot to a job whose status names none, or takes its offer back. An offer for the same time stays even when it
+   * is too late to reserve, since the write that takes it up may be on its way.
+   */
   private offer(uid: string, dueAt: number | undefined): void {
     const before = this.slots.get(uid);
     if (before?.state === "offered" && before.burst.dueAt === dueAt && before.burst.state === "open") return;
@@ -214,27 +240,29 @@ export class Reservations {
     burst.uids.add(uid);
     burst.unstarted++;
     this.slots.set(uid, { uid, burst, page: burst.page, slot: burst.entries.push(undefined) - 1, state: "offered" });
-    this.on.changed(uid);
+    this.host.wake(uid);
   }
 
-  /** The job, if its slot's decision still holds. */
-  private standing({ uid, decided, burst }: Slot): ScheduledJob | undefined {
+  /** The slot's job, if the last decision about it still holds and this replica still leads. */
+  private unchangedJob({ uid, decided, burst }: Slot): ScheduledJob | undefined {
     const holds = decided && burst.state === "open" && this.ports.clock.now() < decided.until;
-    const job = holds && this.on.cache.get(uid) === decided.job ? decided.job : undefined;
-    return job && this.on.leadingSince(job) !== undefined ? job : undefined;
+    const { cache } = this.host;
+    const job = holds && cache.revisionOf(uid) === decided.revision ? cache.get(uid) : undefined;
+    return job && this.host.leadingSince(job) !== undefined ? job : undefined;
   }
 
   /** Takes a slot that has room one step nearer to its start. Gives false if the job has to be decided first. */
   private advance(slot: Slot): boolean {
     const { clock, serverTime } = this.ports;
     const { burst } = slot;
-    const [job, entry] = [this.standing(slot), burst.entries[slot.slot]];
+    const job = this.unchangedJob(slot);
+    const entry = burst.entries[slot.slot];
     if (!job) return false;
-    // Others count an attempt as gone from when it was admitted.
+    // Another leader counts the attempt's timeout from its admission, so it must not start much later than that.
     const isStale = slot.state === "admitted" && clock.now() - burst.dueAt - entry!.startedMs! > START_WINDOW_MS;
     if (this.probe.isLagging || isStale || serverTime() < burst.dueAt - EARLIEST_MS) {
       this.drop(slot);
-      this.on.changed(slot.uid);
+      this.host.wake(slot.uid);
     } else if (slot.state === "admitted" && this.probe.isFreshSince(burst.dueAt)) {
       this.start(job, slot);
     } else {
@@ -247,13 +275,17 @@ export class Reservations {
   private start(reserved: ScheduledJob, slot: Slot): void {
     const { burst } = slot;
     const now = this.ports.clock.now();
-    const job = this.on.cache.startReserved(reserved, { at: now, noticedAt: now });
+    const job = this.parts.starts.add(reserved, { at: now, noticedAt: now });
     slot.state = "running";
-    slot.decided = { job, until: Math.min(burst.dueAt + RUSH_MS, Date.parse(job.status.nextRunAt ?? "") || Infinity) };
+    const { nextRunAt } = job.status;
+    slot.decided = {
+      revision: this.host.cache.revisionOf(slot.uid),
+      until: Math.min(burst.dueAt + STARTS_FIRST_MS, nextRunAt ? Date.parse(nextRunAt) : Infinity),
+    };
     this.pending.delete(slot);
-    this.on.local.sending(reserved, job.status);
-    this.on.start(job);
-    if (--burst.unstarted === 0) this.on.changedSoon(burst.uids);
+    this.parts.localAttempts.beforeWrite(reserved, job.status);
+    this.parts.localAttempts.start(job);
+    if (--burst.unstarted === 0) this.host.wakeGradually(burst.uids);
   }
 
   private drop(slot: Slot): void {
@@ -263,11 +295,15 @@ export class Reservations {
     else this.pending.delete(slot);
   }
 
-  /** An entry holds no error or checkpoint, so a run that has one keeps its room until its status is written. */
+  /**
+   * The journal's entry for a run that has ended. An entry cannot hold an error or a checkpoint, so a run with either gets
+   * none, and keeps its room in the group until its status is written.
+   */
   private endOf(job: ScheduledJob, { burst }: Slot): Entry | undefined {
-    const report = job.status.attempt && this.on.local.report(job);
+    const report = job.status.attempt && this.parts.localAttempts.report(job);
     if (report?.state !== "ended" || report.notes?.checkpoint) return undefined;
-    const { outcome, startedAt = NaN, endedAt = NaN } = report;
+    const { outcome, startedAt, endedAt } = report;
+    if (startedAt === undefined || endedAt === undefined) return undefined;
     if (outcome.kind !== "succeeded" && outcome.kind !== "skipped") return undefined;
     return { mark: outcome.kind, startedMs: timeOn(burst, startedAt), endedMs: timeOn(burst, endedAt) };
   }
@@ -276,10 +312,11 @@ export class Reservations {
     const now = this.ports.clock.now();
     const isWaiting = ({ state, burst }: Slot): boolean =>
       burst.dueAt <= now && burst.state === "open" && state !== "offered" && UNSTARTED.includes(state);
-    const jobs = [...this.slots.values()].filter(isWaiting).map(({ uid }) => this.on.cache.get(uid));
+    const jobs = [...this.slots.values()].filter(isWaiting).map(({ uid }) => this.host.cache.get(uid));
     return jobs.filter((job): job is ScheduledJob => job?.status.reservation !== undefined);
   }
 
+  /** Moves the slot to a state that the journal has yet to be told of. */
   private enter(slot: Slot, state: Slot["state"], entry: Entry | undefined): void {
     slot.state = state;
     slot.burst.entries[slot.slot] = entry;
@@ -288,7 +325,7 @@ export class Reservations {
     this.writeSoon();
   }
 
-  /** Not at once, so that all that ends in this turn of the event loop shares the write. */
+  /** The write waits for a timer, so that all the runs that end in this turn of the event loop share it. */
   private writeSoon(): void {
     if (this.isWriting || this.pending.size === 0) return;
     this.timers.write ??= this.ports.clock.after(this.failures > 0 ? RETRY_MS : 0, () => void this.write());
@@ -308,11 +345,13 @@ export class Reservations {
     }
     if (sent.size === 0) return;
     await this.store([...new Set([...sent.keys()].map(({ burst }) => burst))]);
-    for (const [slot, state] of this.failures === 0 ? sent : []) {
+    const wasStored = this.failures === 0;
+    for (const [slot, state] of wasStored ? sent : []) {
       if (slot.state !== state || slot.burst.state !== "open") continue;
-      slot.state = state === "ready" ? "admitted" : state === "finishing" ? "finished" : state;
+      if (state === "ready") slot.state = "admitted";
+      if (state === "finishing") slot.state = "finished";
       this.pending.delete(slot);
-      if (state !== "ready" || !this.advance(slot)) this.on.changed(slot.uid);
+      if (state !== "ready" || !this.advance(slot)) this.host.wake(slot.uid);
     }
     this.writeSoon();
   }
@@ -320,22 +359,23 @@ export class Reservations {
   private async store(bursts: Burst[]): Promise<void> {
     const pages = Object.fromEntries(bursts.map(({ page, entries }) => [page, pageOf(entries)]));
     this.isWriting = true;
-    const stored = await this.on.journal
+    const stored = await this.parts.journal
       .update(pages, (page) => this.isNeeded(page))
-      .catch((error: unknown) => this.on.logFailure("could not write the journal; will try again", error));
+      .catch((error: unknown) => this.host.logFailure("could not write the journal; will try again", error));
     this.isWriting = false;
     this.failures = stored ? 0 : this.failures + 1;
     for (const burst of bursts) {
-      if (stored ? isOpen(stored[burst.page]) : this.failures < FAILURES_THAT_END_A_BURST) continue;
+      const goesOn = stored ? isOpen(stored[burst.page]) : this.failures < FAILURES_THAT_END_A_BURST;
+      if (goesOn) continue;
       burst.state = "over";
-      this.on.changedSoon(burst.uids);
+      this.host.wakeGradually(burst.uids);
     }
   }
 
-  /** Only a cache that a probe has just shown to be fresh can say that no job names a page. */
+  /** A page is needed while a job names it. Only a cache that a probe has just vouched for can show that none does. */
   private isNeeded(page: string): boolean {
     if ([...this.bursts].some((burst) => burst.page === page) || !this.probe.isFreshSince(0)) return true;
-    return this.on.cache.existing().some((job) => placeOf(job)?.page === page);
+    return this.host.cache.existing().some((job) => placeOf(job)?.page === page);
   }
 }
 

@@ -1,3 +1,8 @@
+// Chains: jobs that follow another by `spec.after`. The rules hand outcomes from the upstream job's `status.feed` to
+// each follower. This feature gives each job of a chain the facts about its neighbours, and wakes it when they change.
+//
+// What must always hold: an upstream job never drops an outcome that a follower has yet to take, even a follower that
+// this replica has not seen yet. One watch shows all jobs in order, so only what the watch has shown may be dropped.
 import { chainOf } from "../../api/chain.js";
 import {
   findCondition,
@@ -9,135 +14,173 @@ import {
   type ScheduledJob,
   type UpstreamPosition,
 } from "../../api/scheduled-job.js";
+import { readSettings } from "../../api/settings.js";
 import type { Facts } from "../../rules/facts.js";
-import type { JobCache } from "../job-cache.js";
+import type { Feature, Host } from "../feature.js";
+import type { Ownership } from "../ports.js";
 
-/** What the watch itself has shown of a job. The answer to a write or a read can be ahead of it. */
+/** The latest version of a job that follows or is followed, as far as its neighbours depend on it. */
+interface Link {
+  /** The key of the job that it follows. */
+  upstreamKey: string | undefined;
+  generation: number;
+  feedCount: number | undefined;
+}
+
+/** What the watch itself has shown of a job. The answer to a write or a read can be ahead of the watch. */
 interface Watched {
   generation: number;
-  feed: string | undefined;
-  count: number;
-  /** Where this generation starts to follow from, unless status has a position already. */
+  feedVersion: string | undefined;
+  feedCount: number;
+  /** Where in the upstream feed this generation starts, unless its status has a position already. */
   joinsAt?: UpstreamPosition;
 }
 
-/** Tells each job of a chain what `decide` needs of its neighbours, and wakes it when that changes. */
-export class Chains {
+export class Chains implements Feature {
   /** By the key of the upstream job, the UIDs of its followers. */
   private readonly followers = new Map<string, Set<string>>();
-  /** By UID, for the jobs that follow or are followed. */
-  private readonly seen = new Map<string, { after: string | undefined; generation: number; count: number }>();
-  private readonly watchedJobs = new Map<string, Watched>();
+  /** These two are by UID. */
+  private readonly links = new Map<string, Link>();
+  private readonly watched = new Map<string, Watched>();
 
   constructor(
-    private readonly cache: JobCache,
-    private readonly wake: (uid: string) => void,
-  ) {}
-
-  /** Call with each version of a job, and with its tombstone. */
-  changed(job: ScheduledJob): void {
-    const { uid, namespace, generation } = job.metadata;
-    const key = keyOf(job.metadata);
-    const before = this.seen.get(uid);
-    const after = isDeleted(job) || !job.spec.after ? undefined : keyOf({ namespace, name: job.spec.after });
-    if (!before && after === undefined && !this.followers.has(key)) return;
-    const count = feedOf(job)?.count ?? -1;
-    if (isDeleted(job)) this.seen.delete(uid);
-    else this.seen.set(uid, { after, generation, count });
-    if (before?.after !== after) this.relink(uid, before?.after, after);
-
-    if (isDeleted(job) || before?.generation !== generation) this.wakeAllBelow(key);
-    else if (before.count !== count) this.followers.get(key)?.forEach((each) => this.wake(each));
-    for (const each of new Set([before?.after, after])) if (each !== undefined) this.wakeIfWaiting(this.find(each));
+    private readonly host: Host,
+    private readonly ownership: Ownership,
+  ) {
+    host.cache.subscribe({ changed: (job) => this.relink(job), watched: (job) => this.noteWatched(job) });
   }
 
-  watched(job: ScheduledJob): void {
-    const { metadata, spec, status } = job;
-    if (spec.after === undefined && !status.feed) return;
-    const before = this.watchedJobs.get(metadata.uid);
-    const { generation } = metadata;
-    const joinsAt = before?.generation === generation ? before.joinsAt : undefined;
-    this.watchedJobs.set(metadata.uid, {
-      generation,
-      joinsAt,
-      feed: status.feed?.version,
-      count: status.feed?.count ?? 0,
-    });
-    if (before?.generation !== generation) this.wake(metadata.uid);
-    else if (status.feed) this.wakeIfWaiting(job);
+  observe(job: ScheduledJob, facts: Facts): void {
+    const { after } = job.spec;
+    // A follower has the zone of its chain's first job, and keeps that zone if the chain breaks.
+    if (after !== undefined) facts.defaultTimezone = job.status.timezone ?? facts.defaultTimezone;
+    if (isDeleted(job)) return;
+    facts.followers = this.followersOf(job);
+    if (after !== undefined) this.observeUpstream(job, after, facts);
   }
 
   forget(uid: string): void {
-    this.watchedJobs.delete(uid);
+    this.watched.delete(uid);
   }
 
-  /** `readiness` is set where the chain keeps the job from being ready. */
-  factsOf(job: ScheduledJob): Pick<Facts, "followers" | "upstream" | "joinsAt"> & Partial<Pick<Facts, "specCheck">> {
-    if (isDeleted(job)) return {};
-    const followers = this.followersOf(job);
-    if (job.spec.after === undefined) return { followers };
-    const joinsAt = this.positionToJoin(job, job.spec.after);
-    const hasJoined = isInitialised(job) && job.status.upstream?.name === job.spec.after;
-    if (!hasJoined && !joinsAt) return { followers, specCheck: "checking" };
+  private observeUpstream(job: ScheduledJob, after: string, facts: Facts): void {
+    facts.joinsAt = this.positionToJoin(job, after);
+    const hasJoined = isInitialised(job) && job.status.upstream?.name === after;
+    if (!hasJoined && !facts.joinsAt) {
+      facts.specCheck = "checking";
+      return;
+    }
     const { upstream, first, validationError } = chainOf(job, (name) => this.find(keyOf({ ...job.metadata, name })));
-    if (!upstream) return { followers, joinsAt, specCheck: { reason: "InvalidAfter", message: validationError! } };
+    if (!upstream) {
+      facts.specCheck = { reason: "InvalidAfter", message: validationError! };
+      return;
+    }
     const feed = feedOf(upstream);
-    // Ready means that no outcome can pass the job by.
-    const awaitsFeed = isInitialised(upstream) && !feed;
-    return { followers, joinsAt, upstream: { feed, first }, ...(awaitsFeed && { specCheck: "checking" }) };
+    facts.upstream = { feed, first };
+    if (first) facts.defaultTimezone = readSettings(first, this.ownership.timezoneOf(first)).timing.timezone;
+    // A follower that is Ready must miss no outcome, so it waits until the upstream job has opened its feed.
+    if (isInitialised(upstream) && !feed) facts.specCheck = "checking";
   }
 
   private followersOf(job: ScheduledJob): Facts["followers"] {
     const uids = this.followers.get(keyOf(job.metadata));
     if (!uids && !job.status.feed) return undefined;
-    const watched = this.watchedJobs.get(job.metadata.uid);
+    const all = [...(uids ?? [])].map((uid) => this.host.cache.get(uid)!);
+    const watched = this.watched.get(job.metadata.uid);
     return {
-      jobs: [...(uids ?? [])]
-        .map((uid) => this.cache.get(uid)!)
-        .filter((each) => schedulerOf(each) === schedulerOf(job)),
-      watchedThrough: watched?.feed === job.status.feed?.version ? (watched?.count ?? 0) : 0,
+      jobs: all.filter((follower) => schedulerOf(follower) === schedulerOf(job)),
+      watchedThrough: watched && watched.feedVersion === job.status.feed?.version ? watched.feedCount : 0,
     };
   }
 
-  /** Only once the watch has shown the follower: the upstream job is then no older, so no earlier run is taken. */
-  private positionToJoin({ metadata }: ScheduledJob, name: string): UpstreamPosition | undefined {
-    const watched = this.watchedJobs.get(metadata.uid);
+  /**
+   * Undefined until the watch has shown this generation of the follower. Before that, the cache could have an older
+   * version of the upstream job, and the follower would take runs from before it was created.
+   */
+  private positionToJoin({ metadata }: ScheduledJob, after: string): UpstreamPosition | undefined {
+    const watched = this.watched.get(metadata.uid);
     if (watched?.generation !== metadata.generation) return undefined;
-    const feed = feedOf(this.find(keyOf({ ...metadata, name })));
-    return (watched.joinsAt ??= { name, feed: feed?.version, taken: feed?.count ?? 0 });
+    const feed = feedOf(this.find(keyOf({ ...metadata, name: after })));
+    watched.joinsAt ??= { name: after, feed: feed?.version, taken: feed?.count ?? 0 };
+    return watched.joinsAt;
   }
 
-  private find(key: string): ScheduledJob | undefined {
-    return this.cache.named(key).at(-1);
+  /** Takes in each version of a job, and its tombstone. */
+  private relink(job: ScheduledJob): void {
+    const { uid, namespace, generation } = job.metadata;
+    const key = keyOf(job.metadata);
+    const before = this.links.get(uid);
+    const upstreamKey = isDeleted(job) || !job.spec.after ? undefined : keyOf({ namespace, name: job.spec.after });
+    if (!before && upstreamKey === undefined && !this.followers.has(key)) return;
+    const feedCount = feedOf(job)?.count;
+    if (isDeleted(job)) this.links.delete(uid);
+    else this.links.set(uid, { upstreamKey, generation, feedCount });
+    if (before?.upstreamKey !== upstreamKey) this.moveFollower(uid, before?.upstreamKey, upstreamKey);
+
+    if (isDeleted(job) || before?.generation !== generation) this.wakeAllBelow(key);
+    else if (before.feedCount !== feedCount) this.followers.get(key)?.forEach((follower) => this.wake(follower));
+    for (const above of new Set([before?.upstreamKey, upstreamKey])) {
+      if (above !== undefined) this.wakeIfWaitingForFollowers(this.find(above));
+    }
   }
 
-  private relink(uid: string, from: string | undefined, to: string | undefined): void {
-    const former = from === undefined ? undefined : this.followers.get(from);
-    if (former?.delete(uid) && former.size === 0) this.followers.delete(from!);
+  private noteWatched(job: ScheduledJob): void {
+    const { metadata, spec, status } = job;
+    if (spec.after === undefined && !status.feed) return;
+    const before = this.watched.get(metadata.uid);
+    const { generation } = metadata;
+    const isSameGeneration = before?.generation === generation;
+    this.watched.set(metadata.uid, {
+      generation,
+      joinsAt: isSameGeneration ? before.joinsAt : undefined,
+      feedVersion: status.feed?.version,
+      feedCount: status.feed?.count ?? 0,
+    });
+    if (!isSameGeneration) this.wake(metadata.uid);
+    else if (status.feed) this.wakeIfWaitingForFollowers(job);
+  }
+
+  private moveFollower(uid: string, from: string | undefined, to: string | undefined): void {
+    if (from !== undefined) {
+      this.followers.get(from)?.delete(uid);
+      if (this.followers.get(from)?.size === 0) this.followers.delete(from);
+    }
     if (to !== undefined) this.followers.set(to, (this.followers.get(to) ?? new Set<string>()).add(uid));
   }
 
-  /** An edit can change the zone of a whole chain, or close a cycle. */
+  private find(key: string): ScheduledJob | undefined {
+    return this.host.cache.named(key).at(-1);
+  }
+
+  /** An edit of one job can change the zone of all the jobs below it, or close a cycle. */
   private wakeAllBelow(key: string): void {
     const keys = new Set([key]);
-    for (const each of keys) {
-      for (const uid of this.followers.get(each) ?? []) {
+    for (const above of keys) {
+      for (const uid of this.followers.get(above) ?? []) {
         this.wake(uid);
-        keys.add(keyOf(this.cache.get(uid)!.metadata));
+        keys.add(keyOf(this.host.cache.get(uid)!.metadata));
       }
     }
   }
 
-  /** Otherwise what has been taken goes with its next write, and its thousand followers cost it no decision each. */
-  private wakeIfWaiting(job: ScheduledJob | undefined): void {
-    if (!job) return;
-    const isWaiting =
-      findCondition(job.status, "Ready")?.reason === "Waiting" || findCondition(job.status, "Completed");
-    if (isWaiting || !job.status.feed) this.wake(job.metadata.uid);
+  /**
+   * An upstream job is woken by a follower only if it has to open its feed, or waits for that follower. Otherwise its
+   * next write drops what has been taken, and a thousand followers do not cost it a decision each.
+   */
+  private wakeIfWaitingForFollowers(upstream: ScheduledJob | undefined): void {
+    if (!upstream) return;
+    const { status } = upstream;
+    const mayWait = findCondition(status, "Ready")?.reason === "Waiting" || findCondition(status, "Completed");
+    if (mayWait || !status.feed) this.wake(upstream.metadata.uid);
+  }
+
+  private wake(uid: string): void {
+    this.ownership.woken?.(uid);
+    this.host.wake(uid);
   }
 }
 
-/** A copy brings a feed along that is not its own. */
+/** A job that was copied with its status brings along a feed that is not its own. */
 function feedOf(job: ScheduledJob | undefined): Feed | undefined {
   return job && isInitialised(job) ? job.status.feed : undefined;
 }

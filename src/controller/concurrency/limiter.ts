@@ -1,16 +1,20 @@
+// The concurrency limiter grants jobs their turns to start, in order of due time, while their group has room. It knows
+// only the jobs that run, wait or carry a throttle. limits.ts connects it to the reconciler.
+//
+// What must always hold: a group's running and granted jobs never outnumber the limit of the job that was granted last.
 import type { Turn } from "../../rules/facts.js";
 
-/** What one job has, and wants, of the room that it shares with others. */
+/** What one job has running, and wants to start. */
 export interface Demand {
   group: string;
   limit: number;
-  /** For an in-process job: after a crash, the runs of one handler are throttled together. */
+  /** Set for an in-process job. After a crash, the runs of one handler are throttled together, whatever their groups. */
   handler: string | undefined;
   /** Whether it has a run that is going or unrecorded. */
   isRunning: boolean;
-  /** That run has ended, and the journal's next write says so. */
+  /** Whether that run has ended, and the journal's next write will say so. */
   isFinishing?: boolean;
-  /** Whether the journal admits its start. That write can also give it the room of a run that is finishing. */
+  /** Whether its start is reserved. One write to the journal can then end another run and give this job its room. */
   isReserved?: boolean;
   /** Its place in line, if it has something to start. */
   dueSince?: number;
@@ -22,13 +26,16 @@ export interface Demand {
 interface Pool {
   key: string;
   members: number;
-  /** Running, or admitted and about to claim. */
+  /** The UIDs of the jobs that take up room: those that run, and those whose turn is granted. */
   holders: Set<string>;
+  /** The holders whose demand `isFinishing`. */
   finishing: Set<string>;
+  /** For a handler: the throttles that its jobs carry, by UID. The lowest holds for all. */
   throttles: Map<string, number>;
-  /** Of a group: who waits, in order of due time unless `isUnsorted`, and the highest limit that any of them had. */
+  /** For a group: the jobs that wait, in order of due time unless `isUnsorted`. It may hold members that have left. */
   line: Member[];
   isUnsorted?: boolean;
+  /** The highest limit that any job in that line had. With that many holders, nobody in the line can have room. */
   highestLimit: number;
 }
 
@@ -52,13 +59,12 @@ const DEMAND_FIELDS = [
 ] as const;
 const NOT_IN_LINE: Turn = { granted: false };
 
-/** Lets jobs start while there is room, in order of due time. It knows only jobs that run, wait or throttle. */
 export class ConcurrencyLimiter {
   private readonly members = new Map<string, Member>();
   private readonly pools = new Map<string, Pool>();
   /** The groups whose line may move. Only those are looked at, since a line can be thousands long. */
   private readonly changed = new Set<Pool>();
-  /** Those that wait on a throttle, which a change in any other group may lift. */
+  /** The groups in which a job waits because of a throttle, which a change in any other group may lift. */
   private readonly throttled = new Set<Pool>();
 
   turnOf(uid: string): Turn {
@@ -75,7 +81,8 @@ export class ConcurrencyLimiter {
     const staysInLine = before?.demand.dueSince !== undefined && before.demand.group === demand.group;
     const keepsTurn = staysInLine && before.demand.isReserved === demand.isReserved;
     const since = staysInLine ? before.turn.since : now;
-    const turn = dueSince === undefined ? NOT_IN_LINE : keepsTurn ? before.turn : { granted: false, since };
+    const turnInLine = keepsTurn ? before.turn : { granted: false, since };
+    const turn = dueSince === undefined ? NOT_IN_LINE : turnInLine;
     const handlerPool = demand.handler === undefined ? undefined : this.join(handlerKey(demand.handler));
     const member = { uid, demand, turn, groupPool: this.join(demand.group), handlerPool };
     this.members.set(uid, member);
@@ -85,7 +92,7 @@ export class ConcurrencyLimiter {
     this.changed.add(member.groupPool);
   }
 
-  /** Gives the jobs for which there is room now. */
+  /** Grants the turn of each job for which there is room now, and gives their UIDs. */
   grant(): string[] {
     if (this.changed.size === 0) return [];
     const groups = [...new Set([...this.changed, ...this.throttled])];
@@ -95,8 +102,10 @@ export class ConcurrencyLimiter {
     const full = new Set<Pool>();
     const throttles = new Map<Pool, number>();
     const hasRoom = (pool: Pool, { uid, demand }: Member, limit: number): boolean => {
-      // A job may go on to its next run in the write that records its last, unless others wait ahead of it.
-      const freed = full.has(pool) ? 0 : demand.isReserved ? pool.finishing.size : Number(pool.holders.has(uid));
+      // Some room is freed by the very write that starts the job: by the journal's, that of all finishing runs, and by
+      // a status write, that of the job's own last run. Once a job has been turned away, nobody behind it may use that.
+      const freedByWrite = demand.isReserved ? pool.finishing.size : Number(pool.holders.has(uid));
+      const freed = full.has(pool) ? 0 : freedByWrite;
       if (pool.holders.size - freed < limit) return true;
       full.add(pool);
       return false;
@@ -125,7 +134,9 @@ export class ConcurrencyLimiter {
     }
     for (const group of groups.sort((a, b) => byDueTime(a.line[0], b.line[0]))) {
       const { line, holders, highestLimit } = group;
-      let [looked, kept] = [0, 0];
+      // The line is thinned out in place, and only as far as anybody can have room, since it may be thousands long.
+      let looked = 0;
+      let kept = 0;
       for (; looked < line.length && !(full.has(group) && holders.size >= highestLimit); looked++) {
         if (staysInLine(line[looked]!)) line[kept++] = line[looked]!;
       }
@@ -167,14 +178,15 @@ function handlerKey(handler: string): string {
 }
 
 function getInLine(member: Member): void {
-  const [group, { limit }] = [member.groupPool, member.demand];
+  const group = member.groupPool;
+  const { limit } = member.demand;
   group.isUnsorted ||= byDueTime(group.line.at(-1) ?? member, member) > 0;
   group.highestLimit = group.line.length > 0 ? Math.max(group.highestLimit, limit) : limit;
   group.line.push(member);
 }
 
 function byDueTime(a: Member | undefined, b: Member | undefined): number {
-  // An ordinary claim holds its room for two writes, so it goes behind the reservations that are due with it.
+  // An ordinary claim holds its room for two writes, so it goes behind the reserved runs that are due at the same time.
   return (
     (a?.demand.dueSince ?? 0) - (b?.demand.dueSince ?? 0) ||
     Number(b?.demand.isReserved ?? 0) - Number(a?.demand.isReserved ?? 0)

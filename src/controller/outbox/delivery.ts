@@ -1,245 +1,199 @@
+// Delivers each job's `status.outbox` to the listeners that must get every run that ends: `onRun` and the archive.
+// The replica that records the end of a run delivers it, and the leader takes over what that replica leaves.
+//
+// What must always hold: a run counts as delivered only after the listener's call has returned, and each listener
+// gets the runs of one job in order. A listener that is down holds up no other listener, and no job.
 import type { Logger } from "pino";
-import { backoffMs, within, type Cancel, type Clock } from "../../lib/clock.js";
-import { stackOf } from "../../lib/error-text.js";
-import type { FailureLog } from "../../lib/failure-log.js";
 import { hasEnded, isDeleted, type Run, type ScheduledJob } from "../../api/scheduled-job.js";
-import type { Delivery } from "../../rules/facts.js";
+import { within, type Cancel, type Clock } from "../../lib/clock.js";
+import { stackOf } from "../../lib/error-text.js";
+import type { Facts } from "../../rules/facts.js";
 import { forLog, inLog } from "../announcer.js";
-import type { DurableListener, RunChange, Recorded } from "../ports.js";
+import type { Feature, Host, PendingWork } from "../feature.js";
+import type { DurableListener, Recorded, RunChange } from "../ports.js";
+import { WorkQueue } from "../work-queue.js";
+import { Channel } from "./channel.js";
 
-/** Well within the default grace, so that one call that hangs leaves time for those behind it. */
+/** Well within the default grace, so that one call that hangs leaves time for the calls behind it. */
 const CALL_TIMEOUT_MS = 15_000;
-/** Time for the replica that recorded a run to tell of it and say so, before the leader does. */
-const INHERIT_AFTER_MS = CALL_TIMEOUT_MS + 5000;
-const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 60_000;
-/** Changes short of an end are not stored, and must not fill the heap behind a listener that is slow. */
-const MAX_CHANGES = 100;
+/** The time that the replica which recorded a run gets to deliver it and to store that, before the leader steps in. */
+const TAKE_OVER_AFTER_MS = CALL_TIMEOUT_MS + 5000;
+const BACKOFF = { firstMs: 1000, longestMs: 60_000 };
+/** No delivery waits for another, so they all have the same place in the work queue. */
+const ANY_PLACE = { group: "", rank: 0 };
 
-/** What one listener is to hear of one job. */
-interface Channel {
-  listener: DurableListener;
-  /** The first may be under way. */
-  queue: RunChange[];
-  /** The keys of the runs that it has been given, for as long as the outbox has them. */
-  delivered: Set<string>;
-  isCalling: boolean;
-  failures: number;
-  cancelRetry?: Cancel;
-}
-
+/** The deliveries of one job. It exists only while there is something to deliver or to acknowledge. */
 interface Route {
+  /** One for each listener. */
   channels: Channel[];
+  /** Since when a delivery has waited for the status write that acknowledges it. */
   deliveredSince?: number;
-  cancelInheriting?: Cancel;
+  cancelTakeOver?: Cancel;
 }
 
-/** Delivers each job's outbox. The replica that records the end of a run tells of it, and the leader takes what is left. */
-export class OutboxDelivery {
+export class OutboxDelivery implements Feature {
+  /** By UID. */
   private readonly routes = new Map<string, Route>();
+  /** By their keys in the work queue. */
+  private readonly channels = new Map<string, Channel>();
   private readonly listeners: DurableListener[];
-  private calls = 0;
+  private readonly queue: WorkQueue;
   private isStopped = false;
 
   constructor(
     private readonly ports: { durableListeners?: DurableListener[]; clock: Clock; log: Logger },
-    private readonly on: {
-      changed(uid: string): void;
-      current(uid: string): ScheduledJob | undefined;
-      logFailure: FailureLog;
-    },
+    private readonly host: Host,
   ) {
     this.listeners = ports.durableListeners ?? [];
+    this.queue = new WorkQueue(
+      ports.clock,
+      { atOnce: Infinity, backoff: BACKOFF },
+      { work: (key) => this.deliverNext(key), wake: (key) => this.afterTurn(key) },
+    );
   }
 
-  /** A listener that waits to be tried again does not count. */
-  get isIdle(): boolean {
-    return this.calls === 0;
-  }
-
-  /** Whether it has something of the job to tell, or to acknowledge. */
-  isBusyWith({ metadata }: ScheduledJob): boolean {
-    return this.routes.has(metadata.uid);
-  }
-
-  deliveryOf({ metadata }: ScheduledJob): Delivery | undefined {
-    if (this.listeners.length === 0) return undefined;
-    const { channels = [], deliveredSince } = this.routes.get(metadata.uid) ?? {};
-    return {
-      listeners: this.listeners.map(({ name }) => name),
-      isDelivered: (name, run) =>
-        channels.some(({ listener, delivered }) => listener.name === name && delivered.has(fingerprintOf(run))),
-      deliveredSince,
-    };
-  }
-
-  /** Call with each write of this replica, once it is stored. */
-  recorded({ job, runs }: Recorded): void {
-    if (runs.length > 0) this.take(job, runs);
-  }
-
-  /** Queues these changes behind all else that the outbox has. */
-  private take(job: ScheduledJob, runs: Run[]): void {
-    if (this.listeners.length === 0 || this.isStopped) return;
-    for (const channel of this.routeOf(job).channels) {
-      const queued = new Set(channel.queue.map(({ run }) => fingerprintOf(run)));
-      const waiting = unheard(job, channel).filter((run) => !queued.has(fingerprintOf(run)));
-      const isOwn = (run: Run): boolean => runs.some((each) => fingerprintOf(each) === fingerprintOf(run));
-      const wantsChanges = channel.listener.wantsChanges && channel.failures === 0;
-      const own = runs.flatMap((run) =>
-        hasEnded(run) ? waiting.filter((each) => fingerprintOf(each) === fingerprintOf(run)) : wantsChanges ? run : [],
-      );
-      // What another replica left goes first, to keep the order.
-      if (own.length > 0 || runs.length === 0 || waiting.some((run) => run.foldedSince))
-        this.enqueue(job, channel, [...waiting.filter((run) => !isOwn(run)), ...own]);
-    }
-  }
-
-  /** Call with each version of a job. It lets go of what the outbox no longer has. */
-  track(job: ScheduledJob, leads: boolean): void {
+  /** Lets go of what the outbox no longer has, and notices what another replica has left in it. */
+  track(job: ScheduledJob): void {
     const { uid } = job.metadata;
-    if (!this.routes.has(uid) && !(leads && job.status.outbox && this.listeners.length > 0)) return;
+    const isLeading = this.host.leadingSince(job) !== undefined;
+    if (!this.routes.has(uid) && !(isLeading && job.status.outbox && this.listeners.length > 0)) return;
     const route = this.routeOf(job);
-    let isLeftOver = false;
-    for (const channel of route.channels) {
-      const stored = new Set(entriesFor(job, channel).map(fingerprintOf));
-      channel.delivered = new Set([...channel.delivered].filter((key) => stored.has(key)));
-      channel.queue = channel.queue.filter(
-        ({ run }, at) => (at === 0 && channel.isCalling) || !hasEnded(run) || stored.has(fingerprintOf(run)),
-      );
-      isLeftOver ||=
-        leads &&
-        stored.size > channel.delivered.size + channel.queue.filter(({ run }) => stored.has(fingerprintOf(run))).length;
-    }
-    if (route.channels.every(({ delivered }) => delivered.size === 0)) route.deliveredSince = undefined;
-    if (isLeftOver) route.cancelInheriting ??= this.ports.clock.after(INHERIT_AFTER_MS, () => this.inherit(uid, route));
-    else if (route.channels.every(({ queue, delivered }) => queue.length + delivered.size === 0)) this.forget(uid);
-  }
-
-  forget(uid: string): void {
-    const route = this.routes.get(uid);
-    route?.cancelInheriting?.();
-    for (const channel of route?.channels ?? []) channel.cancelRetry?.();
-    this.routes.delete(uid);
-  }
-
-  /** For a shutdown. A deleted job's outbox is stored nowhere, so it does not wait out its backoff. */
-  hurry(): void {
-    for (const [uid, route] of this.routes) {
-      const job = this.on.current(uid);
-      if (!job || !isDeleted(job)) continue;
-      for (const channel of route.channels) {
-        channel.cancelRetry?.();
-        channel.cancelRetry = undefined;
-      }
-      this.take(job, []);
-    }
-  }
-
-  /** What is left stays in status, for the next leader. Where there is no status, the log has it. */
-  stop(): void {
-    this.isStopped = true;
-    for (const [uid, { channels }] of this.routes) {
-      const job = this.on.current(uid);
-      for (const channel of job && isDeleted(job) ? channels : []) {
-        for (const run of unheard(job!, channel)) {
-          const about = { ...inLog(job!), runId: run.id, listener: channel.listener.name, run: forLog(run) };
-          this.ports.log.error(about, "a deleted job's run was not delivered, and is lost unless a standby has it");
-        }
-      }
+    const { channels } = route;
+    for (const channel of channels) channel.dropAcknowledged(job);
+    if (!channels.some((channel) => channel.hasDelivered)) route.deliveredSince = undefined;
+    if (isLeading && channels.some((channel) => channel.unqueued(job).length > 0)) {
+      route.cancelTakeOver ??= this.ports.clock.after(TAKE_OVER_AFTER_MS, () => this.takeOver(uid, route));
+    } else if (channels.every((channel) => !channel.next && !channel.hasDelivered)) {
       this.forget(uid);
     }
   }
 
-  private inherit(uid: string, route: Route): void {
-    route.cancelInheriting = undefined;
-    const job = this.on.current(uid);
-    if (job) this.take(job, []);
+  hasWorkFor({ metadata }: ScheduledJob): boolean {
+    return this.routes.has(metadata.uid);
   }
 
-  private routeOf({ metadata }: ScheduledJob): Route {
-    const open = (listener: DurableListener): Channel => ({
-      listener,
-      queue: [],
-      delivered: new Set(),
-      isCalling: false,
-      failures: 0,
-    });
-    const route = this.routes.get(metadata.uid) ?? { channels: this.listeners.map(open) };
-    this.routes.set(metadata.uid, route);
+  observe({ metadata }: ScheduledJob, facts: Facts): void {
+    if (this.listeners.length === 0) return;
+    const { channels = [], deliveredSince } = this.routes.get(metadata.uid) ?? {};
+    const isDelivered = (name: string, run: Run): boolean =>
+      channels.some((channel) => channel.listener.name === name && channel.isDelivered(run));
+    facts.delivery = { listeners: this.listeners.map(({ name }) => name), isDelivered, deliveredSince };
+  }
+
+  recorded({ job, runs }: Recorded): void {
+    if (runs.length === 0 || this.listeners.length === 0 || this.isStopped) return;
+    for (const channel of this.routeOf(job).channels) {
+      channel.addRecorded(job, runs);
+      this.askForTurn(channel);
+    }
+  }
+
+  forget(uid: string): void {
+    const route = this.routes.get(uid);
+    route?.cancelTakeOver?.();
+    for (const { key } of route?.channels ?? []) {
+      this.queue.forget(key);
+      this.channels.delete(key);
+    }
+    this.routes.delete(uid);
+  }
+
+  /** A listener that waits to be tried again does not count. */
+  pending(): PendingWork | undefined {
+    return this.queue.size > 0 ? "deliveries" : undefined;
+  }
+
+  /** For a shutdown. A deleted job's outbox is stored nowhere, so its deliveries do not wait out their backoff. */
+  hurry(): void {
+    for (const [uid, route] of this.routes) {
+      const job = this.host.cache.get(uid);
+      if (!job || !isDeleted(job)) continue;
+      for (const { key } of route.channels) this.queue.forget(key);
+      this.deliverAll(job);
+    }
+  }
+
+  /** What is left stays in status, for the next leader. A deleted job has no status, so its runs go to the log. */
+  stop(): void {
+    this.isStopped = true;
+    this.queue.stop();
+    for (const [uid, { channels }] of this.routes) {
+      const job = this.host.cache.get(uid);
+      if (job && isDeleted(job)) channels.forEach((channel) => this.logLost(job, channel));
+      this.forget(uid);
+    }
+  }
+
+  private logLost(job: ScheduledJob, channel: Channel): void {
+    for (const run of channel.undelivered(job)) {
+      const about = { ...inLog(job), runId: run.id, listener: channel.listener.name, run: forLog(run) };
+      this.ports.log.error(about, "a deleted job's run was not delivered, and is lost unless a standby has it");
+    }
+  }
+
+  private routeOf({ metadata: { uid } }: ScheduledJob): Route {
+    const known = this.routes.get(uid);
+    if (known) return known;
+    const route = { channels: this.listeners.map((listener) => new Channel(uid, listener)) };
+    this.routes.set(uid, route);
+    for (const channel of route.channels) this.channels.set(channel.key, channel);
     return route;
   }
 
-  private enqueue(job: ScheduledJob, channel: Channel, runs: Run[]): void {
-    const specOf = (run: Run): RunChange["spec"] =>
-      job.status.specs?.find(({ generation }) => generation === run.generation);
-    // Without its status, of which a long queue would otherwise keep a hundred versions.
-    const about = { ...job, status: {} };
-    const room = MAX_CHANGES - channel.queue.filter(({ run }) => !hasEnded(run)).length;
-    const added = runs
-      .filter((run) => room > 0 || hasEnded(run))
-      .map((run) => ({ job: about, run, spec: specOf(run) }));
-    // A fold takes the place of the oldest.
-    channel.queue.splice(Number(channel.isCalling), 0, ...added.filter(({ run }) => run.foldedSince));
-    channel.queue.push(...added.filter(({ run }) => !run.foldedSince));
-    if (!channel.isCalling && !channel.cancelRetry && channel.queue.length > 0)
-      void this.deliver(job.metadata.uid, channel);
+  private takeOver(uid: string, route: Route): void {
+    route.cancelTakeOver = undefined;
+    const job = this.host.cache.get(uid);
+    if (job) this.deliverAll(job);
   }
 
-  private async deliver(uid: string, channel: Channel): Promise<void> {
-    const { clock } = this.ports;
-    channel.isCalling = true;
-    this.calls++;
-    for (let change = channel.queue[0]; change && !this.isStopped; change = channel.queue[0]) {
-      const wasDelivered = await this.call(channel, change);
-      if (!hasEnded(change.run)) {
-        channel.queue.shift();
-      } else if (wasDelivered) {
-        channel.queue.shift();
-        channel.delivered.add(fingerprintOf(change.run));
-        channel.failures = 0;
-        const route = this.routes.get(uid);
-        if (route) route.deliveredSince ??= clock.now();
-        this.on.changed(uid);
-      } else {
-        channel.queue = channel.queue.filter(({ run }) => hasEnded(run));
-        const again = (): void => ((channel.cancelRetry = undefined), void this.deliver(uid, channel));
-        if (!this.isStopped)
-          channel.cancelRetry = clock.after(backoffMs(++channel.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS), again);
-        break;
-      }
+  private deliverAll(job: ScheduledJob): void {
+    if (this.isStopped) return;
+    for (const channel of this.routeOf(job).channels) {
+      channel.addAll(job);
+      this.askForTurn(channel);
     }
-    channel.isCalling = false;
-    this.calls--;
-    this.on.changed(uid);
   }
 
-  private async call({ listener, failures }: Channel, change: RunChange): Promise<boolean> {
+  private askForTurn(channel: Channel): void {
+    if (channel.next) this.queue.add(channel.key, ANY_PLACE);
+  }
+
+  /** One turn of a channel. It rejects, so that the channel backs off, if a run that has ended was not delivered. */
+  private async deliverNext(key: string): Promise<void> {
+    const channel = this.channels.get(key);
+    const change = channel?.beginCall();
+    if (!channel || !change) return;
+    const wasDelivered = await this.call(channel, change);
+    channel.endCall(wasDelivered);
+    if (!hasEnded(change.run)) return;
+    if (!wasDelivered) throw new Error("The run was not delivered.");
+    const route = this.routes.get(channel.uid);
+    if (route) route.deliveredSince ??= this.ports.clock.now();
+    this.host.wake(channel.uid);
+  }
+
+  private afterTurn(key: string): void {
+    const channel = this.channels.get(key);
+    if (channel) this.askForTurn(channel);
+    else this.queue.forget(key);
+    // With nothing left to deliver, the job's next pass can let go of its route.
+    if (channel && !channel.next) this.host.wake(channel.uid);
+    else this.host.notifyWaiters();
+  }
+
+  private async call({ listener, isFailing }: Channel, change: RunChange): Promise<boolean> {
     const about = { ...inLog(change.job), runId: change.run.id };
     try {
-      // Not in the middle of the engine's own step.
+      // In a later microtask, so that the app's code never runs in the middle of a step of the controller.
       const call = Promise.resolve().then(() => listener.deliver(change));
       if (await within(this.ports.clock, CALL_TIMEOUT_MS, call)) return true;
-      this.on.logFailure(`${listener.name} timed out`, "It took over 15s.", about);
+      this.host.logFailure(`${listener.name} timed out`, "It took over 15s.", about);
     } catch (error) {
-      this.on.logFailure(`${listener.name} failed`, error, {
+      this.host.logFailure(`${listener.name} failed`, error, {
         ...about,
-        stack: failures === 0 ? stackOf(error) : undefined,
+        stack: isFailing ? undefined : stackOf(error),
       });
     }
     return false;
   }
-}
-
-function entriesFor({ status: { outbox = [] } }: ScheduledJob, { listener }: Channel): Run[] {
-  return outbox.filter(({ unheardBy }) => unheardBy.includes(listener.name)).map(({ run }) => run);
-}
-
-function unheard(job: ScheduledJob, channel: Channel): Run[] {
-  return entriesFor(job, channel).filter((run) => !channel.delivered.has(fingerprintOf(run)));
-}
-
-/** A stretch of occurrences can have the id of a run. */
-function fingerprintOf({ id, status, finishedAt, count }: Run): string {
-  return `${id} ${status} ${finishedAt} ${count}`;
 }

@@ -7,7 +7,7 @@ const version = (resourceVersion, history) => ({
 });
 
 it("a new version shares the history entries that stay, and takes those that were added or grew", () => {
-  const cache = new JobCache(undefined, { changed() {}, watched() {}, listed() {} });
+  const cache = new JobCache(undefined);
   const failed = { id: "a", status: "Failed" };
   cache.changed(version("1", [{ id: "b", status: "Skipped", count: 1 }, failed]));
   const next = version("2", [

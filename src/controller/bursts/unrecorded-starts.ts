@@ -1,0 +1,46 @@
+// A reserved run starts before its job's status says so. This overlay makes the cache show such a run as an ordinary
+// attempt, so that the rules and the other features need no case of their own for it.
+//
+// What must always hold: the attempt is shown for exactly as long as the stored status still has its reservation.
+import { reservationOf } from "../../api/phase.js";
+import type { JournalPlace, ScheduledJob } from "../../api/scheduled-job.js";
+import type { ReservedStart } from "../../rules/facts.js";
+import { startReserved } from "../../rules/reservation.js";
+import type { JobCache, Overlay } from "../job-cache.js";
+
+export class UnrecordedStarts implements Overlay {
+  private readonly starts = new Map<string, JournalPlace & { start: ReservedStart }>();
+
+  constructor(private readonly cache: JobCache) {
+    cache.addOverlay(this);
+  }
+
+  has(uid: string): boolean {
+    return this.starts.has(uid);
+  }
+
+  /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. */
+  add(job: ScheduledJob, start: ReservedStart): ScheduledJob {
+    const { uid } = job.metadata;
+    if (this.cache.isTombstone(uid)) return job;
+    const { page, slot } = job.status.reservation!;
+    this.starts.set(uid, { page, slot, start });
+    this.cache.overlayChanged(uid);
+    return this.cache.get(uid)!;
+  }
+
+  apply(job: ScheduledJob): ScheduledJob {
+    const known = this.starts.get(job.metadata.uid);
+    if (!known) return job;
+    const reservation = reservationOf(job);
+    if (reservation?.page === known.page && reservation.slot === known.slot) {
+      return { ...job, status: startReserved(job, known.start) };
+    }
+    this.forget(job.metadata.uid);
+    return job;
+  }
+
+  forget(uid: string): void {
+    this.starts.delete(uid);
+  }
+}

@@ -1,0 +1,76 @@
+// How a feature of the controller plugs into the reconciler. features.ts lists them all.
+//
+// What must always hold: no hook waits. A feature does its slow work, such as a call to the API server, in the
+// background, keeps the answer, and wakes the job, whose next decision then gets that answer as a fact.
+import type { ScheduledJob, ScheduledJobStatus } from "../api/scheduled-job.js";
+import type { FailureLog } from "../lib/failure-log.js";
+import type { Decision } from "../rules/decide.js";
+import type { Facts } from "../rules/facts.js";
+import type { JobCache } from "./job-cache.js";
+import type { Recorded } from "./ports.js";
+
+/** What became of a job in one pass. Undefined where this replica neither leads the job nor has work for it. */
+export type Verdict = Partial<Decision> | undefined;
+
+/**
+ * What a feature is still busy with. A shutdown gives `runs` its grace, and `deliveries` a little longer.
+ * It does not wait for `calls` to the API server, which the next leader makes again.
+ */
+export type PendingWork = "runs" | "deliveries" | "calls";
+
+/** Every hook is optional. They are listed in the order in which a job meets them. */
+export interface Feature {
+  /** Sees the job before each decision. It may replace the job in the cache, and the pass then starts over. */
+  track?(job: ScheduledJob): void;
+  /** Whether this process has something of the job to finish, so that it must decide the job even as a standby. */
+  hasWorkFor?(job: ScheduledJob): boolean;
+  /** Saves the cost of a decision, where the feature knows that it would only be to wait. */
+  shortcut?(job: ScheduledJob): Verdict;
+  /** Fills in its part of the facts, or corrects those of earlier features. It changes nothing else, and never throws. */
+  observe?(job: ScheduledJob, facts: Facts): void;
+  /** Sees a status before it is sent. From then on that write may commit, even if its answer never comes. */
+  beforeWrite?(job: ScheduledJob, status: ScheduledJobStatus): void;
+  /** Sees each write of this replica, once it is known to be stored. */
+  recorded?(recorded: Recorded): void;
+  /** Carries out its part of the decision. */
+  act?(job: ScheduledJob, verdict: Verdict): void;
+  /** Called once all the jobs that changed together have been reconciled. */
+  afterPass?(): void;
+
+  /** Drops what may be out of date, since every job is about to be reconciled afresh. */
+  resync?(): void;
+  /** Drops all that it keeps of a deleted job. */
+  forget?(uid: string): void;
+  /** Undefined while it is idle. */
+  pending?(): PendingWork | undefined;
+  /** Whether it is making time-critical writes of its own, which the reconciler's background writes would slow down. */
+  needsFastWrites?(): boolean;
+  /** Leaves no timer or watch. */
+  stop?(): void;
+}
+
+/** What the reconciler offers its features. */
+export interface Host {
+  readonly cache: JobCache;
+  readonly logFailure: FailureLog;
+  /** This scheduler's jobs, as last seen. */
+  jobs(): ScheduledJob[];
+  /** Whether the job belongs to this scheduler, and not to another one in its namespace. */
+  isOurs(job: ScheduledJob): boolean;
+  /** Since when this replica has led the job, if it does. */
+  leadingSince(job: ScheduledJob): number | undefined;
+  /** Whether any feature `hasWorkFor` the job. */
+  hasWorkFor(job: ScheduledJob): boolean;
+  /** How many of the job's status writes have failed in a row, while it backs off. */
+  writeFailuresOf(uid: string): number;
+  /** Has the job reconciled, as soon as the code that is running has finished. */
+  wake(uid: string): void;
+  /** The same for thousands of jobs, a few in each turn of the event loop. */
+  wakeGradually(uids: Iterable<string>): void;
+  /** Has every job reconciled afresh. */
+  resync(): void;
+  /** Lets go of a deleted job for good. */
+  forget(tombstone: ScheduledJob): void;
+  /** Call when `pending` may have changed and no job was woken. */
+  notifyWaiters(): void;
+}

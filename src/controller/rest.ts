@@ -1,0 +1,21 @@
+// Tells a controller that runs only once which of its jobs have nothing left to do, so that it knows when to stop.
+import { isDeleted, type ScheduledJob } from "../api/scheduled-job.js";
+import type { Feature } from "./feature.js";
+import type { HandlerChecks } from "./handler-check.js";
+import type { Ownership } from "./ports.js";
+
+interface Sources {
+  handlerChecks: HandlerChecks;
+  bursts: { isUnknown(job: ScheduledJob): boolean };
+}
+
+export function reportingRest({ rested }: Ownership, { handlerChecks, bursts }: Sources): Feature | undefined {
+  if (!rested) return undefined;
+  return {
+    act(job, verdict) {
+      if (!verdict || verdict.write || verdict.effects?.length || verdict.dueSince !== undefined) return;
+      const awaitsAnswer = handlerChecks.resultFor(job) === "checking" || bursts.isUnknown(job);
+      if (isDeleted(job) || !awaitsAnswer) rested(job);
+    },
+  };
+}
