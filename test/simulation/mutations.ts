@@ -19,7 +19,7 @@ export const MUTATIONS = {
     faults: ["watch lags", "handler runs long", "suspended or resumed", "other field edited"],
     edits: [
       [PROBE, " && this.ports.clock.monotonic() - monotonic <= FRESH_MS", ""],
-      [PROBE, "SLOW_PROBES_THAT_RELEASE = 3", "SLOW_PROBES_THAT_RELEASE = Infinity"],
+      [PROBE, "SLOW_PROBES_THAT_END_A_BURST = 3", "SLOW_PROBES_THAT_END_A_BURST = Infinity"],
     ],
   },
   throttle: {
@@ -56,7 +56,7 @@ export const MUTATIONS = {
   },
   "maker-first": {
     faults: ["graceful stop"],
-    edits: [[RECOVERY, 'closed ? "draining"', 'closed ? "closed"']],
+    edits: [[RECOVERY, "return this.awaitMaker(page, makerOf(job));", 'return this.enter(page, "closed");']],
   },
   "journal-times": {
     faults: ["crash"],
@@ -94,9 +94,7 @@ export const MUTATIONS = {
   },
   limit: {
     faults: [],
-    edits: [
-      ["controller/concurrency/limiter.ts", "demand.isReserved ? pool.finishing.size", "demand.isReserved ? Infinity"],
-    ],
+    edits: [["controller/concurrency/limiter.ts", "isReserved ? pool.finishing.size", "isReserved ? Infinity"]],
   },
   "journal-outcomes": {
     faults: ["crash"],
