@@ -26,6 +26,11 @@ const LAYERS = [
 ];
 const PURE = ["schedule", "api", "rules"];
 
+const LITERAL_SPREAD = {
+  selector: "ObjectExpression > SpreadElement > ObjectExpression",
+  message: "Write these fields out in the outer object.",
+};
+
 const layerRules = LAYERS.map((folder, index) => {
   const later = [...LAYERS.slice(index + 1).map((name) => `${name}/`), "index\\.js$"];
   const upward = {
@@ -46,7 +51,7 @@ const determinismRules = {
   rules: {
     "no-restricted-globals": ["error", "performance", "process", "setTimeout", "setInterval"],
     "no-restricted-properties": ["error", { object: "Date", property: "now" }, { object: "Math", property: "random" }],
-    "no-restricted-syntax": ["error", "NewExpression[callee.name='Date'][arguments.length=0]"],
+    "no-restricted-syntax": ["error", LITERAL_SPREAD, "NewExpression[callee.name='Date'][arguments.length=0]"],
   },
 };
 
@@ -60,7 +65,10 @@ export default defineConfig(
     files: ["src/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
-    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "no-restricted-syntax": ["error", LITERAL_SPREAD],
+    },
   },
   layerRules,
   determinismRules,

@@ -15,7 +15,7 @@ const WAIT_FOR_STANDBY_MS = 3 * SECOND;
 /** The kubelet waits up to five minutes to restart a container that has often exited, and the app then has to boot. */
 const WAIT_FOR_RESTARTING_PEER_MS = 6 * MINUTE;
 
-interface Host {
+interface Replica {
   election: LeaderElection;
   attempts(): OwnAttempt[];
   mustExitNow(): boolean;
@@ -36,10 +36,10 @@ export class Retirement {
 
   constructor(
     private readonly ports: { clock: Clock; log: Logger },
-    private readonly host: Host,
+    private readonly replica: Replica,
     jobName: string,
   ) {
-    this.earlier = new Set(host.attempts());
+    this.earlier = new Set(replica.attempts());
     this.cause = { why: `The scheduler was ended because ${jobName} ignored its timeout`, blameless: true };
     ports.log.warn({ job: jobName }, "retiring: this process will exit once its other runs have finished");
     this.check();
@@ -50,16 +50,16 @@ export class Retirement {
   }
 
   private check(): void {
-    const others = this.host.attempts().filter(({ state }) => state !== "hung");
+    const others = this.replica.attempts().filter(({ state }) => state !== "hung");
     const hasEarlierRuns = others.some((attempt) => this.earlier.has(attempt));
-    this.host.election.retire(hasEarlierRuns ? "finishing" : "leaving");
+    this.replica.election.retire(hasEarlierRuns ? "finishing" : "leaving");
 
-    const isLeading = this.host.election.leadingSince() !== undefined;
+    const isLeading = this.replica.election.leadingSince() !== undefined;
     if (isLeading && !hasEarlierRuns) this.readyToLeaveSince ??= this.ports.clock.monotonic();
     else this.readyToLeaveSince = undefined;
 
     const isDone = isLeading ? this.mayLeaveAsLeader(others) : others.length === 0;
-    if (isDone || this.host.mustExitNow()) return this.host.exit(this.cause);
+    if (isDone || this.replica.mustExitNow()) return this.replica.exit(this.cause);
     this.cancelCheck = this.ports.clock.after(CHECK_EVERY_MS, () => this.check());
   }
 
@@ -67,13 +67,13 @@ export class Retirement {
   private mayLeaveAsLeader(laterRuns: OwnAttempt[]): boolean {
     if (this.readyToLeaveSince === undefined) return false;
     // Replicas that take turns to hang would otherwise soon both be waiting for the kubelet, with nobody leading.
-    const waitMs = this.host.election.hasSwappedWithAnotherPod ? WAIT_FOR_RESTARTING_PEER_MS : WAIT_FOR_STANDBY_MS;
+    const waitMs = this.replica.election.hasSwappedWithAnotherPod ? WAIT_FOR_RESTARTING_PEER_MS : WAIT_FOR_STANDBY_MS;
     if (this.ports.clock.monotonic() < this.readyToLeaveSince + waitMs) return false;
     const unrepeatable = laterRuns.filter(({ state, isRepeatable }) => state === "running" && !isRepeatable);
     if (unrepeatable.length === 0) return true;
     // Such runs may follow each other with no gap. Then only starting no more of them brings the exit about.
     this.unrepeatable ??= unrepeatable;
-    if (this.unrepeatable.every(({ state }) => state !== "running")) void this.host.election.stop();
+    if (this.unrepeatable.every(({ state }) => state !== "running")) void this.replica.election.stop();
     return false;
   }
 }
