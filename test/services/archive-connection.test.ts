@@ -16,7 +16,7 @@ let secure, plain, fill;
 
 beforeAll(async () => {
   await Promise.all([certify(keys, "ca"), certify(keys, "other")]);
-  await certify(keys, "db", { issuer: "ca", hosts: "DNS:localhost" });
+  await certify(keys, "db", { issuer: "ca", hosts: [{ type: "dns", value: "localhost" }] });
   const [ssl_cert_file, ssl_key_file] = [join(keys, "db.crt"), join(keys, "db.key")];
   chmodSync(keys, 0o755);
   chmodSync(ssl_key_file, 0o600);
