@@ -2,7 +2,7 @@
 import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/api/scheduled-job.js";
 import { readSettings } from "../../src/api/settings.js";
 import { decide } from "../../src/rules/decide.js";
-import { NO_FEATURE_FACTS, type Facts } from "../../src/rules/facts.js";
+import type { Facts } from "../../src/rules/facts.js";
 import { occurrenceId } from "../../src/api/failures.js";
 import { formatInstant } from "../../src/schedule/instant.js";
 
@@ -12,12 +12,15 @@ const RUNNER = "shop-scheduledjobs-6d4cf56db6-x7k2p";
 export function decided(job: ScheduledJob, status: ScheduledJobStatus, now: number): ScheduledJobStatus {
   const process = { id: "0badcafe", name: RUNNER, host: "0123456789abcdef", pid: 1, startedAt: formatInstant(now) };
   const facts = {
-    ...NO_FEATURE_FACTS,
     now,
     dueBy: now,
     leadingSince: 0,
     process,
     specCheck: "ready",
+    observation: undefined,
+    kubeJobs: [],
+    occupied: false,
+    predecessor: undefined,
     turn: { granted: true },
   } satisfies Facts;
   const stored = { ...job, status };
