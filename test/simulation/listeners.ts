@@ -25,7 +25,6 @@ export class Listeners {
     return [...this.heard].map(([name, byJob]) => ({
       name,
       wantsChanges: name === "onRun",
-      needsSpec: name === "archive",
       deliver: ({ job, run }) =>
         new Promise((resolve, reject) => {
           if (world.options.without === "acknowledgement") resolve(undefined);
