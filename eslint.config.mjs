@@ -31,10 +31,13 @@ const LITERAL_SPREAD = {
   message: "Write these fields out in the outer object.",
 };
 
-const layerRules = LAYERS.map((folder, index) => {
+// A rule for each depth, since "../client/" leads to another layer from src/kube, but not from src/kube/jobs.
+const layerRules = LAYERS.flatMap((folder, index) => [1, 2, 3].map((depth) => layerRule(folder, index, depth)));
+
+function layerRule(folder, index, depth) {
   const later = [...LAYERS.slice(index + 1).map((name) => `${name}/`), "index\\.js$"];
   const upward = {
-    regex: `^(\\.\\./)+(${later.join("|")})`,
+    regex: `^(\\.\\./){${depth}}(${later.join("|")})`,
     message: `src/${folder} may import only from: ${LAYERS.slice(0, index + 1).join(", ")}.`,
   };
   const impure = {
@@ -42,8 +45,9 @@ const layerRules = LAYERS.map((folder, index) => {
     message: `src/${folder} is pure: take what it needs from the world as an argument.`,
   };
   const patterns = PURE.includes(folder) ? [upward, impure] : [upward];
-  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
-});
+  const files = [`src/${folder}${"/*".repeat(depth)}.{ts,tsx}`];
+  return { files, rules: { "no-restricted-imports": ["error", { patterns }] } };
+}
 
 // The simulation replays a seed exactly only while these have no clock and no chance of their own.
 const determinismRules = {
