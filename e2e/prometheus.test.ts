@@ -45,8 +45,11 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
     jobs.create("broken", { interval: "2s", handler: "./jobs.mjs#absent" }),
     // Its first run holds up the next occurrences until they have passed their deadline.
     jobs.create("late", {
-      ...{ interval: "2s", catchUp: "All", startingDeadline: "2s" },
-      ...{ handler: "./jobs.mjs#nap", args: { ms: 5000 } },
+      interval: "2s",
+      catchUp: "All",
+      startingDeadline: "2s",
+      handler: "./jobs.mjs#nap",
+      args: { ms: 5000 },
     }),
   ]);
   const [chart, { port }] = await Promise.all([

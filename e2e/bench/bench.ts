@@ -42,7 +42,11 @@ export async function openBench() {
     );
 
   return {
-    ...{ api, namespace, kubeconfig, startScheduler, stopSchedulers },
+    api,
+    namespace,
+    kubeconfig,
+    startScheduler,
+    stopSchedulers,
     cluster: clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!),
     async startPair(flags: string[] = []): Promise<[Scheduler, Scheduler]> {
       const leader = await startScheduler(flags);

@@ -38,14 +38,14 @@ export function pastRuns(job: ScheduledJob, dueAt: number): Run[] {
       error: "Error: rates API responded 503",
     } as const;
     return {
-      ...{
-        id: occurrenceId(job, at),
-        trigger: "Schedule",
-        scheduledAt: formatInstant(at),
-        catchUp: false,
-        runner: RUNNER,
-      },
-      ...{ startedAt: formatInstant(at + 31), finishedAt: formatInstant(at + 151), durationMs: 120 },
+      id: occurrenceId(job, at),
+      trigger: "Schedule",
+      scheduledAt: formatInstant(at),
+      catchUp: false,
+      runner: RUNNER,
+      startedAt: formatInstant(at + 31),
+      finishedAt: formatInstant(at + 151),
+      durationMs: 120,
       ...(index < 6 ? { status: "Succeeded", attempts: 1 } : failure),
     };
   });

@@ -81,7 +81,8 @@ function followerSpecOf(index) {
   const first = index % 4 === 2 ? `burst-${index}` : `job-${1 + index}`;
   return {
     handler: `./chaos.js#${"rst"[Math.floor(index / 3)]}`,
-    ...{ interval: undefined, after: index % 2 ? `follower-${index - 1}` : first },
+    interval: undefined,
+    after: index % 2 ? `follower-${index - 1}` : first,
     catchUp: index % 3 ? "Latest" : "All",
     args: { longestMs: 4000 },
     retry: { backoff: 1 },

@@ -32,9 +32,12 @@ const NGINX = `
     }
   }`;
 const dashboard = {
-  ...{ enabled: true, url },
+  enabled: true,
+  url,
   proxy: {
-    ...{ image: PROXY_TAG, port: 8080, command: ["/usr/sbin/nginx", "-e", "stderr", "-c", "/conf/nginx.conf"] },
+    image: PROXY_TAG,
+    port: 8080,
+    command: ["/usr/sbin/nginx", "-e", "stderr", "-c", "/conf/nginx.conf"],
     volumeMounts: ["conf", "tmp"].map((name) => ({ name, mountPath: `/${name}` })),
   },
   volumes: [
@@ -58,7 +61,8 @@ const account = `system:serviceaccount:${namespace.name}:shop-scheduledjobs-dash
 
 /** Under a name of its own, and for these namespaces only. */
 const POLICY = JSON.stringify({
-  ...{ apiVersion: "v1", kind: "List" },
+  apiVersion: "v1",
+  kind: "List",
   items: parseAllDocuments(
     readFileSync("deploy/operator-policy.yaml", "utf8").replaceAll("scheduledjobs-operator", shop.name),
   )
@@ -113,7 +117,10 @@ beforeAll(async () => {
       metadata: { name, annotations: { "scheduledjobs.dev/job": "." } },
     });
     await appJobsIn(team).create(name, "", {
-      ...{ scheduler, handler: undefined, interval: undefined, job: { follow: true } },
+      scheduler,
+      handler: undefined,
+      interval: undefined,
+      job: { follow: true },
       retry: { maxAttempts: 2, backoff: 0 },
     });
   }

@@ -12,7 +12,9 @@ const cleanups = [];
 const jobs = ownScheduler(namespace, (cleanup) => cleanups.push(cleanup));
 const pod = { spec: { restartPolicy: "Never", containers: [{ name: "main", image: "none" }] } };
 const cronJob = (name, spec = {}, jobSpec = {}) => ({
-  ...{ apiVersion: "batch/v1", kind: "CronJob", metadata: { name } },
+  apiVersion: "batch/v1",
+  kind: "CronJob",
+  metadata: { name },
   spec: {
     schedule: `0 3 1 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`,
     jobTemplate: { spec: { template: pod, ...jobSpec } },

@@ -25,8 +25,13 @@ const REFUSALS = {
     validatingwebhookconfigurations: {
       webhooks: [
         {
-          ...{ name: `${name}.test.invalid`, admissionReviewVersions: ["v1"], sideEffects: "None", matchConditions },
-          ...{ clientConfig: { url: "https://127.0.0.1:1/" }, rules: onJobs("CREATE"), namespaceSelector: inNamespace },
+          name: `${name}.test.invalid`,
+          admissionReviewVersions: ["v1"],
+          sideEffects: "None",
+          matchConditions,
+          clientConfig: { url: "https://127.0.0.1:1/" },
+          rules: onJobs("CREATE"),
+          namespaceSelector: inNamespace,
         },
       ],
     },

@@ -67,12 +67,12 @@ it("under Yarn Plug'n'Play, it runs work", async ({ onTestFinished }) => {
   const yarn = resolve("node_modules/@yarnpkg/cli-dist/bin/yarn.js");
   const registry = (await exec("npm", ["config", "get", "registry"])).trim();
   const settings = {
-    ...{
-      npmRegistryServer: registry,
-      unsafeHttpWhitelist: [new URL(registry).hostname],
-      globalFolder: join(cwd, ".global"),
-    },
-    ...{ enableTelemetry: false, enableImmutableInstalls: false, npmMinimalAgeGate: 0 },
+    npmRegistryServer: registry,
+    unsafeHttpWhitelist: [new URL(registry).hostname],
+    globalFolder: join(cwd, ".global"),
+    enableTelemetry: false,
+    enableImmutableInstalls: false,
+    npmMinimalAgeGate: 0,
   };
   writeFileSync(join(cwd, ".yarnrc.yml"), JSON.stringify(settings));
   await cluster.outside([process.execPath, yarn, "--cwd", cwd, "install"]);

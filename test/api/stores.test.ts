@@ -19,7 +19,9 @@ function inMemory() {
   const leases = new MemoryLeaseStore();
   const neverStarts = { start: () => ({ report: () => ({ state: "pending", since: 0 }), abort() {} }) };
   return {
-    ...{ store, leases, kubeJobs: new MemoryKubeJobStore(neverStarts) },
+    store,
+    leases,
+    kubeJobs: new MemoryKubeJobStore(neverStarts),
     create: (name) => store.apply(toManifest(name, spec)),
     patch: (name, { spec, metadata }) => store.patch(name, { spec, ...metadata }),
     remove: (name) => store.delete(name),

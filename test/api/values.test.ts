@@ -74,11 +74,15 @@ it("every spec that is accepted gives a status that the CRD accepts", async () =
   const optional = (fields) => fc.record(fields, { requiredKeys: [] });
   const common = optional({
     timezone: fc.constantFrom("America/New_York", "Pacific/Kiritimati", "Etc/GMT+12"),
-    ...{ jitter: duration, timeout: duration, deleteAfter: duration, startingDeadline: duration },
+    jitter: duration,
+    timeout: duration,
+    deleteAfter: duration,
+    startingDeadline: duration,
     retry: fc.record({ backoff: duration }),
   });
   const bounds = optional({
-    ...{ startAt: time, endAt: time },
+    startAt: time,
+    endAt: time,
     except: fc.subarray(["2027-01-06..9999-12-30", "1970-01-01..2027-01-04", "9999-12-31", "2027-01-05..9999-12-31"]),
   });
   const timing = fc.oneof(

@@ -8,14 +8,16 @@ const { dashboard } = parse(example("docs/reference/dashboard.md", "values.yaml"
 test.for(["helm", "helm3"] as const)("%s gives its Pod nothing of the app's, and the proxy no token", async (helm) => {
   const mark = { name: "of-the-app" };
   const app = {
-    ...{ env: [mark], volumes: [mark], volumeMounts: [mark], sidecars: [mark], initContainers: [mark] },
-    ...{
-      envFrom: [{ secretRef: mark }],
-      podAnnotations: mark,
-      podLabels: mark,
-      import: mark.name,
-      useEntrypoint: true,
-    },
+    env: [mark],
+    volumes: [mark],
+    volumeMounts: [mark],
+    sidecars: [mark],
+    initContainers: [mark],
+    envFrom: [{ secretRef: mark }],
+    podAnnotations: mark,
+    podLabels: mark,
+    import: mark.name,
+    useEntrypoint: true,
     serviceAccount: { annotations: mark },
     notices: [{ name: "ops", type: "chat", url: { secretName: mark.name, key: "url" } }],
   };

@@ -72,7 +72,9 @@ export function runCommand(world: World, process: Process, env, exited: (code: n
   const aborter = new AbortController();
   const runId = env.SCHEDULEDJOBS_RUN_ID;
   const context = {
-    ...{ runId, attempt: Number(env.SCHEDULEDJOBS_ATTEMPT), args: JSON.parse(env.SCHEDULEDJOBS_ARGS) },
+    runId,
+    attempt: Number(env.SCHEDULEDJOBS_ATTEMPT),
+    args: JSON.parse(env.SCHEDULEDJOBS_ARGS),
     trigger: Object.keys(REQUESTED).find((each) => runId.includes(each.toLowerCase())) ?? "Schedule",
     scheduledAt: new Date(env.SCHEDULEDJOBS_SCHEDULED_AT),
     signal: aborter.signal,

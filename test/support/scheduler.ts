@@ -57,7 +57,10 @@ export function ownScheduler(namespace: Namespace, finished) {
     jobs.create(name, { interval: "365d", handler: `./jobs.mjs#${handler}`, scheduler, ...spec });
   const start = (...flags: string[]) => startWork(namespace, ["--scheduler", scheduler, ...flags], finished);
   return {
-    ...{ ...jobs, scheduler, create, start },
+    ...jobs,
+    scheduler,
+    create,
+    start,
     /** Creates a job and asks for one run. */
     run: (name: string, handler: string, spec = {}) => create(name, handler, spec).then(() => jobs.request(name)),
     /** A leader and a follower. */

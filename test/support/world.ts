@@ -153,14 +153,12 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
         return diedAt === undefined ? { state: "alive" } : { state: "gone", cause: "died", crashed: true, at: diedAt };
       },
       process: { id: name, name, host: name, pid: 1, podUid, startedAt: formatInstant(clock.now()) },
-      ...{
-        clock: ownClock,
-        log,
-        listeners,
-        durableListeners,
-        notifier: destinations && ((host) => new Notifier(destinations, ownClock, host)),
-        serverTime: ignoreClockSkew ? undefined : () => clock.now(),
-      },
+      clock: ownClock,
+      log,
+      listeners,
+      durableListeners,
+      notifier: destinations && ((host) => new Notifier(destinations, ownClock, host)),
+      serverTime: ignoreClockSkew ? undefined : () => clock.now(),
     };
     // Without an election, months pass without a renewal every two seconds.
     const since = clock.now();
@@ -180,7 +178,18 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
   }
   const status = (name = "job") => store.get(name).status;
   const world = {
-    ...{ clock, log, store, leases, journal, kubeJobs, handlers, hooks, calls, logs, status, startReplica },
+    clock,
+    log,
+    store,
+    leases,
+    journal,
+    kubeJobs,
+    handlers,
+    hooks,
+    calls,
+    logs,
+    status,
+    startReplica,
     startSolo: (options = {}) => startReplica({ ...options, elected: false }),
     add(spec, handler = () => {}, name = "job") {
       handlers[`./${name}.js`] = handler;

@@ -14,7 +14,9 @@ for (const { name, cron, everySeconds, args } of file ? JSON.parse(readFileSync(
 
 const run = (job) =>
   work({
-    ...{ jobName: job.name, scheduledAt: new Date(job.opts.prevMillis), args: job.data },
+    jobName: job.name,
+    scheduledAt: new Date(job.opts.prevMillis),
+    args: job.data,
     progress: (text) => job.updateProgress(text),
   });
 // Two replicas make 100, which is this product's limit for a group.

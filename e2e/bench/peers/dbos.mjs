@@ -18,8 +18,11 @@ DBOS.setConfig({
 await DBOS.launch();
 
 const schedules = (file ? JSON.parse(readFileSync(file, "utf8")) : []).map(({ name, cron, everySeconds, args }) => ({
-  ...{ scheduleName: name, workflowFn, context: { name, args } },
-  ...{ schedule: cron ?? `*/${everySeconds} * * * * *`, cronTimezone: "UTC" },
+  scheduleName: name,
+  workflowFn,
+  context: { name, args },
+  schedule: cron ?? `*/${everySeconds} * * * * *`,
+  cronTimezone: "UTC",
 }));
 if (schedules.length > 0) await DBOS.applySchedules(schedules);
 say("started");

@@ -35,7 +35,11 @@ export function startDev(files, args, { port = ["--port", "0"], variables = {} }
     });
   const url = async () => new URL((await find(/Dashboard: (\S+)\n/, 0))[1]);
   return {
-    ...{ child, exited, closed, url, write: app.write },
+    child,
+    exited,
+    closed,
+    url,
+    write: app.write,
     output: () => output,
     type: (line) => child.stdin.write(`${line}\n`),
     ctrlC: () => process.kill(-child.pid, "SIGINT"),

@@ -10,7 +10,9 @@ import { example, folderWith } from "../../support/folder.js";
 
 const CLI = resolve("dist/cli/main.js");
 const manifest = (handler) => ({
-  ...{ apiVersion: "scheduledjobs.dev/v1alpha1", kind: "ScheduledJob", metadata: { name: "job" } },
+  apiVersion: "scheduledjobs.dev/v1alpha1",
+  kind: "ScheduledJob",
+  metadata: { name: "job" },
   spec: { cron: "@daily", handler },
 });
 const node = (cwd, ...args) => exec(process.execPath, args, { cwd });

@@ -10,7 +10,9 @@ import { convertText } from "../../../src/cli/adopt/from-file.js";
 
 const POD = { containers: [{ name: "main", image: "ruby:3" }], restartPolicy: "Never" };
 const cronJob = (spec = {}, jobSpec = {}) => ({
-  ...{ apiVersion: "batch/v1", kind: "CronJob", metadata: { name: "purge" } },
+  apiVersion: "batch/v1",
+  kind: "CronJob",
+  metadata: { name: "purge" },
   spec: { schedule: "0 3 * * *", jobTemplate: { spec: { template: { spec: POD }, ...jobSpec } }, ...spec },
 });
 const convert = (...args) => convertText(stringify(cronJob(...args)), "a.yaml", {});
@@ -89,7 +91,11 @@ describe("adopt -f", () => {
 describe("a command's Job", () => {
   const job = { metadata: { name: "purge", uid: "u" }, spec: { job: { cronJob: "purge" } }, status: {} };
   const invocation = {
-    ...{ jobName: "purge", runId: "r", attempt: 1, idempotencyKey: "k", timeoutSeconds: 60 },
+    jobName: "purge",
+    runId: "r",
+    attempt: 1,
+    idempotencyKey: "k",
+    timeoutSeconds: 60,
     scheduledAt: "2027-01-04T20:00:00Z",
     timezone: "Asia/Tokyo",
     args: {},

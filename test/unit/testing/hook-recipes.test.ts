@@ -46,8 +46,11 @@ beforeAll(async () => {
   const cwd = folderWith(files, ["scheduledjobs", "@opentelemetry", "@sentry"], (cleanup) => cleanups.push(cleanup));
   const env = {
     ...process.env,
-    ...{ OTEL_EXPORTER_OTLP_ENDPOINT: `http://${host}`, OTEL_BSP_SCHEDULE_DELAY: "600000", OTEL_SERVICE_NAME: "shop" },
-    ...{ SENTRY_DSN: `http://key@${host}/1`, AUDIT_URL: `http://${host}/audit` },
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://${host}`,
+    OTEL_BSP_SCHEDULE_DELAY: "600000",
+    OTEL_SERVICE_NAME: "shop",
+    SENTRY_DSN: `http://key@${host}/1`,
+    AUDIT_URL: `http://${host}/audit`,
   };
   const imports = RECIPES.flatMap((file) => ["--import", `./${file}`]);
   const dev = spawn(process.execPath, [resolve("dist/cli/main.js"), "dev", "jobs.js", "--port", "0", ...imports], {
