@@ -21,7 +21,7 @@ interface SentWrite {
 export interface AnnouncerEvents {
   recorded(recorded: Recorded): void;
   /** A listener's call has ended. */
-  idle(): void;
+  callEnded(): void;
 }
 
 export class Announcer {
@@ -79,7 +79,7 @@ export class Announcer {
       this.ports.log.error({ err, job: recorded.job.metadata.name }, "a listener failed");
     }
     this.calls--;
-    this.on.idle();
+    this.on.callEnded();
   }
 }
 

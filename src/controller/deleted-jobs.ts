@@ -70,7 +70,7 @@ export class DeletedJobs implements Feature {
       try {
         this.recoverFromKubeJob(uid);
       } catch (error) {
-        host.logFailure("could not reconcile; will try again", error);
+        host.logFailure("could not read a Job's snapshot of its owner", error);
       }
     });
   }
@@ -230,10 +230,8 @@ export class DeletedJobs implements Feature {
   }
 
   private wakeSuccessor({ metadata }: ScheduledJob): void {
-    for (const {
-      metadata: { uid },
-    } of this.host.cache.named(keyOf(metadata))) {
-      if (uid !== metadata.uid) this.host.wake(uid);
+    for (const namesake of this.host.cache.named(keyOf(metadata))) {
+      if (namesake.metadata.uid !== metadata.uid) this.host.wake(namesake.metadata.uid);
     }
   }
 }

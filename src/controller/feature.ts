@@ -9,7 +9,10 @@ import type { Facts } from "../rules/facts.js";
 import type { JobCache } from "./job-cache.js";
 import type { Recorded } from "./ports.js";
 
-/** What became of a job in one pass. Undefined where this replica neither leads the job nor has work for it. */
+/**
+ * What became of a job in one pass: a whole decision, or only a wake time from a shortcut.
+ * Undefined where this replica neither leads the job nor has work for it.
+ */
 export type Verdict = Partial<Decision> | undefined;
 
 /**
@@ -18,15 +21,18 @@ export type Verdict = Partial<Decision> | undefined;
  */
 export type PendingWork = "runs" | "deliveries" | "calls";
 
-/** Every hook is optional. They are listed in the order in which a job meets them. */
+/**
+ * Every hook is optional. A pass calls `track`, `shortcut`, `hasWorkFor`, `observe`, `act` and `afterPass`. A turn in the
+ * write queue calls `track`, `hasWorkFor`, `observe` and `beforeWrite`, and `recorded` follows once the write is stored.
+ */
 export interface Feature {
-  /** Sees the job before each decision. It may replace the job in the cache, and the pass then starts over. */
+  /** Sees the job before each decision. If it replaces or removes the job in the cache, the job's pass ends. */
   track?(job: ScheduledJob): void;
   /** Whether this process has something of the job to finish, so that it must decide the job even as a standby. */
   hasWorkFor?(job: ScheduledJob): boolean;
   /** Saves the cost of a decision, where the feature knows that it would only be to wait. */
   shortcut?(job: ScheduledJob): Verdict;
-  /** Fills in its part of the facts, or corrects those of earlier features. It changes nothing else, and never throws. */
+  /** Fills in its part of the facts, or corrects those of earlier features. It makes no call, and never throws. */
   observe?(job: ScheduledJob, facts: Facts): void;
   /** Sees a status before it is sent. From then on that write may commit, even if its answer never comes. */
   beforeWrite?(job: ScheduledJob, status: ScheduledJobStatus): void;

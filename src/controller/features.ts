@@ -14,7 +14,7 @@ import { OutboxDelivery } from "./outbox/delivery.js";
 import type { DurableListener, KubeJobStore, LivenessCheck, Ownership, Runner } from "./ports.js";
 import type { ProcessMonitor } from "./process-monitor.js";
 import type { ReconcilerPorts } from "./reconciler.js";
-import { reportingRest } from "./rest.js";
+import { reportingFinishedJobs } from "./finished-jobs.js";
 
 export interface ControllerPorts extends ReconcilerPorts, BurstPorts {
   kubeJobs: KubeJobStore;
@@ -63,7 +63,7 @@ export function createFeatures(
     bursts,
     // Lets go of a deleted job once none of the above has work left for it.
     new DeletedJobs(ports, host, { localAttempts, kubeJobAttempts, processes, ownership }),
-    reportingRest(ownership, { handlerChecks, bursts }),
+    reportingFinishedJobs(ownership, { handlerChecks, bursts }),
   ];
   return { all: all.filter((feature) => feature !== undefined), localAttempts, limiter, outbox };
 }

@@ -21,7 +21,7 @@ export interface Overlay {
 }
 
 export interface Subscriber {
-  /** `get` gives a new version of the job, or its tombstone. */
+  /** `get` gives a new version of the job or its tombstone, or a list has made the job stale. */
   changed?(job: ScheduledJob): void;
   /** The watch itself has shown this version. The answer to a write can be ahead of the watch. */
   watched?(job: ScheduledJob): void;
@@ -107,11 +107,11 @@ export class JobCache implements Watcher<ScheduledJob> {
 
   /** Adds a job that this replica never saw. It is stale, because the job may exist and the watch merely lag. */
   addTombstone(job: ScheduledJob): void {
-    this.markStale(job.metadata.uid);
+    this.stale.add(job.metadata.uid);
     this.bury(job);
   }
 
-  /** A tombstone's status has nowhere else to be stored. */
+  /** A tombstone's status has nowhere else to be stored. The subscribers are not told, so the caller wakes the job. */
   writeTombstone(job: ScheduledJob, status: ScheduledJobStatus): ScheduledJob {
     const written = { ...job, status };
     for (const overlay of this.overlays) overlay.forget(job.metadata.uid);
@@ -136,7 +136,7 @@ export class JobCache implements Watcher<ScheduledJob> {
   }
 
   markStale(uid: string): void {
-    this.stale.add(uid);
+    if (this.get(uid)) this.stale.add(uid);
   }
 
   /** Reads a stale job from the API server. */
@@ -194,8 +194,10 @@ export class JobCache implements Watcher<ScheduledJob> {
   private suspectRestore(listed: ScheduledJob): void {
     const cached = this.stored.get(listed.metadata.uid);
     if (!cached || versionOf(cached) <= versionOf(listed)) return;
-    this.markStale(cached.metadata.uid);
-    this.show(cached);
+    const { uid } = cached.metadata;
+    this.markStale(uid);
+    // The revision stays, or a read that is under way would count as overtaken, and its proof would be thrown away.
+    for (const subscriber of this.subscribers) subscriber.changed?.(this.get(uid)!);
   }
 
   private merge(job: ScheduledJob, before: ScheduledJob): ScheduledJob {

@@ -30,7 +30,7 @@ export interface Ownership {
   /** Nothing starts that is due after this time. */
   dueBy?: number;
   /** The job was decided, and needs neither a write, nor an answer, nor room in its group. */
-  rested?(this: void, job: ScheduledJob): void;
+  finished?(this: void, job: ScheduledJob): void;
   /** Another job of its chain has given the job more to do. */
   woken?(uid: string): void;
 }

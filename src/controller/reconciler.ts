@@ -1,10 +1,13 @@
 // The reconciler brings each job's status, and the world, in line with what the rules decide. Whenever something
-// about a job changes, or its wake time comes, the job goes through four steps:
+// about a job changes, or its wake time comes, the job has a pass of four steps:
 //
 //   observe  Gather the facts from the features' caches.
 //   decide   Ask the pure rules for the next status, the effects of the stored one, and the next wake time.
-//   write    Wait for a turn in the work queue, decide once more, and store the status under its resourceVersion.
-//   act      Have the features carry out the effects.
+//   write    Put the job in the write queue, if there is a next status. The pass does not wait for that write.
+//   act      Have the features carry out the effects of the stored status.
+//
+// When the job's turn in the write queue comes, it is decided once more, and stored under its resourceVersion.
+// docs/internals/architecture.md has a glossary.
 //
 // What must always hold: only a status that is stored has effects. A write does not act on what it wrote. The version
 // that it stores is reconciled in turn, so a handler starts only once its claim has won.
@@ -54,7 +57,7 @@ export class Reconciler implements Host {
     this.alarms = new Alarms(ports.clock, (uid) => this.wake(uid));
     this.writer = new StatusWriter(ports, this.cache, {
       recorded: (recorded) => this.features.forEach((feature) => feature.recorded?.(recorded)),
-      idle: () => this.notifyWaiters(),
+      callEnded: () => this.notifyWaiters(),
     });
     this.writes = new WriteQueue(ports.clock, this.cache, {
       write: (uid) => this.write(uid),
@@ -84,7 +87,7 @@ export class Reconciler implements Host {
         try {
           this.reconcile(uid);
         } catch (error) {
-          // The job's turn in the queue will fail in the same way, and the queue then makes it back off.
+          // If `track` or `decide` threw, the job's turn in the write queue fails too, which makes the job back off.
           this.logFailedPass(uid, error);
           const job = this.cache.get(uid);
           if (job) this.writes.add(job, "change");
@@ -100,13 +103,14 @@ export class Reconciler implements Host {
     if (!job) return this.writes.forget(uid);
     // The end of a write wakes the job again, with the version that was stored.
     if (this.writer.isWriting(uid)) return;
+    // A stale job has to be read again, which is done in its turn.
     if (this.cache.isStale(uid)) return this.writes.add(job, "change");
     if (!this.track(job)) return;
 
-    // Observe and decide.
+    // Observe and decide, unless a feature knows that the job only has to wait.
     const verdict = this.shortcut(job) ?? this.decide(job);
 
-    // Write, when the job's turn comes.
+    // Write, or delete a job that has expired, when its turn comes. The urgency sets its place in the queue.
     if (verdict?.write) this.writes.add(job, verdict.write.urgency);
     else if (verdict?.isExpired) this.writes.add(job, "note");
     else this.writes.withdraw(uid);
@@ -116,7 +120,7 @@ export class Reconciler implements Host {
     for (const feature of this.features) feature.act?.(job, verdict);
   }
 
-  /** Shows the job to each feature. Gives false if one has replaced or removed it, which makes this version obsolete. */
+  /** Shows the job to each feature. Gives false if one has replaced it, which wakes it again, or has removed it. */
   private track(job: ScheduledJob): boolean {
     const { uid } = job.metadata;
     const revision = this.cache.revisionOf(uid);
@@ -142,7 +146,7 @@ export class Reconciler implements Host {
     return decide(job, settingsFor(job, facts), facts);
   }
 
-  /** Changes nothing, waits for nothing and never throws: a call that failed is one of the facts. */
+  /** Makes no call, waits for nothing and never throws: a call that failed is one of the facts. */
   private observe(job: ScheduledJob, leadingSince: number | undefined): Facts {
     const { ports, ownership } = this;
     // A replica with a wrong clock does not lead, but it still has to record its own attempts with true times.

@@ -46,7 +46,7 @@ export class RunOnce {
         // As if it had led for the last minute, so that what fell due in that minute does not count as catching up.
         leadingSince: (job) => (this.isLeading && !this.isFinished(job) ? options.at - LATE_AFTER_MS : undefined),
         woken: (uid) => this.finished.delete(uid),
-        rested: ({ metadata, status }) => {
+        finished: ({ metadata, status }) => {
           const hasOwnAttempt = status.attempt && status.lastRun?.runner === ports.process.name;
           if (!hasOwnAttempt) this.finished.add(metadata.uid);
         },
@@ -106,7 +106,7 @@ export class RunOnce {
     return place !== undefined && this.livePages.has(place.page);
   }
 
-  /** Without a zone of its own, a single run keeps the scheduler's. Another would count as an edit, and drop what is due. */
+  /** With no zone given, the one in status stays. A different zone would count as an edit, and drop what is due. */
   private timezoneOf(job: ScheduledJob): string | undefined {
     return this.options.timezone ?? job.status.timezone;
   }

@@ -74,7 +74,7 @@ interface Entry {
   place?: Place;
   isWorking: boolean;
   /** Set while the key backs off or pauses. */
-  cancelRest?: Cancel;
+  cancelDelay?: Cancel;
   failures: number;
   /** The key's turns in a row. Another turn joins them if it begins before `continuesUntil`. */
   streak: { turns: number; continuesUntil: number };
@@ -107,13 +107,13 @@ export class WorkQueue {
   /** How often in a row the key has failed, while it backs off. */
   failuresOf(key: string): number {
     const entry = this.entries.get(key);
-    return entry?.cancelRest ? entry.failures : 0;
+    return entry?.cancelDelay ? entry.failures : 0;
   }
 
   /** Asks for a turn. A key that is at work, backs off or pauses gets none, and is woken afterwards. */
   add(key: string, place: Place): void {
     const entry = this.entry(key);
-    if (entry.isWorking || entry.cancelRest) return;
+    if (entry.isWorking || entry.cancelDelay) return;
     if (entry.place?.group === place.group && entry.place.rank === place.rank) return;
     this.withdraw(key);
     entry.place = place;
@@ -134,8 +134,8 @@ export class WorkQueue {
     const entry = this.entries.get(key);
     if (!entry) return;
     this.withdraw(key);
-    entry.cancelRest?.();
-    entry.cancelRest = undefined;
+    entry.cancelDelay?.();
+    entry.cancelDelay = undefined;
     if (!entry.isWorking) this.entries.delete(key);
   }
 
@@ -205,7 +205,7 @@ export class WorkQueue {
     this.working--;
     this.workingInBackground -= inBackground;
     const { firstMs, longestMs } = this.capacity.backoff ?? DEFAULT_BACKOFF;
-    if (entry.failures > 0) this.rest(key, entry, backoffMs(entry.failures, firstMs, longestMs));
+    if (entry.failures > 0) this.delay(key, entry, backoffMs(entry.failures, firstMs, longestMs));
     else if (this.worker.shouldPace?.(key)) this.pace(key, entry, beganAt);
     this.worker.wake(key);
     this.schedule();
@@ -220,14 +220,14 @@ export class WorkQueue {
     const pauseMs = Math.min((now - beganAt) * PAUSE_IN_TURNS, LONGEST_PAUSE_MS);
     const turns = beganAt < entry.streak.continuesUntil ? entry.streak.turns + 1 : 1;
     entry.streak = { turns: turns % TURNS_IN_A_ROW, continuesUntil: now + pauseMs };
-    if (turns === TURNS_IN_A_ROW && pauseMs > 0 && !this.isStopped) this.rest(key, entry, pauseMs);
+    if (turns === TURNS_IN_A_ROW && pauseMs > 0 && !this.isStopped) this.delay(key, entry, pauseMs);
   }
 
-  private rest(key: string, entry: Entry, delayMs: number): void {
+  private delay(key: string, entry: Entry, delayMs: number): void {
     const over = (): void => {
-      entry.cancelRest = undefined;
+      entry.cancelDelay = undefined;
       this.worker.wake(key);
     };
-    entry.cancelRest = this.isStopped ? () => {} : this.clock.after(delayMs, over);
+    entry.cancelDelay = this.isStopped ? () => {} : this.clock.after(delayMs, over);
   }
 }

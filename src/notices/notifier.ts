@@ -13,9 +13,9 @@ import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
 const LOOK_EVERY_MS = 10 * SECOND;
 /** A new leader waits this long with a notice from before its time, so that the last leader can store what it has sent. */
 const INHERIT_AFTER_MS = 20 * SECOND;
-/** Jobs that go wrong together share a message, which goes once no more have come for a while. */
+/** Jobs that go wrong together share a message. It is sent after a quiet time with no new one, or at the longest. */
 const GATHER_MS = { quiet: 5 * SECOND, longest: 30 * SECOND };
-const EVENTS_AT_ONCE = 4;
+const SENDS_AT_ONCE = 4;
 
 export type OutgoingMessage = Message & { job: ScheduledJob; notice: Notice };
 
@@ -133,7 +133,7 @@ class Outlet {
   readonly sending = new Set<string>();
   private failures = 0;
   /** On the monotonic clock. */
-  private restsUntil = -Infinity;
+  private pausedUntil = -Infinity;
   private gathering: { since: number; latest: number } | undefined;
   private cancelTurn: Cancel | undefined;
   private isStopped = false;
@@ -163,11 +163,11 @@ class Outlet {
   private dueAt(): number {
     const { since, latest } = this.gathering!;
     const gatheredAt = Math.min(latest + GATHER_MS.quiet, since + GATHER_MS.longest);
-    return Math.max(this.restsUntil, this.destination.gathers ? gatheredAt : -Infinity);
+    return Math.max(this.pausedUntil, this.destination.gathers ? gatheredAt : -Infinity);
   }
 
   private awaitTurn(): void {
-    const atOnce = this.destination.gathers || this.failures > 0 ? 1 : EVENTS_AT_ONCE;
+    const atOnce = this.destination.gathers || this.failures > 0 ? 1 : SENDS_AT_ONCE;
     if (this.cancelTurn || this.isStopped || this.waiting.size === 0 || this.sending.size >= atOnce) return;
     this.cancelTurn = this.clock.after(Math.max(0, this.dueAt() - this.clock.monotonic()), () => {
       this.cancelTurn = undefined;
@@ -193,10 +193,10 @@ class Outlet {
       wasSent = true;
       this.failures = 0;
       // Chats take a message a second.
-      if (this.destination.gathers) this.restsUntil = this.clock.monotonic() + SECOND;
+      if (this.destination.gathers) this.pausedUntil = this.clock.monotonic() + SECOND;
     } catch (error) {
       const askedMs = Math.min((error as { retryAfterMs?: number }).retryAfterMs ?? 0, HOUR);
-      this.restsUntil = this.clock.monotonic() + Math.max(askedMs, backoffMs(++this.failures, SECOND, MINUTE));
+      this.pausedUntil = this.clock.monotonic() + Math.max(askedMs, backoffMs(++this.failures, SECOND, MINUTE));
     }
     for (const outgoing of messages) {
       this.sending.delete(outgoing.job.metadata.uid);

@@ -1,4 +1,4 @@
-// Every transition of an attempt, from its claim to its outcome. No other file sets `status.attempt`.
+// Every transition of an attempt, from its claim to its outcome. No other rule sets `status.attempt`.
 import { statusLine } from "../lib/error-text.js";
 import { deadlineOf, goneAt, phaseOf, type Phase } from "../api/phase.js";
 import { isDeleted, openRun, type Attempt, type Run, type ScheduledJobStatus } from "../api/scheduled-job.js";

@@ -247,7 +247,7 @@ function isPostponedWriteDue(draft: Draft): boolean {
 
 /** When to store a reserved run that has started and not yet ended. */
 function showRunningAt({ status: { attempt }, facts }: Situation): number {
-  if (!facts.isUnstored || !attempt) return Infinity;
+  if (!facts.isStartUnrecorded || !attempt) return Infinity;
   return facts.leadingSince === undefined ? -Infinity : Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS;
 }
 
@@ -259,7 +259,7 @@ function toWrite(draft: Draft): Write {
   updateOutbox(draft);
   updateFeed(draft);
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
-  const changes = facts.isUnstored ? [job.status.lastRun!, ...draft.changes] : draft.changes;
+  const changes = facts.isStartUnrecorded ? [job.status.lastRun!, ...draft.changes] : draft.changes;
   return { status, changes, urgency: urgencyOf(draft) };
 }
 

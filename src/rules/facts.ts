@@ -233,7 +233,7 @@ export interface Facts {
    */
   reservation?: "held" | "unknown";
   /** The attempt began from a reservation, and has not been written to the stored status yet. */
-  isUnstored?: boolean;
+  isStartUnrecorded?: boolean;
   /** The journal keeps the attempt's outcome safe, so status can wait for it. */
   isJournaled?: boolean;
 }
@@ -272,7 +272,7 @@ export function blankFacts(basics: BasicFacts): Facts {
     turn: { granted: false },
     offer: undefined,
     reservation: undefined,
-    isUnstored: undefined,
+    isStartUnrecorded: undefined,
     isJournaled: undefined,
   };
 }

@@ -17,7 +17,7 @@ import { timetableOf } from "./timetable.js";
 
 const MAX_ENTRIES = 100;
 
-/** The job with the status that is being draftedJob. */
+/** The job with the status that is being drafted. */
 export function draftedJob({ job, status }: Situation): ScheduledJob {
   return { ...job, status };
 }

@@ -2,7 +2,7 @@
 // A rule that compares the time with a deadline uses `hasCome`, so that the job cannot sleep through that deadline.
 import type { Situation } from "./draft.js";
 
-/** Asks for another decision at `time`. The earliest request wins, and a time that has passed is ignored. */
+/** Asks the leader to decide again at `time`. The earliest request wins, and a time that has passed is ignored. */
 export function wakeAt({ alarm, facts }: Situation, time: number | undefined): void {
   if (time !== undefined && time > facts.now && time < alarm.at) alarm.at = time;
 }

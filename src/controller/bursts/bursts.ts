@@ -2,7 +2,8 @@
 // protocol. This file is its face to the reconciler: `Reservations` are this process's own, and `Recovery` is what
 // a leader makes of another's.
 //
-// What must always hold: nothing is written or started for a job while it is unknown whether its reserved run began.
+// What must always hold: nothing is written or started for a job while it is unknown whether its reserved run began,
+// except that a status which someone has wiped is put back.
 import { phaseOf, reservationOf } from "../../api/phase.js";
 import type { ScheduledJob, ScheduledJobStatus } from "../../api/scheduled-job.js";
 import type { Facts } from "../../rules/facts.js";
@@ -56,13 +57,13 @@ export class Bursts implements Feature, RunsAheadOfStatus {
   }
 
   shortcut(job: ScheduledJob): Verdict {
-    const wakeAt = this.reservations?.restsUntil(job);
+    const wakeAt = this.reservations?.needsNoDecisionUntil(job);
     return wakeAt ? { wakeAt, mayWakeLate: true } : undefined;
   }
 
   observe(job: ScheduledJob, facts: Facts): void {
     facts.offer = this.reservations?.offerFor(job);
-    facts.isUnstored = this.starts.has(job.metadata.uid);
+    facts.isStartUnrecorded = this.starts.has(job.metadata.uid);
     facts.isJournaled = this.outcomeIn(job) !== undefined;
     if (this.recovery.isUnknown(job)) {
       facts.reservation = "unknown";

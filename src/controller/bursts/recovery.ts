@@ -133,19 +133,22 @@ export class Recovery {
   private async close(journal: Journal, name: string, page: ForeignPage, job: ScheduledJob): Promise<void> {
     const { clock } = this.ports;
     const beganAt = clock.now();
+    const isWanted = (): boolean => !this.isStopped && this.pages.get(name) === page;
     for (let tries = 1; ; tries++) {
       try {
         const closed = (await journal.close(name))[name];
         if (!closed) return this.enter(page, "lost");
         page.entries = entriesOf(closed);
-        return this.awaitMaker(page, makerOf(job));
+        this.enter(page, "draining");
+        if (isWanted()) this.awaitMaker(page, makerOf(job));
+        return;
       } catch (error) {
         this.host.logFailure("could not read the journal", error);
       }
       // Time without the Lease does not count: that is an outage of the API server, and says nothing of the journal.
       const failingSince = Math.max(beganAt, this.host.leadingSince(job) ?? Infinity);
       if (clock.now() - failingSince >= PATIENCE_MS) return this.enter(page, "lost");
-      if (this.isStopped) return;
+      if (!isWanted()) return;
       await new Promise<void>((resolve) => {
         page.cancel = clock.after(backoffMs(tries, SECOND / 2, 4 * SECOND), resolve);
       });
@@ -153,8 +156,6 @@ export class Recovery {
   }
 
   private awaitMaker(page: ForeignPage, maker: SchedulerProcess): void {
-    this.enter(page, "draining");
-    if (this.isStopped) return;
     const { clock } = this.ports;
     const givesUpAt = clock.monotonic() + PATIENCE_MS;
     page.cancel = this.parts.processes.poll(maker, SECOND, (liveness) => {

@@ -135,7 +135,7 @@ export class Reservations {
    * Until when the job needs no decision, because its run has only just started or the journal has its outcome.
    * That leaves the processor to the runs of the burst that have yet to start.
    */
-  restsUntil(job: ScheduledJob): number | undefined {
+  needsNoDecisionUntil(job: ScheduledJob): number | undefined {
     const slot = this.slotOf(job);
     if (!job.status.attempt || !slot?.burst.unstarted || !this.unchangedJob(slot)) return undefined;
     if (this.outcomeIn(job)) return slot.decided!.until;

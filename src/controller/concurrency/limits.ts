@@ -1,7 +1,8 @@
 // Holds jobs to `concurrency.limit`. It tells the limiter what each job has running and wants to start, and gives
 // each job its turn as a fact.
 //
-// What must always hold: a run keeps its room from the moment that its turn is granted until its outcome is stored.
+// What must always hold: a run keeps its room from the moment that its turn is granted until its outcome is in status
+// or in the journal. Only a claim whose writes keep failing gives up its room sooner.
 import { isInitialised, type ScheduledJob } from "../../api/scheduled-job.js";
 import { groupKey } from "../../api/settings.js";
 import { DEFAULTS } from "../../api/spec-schema.js";

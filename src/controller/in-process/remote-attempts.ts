@@ -114,9 +114,10 @@ export class RemoteAttempts implements Feature {
     }
   }
 
-  /** A run whose outcome is known, although status lacks it, was over before its process died. */
+  /** All jobs, but those whose run in another process has its outcome in the journal. It was over before any crash. */
   private jobsWithoutOutcome(): ScheduledJob[] {
-    return this.host.jobs().filter((job) => this.parts.bursts.outcomeIn(job) === undefined);
+    const isOwn = ({ status }: ScheduledJob): boolean => status.attempt?.process?.id === this.ports.process.id;
+    return this.host.jobs().filter((job) => isOwn(job) || this.parts.bursts.outcomeIn(job) === undefined);
   }
 }
 

@@ -1,4 +1,4 @@
-// What one listener has yet to get of one job, in order, and what it has got that status does not say yet.
+// What one listener has yet to get of one job, in order, and the runs that it has got which are still in `status.outbox`.
 //
 // What must always hold: a run that has ended leaves the line only when it is delivered, or is no longer in the outbox.
 import { hasEnded, type Run, type ScheduledJob } from "../../api/scheduled-job.js";

@@ -166,10 +166,11 @@ export class OutboxDelivery implements Feature {
     const wasDelivered = await this.call(channel, change);
     channel.endCall(wasDelivered);
     if (!hasEnded(change.run)) return;
+    // Also after a failure, since the run may have left the outbox during the call, and must then not be tried again.
+    this.host.wake(channel.uid);
     if (!wasDelivered) throw new Error("The run was not delivered.");
     const route = this.routes.get(channel.uid);
     if (route) route.deliveredSince ??= this.ports.clock.now();
-    this.host.wake(channel.uid);
   }
 
   private afterTurn(key: string): void {

@@ -19,3 +19,24 @@ it("a new version shares the history entries that stay, and takes those that wer
   expect(cache.get("job")).toEqual(next);
   expect(cache.get("job").status.history[2]).toBe(failed);
 });
+
+it("goes back to a restored etcd's version, also when the jobs are listed again during the read that proves it", async () => {
+  let answer;
+  const cache = new JobCache({ read: () => new Promise((resolve) => (answer = resolve)) });
+  cache.replaced([version("9", [])]);
+  cache.replaced([version("3", [])]);
+  const refreshed = cache.refresh("job");
+  cache.replaced([version("3", [])]);
+  answer(version("3", []));
+  await refreshed;
+  expect(cache.get("job").metadata.resourceVersion).toBe("3");
+});
+
+it("keeps nothing of a job that it has forgotten", () => {
+  const cache = new JobCache(undefined);
+  cache.changed(version("1", []));
+  cache.deleted(version("2", []));
+  cache.forget(cache.get("job"));
+  cache.markStale("job");
+  expect(cache.isStale("job")).toBe(false);
+});

@@ -69,6 +69,17 @@ describe("every run that ends is heard", () => {
     expect([world.minutes(), world.status().outbox]).toEqual([[1], undefined]);
   });
 
+  it("not again by a replica whose call fails after another has acknowledged the run", async () => {
+    const world = listening({ cron: "1 15 * * *" });
+    let calls = 0;
+    world.start((run) => hasEnded(run) && calls++ === 0 && never());
+    await world.pass(65);
+    const job = await world.store.read("job");
+    await world.store.writeStatus(job, { ...job.status, outbox: undefined });
+    await world.pass("2m");
+    expect([calls, world.logged("onRun timed out").length]).toEqual([1, 1]);
+  });
+
   it("not again after a deploy", async () => {
     const world = listening({ interval: "1m" });
     const first = world.start();

@@ -52,7 +52,7 @@ it("no decision changes before its wake time", () => {
   const walk = (spec, path) => {
     let now = START;
     let job = new MemoryJobStore({ now: () => now }).apply(toManifest("job", spec));
-    let [since, deliveredSince, isUnstored] = [undefined, undefined, false];
+    let [since, deliveredSince, isStartUnrecorded] = [undefined, undefined, false];
     for (const { afterMs, hasRoom, isOffered, isHeard, outcome, fractions } of path) {
       const claim = job.status.attempt?.claim;
       const ended = outcome && { state: "ended", outcome, endedAt: now };
@@ -73,7 +73,7 @@ it("no decision changes before its wake time", () => {
           turn: { granted: hasRoom && since !== undefined, since },
           offer: isOffered ? { dueAt, startBy: dueAt + 40_000, place: { page: "page", slot: 0 } } : undefined,
           reservation: "held",
-          isUnstored,
+          isStartUnrecorded,
           delivery: {
             listeners: ["onRun"],
             isDelivered: (_, { id }) => heard.has(id),
@@ -86,9 +86,9 @@ it("no decision changes before its wake time", () => {
       for (let turns = 0; turns < 10; turns++, decision = decideAt(now)) {
         const getsInLine = since === undefined && decision.dueSince !== undefined;
         since = decision.dueSince === undefined ? undefined : (since ?? now);
-        if (decision.write) [job, isUnstored] = [{ ...job, status: decision.write.status }, false];
+        if (decision.write) [job, isStartUnrecorded] = [{ ...job, status: decision.write.status }, false];
         else if (decision.startsReserved && hasRoom) {
-          [job, isUnstored] = [{ ...job, status: startReserved(job, { at: now, noticedAt: now }) }, true];
+          [job, isStartUnrecorded] = [{ ...job, status: startReserved(job, { at: now, noticedAt: now }) }, true];
         } else if (!getsInLine) break;
       }
       expect(decision.write).toBeUndefined();
@@ -109,7 +109,7 @@ it("no decision changes before its wake time", () => {
         throttle,
         crashes,
         outbox,
-        isUnstored,
+        isStartUnrecorded,
         isExpired,
       }))
         if (value) reached.add(name);
@@ -120,7 +120,7 @@ it("no decision changes before its wake time", () => {
   fc.assert(fc.property(specs, fc.array(steps, { minLength: 15, maxLength: 25 }), walk), { seed: 1, numRuns: 300 });
   expect([...reached]).toEqual(
     expect.arrayContaining([
-      ...["reservation", "waitingSince", "throttle", "crashes", "outbox", "isUnstored", "isExpired"],
+      ...["reservation", "waitingSince", "throttle", "crashes", "outbox", "isStartUnrecorded", "isExpired"],
       ...["Running", "Retrying", "Deferred", "Succeeded"],
     ]),
   );

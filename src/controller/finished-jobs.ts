@@ -9,13 +9,16 @@ interface Sources {
   bursts: { isUnknown(job: ScheduledJob): boolean };
 }
 
-export function reportingRest({ rested }: Ownership, { handlerChecks, bursts }: Sources): Feature | undefined {
-  if (!rested) return undefined;
+export function reportingFinishedJobs(
+  { finished }: Ownership,
+  { handlerChecks, bursts }: Sources,
+): Feature | undefined {
+  if (!finished) return undefined;
   return {
     act(job, verdict) {
       if (!verdict || verdict.write || verdict.effects?.length || verdict.dueSince !== undefined) return;
       const awaitsAnswer = handlerChecks.resultFor(job) === "checking" || bursts.isUnknown(job);
-      if (isDeleted(job) || !awaitsAnswer) rested(job);
+      if (isDeleted(job) || !awaitsAnswer) finished(job);
     },
   };
 }
