@@ -56,7 +56,7 @@ export const MUTATIONS = {
   },
   "maker-first": {
     faults: ["graceful stop"],
-    edits: [[RECOVERY, "return this.awaitMaker(page, makerOf(job));", 'return this.enter(page, "closed");']],
+    edits: [[RECOVERY, "this.awaitMaker(page, makerOf(job));", 'this.enter(page, "closed");']],
   },
   "journal-times": {
     faults: ["crash"],
