@@ -19,13 +19,6 @@ const unvalidated = (field: string, description: string): Schema => ({
 });
 const status: Schema = {
   ...statusSchema,
-  // Earlier versions keep a reservation but do not know it, and would start its run a second time.
-  "x-kubernetes-validations": [
-    {
-      rule: "!has(self.reservation) || !has(self.attempt) || self.attempt.startedAt > self.reservation.until",
-      message: "a newer scheduler has reserved this job's next run, so none can start before status.reservation.until",
-    },
-  ],
   properties: {
     ...statusSchema.properties,
     history: unvalidated("history", "One run, or one stretch. See lastRun."),

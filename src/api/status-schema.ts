@@ -172,9 +172,7 @@ const reservation = object(
     scheduledAt: instant("The occurrence."),
     catchUp: flag("Whether daylight saving has moved it."),
     timeoutSeconds: integer("The limit of its attempt."),
-    until: instant(
-      "When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.",
-    ),
+    until: instant("When the reserved attempt is certain to be over, if it started."),
     claims: integer("The value of status.claims when it was made. A later claim makes the reservation void."),
     generation: integer("The generation of the spec that it was made for."),
     ...place,

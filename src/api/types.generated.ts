@@ -1020,7 +1020,7 @@ export interface Reservation {
    */
   timeoutSeconds: number;
   /**
-   * When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.
+   * When the reserved attempt is certain to be over, if it started.
    */
   until: string;
   /**

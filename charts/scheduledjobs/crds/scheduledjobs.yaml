@@ -1193,7 +1193,7 @@ spec:
                       description: The limit of its attempt.
                       type: integer
                     until:
-                      description: When the reserved attempt is certain to be over, if it started. While the reservation is set, no other attempt may be claimed sooner.
+                      description: When the reserved attempt is certain to be over, if it started.
                       type: string
                       format: date-time
                     claims:
@@ -1506,6 +1506,3 @@ spec:
                       - takenAt
               default: {}
               x-kubernetes-map-type: atomic
-              x-kubernetes-validations:
-                - rule: "!has(self.reservation) || !has(self.attempt) || self.attempt.startedAt > self.reservation.until"
-                  message: a newer scheduler has reserved this job's next run, so none can start before status.reservation.until
