@@ -18,12 +18,13 @@ it.each(refused)("the API server and the validator both refuse: %s", async (_, j
   expect(validateManifest(withoutNulls(job))).not.toEqual([]);
 });
 
-it.each(STORED)("the CRD takes the jobs in $file unchanged", async ({ items }) => {
+it.each(STORED)("the CRD takes the jobs of $version unchanged", async ({ items }) => {
   for (const { metadata, status, ...job } of items) {
     const created = await api.create(namespace.path(PLURAL), { ...job, metadata: { name: metadata.name } });
     const path = `${namespace.path(PLURAL, metadata.name, "status")}?fieldValidation=Strict`;
     const stored = await api.update(path, { ...created, status });
     expect([stored.spec, stored.status]).toEqual([job.spec, status]);
+    await api.delete(namespace.path(PLURAL, metadata.name));
   }
 });
 

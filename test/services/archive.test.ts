@@ -1,15 +1,14 @@
 // The archive's writer and reader, on a real PostgreSQL server.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { ArchiveReader } from "../../src/archive/reader.js";
 import { ArchiveWriter } from "../../src/archive/writer.js";
 import { JobsClient } from "../../src/client/jobs-client.js";
 import { memoryJobs } from "../../src/client/memory-jobs.js";
-import { releasedPackage } from "../support/released.js";
 import { startPostgres } from "../support/postgres.js";
+import { STORED_ARCHIVES } from "../support/stored.js";
 import { createWorld, fail, soloWorld, takes } from "../support/world.js";
 
 const DAY = 86_400_000;
@@ -179,19 +178,50 @@ function archiving(db, world, url?) {
   return Object.assign(self, { deliver, pass });
 }
 
+it.each(STORED_ARCHIVES)(
+  "the archive that $version wrote opens whole, and takes a repair",
+  async ({ version, sql }) => {
+    const db = await database();
+    // A dump changes the settings of its session, so it gets a connection of its own.
+    const session = await db.pool.connect();
+    await session.query(sql).finally(() => session.release(true));
+    const rows = await db.query("select namespace, job, job_uid, record, handler, args from scheduledjobs_runs");
+    const [{ namespace }] = rows;
+    const readAll = () => db.reader.runs({ namespace, limit: 1000 });
+    const before = await readAll();
+    expect(rows.length).toBeGreaterThan(20);
+    expect(before).toHaveLength(rows.length);
+    for (const { job, record, handler, args } of rows)
+      expect(before).toContainEqual({ namespace, job, run: record, handler, args });
+    expect(await db.reader.days(namespace, "flaky", 0, "UTC")).toMatchObject([{ counts: { Succeeded: 3, Failed: 3 } }]);
+
+    const { job_uid: uid, record: failed } = rows.find(({ job }) => job === "exhausted");
+    const role = `modest_${version.replaceAll(".", "")}`;
+    await db.query(`create role ${role} login; grant select, insert, delete on all tables in schema public to ${role}`);
+    const repair = notice("repair", {
+      trigger: "Replay",
+      retryOf: failed.id,
+      scheduledAt: failed.scheduledAt,
+      finishedAt: "2027-02-01T00:00:00Z",
+    });
+    const writer = db.writer({ namespace, retentionMs: 36_500 * DAY }, db.url.replace("postgres@", `${role}@`));
+    await writer.deliver({ ...repair, job: { metadata: { namespace, name: "exhausted", uid } } });
+    const runs = (await readAll()).map(({ run }) => run);
+    expect(runs).toHaveLength(rows.length + 1);
+    expect(runs).toEqual(expect.arrayContaining([repair.run, { ...failed, repairedBy: "repair" }]));
+    expect(db.warnings).toEqual([]);
+  },
+);
+
 it("the archive alone says who started a run, why each attempt ended, where it resumed and what repaired it", async () => {
   const [db, world] = [await database(), createWorld()];
-  // What 0.2.0 made and wrote, used by an account that may not update.
-  const { ArchiveWriter: Released } = createRequire(import.meta.url)(
-    `${releasedPackage("0.2.0")}/dist/adapters/postgres/writer.js`,
-  );
-  const older = new Released(db.url, { namespace: "default", scheduler: "default", retentionMs: 400 * DAY }, console);
-  const before = notice("by-0.2.0", { status: "Failed", error: "boom", scheduledAt: "2027-01-01T00:00:00Z" });
-  await older.hear(before).finally(() => older.close());
+  const before = notice("archived", { status: "Failed", error: "boom", scheduledAt: "2027-01-01T00:00:00Z" });
+  await db.writer().deliver(before);
+  // The rest is written by an account that may not update.
   await db.query("create role modest login; grant select, insert, delete on all tables in schema public to modest");
   const archive = archiving(db, world, db.url.replace("postgres@", "modest@"));
   const read = async (runId) => (await db.reader.runs({ namespace: "default", runId, limit: 1 }))[0].run;
-  expect(await read("by-0.2.0")).toEqual(before.run);
+  expect(await read("archived")).toEqual(before.run);
 
   world.add({ manual: true, retry: { maxAttempts: 2 } }, async (context, sleep) => {
     if (context.trigger === "Replay") return;
@@ -207,7 +237,7 @@ it("the archive alone says who started a run, why each attempt ended, where it r
   const repair = await world.request({ action: "Replay", runId, resume: true, requestedBy: "bob" });
   const late = await world.request({
     action: "ReplayArchived",
-    runId: "by-0.2.0",
+    runId: "archived",
     scheduledAt: before.run.scheduledAt,
   });
   await archive.pass(1);
@@ -226,7 +256,7 @@ it("the archive alone says who started a run, why each attempt ended, where it r
     repairedBy: repair.runId,
   });
   expect(await read(repair.runId)).toMatchObject({ requestedBy: "bob", resumedFrom: "20", retryOf: runId });
-  expect(await read("by-0.2.0")).toEqual({ ...before.run, repairedBy: late.runId });
+  expect(await read("archived")).toEqual({ ...before.run, repairedBy: late.runId });
 });
 
 it("after 10 minutes of outage under a 1 s job, with lost answers and a crash, the counts are the handler's own", async () => {

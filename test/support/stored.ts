@@ -1,10 +1,17 @@
-// ScheduledJobs as released versions really wrote them, one file for each. Every later version must read them all.
+// What each release really stored. Every later version must read it all. e2e/upgrade/stored/record.mts records a release.
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 
 const FOLDER = "test/fixtures/stored";
 
-export const STORED = readdirSync(FOLDER).map((file) => ({
-  file,
-  ...JSON.parse(readFileSync(join(FOLDER, file), "utf8")),
-}));
+function fixtures(extension: string) {
+  return readdirSync(FOLDER)
+    .filter((file) => file.endsWith(extension))
+    .map((file) => ({ version: basename(file, extension), text: readFileSync(join(FOLDER, file), "utf8") }));
+}
+
+/** Each release's ScheduledJobs as `items`, and the `pages` of its journal, as they were at `listedAt`. */
+export const STORED = fixtures(".json").map(({ version, text }) => ({ version, ...JSON.parse(text) }));
+
+/** A dump of each release's archive. */
+export const STORED_ARCHIVES = fixtures(".sql").map(({ version, text }) => ({ version, sql: text }));

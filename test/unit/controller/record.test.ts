@@ -1,14 +1,15 @@
 // The record has no silent hole, and never outgrows the resource that holds it.
-import { createRequire } from "node:module";
-import { join, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
 import { describe, expect, it } from "vitest";
 import { toGoJson } from "../../../src/lib/exact-json.js";
 import { toManifest } from "../../../src/api/scheduled-job.js";
 import { notesIn } from "../../../src/rules/jobs/termination-message.js";
-import { onRunListeners } from "../../../src/handlers/runner.js";
-import { releasedPackage } from "../../support/released.js";
+import { Replica } from "../../../src/controller/replica.js";
+import { handlerRunner, onRunListeners } from "../../../src/handlers/runner.js";
+import { MemoryJobStore } from "../../../src/memory/job-store.js";
+import { memoryPorts } from "../../../src/memory/ports.js";
+import { VirtualClock } from "../../../src/memory/virtual-clock.js";
 import { counted, createWorld, fail, takes } from "../../support/world.js";
 
 /** A listener that is down until it is told otherwise. */
@@ -195,47 +196,31 @@ it("a checkpoint in a Pod's log reaches status, and the next attempt has it afte
   expect(world.calls.map(({ context }) => context.resumeFrom)).toEqual([undefined, { customer: 20 }]);
 });
 
-it.each([[[]], [[{ name: "archive", needsSpec: true, deliver: async () => {} }]]])(
-  "a short run that succeeds costs two writes, and a status at most a tenth larger than in 0.2.0, with the listeners %j",
-  async (durableListeners) => {
-    async function measure(root) {
-      const load = (file) => createRequire(import.meta.url)(join(root, "dist", file));
-      const clock = new (load("adapters/memory/virtual-clock.js").VirtualClock)(Date.parse("2027-01-04T15:00:00Z"));
-      const store = new (load("adapters/memory/job-store.js").MemoryJobStore)(clock);
-      const log = pino({ enabled: false });
-      const runner = load("runtime/handlers/runner.js").handlerRunner({
-        clock,
-        log,
-        hooks: {},
-        load: async () => ({ kind: "function", call() {} }),
-      });
-      const ports = load("adapters/memory/ports.js").memoryPorts(store, {
-        runner,
-        listeners: [],
-        durableListeners,
-        clock,
-        log,
-      });
-      const process = { ...ports.process, image: "registry.example.com/acme/shop:1.4.2" };
-      store.apply(toManifest("job", { interval: "1m", handler: "./jobs.js#sync" }));
-      const own = root === resolve(".") ? { process } : {};
-      await new (load("engine/controller.js").Controller)(
-        { ...ports, ...own },
-        { scheduler: "default", timezoneOf() {}, leadingSince: () => 0 },
-      ).start();
-      const sizes = [];
-      for (let run = 0; run < 8; run++) {
-        await clock.advance(60_000, setImmediate);
-        sizes.push(toGoJson(store.get("job").status).length);
-      }
-      return { sizes, job: store.get("job") };
+// The sizes are those of the status that 0.3.0 wrote after each of the same runs.
+it.each([
+  { durableListeners: [], sizesBefore: [899, 1151, 1391, 1631, 1871, 2111, 2111, 2111] },
+  {
+    durableListeners: [{ name: "archive", needsSpec: true, deliver: async () => {} }],
+    sizesBefore: [1313, 1580, 1835, 2090, 2345, 2600, 2600, 2600],
+  },
+])(
+  "a short run that succeeds costs two writes, and no larger a status than in 0.3.0, with $durableListeners.length listeners",
+  async ({ durableListeners, sizesBefore }) => {
+    const clock = new VirtualClock(Date.parse("2027-01-04T15:00:00Z"));
+    const store = new MemoryJobStore(clock);
+    const log = pino({ enabled: false });
+    const runner = handlerRunner({ clock, log, hooks: {}, load: async () => ({ kind: "function", call() {} }) });
+    const ports = memoryPorts(store, { runner, listeners: [], durableListeners, clock, log });
+    const process = { ...ports.process, image: "registry.example.com/acme/shop:1.4.2" };
+    store.apply(toManifest("job", { interval: "1m", handler: "./jobs.js#sync" }));
+    await new Replica({ ...ports, process }, { scheduler: "default", timezone: undefined }).start();
+    for (const sizeBefore of sizesBefore) {
+      await clock.advance(60_000, setImmediate);
+      expect(toGoJson(store.get("job").status).length).toBeLessThanOrEqual(sizeBefore);
     }
-    const [before, now] = [await measure(releasedPackage("0.2.0")), await measure(resolve("."))];
+    const { metadata, status } = store.get("job");
     // One version is the job's creation, and one its first status.
-    expect([now.job.metadata.resourceVersion, now.job.status.lastRun.image]).toEqual([
-      String(2 + 2 * 8),
-      expect.stringContaining("shop"),
-    ]);
-    expect(Math.max(...now.sizes.map((size, run) => size / before.sizes[run]))).toBeLessThanOrEqual(1.1);
+    expect(metadata.resourceVersion).toBe(String(2 + 2 * sizesBefore.length));
+    expect(status.lastRun.image).toContain("shop");
   },
 );
