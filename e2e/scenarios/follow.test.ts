@@ -1,10 +1,8 @@
 // An adopted CronJob stays its owner's, with real Pods.
 import { setTimeout as sleep } from "node:timers/promises";
 import { test } from "vitest";
-import { api, helm, kubeconfig } from "../../test/support/cluster.js";
+import { api, helm } from "../../test/support/cluster.js";
 import { folderWith } from "../../test/support/folder.js";
-import { releasedPackage } from "../../test/support/released.js";
-import { exec } from "../cluster/exec.js";
 import { SCHEDULER_IMAGE } from "../images/build.js";
 import { cronJob, shell } from "../support/cron-jobs.js";
 import { useRelease } from "../support/release.js";
@@ -82,12 +80,21 @@ test.concurrent.for([
 
 test.concurrent("a job that 0.2.0 adopted goes on, and is converted with no occurrence lost", async ({ expect }) => {
   await api.create(namespace.path("cronjobs"), running("older", "tell start", { schedule: "@every 25s" }));
-  const older = `${releasedPackage("0.2.0")}/dist/cli/main.js`;
-  await exec(process.execPath, [older, "adopt", "older", "-n", namespace.name, "--kubeconfig", kubeconfig]);
+  // The two writes of that version's adopt.
+  await api.create(namespace.path("scheduledjobs"), {
+    apiVersion: "scheduledjobs.dev/v1alpha1",
+    kind: "ScheduledJob",
+    metadata: { name: "older" },
+    spec: { interval: "25s", mode: "Job", job: { cronJob: "older" }, retry: { maxAttempts: 1 } },
+  });
+  await until(async () => expect((await jobs.status("older")).cursor).toBeDefined());
+  await api.patch(namespace.path("cronjobs", "older"), {
+    metadata: { annotations: { "scheduledjobs.dev/job": "older" } },
+    spec: { suspend: true },
+  });
   const times = async () =>
     (await witness.events("older")).map(({ scheduledAt }) => Date.parse(scheduledAt)).filter(Boolean);
   await until(async () => expect(await times()).not.toEqual([]));
-  expect((await jobs.get("older")).spec).toMatchObject({ interval: "25s", job: { cronJob: "older" } });
 
   await jobs.edit("older", { timeout: "1h", catchUp: "All" });
   expect(await cli("adopt", "older")).toMatch(/converted\n +It keeps timeout: "1h"[^\n]*\n$/);

@@ -3,7 +3,7 @@ import { cp, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { program } from "../../test/support/programs.js";
-import { releasedPackage } from "../../test/support/released.js";
+import { previousRelease } from "../../test/support/released.js";
 import { clusterNamed } from "../cluster/cluster.js";
 import { exec } from "../cluster/exec.js";
 import { buildImages, EXAMPLE_TAG, SHELL_TAG } from "../images/build.js";
@@ -25,7 +25,7 @@ export async function setup(): Promise<void> {
   }));
   const context = await mkdtemp(join(tmpdir(), "scheduledjobs-released-"));
   try {
-    await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: releasedPackage("0.1.0") });
+    await exec("npm", ["pack", "--ignore-scripts", "--pack-destination", context], { cwd: previousRelease() });
     await cp("e2e/upgrade/Dockerfile", join(context, "Dockerfile"));
     const released = { tag: `${REPOSITORY}:released`, context, buildArgs: { BASE: `${REPOSITORY}:1` } };
     const newerShell = {

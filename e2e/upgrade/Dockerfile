@@ -1,4 +1,4 @@
-# The app of the end-to-end tests, with the first release of the package in place of this one.
+# The app of the end-to-end tests, with the previous release of the package in place of this one.
 ARG BASE
 FROM $BASE
 USER root

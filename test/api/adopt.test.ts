@@ -1,10 +1,10 @@
 // What adopt does before any Pod is needed. The CronJobs here are due once a year.
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { exec } from "../../e2e/cluster/exec.js";
+import { leaseName } from "../../src/api/names.js";
 import { accountWith } from "../support/access.js";
 import { api, eventually, helm, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { folderWith } from "../support/folder.js";
-import { releasedPackage } from "../support/released.js";
 import { CLI, ownScheduler, startWork } from "../support/scheduler.js";
 
 const namespace = useNamespace("adopt");
@@ -163,9 +163,12 @@ it("what -f prints is ready under kustomize's namePrefix and nameSuffix", async 
   await isReady("prod-renamed-v2", "True");
 });
 
-it("changes nothing under a scheduler of 0.2.0", async ({ onTestFinished }) => {
-  const older = `${releasedPackage("0.2.0")}/dist/cli/main.js`;
-  await startWork(namespace, ["--scheduler", "older"], onTestFinished, {}, older).awaitLog("leading");
+it("changes nothing under a scheduler whose Lease does not say which process leads", async () => {
+  const renewTime = new Date().toISOString().replace("Z", "000Z");
+  await api.create(namespace.path("leases"), {
+    metadata: { name: leaseName("older") },
+    spec: { holderIdentity: "older", leaseDurationSeconds: 15, renewTime },
+  });
   await create("early");
   await expect(adopt("early --scheduler older")).rejects.toThrow("too old to follow a CronJob");
   expect([await isSuspended("early"), (await jobs.names()).includes("early")]).toEqual([false, false]);

@@ -1,5 +1,5 @@
 // What deploy/cluster.yaml and deploy/operator-policy.yaml let each kind of user do.
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { parseAllDocuments } from "yaml";
@@ -9,7 +9,8 @@ import { accountWith } from "../support/access.js";
 import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
-import { releasedPackage } from "../support/released.js";
+import { folderWith } from "../support/folder.js";
+import { previousRelease } from "../support/released.js";
 import { CLI, ownScheduler } from "../support/scheduler.js";
 
 const namespace = useNamespace("rights");
@@ -51,9 +52,19 @@ it("a user bound only to admin installs and upgrades the chart, under both Helms
   }
 });
 
-it.each(["helm", "helm3"])(
-  "%s upgrade --reuse-values from 0.1.0 applies the defaults that came since",
-  async (helm) => {
+it.each([
+  ["helm", "0.3.0"],
+  ["helm3", "0.3.0"],
+  ["helm", "0.1.0"],
+  ["helm3", "0.1.0"],
+])(
+  "%s upgrade --reuse-values applies the defaults that came since a first install of %s",
+  async (helm, firstInstalled) => {
+    const chart = folderWith({});
+    cpSync(join(previousRelease(), "charts/scheduledjobs"), chart, { recursive: true });
+    // Each upgrade with --reuse-values stores the defaults of the chart before it in place of its own.
+    if (firstInstalled === "0.1.0") cpSync("test/fixtures/stored/0.1.0-helm-values.yaml", join(chart, "values.yaml"));
+    const name = `${helm}-${firstInstalled.replaceAll(".", "")}`;
     const flags = [
       "--skip-crds",
       "-n",
@@ -61,10 +72,10 @@ it.each(["helm", "helm3"])(
       "--kubeconfig",
       kubeconfig,
       "--set",
-      `replicas=0,scheduler=${helm},image.repository=shop,image.tag=1`,
+      `replicas=0,scheduler=${name},image.repository=shop,image.tag=1`,
     ];
-    const withArchive = [helm, "charts/scheduledjobs", ...flags, "--set", "archive.secretName=db"];
-    await exec(helm, ["install", helm, join(releasedPackage("0.1.0"), "charts/scheduledjobs"), ...flags]);
+    const withArchive = [name, "charts/scheduledjobs", ...flags, "--set", "archive.secretName=db"];
+    await exec(helm, ["install", name, chart, ...flags]);
     const upgraded = JSON.parse(await exec(helm, ["upgrade", ...withArchive, "--reuse-values", "-o", "json"])).manifest;
     const objectsOf = (yaml) =>
       parseAllDocuments(yaml)

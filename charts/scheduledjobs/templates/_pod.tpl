@@ -1,6 +1,6 @@
 {{/* Takes the root context, and fills in the defaults that values.yaml cannot. Call it before copying the values. */}}
 {{- define "scheduledjobs.fillDefaults" -}}
-{{- /* With --reuse-values, Helm takes the defaults of the release's old chart. So each one added since 0.1.0 stands here too. */ -}}
+{{- /* With --reuse-values, Helm keeps the defaults of the chart that was first installed, through every upgrade. So each default added since 0.1.0 stands here too. */ -}}
 {{- if not (hasKey .Values "shareProcessNamespace") }}{{ $_ := set .Values "shareProcessNamespace" true }}{{ end -}}
 {{- $_ := set .Values "archive" (merge (.Values.archive | default dict) (dict "secretKey" "url" "retention" "400d")) -}}
 {{- $defaults := dict "runAsNonRoot" true "runAsUser" 1000 "runAsGroup" 1000 "seccompProfile" (dict "type" "RuntimeDefault") -}}

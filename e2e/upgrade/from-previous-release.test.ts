@@ -1,19 +1,20 @@
-// One story, in order: from the first release to this one and back, with runs going in both modes.
+// One story, in order: from the previous release to this one and back, with runs going in both modes.
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { encodeRequest } from "../../src/api/request.js";
 import { runsOf } from "../../src/api/scheduled-job.js";
 import { api } from "../../test/support/cluster.js";
-import { releasedPackage } from "../../test/support/released.js";
+import { previousRelease } from "../../test/support/released.js";
 import { installCrd, setup as installNewCrd } from "../cluster/install-crd.js";
 import { ONLY_ON_REQUEST } from "../support/jobs.js";
 import { useRelease } from "../support/release.js";
 import { until } from "../support/wait.js";
 
 const { namespace, jobs, witness, schedulers, deploy, helm } = useRelease(
-  "first-release",
+  "upgrade",
   { grace: "5m" },
-  () => installCrd(join(releasedPackage("0.1.0"), "crds/scheduledjobs.yaml")),
-  { version: "released", chart: join(releasedPackage("0.1.0"), "charts/scheduledjobs") },
+  () => installCrd(join(previousRelease(), "crds/scheduledjobs.yaml")),
+  { version: "released", chart: join(previousRelease(), "charts/scheduledjobs") },
 );
 afterAll(installNewCrd);
 
@@ -46,7 +47,18 @@ async function finishHolds(stage) {
   }
 }
 
-test("the first release runs jobs in both modes, and keeps a history", async () => {
+/** Gives the status of a job whose first attempt has failed, and whose second is an hour away. */
+async function failWithStack(kind) {
+  const name = `retrying-${kind}`;
+  await jobs.start(name, "failsUntilReplayed", { mode: MODES[kind], retry: { maxAttempts: 2, backoff: "1h" } });
+  return until(async () => {
+    const status = await jobs.status(name);
+    expect(status.lastRun).toMatchObject({ status: "Retrying", stack: expect.stringContaining("handlers.js") });
+    return status;
+  });
+}
+
+test("the previous release runs jobs in both modes, and keeps a history", async () => {
   await jobs.create("record", "fail", { interval: 2, retry: { maxAttempts: 1 } });
   for (const kind of kinds) {
     const spec = { interval: TICK_SECONDS[kind], catchUp: "All", mode: MODES[kind] };
@@ -90,13 +102,23 @@ test("under the new CRD the rollout goes on by itself, and the old version's run
   expect(await jobs.status("record")).toEqual(record);
 });
 
-test("after a rollback this version's runs finish once, and the first release carries on from its status", async () => {
+test("after a rollback this version's runs finish once, and the previous release carries on from its status", async () => {
   await startHolds("rollback");
+  // Version 0.3.0 does not know a run's stack.
+  const retrying = await Promise.all(kinds.map(failWithStack));
   await helm(["rollback", "shop", "1"]);
   await untilRunBy("released");
   await finishHolds("rollback");
   await until(async () => expect(await podsOf("1")).toEqual([]));
   expect(await jobs.status("record")).toEqual(record);
+  expect(await Promise.all(kinds.map((kind) => jobs.status(`retrying-${kind}`)))).toEqual(retrying);
+});
+
+test.for(kinds)("the previous release retries the %s run that this version left with a stack", async (kind) => {
+  const name = `retrying-${kind}`;
+  await jobs.request(name, encodeRequest({ action: "Retry" }));
+  expect(await jobs.outcome(name)).toMatchObject({ status: "Succeeded", attempts: 2 });
+  expect(await witness.events(name)).toHaveLength(2);
 });
 
 test.for(kinds)("all along, each occurrence of the %s ticks ran exactly once", async (kind) => {
