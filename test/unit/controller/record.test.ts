@@ -200,7 +200,7 @@ it("a checkpoint in a Pod's log reaches status, and the next attempt has it afte
 it.each([
   { durableListeners: [], sizesBefore: [899, 1151, 1391, 1631, 1871, 2111, 2111, 2111] },
   {
-    durableListeners: [{ name: "archive", needsSpec: true, deliver: async () => {} }],
+    durableListeners: [{ name: "archive", deliver: async () => {} }],
     sizesBefore: [1313, 1580, 1835, 2090, 2345, 2600, 2600, 2600],
   },
 ])(
