@@ -578,7 +578,7 @@ spec:
                   description: Earlier runs, newest first, each with the fields of lastRun.
                   type: array
                   items:
-                    description: One run, or one stretch. See lastRun.
+                    description: One run, or one range. See lastRun.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 unrepaired:
@@ -1305,7 +1305,7 @@ spec:
                   description: Runs that have ended, oldest first, until they are delivered to onRun and the archive.
                   type: array
                   items:
-                    description: A run, and under unheardBy the listeners that have yet to hear of it.
+                    description: A run, and under unheardBy the listeners that have yet to get it.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 specs:

@@ -21,8 +21,8 @@ const status: Schema = {
   ...statusSchema,
   properties: {
     ...statusSchema.properties,
-    history: unvalidated("history", "One run, or one stretch. See lastRun."),
-    outbox: unvalidated("outbox", "A run, and under unheardBy the listeners that have yet to hear of it."),
+    history: unvalidated("history", "One run, or one range. See lastRun."),
+    outbox: unvalidated("outbox", "A run, and under unheardBy the listeners that have yet to get it."),
   },
 };
 

@@ -38,7 +38,7 @@ export function startNotices(
   for (const { name } of receivers) failures.inc({ destination: name }, 0);
   new Gauge({
     name: "scheduledjobs_notices_waiting",
-    help: "How many jobs a destination has yet to hear of.",
+    help: "How many jobs have a notice that a destination has yet to get.",
     ...ofDestination,
     collect() {
       for (const [destination, count] of notifier?.backlog() ?? []) this.set({ destination }, count);

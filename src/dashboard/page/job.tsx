@@ -216,7 +216,7 @@ function Undelivered({ undelivered, dropped }: JobFacts): VNode | null {
   if (undelivered === 0) return null;
   return (
     <p class="banner warn">
-      onRun or the archive has yet to hear of {counted(undelivered, "run")}
+      onRun or the archive has yet to get {counted(undelivered, "run")}
       {dropped > 0 && `, and gets ${dropped.toLocaleString()} only as a count`}. The scheduler's log says why.
     </p>
   );
