@@ -135,6 +135,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       const isOverfull = isCrowded || (options.bursts && user.burstSeconds < 10);
       if (isOverfull) world.burstChecks.limitEndedAt = world.now;
       if (isOverfull) user.liftLimit();
+      timeline.after(RECOVERY_MS / 2, () => user.dropDeadlinesInGroups());
       awaitRecovery();
     });
   });

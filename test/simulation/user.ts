@@ -89,6 +89,13 @@ export class User {
     for (const job of this.world.store.list()) this.edit(job, { concurrency: undefined });
   }
 
+  /** In a group that is always full, a `startingDeadline` shorter than the wait in line is missed every time, and rightly. */
+  dropDeadlinesInGroups(): void {
+    for (const job of this.world.store.list()) {
+      if (job.spec.concurrency && job.spec.startingDeadline) this.edit(job, { startingDeadline: undefined });
+    }
+  }
+
   private letRun(job: ScheduledJob): void {
     const { cron, at, manual } = job.spec;
     const needsSchedule = cron === BROKEN_SCHEDULE.cron || at || manual;
