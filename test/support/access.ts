@@ -21,8 +21,14 @@ export async function accountWith(namespace: Namespace, name: string, rules, clu
     subjects: [{ kind: "ServiceAccount", name }],
   });
 
-  const [{ apiGroups, resources, verbs }] = rules;
-  const resourceAttributes = { namespace: namespace.name, group: apiGroups[0], resource: resources[0], verb: verbs[0] };
+  const [{ apiGroups, resources, resourceNames, verbs }] = rules;
+  const resourceAttributes = {
+    namespace: namespace.name,
+    group: apiGroups[0],
+    resource: resources[0],
+    name: resourceNames?.[0],
+    verb: verbs[0],
+  };
   const spec = { user: `system:serviceaccount:${namespace.name}:${name}`, resourceAttributes };
   await eventually(async () => {
     const review = await api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec });
