@@ -85,6 +85,8 @@ function followerSpecOf(index) {
     after: index % 2 ? `follower-${index - 1}` : first,
     catchUp: index % 3 ? "Latest" : "All",
     args: { longestMs: 4000 },
+    // One that is created again may wait this long and a minute more, for a run of the old one in another replica.
+    timeout: "2m",
     retry: { backoff: 1 },
     historyLimit: { succeeded: 20, failed: 20 },
   };
