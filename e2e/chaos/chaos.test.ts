@@ -147,7 +147,9 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
     const byId = new Map(all.map(({ record }) => [record.id, record]));
     // The history keeps no image of a success.
     const asInStatus = ({ id, image }) => ({ ...byId.get(id), ...(!image && { image }) });
-    expect([byId.size, ended.map(asInStatus)]).toEqual([all.length, ended]);
+    expect(byId.size).toBe(all.length);
+    // One at a time, since the diff of thousands of runs is cut off before it shows the one that differs.
+    for (const run of ended) expect(asInStatus(run), run.id).toEqual(run);
     return [...byId.values()];
   });
 
