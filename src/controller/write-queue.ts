@@ -72,7 +72,10 @@ export class WriteQueue {
   }
 }
 
-/** Whether the job's last write came before its next occurrence can be due. A pause could cost such a job a tick. */
+/**
+ * Whether the job's last run is a scheduled one that fell due less than the shortest interval ago. Such a job is not
+ * behind, so its writes are not paced: a pause could make it miss its next occurrence.
+ */
 function keepsUp(job: ScheduledJob | undefined, now: number): boolean {
   const run = job?.status.lastRun;
   return run?.trigger === "Schedule" && now - Date.parse(run.scheduledAt) < SHORTEST_INTERVAL_MS;

@@ -1,7 +1,7 @@
 // A handler that ignores its timeout can be stopped only by ending its process. Retirement is how a replica gets
 // there at no cost to other jobs: it offers its Lease to a standby, lets its other runs finish, and then exits.
 //
-// What must always hold: as long as another replica can be expected, one of the two is leading.
+// What must always hold: while a standby may still come, this replica leads until that standby has taken the Lease.
 import type { Logger } from "pino";
 import type { Cancel, Clock } from "../../lib/clock.js";
 import type { StopCause } from "../../rules/facts.js";
@@ -25,12 +25,12 @@ interface Replica {
 
 /** Begins when a handler has hung. It goes on even if that handler returns, since other replicas expect the exit. */
 export class Retirement {
-  /** The attempts that were going when the handler hung. */
+  /** The "earlier runs": those that were going when the handler hung. Runs that started since are the "later runs". */
   private readonly earlier: Set<OwnAttempt>;
   private readonly cause: StopCause;
   /** On the monotonic clock: since when this replica has led with none of the earlier runs left. */
   private readyToLeaveSince: number | undefined;
-  /** The later runs that first kept this replica from leaving. */
+  /** The later runs that could not be repeated after an exit, as they were when such runs first held up the exit. */
   private unrepeatable: OwnAttempt[] | undefined;
   private cancelCheck: Cancel | undefined;
 
@@ -71,7 +71,8 @@ export class Retirement {
     if (this.ports.clock.monotonic() < this.readyToLeaveSince + waitMs) return false;
     const unrepeatable = laterRuns.filter(({ state, isRepeatable }) => state === "running" && !isRepeatable);
     if (unrepeatable.length === 0) return true;
-    // Such runs may follow each other with no gap. Then only starting no more of them brings the exit about.
+    // Unrepeatable runs may follow each other with no gap, and so hold up the exit for good. If the first of them have
+    // ended and others are going, this replica gives up the Lease, so that it starts no more.
     this.unrepeatable ??= unrepeatable;
     if (this.unrepeatable.every(({ state }) => state !== "running")) void this.replica.election.stop();
     return false;
