@@ -24,14 +24,18 @@ export async function importAgain(url: string): Promise<unknown> {
     for (const [original, failedCopy] of copies.has(url) ? await findFailed(known) : [[url, url] as const]) {
       if (latestCopy(original) === failedCopy) makeCopy(original);
     }
+    const copiesBefore = new Map(copies);
     try {
       await evaluate(url);
       return await import(/* webpackIgnore: true */ latestCopy(url));
     } catch (error) {
       const imported = [...known].flatMap((each) => [...(knownImports().get(each) ?? [])]);
-      const failed = await findFailed(imported.filter((each) => !known.has(each)));
-      if (failed.size === 0) throw error;
-      for (const each of failed.keys()) known.add(each);
+      const failed = await findFailed(imported);
+      const newlyFailed = [...failed.keys()].filter((each) => !known.has(each));
+      // The retry of another handler may have loaded an import after this round had linked to its failed copy.
+      const isOutdated = imported.some((each) => !failed.has(each) && copies.get(each) !== copiesBefore.get(each));
+      if (newlyFailed.length === 0 && !isOutdated) throw error;
+      for (const each of newlyFailed) known.add(each);
     }
   }
 }

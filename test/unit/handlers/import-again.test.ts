@@ -8,27 +8,33 @@ import { exec } from "../../../e2e/cluster/exec.js";
 const evaluated = (name) => `(globalThis.evaluated ??= []).push("${name}");`;
 const NEEDS_DATABASE = 'if (!globalThis.isUp) throw new Error("ECONNREFUSED");';
 
-/** Loads each handler while the database is down, again too soon, again later, and then once it is up. */
-async function load(files, references) {
+/** Gives what `body` returns. It can set `now`, and `run` a handler of an app that has these files. */
+async function inApp(files, body) {
   const app = mkdtempSync(join(tmpdir(), "scheduledjobs-again-"));
   onTestFinished(() => rmSync(app, { recursive: true }));
   for (const [name, text] of Object.entries(files)) writeFileSync(join(app, name), text);
   const script = `
     let now = 0;
     const load = require("./dist/handlers/load.js").appLoader(${JSON.stringify(app)}, { monotonic: () => now });
-    const all = () => Promise.all(${JSON.stringify(references)}.map((each) => load(each, "job").then(({ call }) => call(), String)));
-    (async () => {
-      const down = await all();
-      const before = globalThis.evaluated.length;
-      await all();
-      const tooSoon = globalThis.evaluated.length - before;
-      now += 1000;
-      const stillDown = await all();
-      [globalThis.isUp, now] = [true, now + 1000];
-      console.log(JSON.stringify({ down, tooSoon, stillDown, up: await all(), evaluated: globalThis.evaluated }));
-    })();`;
+    const run = (reference) => load(reference, "job").then(({ call }) => call(), String);
+    (async () => { ${body} })().then((result) => console.log(JSON.stringify(result)));`;
   return JSON.parse(await exec(process.execPath, ["-e", script]));
 }
+
+/** Loads each handler while the database is down, again too soon, again later, and then once it is up. */
+const load = (files, references) =>
+  inApp(
+    files,
+    `const all = () => Promise.all(${JSON.stringify(references)}.map(run));
+    const down = await all();
+    const before = globalThis.evaluated.length;
+    await all();
+    const tooSoon = globalThis.evaluated.length - before;
+    now += 1000;
+    const stillDown = await all();
+    [globalThis.isUp, now] = [true, now + 1000];
+    return { down, tooSoon, stillDown, up: await all(), evaluated: globalThis.evaluated };`,
+  );
 
 it("a failure deep in the imports is tried again, and what had loaded is not evaluated twice", async () => {
   const result = await load(
@@ -52,7 +58,28 @@ it("a failure deep in the imports is tried again, and what had loaded is not eva
   });
 });
 
-it("so is a CommonJS module", async () => {
+it("a retry succeeds if the retry of another handler loads their common import meanwhile", async () => {
+  const files = {
+    "db.mjs": `${NEEDS_DATABASE} export const pool = "pool";`,
+    "gate.mjs": "await new Promise((resolve) => (globalThis.openGate = resolve));",
+    "slow.mjs": 'import "./gate.mjs"; import { pool } from "./db.mjs"; export default () => `slow ${pool}`;',
+    "quick.mjs": 'import { pool } from "./db.mjs"; export default () => `quick ${pool}`;',
+  };
+  const results = await inApp(
+    files,
+    `await run("./slow.mjs");
+    await run("./quick.mjs");
+    [globalThis.isUp, now] = [true, 1000];
+    const slow = run("./slow.mjs");
+    await require("node:timers/promises").setTimeout(500);
+    const quick = await run("./quick.mjs");
+    globalThis.openGate();
+    return [await slow, quick];`,
+  );
+  expect(results).toEqual(["slow pool", "quick pool"]);
+});
+
+it("a CommonJS module that failed is tried again", async () => {
   const files = {
     "config.cjs": evaluated("config"),
     "jobs.cjs": `require("./config.cjs"); ${NEEDS_DATABASE} exports.run = () => "ran";`,
