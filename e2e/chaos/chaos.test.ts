@@ -145,8 +145,12 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
   const rows = await until(async () => {
     const all = await archive.server().query("select record from scheduledjobs_runs where through is null");
     const byId = new Map(all.map(({ record }) => [record.id, record]));
-    // The history keeps no image of a success.
-    const asInStatus = ({ id, image }) => ({ ...byId.get(id), ...(!image && { image }) });
+    // The history keeps no image of a success, and only its newest stack.
+    const asInStatus = ({ id, image, stack }) => ({
+      ...byId.get(id),
+      ...(!image && { image }),
+      ...(!stack && { stack }),
+    });
     expect(byId.size).toBe(all.length);
     // One at a time, since the diff of thousands of runs is cut off before it shows the one that differs.
     for (const run of ended) expect(asInStatus(run), run.id).toEqual(run);
@@ -159,5 +163,9 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
   const living = jobs.filter(({ deletedAt }) => !deletedAt);
   const known = new Set([...rows.map(({ id }) => id), ...living.map(({ deliveries }) => deliveries.at(-1).runId)]);
   expect(living.flatMap(({ deliveries }) => deliveries).filter(({ runId }) => !known.has(runId))).toEqual([]);
-  console.log(`The archive has ${rows.length} runs.`);
+  const stacks = new Map(rows.map(({ id, stack }) => [id, stack]));
+  const endedWithStack = living.flatMap(({ outcomes }) => outcomes).filter(({ run }) => run.stack);
+  for (const { run } of endedWithStack) expect(stacks.get(run.id), run.id).toBe(run.stack);
+  const trimmed = ended.filter(({ id, stack }) => !stack && stacks.get(id));
+  console.log(`The archive has ${rows.length} runs, and ${trimmed.length} stacks that the history has dropped.`);
 }
