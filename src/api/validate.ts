@@ -103,7 +103,15 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 function compile(): ValidateFunction {
-  const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, validateSchema: false, meta: false });
+  const ajv = new Ajv({
+    allErrors: true,
+    verbose: true,
+    strict: false,
+    validateSchema: false,
+    meta: false,
+    // Each process compiles the schema anew, and optimising the code would cost more time than it saves.
+    code: { optimize: false },
+  });
   ajv.addKeyword({
     keyword: "x-kubernetes-validations",
     type: "string",

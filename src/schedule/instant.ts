@@ -1,4 +1,5 @@
 import { DateTime } from "luxon";
+import { memoise } from "../lib/memoise.js";
 import type { Cadence } from "./cadence.js";
 import { DAY, SECOND } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
@@ -9,10 +10,11 @@ const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-](?:[01]\
 /** The last second that Kubernetes can store. No occurrence is later. */
 export const END_OF_TIME = Date.UTC(9999, 11, 31, 23, 59, 59);
 
-/** ISO 8601 in UTC, with milliseconds only where there are some. */
-export function formatInstant(ms: number): string {
-  return new Date(ms).toISOString().replace(".000Z", "Z");
-}
+/**
+ * ISO 8601 in UTC, with milliseconds only where there are some. The texts are cached, because each decision about a job
+ * formats the same few times again, and so does each job of a burst.
+ */
+export const formatInstant = memoise(256, (ms: number): string => new Date(ms).toISOString().replace(".000Z", "Z"));
 
 /** Reads a stored time that may be absent. The caller says what absence means, with `??`. */
 export function optionalTime(stored: string | undefined): number | undefined {

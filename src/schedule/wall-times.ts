@@ -88,5 +88,6 @@ export function join(earlier: Span | undefined, later: Span): Span {
 }
 
 function countBelow(ascending: number[], limit: number): number {
-  return ascending.findLastIndex((value) => value < limit) + 1;
+  const firstAtLimit = ascending.findIndex((value) => value >= limit);
+  return firstAtLimit < 0 ? ascending.length : firstAtLimit;
 }
