@@ -19,9 +19,10 @@ export function latestCopy(url: string): string {
 
 /** Evaluates a module that has failed once more, and with it each of its imports that failed. */
 export async function importAgain(url: string): Promise<unknown> {
-  // What a module imports is known only once a copy of it has been linked, so each round gets one level deeper.
-  for (const known = new Set([url]); ;) {
-    for (const [original, failedCopy] of copies.has(url) ? await findFailed(known) : [[url, url] as const]) {
+  // What a module imports is known only once a copy of it has been linked, so failed imports are found one level in
+  // each round. The rounds end, because a module joins `toRetry` only once, and a copy that loaded is never replaced.
+  for (const toRetry = new Set([url]); ;) {
+    for (const [original, failedCopy] of copies.has(url) ? await findFailed(toRetry) : [[url, url] as const]) {
       if (latestCopy(original) === failedCopy) makeCopy(original);
     }
     const copiesBefore = new Map(copies);
@@ -29,13 +30,13 @@ export async function importAgain(url: string): Promise<unknown> {
       await evaluate(url);
       return await import(/* webpackIgnore: true */ latestCopy(url));
     } catch (error) {
-      const imported = [...known].flatMap((each) => [...(knownImports().get(each) ?? [])]);
+      const imported = [...toRetry].flatMap((each) => [...(knownImports().get(each) ?? [])]);
       const failed = await findFailed(imported);
-      const newlyFailed = [...failed.keys()].filter((each) => !known.has(each));
-      // The retry of another handler may have loaded an import after this round had linked to its failed copy.
-      const isOutdated = imported.some((each) => !failed.has(each) && copies.get(each) !== copiesBefore.get(each));
-      if (newlyFailed.length === 0 && !isOutdated) throw error;
-      for (const each of newlyFailed) known.add(each);
+      const newlyFailed = [...failed.keys()].filter((each) => !toRetry.has(each));
+      // Another handler's retry may have loaded a new copy of an import, after this round had linked to the failed one.
+      const isErrorStale = imported.some((each) => !failed.has(each) && copies.get(each) !== copiesBefore.get(each));
+      if (newlyFailed.length === 0 && !isErrorStale) throw error;
+      for (const each of newlyFailed) toRetry.add(each);
     }
   }
 }

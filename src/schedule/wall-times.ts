@@ -88,6 +88,7 @@ export function join(earlier: Span | undefined, later: Span): Span {
 }
 
 function countBelow(ascending: number[], limit: number): number {
-  const firstAtLimit = ascending.findIndex((value) => value >= limit);
-  return firstAtLimit < 0 ? ascending.length : firstAtLimit;
+  // Every search for an occurrence comes here, and V8 runs findIndex faster than findLastIndex.
+  const firstNotBelow = ascending.findIndex((value) => value >= limit);
+  return firstNotBelow < 0 ? ascending.length : firstNotBelow;
 }

@@ -8,7 +8,7 @@ import { exec } from "../../../e2e/cluster/exec.js";
 const evaluated = (name) => `(globalThis.evaluated ??= []).push("${name}");`;
 const NEEDS_DATABASE = 'if (!globalThis.isUp) throw new Error("ECONNREFUSED");';
 
-/** Gives what `body` returns. It can set `now`, and `run` a handler of an app that has these files. */
+/** Runs the source text `body` beside an app with these files, and gives its result. The text can use `now` and `run`. */
 async function inApp(files, body) {
   const app = mkdtempSync(join(tmpdir(), "scheduledjobs-again-"));
   onTestFinished(() => rmSync(app, { recursive: true }));
@@ -59,24 +59,29 @@ it("a failure deep in the imports is tried again, and what had loaded is not eva
 });
 
 it("a retry succeeds if the retry of another handler loads their common import meanwhile", async () => {
+  // The retry of slow.mjs fails on the old db.mjs. Its search for the failed import then waits at the gate, which is
+  // imported first. Half a second is ample to get there, and only then does quick.mjs load db.mjs anew.
   const files = {
-    "db.mjs": `${NEEDS_DATABASE} export const pool = "pool";`,
+    "db.mjs": `${NEEDS_DATABASE} ${evaluated("db")} export const pool = "pool";`,
     "gate.mjs": "await new Promise((resolve) => (globalThis.openGate = resolve));",
     "slow.mjs": 'import "./gate.mjs"; import { pool } from "./db.mjs"; export default () => `slow ${pool}`;',
     "quick.mjs": 'import { pool } from "./db.mjs"; export default () => `quick ${pool}`;',
   };
   const results = await inApp(
     files,
-    `await run("./slow.mjs");
-    await run("./quick.mjs");
+    `const down = [await run("./slow.mjs"), await run("./quick.mjs")];
     [globalThis.isUp, now] = [true, 1000];
     const slow = run("./slow.mjs");
     await require("node:timers/promises").setTimeout(500);
     const quick = await run("./quick.mjs");
     globalThis.openGate();
-    return [await slow, quick];`,
+    return { down, up: [await slow, quick], evaluated: globalThis.evaluated };`,
   );
-  expect(results).toEqual(["slow pool", "quick pool"]);
+  expect(results).toEqual({
+    down: Array(2).fill(expect.stringContaining("ECONNREFUSED")),
+    up: ["slow pool", "quick pool"],
+    evaluated: ["db"],
+  });
 });
 
 it("a CommonJS module that failed is tried again", async () => {
