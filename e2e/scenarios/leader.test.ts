@@ -10,15 +10,20 @@ const { namespace, jobs, witness, schedulers } = useRelease("leader", {
 
 afterEach(() => api.delete(namespace.path("scheduledjobs")));
 
-/** Starts a job that is due every second, and waits until the leader has run it. */
+/** Starts a job that is due every second, and gives the event of its first run. */
 async function startTicking(name: string) {
   await jobs.create(name, "report", { interval: "1s", catchUp: "All" });
-  await witness.sees(name, "start");
+  return witness.sees(name, "start");
 }
 
-/** Waits until a replica other than `old` has run the job, and expects no occurrence to be lost or repeated. */
-async function expectTicksToMoveFrom(old: string, name: string) {
-  await until(async () => expect((await witness.events(name)).at(-1).pod).not.toBe(old));
+/**
+ * Waits until another process than that of the first tick has run the job, and expects no occurrence to be lost or
+ * repeated. That process can be in the same Pod: a container that restarts may take the Lease before the standby does.
+ */
+async function expectTicksToMoveOn(firstTick, name: string) {
+  await until(async () =>
+    expect((await witness.events(name)).at(-1).processStartedAt).not.toBe(firstTick.processStartedAt),
+  );
   // An attempt that died with its process is delivered again, as a later attempt.
   const ticks = (await witness.events(name)).map(({ scheduledAt, attempt }) => ({
     time: Date.parse(scheduledAt),
@@ -34,10 +39,11 @@ async function expectTicksToMoveFrom(old: string, name: string) {
 test("after SIGTERM the other replica leads while the old leader finishes its handler", async () => {
   const leader = await schedulers.leader();
   await jobs.start("finishing", "hold");
-  await Promise.all([witness.sees("finishing", "start"), startTicking("handover")]);
+  const [firstTick] = await Promise.all([startTicking("handover"), witness.sees("finishing", "start")]);
 
   await api.delete(namespace.path("pods", leader));
-  await expectTicksToMoveFrom(leader, "handover");
+  await expectTicksToMoveOn(firstTick, "handover");
+  expect((await witness.events("handover")).at(-1).pod).not.toBe(leader);
   await witness.release("finishing");
 
   expect(await jobs.outcome("finishing")).toMatchObject({ status: "Succeeded", attempts: 1 });
@@ -60,10 +66,11 @@ test("a handler that blocks the event loop for longer than the Lease finishes, a
 test("after SIGKILL no occurrence is lost, and a Job outlives its leader and is recorded once", async () => {
   const leader = await schedulers.leader();
   await jobs.start("survivor", "hold", { mode: "Job" });
-  await Promise.all([witness.sees("survivor", "start"), startTicking("failover")]);
+  const [firstTick] = await Promise.all([startTicking("failover"), witness.sees("survivor", "start")]);
+  expect(firstTick.pod).toBe(leader);
 
   await cluster.killContainer((await schedulers.container(leader)).containerID);
-  await expectTicksToMoveFrom(leader, "failover");
+  await expectTicksToMoveOn(firstTick, "failover");
   await witness.release("survivor");
 
   expect(await jobs.outcome("survivor")).toMatchObject({ status: "Succeeded", attempts: 1 });

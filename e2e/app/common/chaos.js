@@ -4,7 +4,7 @@ import { tell } from "./witness.js";
 /** Works for a while, then succeeds, fails or defers at random, and writes its own ledger. */
 async function work(context) {
   const { trigger, args, signal } = context;
-  const call = { call: Math.random(), life: args.life, trigger, processStartedAt: performance.timeOrigin };
+  const call = { call: Math.random(), life: args.life, trigger };
   await tell(context, "start", call);
   await sleep(Math.random() * args.longestMs, undefined, { signal }).catch(() => {});
   const luck = Math.random();

@@ -12,7 +12,8 @@ async function send(method, jobName, body) {
 
 /** Records an event of this attempt, and returns all of the job's events so far. */
 export function tell({ jobName, runId, attempt, scheduledAt }, event, details) {
-  return send("POST", jobName, { event, runId, attempt, scheduledAt, pod: hostname(), ...details });
+  const runner = { pod: hostname(), processStartedAt: performance.timeOrigin };
+  return send("POST", jobName, { event, runId, attempt, scheduledAt, ...runner, ...details });
 }
 
 export async function isReleased({ jobName }) {
