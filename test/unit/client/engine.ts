@@ -57,8 +57,15 @@ export function memoryEngine(handlers, startAt = Date.parse("2027-01-05T07:00:00
     /** For handlers: takes time on the engine's clock. */
     nap: (ms, signal?) =>
       new Promise((resolve, reject) => {
-        const cancel = engine.clock.after(ms, resolve);
-        signal?.addEventListener("abort", () => (cancel(), reject(signal.reason)));
+        const cancel = engine.clock.after(ms, () => {
+          signal?.removeEventListener("abort", abort);
+          resolve(undefined);
+        });
+        function abort() {
+          cancel();
+          reject(signal.reason);
+        }
+        signal?.addEventListener("abort", abort);
       }),
   };
   return engine;
