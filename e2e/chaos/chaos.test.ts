@@ -145,7 +145,7 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
   const rows = await until(async () => {
     const all = await archive.server().query("select record from scheduledjobs_runs where through is null");
     const byId = new Map(all.map(({ record }) => [record.id, record]));
-    // The history keeps no image of a success, and only its newest stack.
+    // The history drops the image of each success, and every stack but the newest. Stacks are compared further down.
     const asInStatus = ({ id, image, stack }) => ({
       ...byId.get(id),
       ...(!image && { image }),
@@ -166,6 +166,7 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
   const stacks = new Map(rows.map(({ id, stack }) => [id, stack]));
   const endedWithStack = living.flatMap(({ outcomes }) => outcomes).filter(({ run }) => run.stack);
   for (const { run } of endedWithStack) expect(stacks.get(run.id), run.id).toBe(run.stack);
+  expect(rows.filter(({ status, stack }) => status === "Succeeded" && stack)).toEqual([]);
   const trimmed = ended.filter(({ id, stack }) => !stack && stacks.get(id));
   console.log(`The archive has ${rows.length} runs, and ${trimmed.length} stacks that the history has dropped.`);
 }
