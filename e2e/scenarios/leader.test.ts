@@ -17,8 +17,8 @@ async function startTicking(name: string) {
 }
 
 /**
- * Waits until another process than that of the first tick has run the job, and expects no occurrence to be lost or
- * repeated. That process can be in the same Pod: a container that restarts may take the Lease before the standby does.
+ * Waits until the job has moved from the process of its first run to another, and expects no occurrence to be lost or
+ * repeated. The new process can be in the same Pod: a container that restarts may take the Lease before the standby.
  */
 async function expectTicksToMoveOn(firstTick, name: string) {
   await until(async () =>

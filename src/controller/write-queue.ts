@@ -73,8 +73,8 @@ export class WriteQueue {
 }
 
 /**
- * Whether the job's last run is a scheduled one that fell due less than the shortest interval ago. Such a job is not
- * behind, so its writes are not paced: a pause could make it miss its next occurrence.
+ * Whether the job's last run is a scheduled one that fell due under a second ago, which is the shortest `interval`.
+ * Such a job is not behind, so its writes are not paced: a pause could make it miss its next occurrence.
  */
 function keepsUp(job: ScheduledJob | undefined, now: number): boolean {
   const run = job?.status.lastRun;

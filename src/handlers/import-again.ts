@@ -19,8 +19,8 @@ export function latestCopy(url: string): string {
 
 /** Evaluates a module that has failed once more, and with it each of its imports that failed. */
 export async function importAgain(url: string): Promise<unknown> {
-  // What a module imports is known only once a copy of it has been linked, so failed imports are found one level in
-  // each round. The rounds end, because a module joins `toRetry` only once, and a copy that loaded is never replaced.
+  // A module's imports are known only once a copy of it has been linked, so each round finds one more level of them.
+  // The rounds end, because a module joins `toRetry` only once, and a copy that loaded is never replaced.
   for (const toRetry = new Set([url]); ;) {
     for (const [original, failedCopy] of copies.has(url) ? await findFailed(toRetry) : [[url, url] as const]) {
       if (latestCopy(original) === failedCopy) makeCopy(original);

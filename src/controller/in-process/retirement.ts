@@ -30,7 +30,7 @@ export class Retirement {
   private readonly cause: StopCause;
   /** On the monotonic clock: since when this replica has led with none of the earlier runs left. */
   private readyToLeaveSince: number | undefined;
-  /** The later runs that could not be repeated after an exit, as they were when such runs first held up the exit. */
+  /** The first later runs to hold up the exit because they cannot be repeated. The list is made once, and never grows. */
   private unrepeatable: OwnAttempt[] | undefined;
   private cancelCheck: Cancel | undefined;
 
@@ -71,8 +71,8 @@ export class Retirement {
     if (this.ports.clock.monotonic() < this.readyToLeaveSince + waitMs) return false;
     const unrepeatable = laterRuns.filter(({ state, isRepeatable }) => state === "running" && !isRepeatable);
     if (unrepeatable.length === 0) return true;
-    // Unrepeatable runs may follow each other with no gap, and so hold up the exit for good. If the first of them have
-    // ended and others are going, this replica gives up the Lease, so that it starts no more.
+    // Unrepeatable runs may follow each other with no gap, and so hold up the exit for good. So once the runs
+    // in `this.unrepeatable` have ended and others are going, this replica gives up the Lease and starts no more.
     this.unrepeatable ??= unrepeatable;
     if (this.unrepeatable.every(({ state }) => state !== "running")) void this.replica.election.stop();
     return false;
