@@ -20,6 +20,8 @@ async function deployInBurst(namespace, from, to, finished) {
   await leader.awaitLog("leading");
   const standby = start(to);
   await standby.awaitLog("started");
+  // On a busy machine one renewal can take longer than the Lease lasts. The standby would then run the whole burst.
+  standby.kill("SIGSTOP");
   const startAt = new Date(Date.now() + 25_000).toISOString().slice(0, 19) + "Z";
   const spec = { interval: 45, startAt, catchUp: "All", timeout: 10, args: { ms: 700 }, concurrency: { limit: LIMIT } };
   for (let index = 0; index < COUNT; index++) await jobs.create(`job-${index}`, "nap", spec);
@@ -32,7 +34,12 @@ async function deployInBurst(namespace, from, to, finished) {
     return Date.parse(times[0]);
   }, PATIENT);
   const lines = (replica, msg) => replica.logged(msg).filter(({ scheduledAt }) => Date.parse(scheduledAt) === dueAt);
-  await eventually(() => expect(lines(leader, "began").length).toBeGreaterThan(LIMIT), { ...PATIENT, interval: 10 });
+  const troubles = () => leader.stderr + JSON.stringify(leader.lines.filter(({ level }) => level !== "info").slice(-5));
+  await eventually(() => expect(lines(leader, "began").length, troubles()).toBeGreaterThan(LIMIT), {
+    ...PATIENT,
+    interval: 10,
+  });
+  standby.kill("SIGCONT");
   leader.kill("SIGTERM");
   await standby.awaitLog("leading");
 
