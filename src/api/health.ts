@@ -2,7 +2,7 @@
 import { DAY, MINUTE } from "../schedule/duration.js";
 import { optionalTime } from "../schedule/instant.js";
 import { describeUnrepaired, standingFailures } from "./failures.js";
-import { deadlineOf, phaseOf } from "./phase.js";
+import { deadlineOf, phaseOf, recordedBy, reservationOf } from "./phase.js";
 import {
   findCondition,
   hasEnded,
@@ -129,7 +129,7 @@ function overdueMs(job: ScheduledJob, now: number): number {
   return Math.max(0, now - Math.min(nextStepBy(job) ?? dueAt, waitedTooLong));
 }
 
-/** By when the job's open run should move on. Undefined if the job only waits for its next occurrence. */
+/** By when the job's open or reserved run should move on. Undefined if the job only waits for its next occurrence. */
 function nextStepBy(job: ScheduledJob): number | undefined {
   const phase = phaseOf(job.status);
   // With no timeout, a run that hangs would skip every later occurrence in silence.
@@ -140,6 +140,8 @@ function nextStepBy(job: ScheduledJob): number | undefined {
   if (phase)
     return phase.name === "creating" ? Date.parse(phase.attempt.startedAt) : deadlineOf(phase, readSettings(job));
   if (findCondition(job.status, "Ready")?.reason === "Waiting") return Infinity;
+  const reservation = reservationOf(job);
+  if (reservation) return recordedBy(reservation);
   const run = openRun(job.status);
   return run && Date.parse(run.nextAttemptAt ?? run.scheduledAt);
 }

@@ -18,6 +18,8 @@ export const OVERRUN_MS = 30_000;
  */
 export const START_WINDOW_MS = 25_000;
 const GONE_AFTER_TIMEOUT_MS = 60_000;
+/** A burst admits runs for this long after its due time, and for a little longer for each of its jobs. */
+export const LEAST_ADMISSION_MS = 30_000;
 /** When status explains a wait. Longer than a Pod's default grace period, yet soon enough to show within a minute. */
 export const EXPLAIN_AFTER_MS = 45_000;
 
@@ -84,6 +86,11 @@ export function reservationOf(job: ScheduledJob): Reservation | undefined {
 /** The deadline for starting a reserved run. After it, the occurrence is claimed as usual. */
 export function startBy({ until, timeoutSeconds }: Reservation): number {
   return Date.parse(until) - timeoutSeconds * 1000 - GONE_AFTER_TIMEOUT_MS;
+}
+
+/** By when status should have a reserved run. The larger its burst, the longer that takes, however early the run starts. */
+export function recordedBy(reservation: Reservation): number {
+  return Math.max(Date.parse(reservation.scheduledAt), startBy(reservation) - LEAST_ADMISSION_MS);
 }
 
 /** The `until` of a reservation with that deadline. */

@@ -95,6 +95,7 @@ export class Controller {
 
     features.localAttempts.close(interrupted(why, { blameless }));
     await within(clock, AFTER_ABORT_MS, drained);
+    reconciler.skipBulkWrites();
     await this.finishWrites();
     const delivered = this.until(() => reconciler.hasFinished(["deliveries"]));
     await within(clock, LAST_DELIVERIES_MS, delivered);

@@ -3,6 +3,7 @@
 //
 // What must always hold: a job that is created again under the same name (the successor) starts nothing while a run of
 // the deleted one (its predecessor) may still be going.
+import { occurrenceId } from "../api/failures.js";
 import { goneAt } from "../api/phase.js";
 import {
   isDeleted,
@@ -17,7 +18,7 @@ import type { Cancel, Clock } from "../lib/clock.js";
 import type { Facts } from "../rules/facts.js";
 import { HOUR, MINUTE, SECOND } from "../schedule/duration.js";
 import { Alarms } from "./alarms.js";
-import type { Feature, Host } from "./feature.js";
+import type { Feature, Host, RunsAheadOfStatus } from "./feature.js";
 import type { LocalAttempts } from "./in-process/local-attempts.js";
 import type { KubeJobAttempts } from "./jobs/kube-job-attempts.js";
 import type { Ownership } from "./ports.js";
@@ -48,6 +49,7 @@ interface Parts {
   kubeJobAttempts: KubeJobAttempts;
   processes: ProcessMonitor;
   ownership: Ownership;
+  bursts: RunsAheadOfStatus;
 }
 
 export class DeletedJobs implements Feature {
@@ -78,7 +80,8 @@ export class DeletedJobs implements Feature {
   track(job: ScheduledJob): void {
     const { uid } = job.metadata;
     if (!this.host.cache.isTombstone(uid) || this.recoverFromKubeJob(uid, job)) return;
-    if (job.status.attempt?.process && !this.parts.localAttempts.owns(job)) this.leaveToItsProcess(job);
+    const runsElsewhere = job.status.attempt?.process && !this.parts.localAttempts.owns(job);
+    if (runsElsewhere && !this.parts.bursts.outcomeIn(job)) this.leaveToItsProcess(job);
     else if (!this.host.hasWorkFor(job) && !this.mayHaveWorkLater(job)) this.letGo(job);
   }
 
@@ -172,10 +175,12 @@ export class DeletedJobs implements Feature {
 
   /** The id of the predecessor's run, while that may still be going. */
   private runToWaitFor(job: ScheduledJob): string | undefined {
-    const going = this.host.cache
-      .tombstonesNamed(keyOf(job.metadata))
-      .find((tombstone) => tombstone.status.attempt ?? this.parts.localAttempts.isOccupied(tombstone));
-    if (going) return going.status.lastRun?.id ?? job.metadata.name;
+    const { localAttempts, bursts } = this.parts;
+    for (const tombstone of this.host.cache.tombstonesNamed(keyOf(job.metadata))) {
+      const { attempt, lastRun, nextRunAt } = tombstone.status;
+      if (attempt ?? localAttempts.isOccupied(tombstone)) return lastRun?.id ?? job.metadata.name;
+      if (nextRunAt && bursts.mayHaveStarted(tombstone)) return occurrenceId(tombstone, Date.parse(nextRunAt));
+    }
     return this.awaitedPredecessor(job)?.lastRun.id;
   }
 

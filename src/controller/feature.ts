@@ -4,7 +4,7 @@
 // background, keeps the answer, and wakes the job, whose next decision then gets that answer as a fact.
 import type { ScheduledJob, ScheduledJobStatus } from "../api/scheduled-job.js";
 import type { FailureLog } from "../lib/failure-log.js";
-import type { Decision } from "../rules/decide.js";
+import type { Decision, Write } from "../rules/decide.js";
 import type { Facts } from "../rules/facts.js";
 import type { JobCache } from "./job-cache.js";
 import type { Recorded } from "./ports.js";
@@ -55,6 +55,18 @@ export interface Feature {
   stop?(): void;
 }
 
+/** What other features may ask of one that starts and ends runs before status shows that. */
+export interface RunsAheadOfStatus {
+  /** Whether it is not known yet what another process has done with the job. */
+  isUnknown(job: ScheduledJob): boolean;
+  /** Whether another process may have started a run of a job whose status shows none. */
+  mayHaveStarted(job: ScheduledJob): boolean;
+  /** Where the outcome of the job's attempt is, if it has one that status lacks. */
+  outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined;
+  /** The job's turn has been granted. Gives true if that starts its run with no new decision. */
+  takesTurn(uid: string): boolean;
+}
+
 /** What the reconciler offers its features. */
 export interface Host {
   readonly cache: JobCache;
@@ -77,6 +89,8 @@ export interface Host {
   resync(): void;
   /** Lets go of a deleted job for good. */
   forget(tombstone: ScheduledJob): void;
+  /** Gives a write's changes to the log and the listeners before it is stored. They must be safe in some other place. */
+  announceEarly(job: ScheduledJob, write: Write): void;
   /** Call when `pending` may have changed and no job was woken. */
   notifyWaiters(): void;
 }

@@ -44,7 +44,7 @@ export function createFeatures(
   const localAttempts = new LocalAttempts(ports, host);
   const kubeJobAttempts = new KubeJobAttempts(ports, host);
   const outbox = new OutboxDelivery(ports, host);
-  const bursts = new Bursts(ports, host, { localAttempts, limiter, processes });
+  const bursts = new Bursts(ports, host, { localAttempts, limiter, processes, outbox });
 
   // Order matters only where a comment says so.
   const all = [
@@ -62,7 +62,7 @@ export function createFeatures(
     // The journal overrules what the others have observed of an attempt, and a reserved start needs its turn first.
     bursts,
     // Lets go of a deleted job once none of the above has work left for it.
-    new DeletedJobs(ports, host, { localAttempts, kubeJobAttempts, processes, ownership }),
+    new DeletedJobs(ports, host, { localAttempts, kubeJobAttempts, processes, ownership, bursts }),
     reportingFinishedJobs(ownership, { handlerChecks, bursts }),
   ];
   return { all: all.filter((feature) => feature !== undefined), localAttempts, limiter, outbox };

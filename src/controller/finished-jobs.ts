@@ -1,12 +1,12 @@
 // Tells a controller that runs only once which of its jobs have nothing left to do, so that it knows when to stop.
-import { isDeleted, type ScheduledJob } from "../api/scheduled-job.js";
-import type { Feature } from "./feature.js";
+import { isDeleted } from "../api/scheduled-job.js";
+import type { Feature, RunsAheadOfStatus } from "./feature.js";
 import type { HandlerChecks } from "./handler-check.js";
 import type { Ownership } from "./ports.js";
 
 interface Sources {
   handlerChecks: HandlerChecks;
-  bursts: { isUnknown(job: ScheduledJob): boolean };
+  bursts: RunsAheadOfStatus;
 }
 
 export function reportingFinishedJobs(

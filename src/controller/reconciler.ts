@@ -15,7 +15,7 @@ import type { Logger } from "pino";
 import { schedulerOf, type ScheduledJob, type SchedulerProcess } from "../api/scheduled-job.js";
 import { soon, type Clock } from "../lib/clock.js";
 import { failureLog, type FailureLog } from "../lib/failure-log.js";
-import { decide, settingsFor, type Decision } from "../rules/decide.js";
+import { decide, settingsFor, type Decision, type Write } from "../rules/decide.js";
 import { blankFacts, type Facts } from "../rules/facts.js";
 import { Alarms } from "./alarms.js";
 import { inLog } from "./announcer.js";
@@ -224,6 +224,10 @@ export class Reconciler implements Host {
     for (const feature of this.features) feature.forget?.(uid);
   }
 
+  announceEarly(job: ScheduledJob, write: Write): void {
+    this.writer.announceEarly(job, write);
+  }
+
   notifyWaiters(): void {
     for (const check of this.waiters) check();
   }
@@ -252,6 +256,11 @@ export class Reconciler implements Host {
       this.waiters.add(check);
       check();
     });
+  }
+
+  /** For the end of a shutdown. Nothing waits for a `bulk` write, and the next leader makes it just as well. */
+  skipBulkWrites(): void {
+    this.writes.skipBulk();
   }
 
   /** Leaves no timer or watch. An attempt that ends later still gets one try at recording its outcome. */

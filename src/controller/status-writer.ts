@@ -50,6 +50,11 @@ export class StatusWriter {
     }
   }
 
+  announceEarly(job: ScheduledJob, decided: Write): void {
+    const { status, changes } = asStored(decided, job);
+    this.announcer.announce({ job: { ...job, status }, runs: changes, problem: undefined });
+  }
+
   /** Deletes a job whose `deleteAfter` has run out. Only a read can tell whether it was changed first. */
   async deleteExpired(job: ScheduledJob): Promise<void> {
     await this.ports.store.expire(job);

@@ -130,6 +130,10 @@ export class WorkQueue {
     this.waiting--;
   }
 
+  withdrawRank(rank: number): void {
+    for (const [key, { place }] of this.entries) if (place?.rank === rank) this.withdraw(key);
+  }
+
   forget(key: string): void {
     const entry = this.entries.get(key);
     if (!entry) return;

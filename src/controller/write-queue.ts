@@ -30,6 +30,7 @@ interface Writer {
 /** A work queue of job UIDs, ranked by the urgency of each job's next write. */
 export class WriteQueue {
   private readonly queue: WorkQueue;
+  private skipsBulk = false;
 
   constructor(clock: Clock, cache: JobCache, writer: Writer) {
     const capacity = {
@@ -49,6 +50,7 @@ export class WriteQueue {
   }
 
   add(job: ScheduledJob, urgency: Urgency): void {
+    if (urgency === "bulk" && this.skipsBulk) return this.withdraw(job.metadata.uid);
     // In a short queue, to write outcomes before claims would gain nothing, and double the time to the last start.
     const waitsWithClaims = urgency === "outcome" && this.queue.size < SHORT_QUEUE;
     const rank = URGENCIES.indexOf(waitsWithClaims ? "change" : urgency);
@@ -57,6 +59,12 @@ export class WriteQueue {
 
   withdraw(uid: string): void {
     this.queue.withdraw(uid);
+  }
+
+  /** From now on, no `bulk` write gets a turn. */
+  skipBulk(): void {
+    this.skipsBulk = true;
+    this.queue.withdrawRank(URGENCIES.indexOf("bulk"));
   }
 
   failuresOf(uid: string): number {

@@ -18,7 +18,10 @@ export function clusterJournalStore(api: Api, scheduler: string): JournalStore {
     write({ pages, version }) {
       // Without the UID, a PUT would create a Lease that has been deleted, and so bring its pages back.
       const [uid, resourceVersion] = version?.split("/") ?? [];
-      const body = { metadata: { name, uid, resourceVersion, annotations: { [PAGES]: JSON.stringify(pages) } } };
+      // One empty entry clears managedFields. To keep track of them is a quarter of what this write costs the API server.
+      const managedFields = version && [{}];
+      const annotations = { [PAGES]: JSON.stringify(pages) };
+      const body = { metadata: { name, uid, resourceVersion, managedFields, annotations } };
       const written = version
         ? api.send<StoredLease>("PUT", api.path("leases", name), { body }).catch(ignoring(404, 409))
         : api.send<StoredLease>("POST", api.path("leases"), { body }).catch(ignoring(409));

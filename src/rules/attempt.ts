@@ -1,26 +1,16 @@
-// Every transition of an attempt, from its claim to its outcome. No other rule sets `status.attempt`.
+// Every transition of an attempt, from its claim to its outcome. Only a reserved start sets `status.attempt` besides.
 import { statusLine } from "../lib/error-text.js";
 import { deadlineOf, goneAt, phaseOf, type Phase } from "../api/phase.js";
-import { isDeleted, openRun, type Attempt, type Run, type ScheduledJobStatus } from "../api/scheduled-job.js";
+import { isDeleted, openRun, type Attempt, type Run } from "../api/scheduled-job.js";
 import { formatDuration } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import { givesUpPodAt } from "./jobs/cron-job.js";
 import { setLastRun, type Draft, type Situation } from "./draft.js";
-import {
-  ignoredSignal,
-  interrupted,
-  timedOut,
-  type Ended,
-  type Failure,
-  type Observation,
-  type ReservedStart,
-} from "./facts.js";
+import { ignoredSignal, interrupted, timedOut, type Ended, type Failure, type Observation } from "./facts.js";
 import { kubeJobName } from "./invocation.js";
 import { cancelRun, isRepeat, recordOutcome, type CancelReason } from "./outcome.js";
 import { hasCome, wakeAt } from "./wake.js";
 
-const UNWANTED_RUN_ERROR =
-  "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
 const STILL_BUSY = "The handler has not returned, so the job stays busy. ";
 
 export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
@@ -50,30 +40,6 @@ export function claimAttempt(draft: Draft, run: Omit<Run, "status">): void {
     repeatAttempt: undefined,
     durationMs: undefined,
   });
-}
-
-/** Replaces the status's reservation with the attempt that started from it. */
-export function beginReservedAttempt(
-  status: ScheduledJobStatus,
-  run: Omit<Run, "status">,
-  { at, noticedAt }: ReservedStart,
-  isCancelled = false,
-): void {
-  const { claims, timeoutSeconds, process, page, slot } = status.reservation!;
-  const startedAt = formatInstant(at ?? noticedAt);
-  const stopping = isCancelled ? "Cancelled" : undefined;
-  status.reservation = undefined;
-  status.claims = claims + 1;
-  status.attempt = { claim: status.claims, startedAt, timeoutSeconds, process, journal: { page, slot }, stopping };
-  status.lastRun = {
-    status: "Running",
-    attempts: 1,
-    runner: process.name,
-    image: process.image,
-    startedAt: at === undefined ? at : startedAt,
-    error: isCancelled ? UNWANTED_RUN_ERROR : undefined,
-    ...run,
-  };
 }
 
 /** Updates status with what is known of the attempt under way, and enforces the deadline of its phase. */

@@ -29,11 +29,15 @@ import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { closeReplays } from "./requests/runs.js";
 import { takeRequest, trimRequests } from "./requests/take.js";
 import {
-  isReservedFor,
-  dropReservationIfOvertaken,
+  changesToAnnounce,
   dropReservationIfUnusable,
-  reservableAt,
-  reserve,
+  forFollowers,
+  isReservedFor,
+  showReservedWaitAt,
+  showRunningAt,
+  updateReservation,
+  urgencyOfJournaledEnd,
+  urgencyOfReservation,
 } from "./reservation.js";
 import {
   dropBacklog,
@@ -48,13 +52,8 @@ import { claimStart, dueStart, isOpenToOccurrence, type Start } from "./start.js
 import { presentRuns, presentSpec } from "./status.js";
 import { hasCome } from "./wake.js";
 
-/**
- * How long a job waits for its concurrency group before status shows the wait. A reserved job waits longer, because the
- * point of a burst is to save writes.
- */
-const SHOW_WAIT_AFTER_MS = { usual: SECOND, reserved: 30 * SECOND };
-/** A reserved run that ends within this time is written to status only once, with its outcome. */
-export const SHOW_RUNNING_AFTER_MS = SECOND;
+/** How long a job waits for its concurrency group before status shows the wait. */
+const SHOW_WAIT_AFTER_MS = SECOND;
 
 /**
  * How soon a write must be sent, most urgent first. A `note`, such as progress, only informs people. `bulk` writes come
@@ -106,8 +105,7 @@ export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Fac
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const alarm = { at: Infinity };
   const draft: Draft = { job, settings, facts, alarm, status: { ...job.status }, changes: [] };
-  // Another process may have run the job's reservation. Until the journal is read, any write could contradict that run.
-  const mayWrite = facts.reservation !== "unknown";
+  const mayWrite = !facts.burst?.isUnknown;
   const leads = mayWrite && facts.leadingSince !== undefined;
 
   // 1. Follow what is under way. A replica that does not lead does this too, for the attempt that it runs.
@@ -119,9 +117,7 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
   if (leads) wakeForNextOccurrence(draft);
 
   // 3. Reserve the next occurrence, if it is part of a burst.
-  dropReservationIfOvertaken(draft);
-  const dueAt = leads && !draft.status.reservation && !isDeleted(job) ? reservableAt(draft) : undefined;
-  if (dueAt !== undefined) reserve(draft, dueAt);
+  const reservableAt = updateReservation(draft, leads);
 
   // 4. Update what people read.
   if (leads || facts.observation) presentRuns(draft);
@@ -143,7 +139,7 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
     mayWakeLate: placeOf(job) !== undefined,
     dueSince,
     startsReserved: startsReserved && draft.status.reservation !== undefined,
-    reservableAt: dueAt,
+    reservableAt,
     isExpired,
     throttle,
   };
@@ -235,9 +231,9 @@ function claimOrQueue(draft: Draft, start: Start): Due {
 }
 
 /** When status should show that the job waits for its concurrency group. */
-function showWaitAt({ status: { reservation }, facts }: Situation): number {
-  if (reservation) return Date.parse(reservation.scheduledAt) + SHOW_WAIT_AFTER_MS.reserved;
-  return (facts.turn.since ?? facts.now) + SHOW_WAIT_AFTER_MS.usual;
+function showWaitAt(situation: Situation): number {
+  const { turn, now } = situation.facts;
+  return showReservedWaitAt(situation) ?? (turn.since ?? now) + SHOW_WAIT_AFTER_MS;
 }
 
 /** Two writes are put off, in the hope that another write takes them along. Says whether either can wait no longer. */
@@ -245,22 +241,15 @@ function isPostponedWriteDue(draft: Draft): boolean {
   return hasCome(draft, Math.min(acknowledgeAt(draft), showRunningAt(draft)));
 }
 
-/** When to store a reserved run that has started and not yet ended. */
-function showRunningAt({ status: { attempt }, facts }: Situation): number {
-  if (!facts.isStartUnrecorded || !attempt) return Infinity;
-  return facts.leadingSince === undefined ? -Infinity : Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS;
-}
-
 function toWrite(draft: Draft): Write {
-  const { job, status, facts } = draft;
+  const { status, facts } = draft;
   // Old requests and an expired throttle are removed only along with another change, so that an idle job costs no
   // write.
   trimRequests(draft);
   updateOutbox(draft);
-  updateFeed(draft);
+  updateFeed(forFollowers(draft));
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
-  const changes = facts.isStartUnrecorded ? [job.status.lastRun!, ...draft.changes] : draft.changes;
-  return { status, changes, urgency: urgencyOf(draft) };
+  return { status, changes: changesToAnnounce(draft), urgency: urgencyOf(draft) };
 }
 
 function writeBackIfWiped({ job, facts }: Situation): Write | undefined {
@@ -268,18 +257,24 @@ function writeBackIfWiped({ job, facts }: Situation): Write | undefined {
   return isWrittenBack ? { status: job.status, changes: [], urgency: "outcome" } : undefined;
 }
 
-function urgencyOf({ job: { status: before }, status: after, changes, facts }: Draft): Urgency {
+function urgencyOf(draft: Draft): Urgency {
+  const { job, status: after, changes } = draft;
+  const before = job.status;
   const tookRequest = after.lastRequest !== before.lastRequest;
   if (tookRequest && after.requests?.at(-1)?.action === "Cancel") return "cancel";
+  // A deleted job's status is kept only in memory, so its write costs nothing.
   const isAwaited =
-    tookRequest || after.observedGeneration !== before.observedGeneration || after.feed?.count !== before.feed?.count;
+    isDeleted(job) ||
+    tookRequest ||
+    after.observedGeneration !== before.observedGeneration ||
+    after.feed?.count !== before.feed?.count;
   if (before.attempt && !after.attempt) {
     if (before.attempt.stopping === "Cancelled") return "cancel";
-    return facts.isJournaled && !isAwaited ? "bulk" : "outcome";
+    return isAwaited ? "outcome" : (urgencyOfJournaledEnd(draft) ?? "outcome");
   }
   const hasMoved = after.attempt !== before.attempt || after.lastRun?.checkpoint !== before.lastRun?.checkpoint;
   if (isAwaited || hasMoved || changes.length > 0) return "change";
-  return after.reservation !== before.reservation || after.waitingSince !== before.waitingSince ? "bulk" : "note";
+  return urgencyOfReservation(draft) ?? (after.waitingSince === before.waitingSince ? "note" : "bulk");
 }
 
 /**

@@ -183,13 +183,19 @@ export interface Offer {
   place: JournalPlace;
 }
 
-/** The start of a reserved run. */
-export interface ReservedStart {
-  /** When the run started. Undefined if nobody knows, in which case it was no later than `noticedAt`. */
-  at: number | undefined;
-  noticedAt: number;
-  /** The journal is lost, so the run may not have started at all. */
-  isUncertain?: boolean;
+/** What is known of a job that has a slot in a burst, or is offered one. */
+export interface BurstFacts {
+  offer?: Offer;
+  /** Another process may have run the reservation. Until the journal says, any write could contradict that run. */
+  isUnknown?: boolean;
+  /** This replica can still start the reservation. One that is neither this nor unknown has not started, and never will. */
+  isHeld?: boolean;
+  /** The attempt began from a reservation, and the stored status does not have it yet. */
+  isStartUnrecorded?: boolean;
+  /** The journal keeps the attempt's end safe, so status can wait for it. */
+  isEndJournaled?: boolean;
+  /** The log and the listeners have been given that end already. */
+  isEndAnnounced?: boolean;
 }
 
 /** Everything that `decide` needs beyond the resource itself. */
@@ -226,16 +232,7 @@ export interface Facts {
   delivery?: Delivery;
   notices?: Notices;
   turn: Turn;
-  offer?: Offer;
-  /**
-   * `held`: this replica can still admit the job's reservation. `unknown`: another process may have run it.
-   * Without either, a reservation in status has never started, and never will.
-   */
-  reservation?: "held" | "unknown";
-  /** The attempt began from a reservation, and has not been written to the stored status yet. */
-  isStartUnrecorded?: boolean;
-  /** The journal keeps the attempt's outcome safe, so status can wait for it. */
-  isJournaled?: boolean;
+  burst?: BurstFacts;
 }
 
 /** The facts that the reconciler itself knows. */
@@ -270,10 +267,7 @@ export function blankFacts(basics: BasicFacts): Facts {
     delivery: undefined,
     notices: undefined,
     turn: { granted: false },
-    offer: undefined,
-    reservation: undefined,
-    isStartUnrecorded: undefined,
-    isJournaled: undefined,
+    burst: undefined,
   };
 }
 

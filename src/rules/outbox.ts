@@ -42,7 +42,7 @@ export function acknowledgeAt({ job, status, facts }: Situation): number {
   return Math.min(forgetAt, OWN_WRITE_AFTER_MS + (writesSoon ? shareUntil : delivery.deliveredSince));
 }
 
-/** Called for every write. Removes the runs that have been delivered, and adds the runs that this write ends. */
+/** Called for every write. Adds the runs that this write ends, and removes the runs that have been delivered. */
 export function updateOutbox(draft: Draft): void {
   const { job, status, facts } = draft;
   const { listeners = [] } = facts.delivery ?? {};
@@ -56,9 +56,9 @@ export function updateOutbox(draft: Draft): void {
   });
   const { generation } = job.metadata;
   const added = draft.changes.filter(hasEnded).map((run) => ({ run: { generation, ...run }, unheardBy: listeners }));
-  const entries = [...(status.outbox ?? []).map(stillUndelivered), ...added].filter(
-    ({ unheardBy }) => unheardBy.length > 0,
-  );
+  const entries = [...(status.outbox ?? []), ...added]
+    .map(stillUndelivered)
+    .filter(({ unheardBy }) => unheardBy.length > 0);
   status.outbox = entries.length > 0 ? entries : undefined;
   for (let excess = entries.length - MAX_ENTRIES; excess > 0; excess--)
     Object.assign(status, summariseOutbox(status, facts.now));

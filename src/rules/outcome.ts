@@ -53,14 +53,15 @@ export function recordOutcome(draft: Draft, phase: Phase, report: Ended): void {
   const endedAt = Math.min(Math.max(report.endedAt ?? Infinity, claimedAt ?? -Infinity), facts.now);
   const run: Run = {
     ...phase.run,
+    ...(hasUnknownStart(phase) && claimedAt !== undefined && { startedAt: formatInstant(claimedAt) }),
     error: undefined,
     reason: undefined,
     durationMs:
       report.endedAt === undefined || startedAt === undefined ? undefined : Math.max(0, report.endedAt - startedAt),
   };
   const busyUntil = (until: number): void => {
-    if (run.trigger === "Schedule" && claimedAt !== undefined)
-      status.busy = { from: formatInstant(claimedAt), until: formatInstant(until) };
+    const from = claimedAt === undefined ? run.scheduledAt : formatInstant(claimedAt);
+    if (run.trigger === "Schedule") status.busy = { from, until: formatInstant(until) };
   };
   if (report.endedAt !== undefined) busyUntil(endedAt);
 
@@ -111,7 +112,7 @@ export function cancelRun(draft: Draft, run: Run, reason: CancelReason, endedAt 
 }
 
 /**
- * Whether this is a reserved run whose start time is not in the journal. `attempt.startedAt` is then only an upper
+ * Whether this is a reserved run whose start time is not in status. `attempt.startedAt` is then only an upper
  * bound.
  */
 function hasUnknownStart({ run, attempt }: Phase): boolean {

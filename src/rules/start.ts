@@ -134,7 +134,8 @@ function claimAgain(draft: Draft, run: Run): void {
   // A run that an earlier leader began fell due before this replica led, so it counts as catching up.
   const isInherited =
     run.trigger === "Schedule" && Date.parse(run.startedAt ?? run.scheduledAt) < (draft.facts.leadingSince ?? 0);
-  claimAttempt(draft, { ...run, attempts, catchUp: run.catchUp === true || isInherited });
+  const startedAt = run.startedAt ?? (run.attempts ? undefined : formatInstant(draft.facts.now));
+  claimAttempt(draft, { ...run, attempts, startedAt, catchUp: run.catchUp === true || isInherited });
 }
 
 /** Ends a run that still waits to go again, because a new run takes its place. */

@@ -66,6 +66,6 @@ it("reservations outlive their leader at no cost, and a suspension still wins", 
 
   await eventually(async () => {
     const { metadata } = await api.get(namespace.path("leases", journalName(jobs.scheduler)));
-    expect(metadata.annotations["scheduledjobs.dev/pages"]).toMatch(/"succeeded"/);
+    expect(metadata.annotations["scheduledjobs.dev/pages"]).toMatch(/"packed"/);
   });
 }, 240_000);

@@ -107,7 +107,10 @@ export class Fleet {
         ),
         journal: world.journal.over(link, name),
         // The slower pace reserves as far ahead as thousands of jobs would.
-        burstScale: { leastJobs: 2, msPerJob: world.random.pick([150, 8000]) },
+        burstScale: {
+          leastJobs: world.options.withoutReservations ? Infinity : 2,
+          msPerJob: world.random.pick([150, 8000]),
+        },
         runner: checked(runner, process, world),
         livenessOf,
         clock: process,
@@ -122,7 +125,7 @@ export class Fleet {
     const member: Member = { process, replica, isStopping: false };
     this.members.set(name, member);
     world.trace?.(name, `started, with its clock ${process.now() - world.now} ms ahead`);
-    void replica.start();
+    void replica.start().then(() => (process.listedAt = world.now));
     void replica.retired.then((cause) => this.exitAfterHang(member, cause));
   }
 

@@ -15,17 +15,17 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
   const { random, timeline } = world;
   const outage = (): number => random.spread(2000, 100_000);
   const on =
-    <T>(candidates: () => T[]) =>
+    <T>(candidates: () => T[], chance = random) =>
     (action: (target: T) => unknown): Incident =>
     () => {
       const all = candidates();
-      return all.length > 0 && action(random.pick(all));
+      return all.length > 0 && action(chance.pick(all));
     };
   const onReplica = on<Member>(() => {
     const leaders = fleet.alive.filter(({ replica }) => replica.isLeading);
     return leaders.length > 0 && random.chance(0.7) ? leaders : fleet.alive;
   });
-  const onJob = on<ScheduledJob>(() => world.store.list());
+  const onJob = on<ScheduledJob>(() => world.store.list(), world.usersRandom);
 
   const all: Partial<Record<Fault, Incident>> = {
     crash: onReplica(({ process }) => process.die(true)),
@@ -71,6 +71,7 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
     "other field edited": onJob((job) => user.edit(job, user.policies())),
     "suspended or resumed": onJob((job) => user.edit(job, { suspend: !job.spec.suspend })),
     "job deleted and created again": onJob((job) => user.recreate(job)),
+    "all jobs deleted and created again": () => world.usersRandom.chance(0.3) && user.recreateAll(),
     trigger: onJob((job) => user.ask(job, { action: "Trigger" })),
     replay: onJob((job) => user.ask(job, { action: "Replay", runId: random.pick(runsOf(job.status))?.id ?? "none" })),
     "failures replayed": onJob((job) =>

@@ -1,8 +1,9 @@
 import type { JournalStore, StoredJournal } from "../../src/controller/bursts/journal.js";
+import { entriesOf, type Page } from "../../src/controller/bursts/page.js";
 import type { Link } from "./link.js";
 import { INJECTED, type World } from "./world.js";
 
-const NOTHING_ADMITTED = { pages: new Proxy({}, { get: () => ({ spans: [], closed: true }) }), version: undefined };
+const NOTHING_ADMITTED = { pages: new Proxy({}, { get: () => ({ closed: true }) }), version: undefined };
 
 /** The journal of bursts, as the API server keeps it. */
 export class JournalObject {
@@ -29,10 +30,15 @@ export class JournalObject {
       const version = String(++this.version);
       const pages = Object.entries(journal.pages).map(([id, page]) => [
         id,
-        { ...page, ...(without === "admission" && { spans: [] }), ...(without === "closing" && { closed: undefined }) },
+        {
+          ...page,
+          ...(without === "admission" && { packed: undefined, spans: [] }),
+          ...(without === "closing" && { closed: undefined }),
+        },
       ]);
       this.stored = { pages: Object.fromEntries(pages), version };
-      world.trace?.(who, `journal ${JSON.stringify(this.stored.pages).replaceAll('"', "")}`);
+      world.burstChecks.journalWritten(this.stored.pages);
+      world.trace?.(who, `journal ${Object.entries(this.stored.pages).map(showPage).join("; ")}`);
       return { ...journal, version };
     };
     const read = (): StoredJournal | undefined => {
@@ -45,4 +51,9 @@ export class JournalObject {
       write: (journal) => call("write", () => write(journal)),
     };
   }
+}
+
+function showPage([name, page]: [string, Page]): string {
+  const slots = entriesOf(page).map((entry) => (entry ? `${entry.mark}${entry.endedMs ?? ""}` : "-"));
+  return [name, page.closed && "closed", page.delivered && "delivered", ...slots].filter(Boolean).join(" ");
 }

@@ -35,12 +35,22 @@ export class Listeners {
           process.after(world.latency(), () => {
             if (fails) return reject(INJECTED);
             world.trace?.(process.name, `${name} heard ${run.id} ${run.status}`);
+            if (
+              hasEnded(run) &&
+              world.store.get(job.metadata.name)?.status.reservation?.scheduledAt === run.scheduledAt
+            )
+              world.noteOnce("outcome delivered ahead of status");
             // A deleted job that only its Job remembers has no args.
             if (hasEnded(run) && job.spec.args) (byJob[(job.spec.args as Args).ledger] ??= []).push(run);
             resolve(undefined);
           });
         }),
     }));
+  }
+
+  /** For each listener, what it has had of that run. */
+  heardOf(jobIndex: number, runId: string): Run[][] {
+    return [...this.heard.values()].map((byJob) => (byJob[jobIndex] ?? []).filter(({ id }) => id === runId));
   }
 
   /** What is amiss with the runs that had ended when this was first called. A deleted job takes its outbox along. */

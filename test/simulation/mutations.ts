@@ -3,16 +3,26 @@ import { readFileSync } from "node:fs";
 import type { Plugin } from "esbuild";
 import type { Fault } from "./happenings.js";
 
+/** A file of src, some of its text, and what takes the place of that. */
+type Edit = [file: string, from: string, to: string];
+
 interface Mutation {
   /** Those that the rule guards against. The world has no others. */
   faults: Fault[];
   chains?: boolean;
-  /** A file of src, some of its text, and what takes the place of that. */
-  edits: [file: string, from: string, to: string][];
+  large?: boolean;
+  edits: Edit[];
 }
 
 const PROBE = "controller/bursts/probe.ts";
+const PAGE = "controller/bursts/page.ts";
 const RECOVERY = "controller/bursts/recovery.ts";
+
+const NO_EARLY_ANNOUNCEMENTS: Edit = [
+  "controller/bursts/early-announcements.ts",
+  "if (slot && write &&",
+  "if (false &&",
+];
 
 export const MUTATIONS = {
   "fresh-probe": {
@@ -56,7 +66,7 @@ export const MUTATIONS = {
   },
   "maker-first": {
     faults: ["graceful stop"],
-    edits: [[RECOVERY, "this.awaitMaker(page, makerOf(job));", 'this.enter(page, "closed");']],
+    edits: [[RECOVERY, 'this.enter(page, "draining");', 'this.enter(page, "settled");']],
   },
   "journal-times": {
     faults: ["crash"],
@@ -98,9 +108,42 @@ export const MUTATIONS = {
   },
   "journal-outcomes": {
     faults: ["crash"],
+    edits: [[PAGE, "MARKS.indexOf(mark)", "1"]],
+  },
+  predecessor: {
+    faults: ["graceful stop", "job deleted and created again", "handler runs long"],
+    edits: [[RECOVERY, "!this.host.cache.isTombstone(job.metadata.uid) ||", "true ||"]],
+  },
+  "small-pages": {
+    faults: [],
+    large: true,
     edits: [
-      ["controller/bursts/reservations.ts", '"finishing", ended)', '"finishing", { mark: "admitted", startedMs: 0 })'],
+      [
+        PAGE,
+        "spans: spansOf(entries)",
+        "spans: entries.map((entry) => [1, entry?.mark, entry?.endedMs, entry?.endedMs])",
+      ],
     ],
+  },
+  followed: {
+    faults: [],
+    chains: true,
+    edits: [["rules/reservation.ts", "if (status.feed) return undefined;", ""]],
+  },
+  "early-delivery": {
+    faults: ["graceful stop"],
+    large: true,
+    edits: [NO_EARLY_ANNOUNCEMENTS],
+  },
+  "deleted-runs": {
+    faults: ["crash", "all jobs deleted and created again"],
+    large: true,
+    edits: [NO_EARLY_ANNOUNCEMENTS, [RECOVERY, "!this.host.cache.isTombstone(job.metadata.uid) ||", "true ||"]],
+  },
+  "time-to-record": {
+    faults: [],
+    large: true,
+    edits: [["api/health.ts", "if (reservation) return recordedBy(reservation);", ""]],
   },
 } satisfies Record<string, Mutation>;
 

@@ -5,6 +5,8 @@ import type { World } from "./world.js";
 /** A scheduler or a Job's Pod. All that it does begins with one of its timers, so they are how it is paused or killed. */
 export class Process implements Clock {
   isDead = false;
+  /** When a scheduler had listed the jobs. */
+  listedAt = Infinity;
   handlersGoing = 0;
   /** Likewise, from when the engine starts each. */
   attemptsGoing = 0;

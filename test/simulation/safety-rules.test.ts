@@ -44,6 +44,12 @@ it.each([
   ["new-feed", "each outcome reaches each follower once"],
   ["limit", BURST_CHECKS.limit],
   ["journal-outcomes", BURST_CHECKS.repeats],
+  ["predecessor", BURST_CHECKS.predecessor],
+  ["small-pages", BURST_CHECKS.size],
+  ["followed", BURST_CHECKS.followed],
+  ["early-delivery", BURST_CHECKS.whole],
+  ["deleted-runs", BURST_CHECKS.deleted],
+  ["time-to-record", BURST_CHECKS.started],
 ] as const)('with the rule %s cut from the source, a seed breaks "%s"', async (without, check) => {
   await expectBroken(check, { without, bursts: true });
 });

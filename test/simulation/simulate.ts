@@ -26,9 +26,19 @@ export interface Summary {
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
   const world = await runWorld(seed, options);
   countResults(world);
-  const violations = [...world.violations, ...judge(world.ledger)];
+  const violations = violationsIn(world);
+  // The same jobs, edits and deletions with no reservation show that the checks ask nothing special of a burst.
+  if (options.bursts && !options.without && !options.mixed) {
+    options.trace?.("The same world, without reservations:");
+    const twin = await runWorld(seed, { ...options, withoutReservations: true });
+    violations.push(...violationsIn(twin).map(({ check, message }) => ({ check, message: `unreserved, ${message}` })));
+  }
   const failures = violations.length > 0 ? [{ seed, violations }] : [];
   return { seeds: 1, simulatedMs: world.now - world.ledger.jobs[0]!.createdAt, counts: world.counts, failures };
+}
+
+function violationsIn(world: World): Violation[] {
+  return [...world.violations, ...judge(world.ledger)];
 }
 
 /** A time of faults, then calm until every job has run again. */
@@ -66,13 +76,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       ? random.between(200_000, 600_000)
       : random.between(15_000, 40_000);
   observe(world, cluster);
-  const jobs = options.bursts
-    ? world.hasLongLine
-      ? 30
-      : random.pick([3, 3, 4, 4, 5, 8])
-    : isCrowded
-      ? random.between(8, 16)
-      : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
+  const jobs = countJobs(world, { isCrowded, isLong });
   const names = Array.from({ length: jobs + (world.hasChains ? 2 : 0) }, (_, index) => (index + 10).toString(36));
   for (const [index, name] of names.entries()) {
     if (index >= jobs) user.upstreams.set(name, random.pick([names[0], names[index - 1], names[index - 1]]));
@@ -82,7 +86,10 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
     world.note("downtime before the first start");
     timeline.now += random.between(0, 360_000);
   }
-  const listeners = new Listeners(world, lasting === "a listener stays down" || options.without === "acknowledgement");
+  const listeners = new Listeners(
+    world,
+    lasting === "a listener stays down" || options.without === "acknowledgement" || world.isLarge,
+  );
   const fleet = new Fleet(world, cluster, listeners);
 
   if (world.hasLongLine) timeline.after(burstMs - 1000, () => (world.writeMs = 4000));
@@ -139,12 +146,19 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
       awaitRecovery();
     });
   });
-  const maxEvents = options.brief ? MAX_EVENTS / 25 : MAX_EVENTS;
+  const maxEvents = options.brief && !world.isLarge ? MAX_EVENTS / 25 : MAX_EVENTS;
   await timeline.runUntil(() => isOver || timeline.events > maxEvents);
 
-  world.burstChecks.finish(user.concurrency?.limit);
+  world.burstChecks.finish(listeners, user.concurrency?.limit);
   if (!isOver) world.violate("the engine does not spin", `over ${maxEvents} events`);
   return world;
+}
+
+function countJobs({ random, options, hasLongLine, isLarge }: World, { isCrowded, isLong }): number {
+  if (hasLongLine) return 30;
+  if (isLarge) return 60;
+  if (options.bursts) return random.pick([3, 3, 4, 4, 5, 8]);
+  return isCrowded ? random.between(8, 16) : random.pick(isLong ? [2, 3] : [1, 1, 1, 1, 2, 3]);
 }
 
 /** No new passing fault begins. Those under way run their course. */

@@ -38,14 +38,17 @@ export class User {
     /** What all of its jobs have, whatever else it chooses. */
     private readonly fixed: Spec = {},
   ) {
-    this.burstSeconds = world.hasLongLine ? 150 : world.random.pick([6, 14, 25, 25, 25]);
-    this.firstBurstMs = world.hasLongLine ? 20_000 : world.random.pick([4000, 6000, 14_000]);
-    const limit = world.random.pick(world.options.bursts ? [undefined, 1, 2, 2, 3] : [undefined, undefined, 1, 2, 5]);
+    const { random, options } = world;
+    const isBig = world.hasLongLine || world.isLarge;
+    this.burstSeconds = isBig ? 150 : random.pick([6, 14, 25, 25, 25]);
+    this.firstBurstMs = isBig ? 20_000 : random.pick([4000, 6000, 14_000]);
+    const burstLimits = world.isLarge ? [undefined, 10] : [undefined, 1, 2, 2, 3];
+    const limit = random.pick(options.bursts ? burstLimits : [undefined, undefined, 1, 2, 5]);
     this.concurrency = limit ? { limit } : undefined;
   }
 
   create(name: string, annotations?: Record<string, string>): void {
-    const { random, ledger, store } = this.world;
+    const { usersRandom: random, ledger, store } = this.world;
     const timeout = random.pick([4, 12, 40]);
     const args: Args = { ledger: ledger.jobs.length, timeoutMs: timeout * 1000 };
     const isCommand = random.chance(0.15) && !this.world.options.bursts;
@@ -68,13 +71,17 @@ export class User {
 
   /** Perhaps from a copy, which brings its last request along. */
   recreate({ metadata: { name, annotations } }: ScheduledJob): void {
-    const { store, timeline, random } = this.world;
+    const { store, timeline, usersRandom: random } = this.world;
     store.delete(name);
     timeline.after(random.spread(1, 5000), () => {
       if (annotations) this.world.note("request inherited", name);
       this.create(name, annotations);
       if (this.isCalm) this.letRun(store.get(name)!);
     });
+  }
+
+  recreateAll(): void {
+    for (const job of this.world.store.list()) this.recreate(job);
   }
 
   /** From now on, every job has occurrences to come. */
@@ -105,7 +112,7 @@ export class User {
 
   /** To edit a follower's schedule is to have it follow another job, itself, or one that does not exist. */
   edit({ metadata, spec: { after } }: ScheduledJob, spec: Spec): void {
-    const { store, random } = this.world;
+    const { store, usersRandom: random } = this.world;
     const moved = after && "cron" in spec && { ...NO_SCHEDULE, after: random.pick([..."aabcdz"]) };
     store.patch(metadata.name, { spec: { ...spec, ...moved, ...(after && AS_FOLLOWER) } });
   }
@@ -123,7 +130,7 @@ export class User {
   }
 
   schedule(): Spec {
-    const { random } = this.world;
+    const { usersRandom: random } = this.world;
     if (this.world.options.bursts && !this.world.store.list().some(({ status }) => status.cursor)) {
       const startAt = toSecond(this.world.now + this.firstBurstMs);
       return { ...NO_SCHEDULE, interval: this.burstSeconds, startAt };
@@ -134,7 +141,7 @@ export class User {
   }
 
   recurring(): Spec {
-    const { random } = this.world;
+    const { usersRandom: random } = this.world;
     if (random.chance(this.isSlow ? 0.4 : 0.03)) {
       return { ...NO_SCHEDULE, cron: this.isSlow ? random.pick(["* * * * *", "*/2 * * * *"]) : "* * * * *" };
     }
@@ -142,7 +149,7 @@ export class User {
   }
 
   bounds(): Spec {
-    const { random } = this.world;
+    const { usersRandom: random } = this.world;
     return {
       // Later than any startAt that has been set.
       endAt: random.chance(0.15) ? this.soon(20_000) : undefined,
@@ -151,11 +158,11 @@ export class User {
   }
 
   private soon(leastMs = 0): string {
-    return toSecond(this.world.now + leastMs + this.world.random.between(1000, 20_000));
+    return toSecond(this.world.now + leastMs + this.world.usersRandom.between(1000, 20_000));
   }
 
   policies(): Spec {
-    const { random } = this.world;
+    const { usersRandom: random } = this.world;
     return {
       mode: random.chance(0.35) ? "Job" : "InProcess",
       overlap: random.chance(0.15) ? "Replace" : undefined,

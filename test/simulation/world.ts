@@ -35,6 +35,8 @@ export interface Options {
   brief?: boolean;
   /** Each world is one burst, and little else. */
   bursts?: boolean;
+  /** No replica reserves anything. Each seed of `bursts` is played once more in this way. */
+  withoutReservations?: boolean;
   /** Each world has jobs that follow others. Otherwise one in four has. */
   chains?: boolean;
   trace?: (line: string) => void;
@@ -50,6 +52,8 @@ const EPOCH = Date.parse("2027-01-05T23:59:00Z");
 /** What all parts of one simulation share. */
 export class World {
   readonly random: Random;
+  /** The chance of the user's jobs, edits and deletions, so that these do not depend on what the replicas do. */
+  readonly usersRandom: Random;
   readonly timeline: Timeline;
   readonly store: MemoryJobStore;
   readonly leases = new MemoryLeaseStore();
@@ -65,6 +69,8 @@ export class World {
   readonly slowestCallMs: number;
   /** Set for a burst whose line lasts over a minute. */
   readonly hasLongLine: boolean;
+  /** Set for a burst of so many jobs that status falls well behind the journal. */
+  readonly isLarge: boolean;
   /** Whether some of its jobs follow others. */
   readonly hasChains: boolean;
   readonly burstChecks = new BurstChecks(this);
@@ -79,6 +85,7 @@ export class World {
     readonly options: Options,
   ) {
     const random = (this.random = new Random(seed));
+    this.usersRandom = new Random(~seed);
     this.timeline = new Timeline(EPOCH + random.between(0, 59_999));
     this.store = new MemoryJobStore({ now: () => this.now });
     const share = random.pick([0.15, 0.35, 0.6]);
@@ -93,7 +100,9 @@ export class World {
     this.hasLongLine = !!options.bursts && random.chance(options.without === "earlier-line" ? 1 : 0.01);
     const isOpen = !options.without && !options.only && seed % 4 === 3;
     this.hasChains = !this.hasLongLine && !!(options.chains ?? mutationOf(options.without)?.chains ?? isOpen);
-    if (options.bursts) this.writeMs = random.pick([0, 50, 200]);
+    const mayBeLarge = !!options.bursts && !this.hasLongLine && !options.brief;
+    this.isLarge = mutationOf(options.without)?.large ?? (mayBeLarge && random.chance(0.005));
+    if (options.bursts) this.writeMs = this.isLarge ? 100 : random.pick([0, 50, 200]);
     this.hasClockSteps = this.faults.has("clock step");
     this.slowestCallMs = random.pick([3, 30, 300]);
     const { trace } = options;

@@ -1,21 +1,28 @@
 // Bursts let many jobs that are due together start without a status write each. docs/internals/bursts.md has the
-// protocol. This file is its face to the reconciler: `Reservations` are this process's own, and `Recovery` is what
-// a leader makes of another's.
+// protocol, and rules/reservation.ts its rules. This file is its face to the reconciler:
+//
+//   Reservations        give jobs their slots, ahead of the due time.
+//   Dispatcher          starts the reserved runs, and enters their ends in the journal.
+//   EarlyAnnouncements  gives those ends to the listeners, before status has them.
+//   Recovery            is what a leader makes of another process's reservations.
 //
 // What must always hold: nothing is written or started for a job while it is unknown whether its reserved run began,
 // except that a status which someone has wiped is put back.
-import { phaseOf, reservationOf } from "../../api/phase.js";
+import { phaseOf, placeOf } from "../../api/phase.js";
 import type { ScheduledJob, ScheduledJobStatus } from "../../api/scheduled-job.js";
 import type { Facts } from "../../rules/facts.js";
 import type { ConcurrencyLimiter } from "../concurrency/limiter.js";
-import type { RunsAheadOfStatus } from "../concurrency/limits.js";
-import type { Feature, Host, PendingWork, Verdict } from "../feature.js";
+import type { Feature, Host, PendingWork, RunsAheadOfStatus, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
+import type { OutboxDelivery } from "../outbox/delivery.js";
 import type { ProcessMonitor } from "../process-monitor.js";
+import type { Slot } from "./burst.js";
+import { Dispatcher } from "./dispatcher.js";
+import { EarlyAnnouncements } from "./early-announcements.js";
 import { Journal } from "./journal.js";
+import { isEnd } from "./page.js";
 import type { BurstPorts } from "./ports.js";
 import { Recovery } from "./recovery.js";
-import { Reservations } from "./reservations.js";
 import { UnrecordedStarts } from "./unrecorded-starts.js";
 
 export type { BurstPorts };
@@ -24,100 +31,136 @@ interface Parts {
   localAttempts: LocalAttempts;
   limiter: ConcurrencyLimiter;
   processes: ProcessMonitor;
+  outbox: OutboxDelivery;
 }
 
 export class Bursts implements Feature, RunsAheadOfStatus {
   private readonly starts: UnrecordedStarts;
   private readonly recovery: Recovery;
-  /** Undefined where nothing can be reserved. Such a replica still has to recover another's reservations. */
-  private readonly reservations: Reservations | undefined;
+  /** These two are undefined where nothing can be reserved. Such a replica still has to recover another's reservations. */
+  private readonly dispatcher: Dispatcher | undefined;
+  private readonly announcements: EarlyAnnouncements | undefined;
 
   constructor(
-    private readonly ports: BurstPorts,
+    ports: BurstPorts,
     host: Host,
     private readonly parts: Parts,
   ) {
     const { serverTime } = ports;
-    const { localAttempts, processes } = parts;
+    const { localAttempts, processes, outbox } = parts;
     const journal = ports.journal && new Journal(ports.journal);
-    const starts = new UnrecordedStarts(host.cache);
+    const starts = new UnrecordedStarts(host);
     this.starts = starts;
     this.recovery = new Recovery(ports, host, { journal, starts, processes });
-    if (journal && serverTime) {
-      this.reservations = new Reservations({ ...ports, serverTime }, host, { journal, starts, localAttempts });
-    }
+    if (!journal || !serverTime) return;
+    this.dispatcher = new Dispatcher({ ...ports, serverTime }, host, { journal, starts, localAttempts });
+    const { reservations, pages } = this.dispatcher;
+    this.announcements = new EarlyAnnouncements(host, { reservations, pages, outbox });
   }
 
   track(job: ScheduledJob): void {
-    this.recovery.recover(job);
+    const slot = this.slotOf(job);
+    if (slot) this.dispatcher?.track(job, slot);
+    else this.recovery.recover(job);
   }
 
+  /** A replica that stops leading takes back the reservations that it has admitted. The next leader can tell the rest. */
   hasWorkFor(job: ScheduledJob): boolean {
-    return reservationOf(job)?.process.id === this.ports.process.id;
+    return this.slotOf(job)?.admittedAt !== undefined || this.recovery.keepsTombstone(job);
   }
 
   shortcut(job: ScheduledJob): Verdict {
-    const wakeAt = this.reservations?.needsNoDecisionUntil(job);
+    const slot = this.slotOf(job);
+    const wakeAt = slot && this.dispatcher?.needsNoDecisionUntil(job, slot);
     return wakeAt ? { wakeAt, mayWakeLate: true } : undefined;
   }
 
   observe(job: ScheduledJob, facts: Facts): void {
-    facts.offer = this.reservations?.offerFor(job);
-    facts.isStartUnrecorded = this.starts.has(job.metadata.uid);
-    facts.isJournaled = this.outcomeIn(job) !== undefined;
-    if (this.recovery.isUnknown(job)) {
-      facts.reservation = "unknown";
-      facts.observation = undefined;
-      return;
-    }
-    if (this.reservations?.isHeld(job)) facts.reservation = "held";
-    const report = facts.leadingSince !== undefined && this.recovery.outcomeOf(job);
-    if (report && phaseOf(job.status)) facts.observation = { report, confirmedAt: facts.now };
+    const offer = this.dispatcher?.reservations.offerFor(job);
+    if (!offer && !placeOf(job)) return;
+    const slot = this.slotOf(job);
+    const isUnknown = this.isUnknown(job);
+    const wasDelivered = this.recovery.wasDelivered(job);
+    facts.burst = {
+      offer,
+      isUnknown,
+      isHeld: slot !== undefined && slot.burst.isOpen && slot.burst.waiting.has(slot),
+      isStartUnrecorded: this.starts.has(job.metadata.uid),
+      isEndJournaled: this.outcomeIn(job) !== undefined,
+      isEndAnnounced: slot?.isAnnounced ?? wasDelivered,
+    };
+
+    const report = facts.leadingSince !== undefined && phaseOf(job.status) && this.recovery.outcomeOf(job);
+    if (isUnknown) facts.observation = undefined;
+    else if (report) facts.observation = { report, confirmedAt: facts.now };
+
+    const { delivery } = facts;
+    if (!delivery || !wasDelivered) return;
+    facts.delivery = {
+      ...delivery,
+      isDelivered: (listener, run) => run.id === job.status.lastRun?.id || delivery.isDelivered(listener, run),
+    };
   }
 
   beforeWrite(job: ScheduledJob, status: ScheduledJobStatus): void {
-    this.reservations?.beforeWrite(job, status);
+    const slot = this.slotOf(job);
+    if (slot) this.dispatcher?.beforeWrite(slot, status);
   }
 
   act(job: ScheduledJob, verdict: Verdict): void {
-    this.reservations?.update(job, verdict, this.parts.limiter.turnOf(job.metadata.uid).granted);
+    this.dispatcher?.reservations.update(job, verdict?.reservableAt);
+    this.announcements?.update(job, verdict);
+    const slot = this.slotOf(job);
+    if (!slot?.burst.waiting.has(slot)) return;
+    this.dispatcher?.decided(job, slot, verdict, this.parts.limiter.turnOf(slot.uid).granted);
+  }
+
+  afterPass(): void {
+    this.announcements?.markDeliveredPages();
   }
 
   forget(uid: string): void {
-    this.reservations?.forget(uid);
+    this.dispatcher?.reservations.forget(uid);
+    this.announcements?.forget(uid);
+    this.recovery.forget(uid);
   }
 
   pending(): PendingWork | undefined {
-    return this.reservations && !this.reservations.isIdle ? "runs" : undefined;
+    return this.dispatcher?.pending();
   }
 
   needsFastWrites(): boolean {
-    return this.reservations?.isProbing ?? false;
+    return this.dispatcher?.isProbing ?? false;
   }
 
   stop(): void {
-    this.reservations?.stop();
+    this.dispatcher?.stop();
     this.recovery.stop();
   }
 
-  // For the other features.
+  // For the other features. `RunsAheadOfStatus` describes each.
 
-  /** Whether the job has a reservation of another process, and what became of that is not known yet. */
   isUnknown(job: ScheduledJob): boolean {
     return this.recovery.isUnknown(job);
   }
 
   mayHaveStarted(job: ScheduledJob): boolean {
-    const { reservation } = job.status;
-    if (!reservation) return false;
-    return Date.parse(reservation.scheduledAt) <= this.ports.clock.now() && this.recovery.isUnknown(job);
+    return this.recovery.mayHaveStarted(job);
   }
 
   outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined {
-    return this.recovery.outcomeOf(job) ? "journal" : this.reservations?.outcomeIn(job);
+    const slot = this.slotOf(job);
+    if (!slot) return this.recovery.outcomeOf(job) && "journal";
+    if (isEnd(slot.storedEntry)) return "journal";
+    return slot.burst.isOpen && isEnd(slot.entry) ? "next write" : undefined;
   }
 
   takesTurn(uid: string): boolean {
-    return this.reservations?.takesTurn(uid) ?? false;
+    const slot = this.dispatcher?.reservations.slotFor(uid);
+    return slot !== undefined && this.dispatcher!.advance(slot);
+  }
+
+  private slotOf(job: ScheduledJob): Slot | undefined {
+    return this.dispatcher?.reservations.slotOf(job);
   }
 }

@@ -6,11 +6,13 @@ import { SECOND } from "../../schedule/duration.js";
 
 /** Reserving is to be over this long before the due time. */
 const MARGIN_MS = 3 * SECOND;
+/** The time allowed for one status write of each job of a burst: several times what a slow API server takes. */
+export const WRITE_ALLOWANCE_MS = 150;
 
 export interface Scale {
   /** How many jobs make a burst. Fewer are claimed in about a second, even on a slow API server. */
   leastJobs?: number;
-  /** The time allowed for each reservation: several times what a slow API server takes. */
+  /** The time allowed for writing each reservation. */
   msPerJob?: number;
 }
 
@@ -26,7 +28,7 @@ export class Forecast {
     private readonly ports: { clock: Clock; burstScale?: Scale },
     private readonly begin: (dueAt: number, uids: Set<string>) => void,
   ) {
-    this.scale = { leastJobs: 50, msPerJob: 150, ...ports.burstScale };
+    this.scale = { leastJobs: 50, msPerJob: WRITE_ALLOWANCE_MS, ...ports.burstScale };
   }
 
   /** `dueAt` is undefined for a job that cannot be reserved. */

@@ -1,28 +1,8 @@
 // The journal is the one object that says which reserved runs may have started, and how they ended. It has a page for
-// each burst, and on that page a slot for each run.
+// each burst.
 //
-// What must always hold: a page that a new leader has closed never changes again.
-
-/** Times are in milliseconds after the due time. A page of version 0.2.0 has none. */
-export interface Entry {
-  mark: "admitted" | "succeeded" | "skipped";
-  startedMs?: number;
-  endedMs?: number;
-}
-
-/** A number of consecutive slots that have the same entry, or none. */
-export type Span = [count: number, mark?: Entry["mark"], startedMs?: number, endedMs?: number];
-
-/** One burst. It is opened before any reservation names it, so a page that is missing has been lost. */
-export interface Page {
-  spans?: Span[];
-  /** What version 0.2.0 stored in place of the spans: a character for each slot. */
-  marks?: string;
-  /** Set by a new leader. The page is then final. */
-  closed?: boolean;
-}
-
-const OLDER_MARKS: Record<string, Entry> = { a: { mark: "admitted" }, s: { mark: "succeeded" } };
+// What must always hold: the entries of a page that a new leader has closed never change again.
+import type { Page } from "./page.js";
 
 export type Pages = Record<string, Page>;
 
@@ -34,23 +14,6 @@ export interface JournalStore {
   read(): Promise<StoredJournal | undefined>;
   /** Writes only if the journal is still at its version, and gives undefined if it is not. */
   write(journal: StoredJournal): Promise<StoredJournal | undefined>;
-}
-
-export function pageOf(entries: (Entry | undefined)[]): Page {
-  const spans: Span[] = [];
-  for (const entry of entries) {
-    const last = spans.at(-1);
-    if (last && last[1] === entry?.mark && last[2] === entry?.startedMs && last[3] === entry?.endedMs) last[0]++;
-    else spans.push(entry ? [1, ...(Object.values(entry) as [])] : [1]);
-  }
-  return { spans };
-}
-
-export function entriesOf({ spans = [], marks }: Page): (Entry | undefined)[] {
-  if (marks) return [...marks].map((mark) => OLDER_MARKS[mark]);
-  return spans.flatMap(([count, mark, startedMs, endedMs]) =>
-    Array<Entry | undefined>(count).fill(mark && { mark, startedMs, endedMs }),
-  );
 }
 
 export function isOpen(page: Page | undefined): boolean {
@@ -65,7 +28,7 @@ export class Journal {
   constructor(private readonly store: JournalStore) {}
 
   open(id: string): Promise<Pages> {
-    return this.change((pages) => ({ ...pages, [id]: { spans: [] } }));
+    return this.change((pages) => ({ ...pages, [id]: {} }));
   }
 
   /** Stores each updated page that is still open. The same write drops the pages that are no longer needed. */
@@ -78,9 +41,12 @@ export class Journal {
   }
 
   close(id: string): Promise<Pages> {
-    return this.change((pages) =>
-      isOpen(pages[id]) ? { ...pages, [id]: { ...pages[id]!, closed: true } } : undefined,
-    );
+    return this.change((pages) => (isOpen(pages[id]) ? { ...pages, [id]: { ...pages[id], closed: true } } : undefined));
+  }
+
+  /** The next update of the page takes this mark off again. */
+  markDelivered(id: string): Promise<Pages> {
+    return this.change((pages) => pages[id] && { ...pages, [id]: { ...pages[id], delivered: true } });
   }
 
   /** Changes go one after another. `edit` gives undefined if there is nothing to change. */

@@ -1,7 +1,7 @@
 // What bursts need of the world.
 import type { SchedulerProcess } from "../../api/scheduled-job.js";
 import type { Clock } from "../../lib/clock.js";
-import type { JobStore, ServerTime } from "../ports.js";
+import type { DurableListener, JobStore, ServerTime } from "../ports.js";
 import type { Scale } from "./forecast.js";
 import type { JournalStore } from "./journal.js";
 
@@ -9,6 +9,7 @@ export interface BurstPorts {
   clock: Clock;
   store: JobStore;
   process: SchedulerProcess;
+  durableListeners?: DurableListener[];
   /** Nothing is reserved without both of these. */
   journal?: JournalStore;
   serverTime?: ServerTime;

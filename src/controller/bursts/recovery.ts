@@ -10,9 +10,10 @@ import { SECOND } from "../../schedule/duration.js";
 import { Alarms } from "../alarms.js";
 import type { Host } from "../feature.js";
 import type { ProcessMonitor } from "../process-monitor.js";
-import { entriesOf, type Entry, type Journal } from "./journal.js";
+import { EARLIEST_MS } from "./dispatcher.js";
+import type { Journal } from "./journal.js";
+import { ADMITTED, entriesOf, isEnd, type Entries, type Entry } from "./page.js";
 import type { BurstPorts } from "./ports.js";
-import { EARLIEST_MS } from "./reservations.js";
 import type { UnrecordedStarts } from "./unrecorded-starts.js";
 
 /** The API server's time is known only to a second or two. */
@@ -25,11 +26,12 @@ interface ForeignPage {
   /**
    * closing   The write that closes the page has not gone through yet.
    * draining  The page is final. Its maker may still record its own runs, and knows more of them than the page does.
-   * closed    Its maker is gone, or has had its time.
-   * lost      The page is missing, or cannot be read.
+   * settled   Nothing more will be learnt: its maker is gone or has had its time, or the page is lost.
    */
-  state: "closing" | "draining" | "closed" | "lost";
-  entries: (Entry | undefined)[];
+  state: "closing" | "draining" | "settled";
+  /** Undefined for a page that is missing, or cannot be read. */
+  entries?: Entries;
+  isDelivered?: boolean;
   /** The UIDs of the jobs that wait for the next state. */
   waiting: Set<string>;
   /** Cancels the next try at closing, or the polling of the maker. */
@@ -58,20 +60,25 @@ export class Recovery {
   /** Turns another process's reservation into an attempt, if its run may have started. */
   recover(job: ScheduledJob): void {
     const place = this.foreignPlaceOf(job);
-    if (!place || this.host.leadingSince(job) === undefined) return;
+    if (!place) return;
     const { uid } = job.metadata;
+    const { reservation, attempt } = job.status;
+    if (this.host.leadingSince(job) === undefined) {
+      if (reservation && this.keepsTombstone(job)) this.alarms.set(uid, Date.parse(reservation.until));
+      return;
+    }
     const now = this.ports.clock.now();
     const page = this.pages.get(place.page) ?? this.begin(place.page, job);
     // The alarm is set anew each time, because a clock that is ahead for a moment makes it ring too early.
-    if (page.state === "lost" && now < dueAtOf(job)) this.alarms.set(uid, dueAtOf(job));
+    if (page.state === "settled" && now < dueAtOf(job)) this.alarms.set(uid, dueAtOf(job));
     if (this.isUnknown(job)) {
       page.waiting.add(uid);
       return;
     }
-    const entry = page.entries[place.slot];
-    const isUncertain = page.state === "lost" && !this.isSurelyEarly(job);
-    if (job.status.attempt || !(entry || isUncertain)) return;
-    this.parts.starts.add(job, { at: timeOf(job, entry?.startedMs), noticedAt: now, isUncertain });
+    const entry = !attempt && this.entryOf(job);
+    if (!entry) return;
+    const isUncertain = !isEnd(entry) && entry.startedMs === undefined;
+    this.parts.starts.add(job, { at: timeOf(job, entry.startedMs), noticedAt: now, isUncertain });
   }
 
   /** Whether the job names a slot of another process, and what became of that slot is not known yet. */
@@ -79,25 +86,51 @@ export class Recovery {
     const place = this.foreignPlaceOf(job);
     if (!place) return false;
     if (this.host.leadingSince(job) === undefined) return true;
+    const entry = this.entryOf(job);
     switch (this.pages.get(place.page)?.state ?? "closing") {
       case "closing":
         return true;
       case "draining":
-        return this.outcomeOf(job) !== undefined;
-      case "closed":
-        return false;
-      case "lost":
-        return !this.isSurelyEarly(job) && this.ports.clock.now() < dueAtOf(job);
+        // Status that shows the run as going lacks nothing, until the page has its end.
+        return job.status.attempt ? isEnd(entry) : entry !== undefined;
+      case "settled":
+        // Status must not show a run before its time.
+        return entry === ADMITTED && this.ports.clock.now() < dueAtOf(job);
     }
+  }
+
+  mayHaveStarted(job: ScheduledJob): boolean {
+    const { serverTime, clock } = this.ports;
+    if (!job.status.reservation || !this.isUnknown(job)) return false;
+    return (serverTime?.() ?? clock.now()) >= dueAtOf(job) - SURELY_EARLY_MS;
+  }
+
+  /**
+   * Whether a deleted job may have a run that only the journal knows. A standby keeps such a job in case it comes to
+   * lead, since a successor must then wait for that run, and the listeners must get it.
+   */
+  keepsTombstone(job: ScheduledJob): boolean {
+    if (!this.host.cache.isTombstone(job.metadata.uid) || !this.host.isOurs(job)) return false;
+    if (this.host.leadingSince(job) !== undefined) return this.mayHaveStarted(job) || this.outcomeOf(job) !== undefined;
+    return this.mayHaveStarted(job) && this.ports.clock.now() < Date.parse(job.status.reservation!.until);
   }
 
   /** How the journal says that another process's run of the job ended. */
   outcomeOf(job: ScheduledJob): Ended | undefined {
-    const place = this.foreignPlaceOf(job);
-    const entry = place && this.pages.get(place.page)?.entries[place.slot];
-    if (!entry || entry.mark === "admitted") return undefined;
+    const entry = this.entryOf(job);
+    if (!entry || !isEnd(entry)) return undefined;
     const outcome: Outcome = entry.mark === "skipped" ? { kind: "skipped", why: "" } : { kind: "succeeded" };
     return { state: "ended", outcome, startedAt: timeOf(job, entry.startedMs), endedAt: timeOf(job, entry.endedMs) };
+  }
+
+  /** Whether that process has given the end of its run to the log and the listeners. */
+  wasDelivered(job: ScheduledJob): boolean {
+    const place = this.foreignPlaceOf(job);
+    return place !== undefined && this.pages.get(place.page)?.isDelivered === true && isEnd(this.entryOf(job));
+  }
+
+  forget(uid: string): void {
+    this.alarms.set(uid, undefined);
   }
 
   stop(): void {
@@ -109,6 +142,15 @@ export class Recovery {
   private foreignPlaceOf(job: ScheduledJob): JournalPlace | undefined {
     const place = placeOf(job);
     return place && makerOf(job).id !== this.ports.process.id ? place : undefined;
+  }
+
+  /** Every run of a lost page may have started, so each counts as admitted. */
+  private entryOf(job: ScheduledJob): Entry | undefined {
+    const place = this.foreignPlaceOf(job);
+    const page = place && this.pages.get(place.page);
+    if (!page || page.state === "closing") return undefined;
+    if (page.entries) return page.entries[place.slot];
+    return this.isSurelyEarly(job) ? undefined : ADMITTED;
   }
 
   private isSurelyEarly(job: ScheduledJob): boolean {
@@ -124,7 +166,7 @@ export class Recovery {
       this.pages.delete(other);
     }
     const { journal } = this.parts;
-    const page: ForeignPage = { state: journal ? "closing" : "lost", entries: [], waiting: new Set() };
+    const page: ForeignPage = { state: journal ? "closing" : "settled", waiting: new Set() };
     this.pages.set(name, page);
     if (journal) void this.close(journal, name, page, job);
     return page;
@@ -137,17 +179,17 @@ export class Recovery {
     for (let tries = 1; ; tries++) {
       try {
         const closed = (await journal.close(name))[name];
-        if (!closed) return this.enter(page, "lost");
+        if (!closed) return this.enter(page, "settled");
         page.entries = entriesOf(closed);
         this.enter(page, "draining");
-        if (isWanted()) this.awaitMaker(page, makerOf(job));
+        if (isWanted()) this.awaitMaker(page, makerOf(job), () => void this.settle(journal, name, page));
         return;
       } catch (error) {
         this.host.logFailure("could not read the journal", error);
       }
       // Time without the Lease does not count: that is an outage of the API server, and says nothing of the journal.
       const failingSince = Math.max(beganAt, this.host.leadingSince(job) ?? Infinity);
-      if (clock.now() - failingSince >= PATIENCE_MS) return this.enter(page, "lost");
+      if (clock.now() - failingSince >= PATIENCE_MS) return this.enter(page, "settled");
       if (!isWanted()) return;
       await new Promise<void>((resolve) => {
         page.cancel = clock.after(backoffMs(tries, SECOND / 2, 4 * SECOND), resolve);
@@ -155,14 +197,21 @@ export class Recovery {
     }
   }
 
-  private awaitMaker(page: ForeignPage, maker: SchedulerProcess): void {
+  private awaitMaker(page: ForeignPage, maker: SchedulerProcess, done: () => void): void {
     const { clock } = this.ports;
     const givesUpAt = clock.monotonic() + PATIENCE_MS;
     page.cancel = this.parts.processes.poll(maker, SECOND, (liveness) => {
       if (liveness?.state !== "gone" && clock.monotonic() < givesUpAt) return;
       page.cancel?.();
-      this.enter(page, "closed");
+      done();
     });
+  }
+
+  /** The maker may have marked the page as delivered while it drained. If that cannot be read, runs are delivered twice. */
+  private async settle(journal: Journal, name: string, page: ForeignPage): Promise<void> {
+    const pages = await journal.close(name).catch(() => undefined);
+    page.isDelivered = pages?.[name]?.delivered;
+    this.enter(page, "settled");
   }
 
   private enter(page: ForeignPage, state: ForeignPage["state"]): void {

@@ -4,15 +4,15 @@
 // What must always hold: the attempt is shown for exactly as long as the stored status still has its reservation.
 import { reservationOf } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob } from "../../api/scheduled-job.js";
-import type { ReservedStart } from "../../rules/facts.js";
-import { startReserved } from "../../rules/reservation.js";
-import type { JobCache, Overlay } from "../job-cache.js";
+import { startReserved, type ReservedStart } from "../../rules/reservation.js";
+import type { Host } from "../feature.js";
+import type { Overlay } from "../job-cache.js";
 
 export class UnrecordedStarts implements Overlay {
   private readonly starts = new Map<string, JournalPlace & { start: ReservedStart }>();
 
-  constructor(private readonly cache: JobCache) {
-    cache.addOverlay(this);
+  constructor(private readonly host: Host) {
+    host.cache.addOverlay(this);
   }
 
   has(uid: string): boolean {
@@ -22,11 +22,15 @@ export class UnrecordedStarts implements Overlay {
   /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. */
   add(job: ScheduledJob, start: ReservedStart): ScheduledJob {
     const { uid } = job.metadata;
-    if (this.cache.isTombstone(uid)) return job;
+    const { cache } = this.host;
+    if (cache.isTombstone(uid)) {
+      this.host.wake(uid);
+      return cache.writeTombstone(job, startReserved(job, start));
+    }
     const { page, slot } = job.status.reservation!;
     this.starts.set(uid, { page, slot, start });
-    this.cache.overlayChanged(uid);
-    return this.cache.get(uid)!;
+    cache.overlayChanged(uid);
+    return cache.get(uid)!;
   }
 
   apply(job: ScheduledJob): ScheduledJob {

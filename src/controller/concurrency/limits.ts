@@ -9,22 +9,12 @@ import { DEFAULTS } from "../../api/spec-schema.js";
 import type { Clock } from "../../lib/clock.js";
 import { throttleOf } from "../../rules/crashes.js";
 import type { Facts } from "../../rules/facts.js";
-import type { Feature, Host, Verdict } from "../feature.js";
+import type { Feature, Host, RunsAheadOfStatus, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
 import type { ConcurrencyLimiter, Demand } from "./limiter.js";
 
 /** A claim whose write failed may yet commit, so it keeps its room. A job whose writes go on failing gives it up. */
 const FAILURES_THAT_KEEP_ROOM = 3;
-
-/** Knows of starts and ends that status does not show yet. */
-export interface RunsAheadOfStatus {
-  /** Where the outcome of the job's attempt is, if it has one that status lacks. */
-  outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined;
-  /** Whether another process may have started a run of a job whose status shows none. */
-  mayHaveStarted(job: ScheduledJob): boolean;
-  /** The job's turn has been granted. Gives true if that starts its run with no new decision. */
-  takesTurn(uid: string): boolean;
-}
 
 interface Parts {
   limiter: ConcurrencyLimiter;

@@ -14,8 +14,8 @@ export class Channel {
   private line: RunChange[] = [];
   /** Whether the listener is being called with the first of the line. */
   private isCalling = false;
-  /** The fingerprints of the runs that the listener has got, for as long as the outbox still has them. */
-  private delivered = new Set<string>();
+  /** The runs that the listener has got, by their fingerprints, for as long as the outbox still has them. */
+  private readonly delivered = new Map<string, Run>();
 
   constructor(
     readonly uid: string,
@@ -70,10 +70,11 @@ export class Channel {
   /** Lets go of the runs that this version of the job no longer has in its outbox. */
   dropAcknowledged(job: ScheduledJob): void {
     const stored = new Set(this.inOutbox(job).map(fingerprintOf));
-    this.delivered = new Set([...this.delivered].filter((fingerprint) => stored.has(fingerprint)));
-    this.line = this.line.filter(
-      ({ run }, index) => (index === 0 && this.isCalling) || !hasEnded(run) || stored.has(fingerprintOf(run)),
-    );
+    // A run that was announced early is not in the outbox yet: status still shows it as going.
+    const goingId = job.status.attempt && job.status.lastRun?.id;
+    const isKept = (run: Run): boolean => run.id === goingId || stored.has(fingerprintOf(run));
+    for (const [fingerprint, run] of this.delivered) if (!isKept(run)) this.delivered.delete(fingerprint);
+    this.line = this.line.filter(({ run }, index) => (index === 0 && this.isCalling) || !hasEnded(run) || isKept(run));
   }
 
   /** Gives the change with which to call the listener, if there is one. */
@@ -90,7 +91,7 @@ export class Channel {
       this.line.shift();
     } else if (wasDelivered) {
       this.line.shift();
-      this.delivered.add(fingerprintOf(run));
+      this.delivered.set(fingerprintOf(run), run);
       this.isFailing = false;
     } else {
       this.line = this.line.filter((change) => hasEnded(change.run));

@@ -103,6 +103,11 @@ export class OutboxDelivery implements Feature {
     return this.queue.size > 0 ? "deliveries" : undefined;
   }
 
+  /** Whether a listener has yet to get something of the job from this replica. */
+  isDelivering(uid: string): boolean {
+    return this.routes.get(uid)?.channels.some((channel) => channel.next) ?? false;
+  }
+
   /** For a shutdown. A deleted job's outbox is stored nowhere, so its deliveries do not wait out their backoff. */
   hurry(): void {
     for (const [uid, route] of this.routes) {

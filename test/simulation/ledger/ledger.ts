@@ -90,9 +90,11 @@ export interface Claim {
   attempt: number;
   timeoutAt: number;
   runner: string | undefined;
-  /** While it is only a reservation: the generation and the time that it is for. */
-  reservedFor?: number;
-  dueAt?: number;
+  /** The generation and the time that it was made for. */
+  generation: number;
+  dueAt: number;
+  /** Whether it is only a reservation so far. */
+  isReserved: boolean;
 }
 
 export interface JobLedger {
@@ -166,14 +168,22 @@ export function noteVersion(ledger: JobLedger, job: ScheduledJob, at: number): v
     const { claims, scheduledAt, timeoutSeconds, process, generation } = reservation;
     const dueAt = Date.parse(scheduledAt);
     const claim = { runId: ledger.reservedRun!, attempt: 1, timeoutAt: dueAt + timeoutSeconds * 1000 };
-    ledger.claims.set(claims + 1, { ...claim, runner: process.name, reservedFor: generation, dueAt });
+    ledger.claims.set(claims + 1, { ...claim, runner: process.name, generation, dueAt, isReserved: true });
   }
   if (lastRun && attempt) {
     // A reserved run whose start is not known may have begun at its due time.
     const startedAt = attempt.journal && !lastRun.startedAt ? lastRun.scheduledAt : attempt.startedAt;
     const timeoutAt = Date.parse(startedAt) + attempt.timeoutSeconds * 1000;
     const runner = attempt.process?.name ?? attempt.batchJobUid;
-    ledger.claims.set(attempt.claim, { runId: lastRun.id, attempt: lastRun.attempts ?? 1, timeoutAt, runner });
+    const before = ledger.claims.get(attempt.claim);
+    const generation = before && (!before.isReserved || attempt.journal) ? before.generation : job.metadata.generation;
+    const claim = { runId: lastRun.id, attempt: lastRun.attempts ?? 1, timeoutAt, runner };
+    ledger.claims.set(attempt.claim, {
+      ...claim,
+      generation,
+      dueAt: Date.parse(lastRun.scheduledAt),
+      isReserved: false,
+    });
   }
 }
 

@@ -369,14 +369,14 @@ describe("the upstream job", () => {
     expect(seconds.slice(0, 30)).toEqual(Array.from({ length: 30 }, (_, index) => 11 + index));
   });
 
-  it("hands on at once from a burst, whose outcomes otherwise wait", async () => {
+  it("hands on at once from jobs that are due together, and so reserves none of them", async () => {
     const world = createWorld();
     const names = world.addMany("export", 60, { cron: "5 15 * * *" });
     world.handlers["./load.js"] = () => {};
     for (const name of names) world.add({ after: name, handler: "./load.js" }, undefined, `load-${name}`);
     world.startReplica({ hasJournal: true, intercept: world.limitWrites(100) });
     await world.pass("299s");
-    expect(names.filter((name) => world.status(name).reservation)).toHaveLength(60);
+    expect(names.filter((name) => world.status(name).reservation)).toEqual([]);
     await world.pass("4s");
     expect(world.callsOf("load")).toHaveLength(60);
   });

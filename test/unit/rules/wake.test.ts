@@ -71,9 +71,11 @@ it("no decision changes before its wake time", () => {
           kubeJobs: [],
           observation: attempt && { report: (attempt.claim === claim && ended) || running, confirmedAt: time },
           turn: { granted: hasRoom && since !== undefined, since },
-          offer: isOffered ? { dueAt, startBy: dueAt + 40_000, place: { page: "page", slot: 0 } } : undefined,
-          reservation: "held",
-          isStartUnrecorded,
+          burst: {
+            offer: isOffered ? { dueAt, startBy: dueAt + 40_000, place: { page: "page", slot: 0 } } : undefined,
+            isHeld: true,
+            isStartUnrecorded,
+          },
           delivery: {
             listeners: ["onRun"],
             isDelivered: (_, { id }) => heard.has(id),

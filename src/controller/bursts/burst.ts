@@ -1,0 +1,62 @@
+// One burst that this replica has reserved, and its slots.
+//
+// A slot has no state of its own besides its entry, which only ever goes one way: empty, admitted, then its run's end.
+// It is emptied for good if its run is not to start after all, or once status has the outcome.
+import { LEAST_ADMISSION_MS } from "../../api/phase.js";
+import { WRITE_ALLOWANCE_MS } from "./forecast.js";
+import type { Entry } from "./page.js";
+
+export interface Slot {
+  readonly uid: string;
+  readonly burst: Burst;
+  /** Its number on the page. */
+  readonly index: number;
+  /** What the page is to say. */
+  entry?: Entry;
+  /** What the stored page is known to say. */
+  storedEntry?: Entry;
+  admittedAt?: number;
+  /**
+   * The cache's revision of the job that the rules last decided, and until when that decision holds. Before the start,
+   * it is that the run may start. After the start, it is that nothing needs to be written yet.
+   */
+  decided?: { revision: number | undefined; until: number };
+  /** Whether the log and the listeners have been given its run's end, which status does not have yet. */
+  isAnnounced?: boolean;
+}
+
+export class Burst {
+  /** False once nothing more is written to its page. The slots that still wait then never start. */
+  isOpen = true;
+  /** By their numbers. */
+  readonly slots: Slot[] = [];
+  /** The slots whose runs may yet start. */
+  readonly waiting = new Set<Slot>();
+  /** The UIDs of the jobs that have a slot, and whose status does not have the outcome yet. */
+  readonly uids = new Set<string>();
+  /**
+   * The UIDs of the jobs whose ends are on the page, and which a listener has yet to get. Undefined while the page has
+   * no end that it does not mark as delivered.
+   */
+  undelivered: Set<string> | undefined;
+
+  constructor(
+    readonly page: string,
+    readonly dueAt: number,
+    /** How many jobs were due together when its page was opened. More may join. */
+    private readonly foreseenJobs: number,
+  ) {}
+
+  /** The deadline for a start. A line that moves slower than status can be written gains nothing from reservations. */
+  get startBy(): number {
+    return this.dueAt + LEAST_ADMISSION_MS + Math.max(this.foreseenJobs, this.uids.size) * WRITE_ALLOWANCE_MS;
+  }
+
+  addSlot(uid: string): Slot {
+    const slot = { uid, burst: this, index: this.slots.length };
+    this.slots.push(slot);
+    this.waiting.add(slot);
+    this.uids.add(uid);
+    return slot;
+  }
+}

@@ -1,0 +1,54 @@
+// Status can lag minutes behind a large burst, and the journal has no room for a run's summary. So a run whose end is in
+// the journal goes to the log and the listeners at once, from memory. A deploy or a deletion then costs them nothing.
+//
+// What must always hold: a page is marked `delivered` only if every listener has had each run that ended on it.
+import type { ScheduledJob } from "../../api/scheduled-job.js";
+import type { Host, Verdict } from "../feature.js";
+import type { OutboxDelivery } from "../outbox/delivery.js";
+import { isEnd } from "./page.js";
+import type { PageWriter } from "./page-writer.js";
+import type { Reservations } from "./reservations.js";
+
+interface Parts {
+  pages: PageWriter;
+  reservations: Reservations;
+  outbox: OutboxDelivery;
+}
+
+export class EarlyAnnouncements {
+  constructor(
+    private readonly host: Host,
+    private readonly parts: Parts,
+  ) {}
+
+  /** Call each time that the job is reconciled. */
+  update(job: ScheduledJob, verdict: Verdict): void {
+    const { reservations, outbox } = this.parts;
+    const slot = reservations.slotOf(job);
+    const write = verdict?.write;
+    if (slot && write && isEnd(slot.storedEntry) && !slot.isAnnounced) {
+      slot.isAnnounced = true;
+      // The write may change other runs too, and those hold only once it is stored.
+      this.host.announceEarly(job, {
+        ...write,
+        changes: write.changes.filter(({ id }) => id === job.status.lastRun?.id),
+      });
+    }
+    const awaitsAnnouncement = slot !== undefined && isEnd(slot.entry) && !slot.isAnnounced;
+    if (!awaitsAnnouncement && !outbox.isDelivering(job.metadata.uid)) this.forget(job.metadata.uid);
+  }
+
+  forget(uid: string): void {
+    for (const { undelivered } of this.parts.reservations.bursts) undelivered?.delete(uid);
+  }
+
+  /** The mark takes a write of its own, so it waits until no start is held up by that. */
+  markDeliveredPages(): void {
+    const { reservations, pages } = this.parts;
+    for (const burst of reservations.bursts) {
+      if (burst.undelivered?.size !== 0 || burst.waiting.size > 0 || !pages.isIdle) continue;
+      burst.undelivered = undefined;
+      pages.markDelivered(burst);
+    }
+  }
+}
