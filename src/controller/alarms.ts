@@ -24,8 +24,9 @@ export class Alarms {
     private readonly wake: (key: string) => void,
   ) {}
 
-  /** Replaces the key's wake time. */
+  /** Replaces the key's wake time, and a gradual wake that is still to come. */
   set(key: string, time: number | undefined, mayBeLate = false): void {
+    this.unwoken.delete(key);
     const before = this.times.get(key);
     if (before !== undefined && before !== time) this.leave(key, before);
     if (time === undefined || this.isStopped) return;

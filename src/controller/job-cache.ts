@@ -84,10 +84,12 @@ export class JobCache implements Watcher<ScheduledJob> {
     this.overlays.push(overlay);
   }
 
-  /** Call when an overlay has learnt something new of a job that still exists. */
+  /** Call when an overlay has learnt something new of a job. The subscribers are not told, so the caller wakes the job. */
   overlayChanged(uid: string): void {
     const job = this.stored.get(uid);
-    if (job) this.show(job);
+    if (!job) return;
+    this.overlaid.set(uid, this.withOverlays(job));
+    this.revisions.set(uid, ++this.lastRevision);
   }
 
   /** Whether the status that `get` gives has yet to be written back. */

@@ -187,7 +187,8 @@ export class HandlerAttempt implements LocalAttempt, Suspect {
       return this.aborter.signal;
     };
     const promise = ports.load(invocation.handler, invocation.jobName).then((handler) => {
-      this.aborter.signal.throwIfAborted();
+      // Node makes the signal only when it is first read, and most handlers never read it.
+      if (this.verdict) this.aborter.signal.throwIfAborted();
       this.wasCalled = true;
       const checkpoint = (value: unknown): Promise<void> => this.checkpoint(value);
       const progress = this.progressReporter.progress.bind(this.progressReporter);

@@ -49,6 +49,7 @@ export class Containment {
   private readonly doubts = new Set<Doubt>();
   /** The attempts that an uncaught error may have left waiting for a callback that never comes. */
   private readonly watched = new Map<Suspect, UncaughtError>();
+  private turn: Promise<void> | undefined;
   private nextLook: NodeJS.Timeout | undefined;
 
   /** With `isPod`, the process exists for a single attempt, so every error during that attempt is the attempt's. */
@@ -72,7 +73,7 @@ export class Containment {
   /** Calls `work` so that any uncaught error from it, now or later, is traced to `owner`. */
   run<T>(owner: Owner, work: () => Promise<T>): Promise<T> {
     // Node reports a rejection only after the microtasks, which may be after the handler has returned.
-    return this.origins.run(owner, work).finally(() => setImmediate());
+    return this.origins.run(owner, work).finally(() => this.nextTurn());
   }
 
   began(attempt: Suspect): void {
@@ -90,6 +91,11 @@ export class Containment {
       this.doubts.delete(doubt);
       doubt.otherwise?.onUncaught(doubt.uncaughtError, true);
     }
+  }
+
+  /** Handlers that return together share this wait, so that their ends are then dealt with in one go. */
+  private nextTurn(): Promise<void> {
+    return (this.turn ??= setImmediate().then(() => (this.turn = undefined)));
   }
 
   private ownerOf(origin: Origin<Owner> | undefined): Owner {

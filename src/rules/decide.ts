@@ -29,6 +29,7 @@ import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { closeReplays } from "./requests/runs.js";
 import { takeRequest, trimRequests } from "./requests/take.js";
 import {
+  awaitedReservation,
   changesToAnnounce,
   dropReservationIfUnusable,
   forFollowers,
@@ -83,7 +84,10 @@ export interface Decision {
    * Set when the job has something to start, and orders it in the limiter's queue. It claims once its turn is granted.
    */
   dueSince: number | undefined;
-  /** Whether that start is reserved, so that a journal entry replaces its claim. Valid until `wakeAt`. */
+  /**
+   * Whether that start is reserved, so that a journal entry replaces its claim. Valid until `wakeAt`. `dueSince` may then
+   * be still to come.
+   */
   startsReserved: boolean;
   /** When the job is due, if it could be reserved for that time and is not. */
   reservableAt: number | undefined;
@@ -103,6 +107,15 @@ export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Fac
 }
 
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
+  const decision = decideNow(job, settings, facts);
+  // Thousands of reserved jobs fall due at once. One that only waits for that time is decided for it in advance.
+  const dueAt = awaitedReservation(job, decision.wakeAt);
+  if (dueAt === undefined || decision.write || decision.effects.length > 0) return decision;
+  const inAdvance = decideNow(job, settings, { ...facts, now: dueAt, dueBy: dueAt });
+  return inAdvance.startsReserved && !inAdvance.write ? inAdvance : decision;
+}
+
+function decideNow(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const alarm = { at: Infinity };
   const draft: Draft = { job, settings, facts, alarm, status: { ...job.status }, changes: [] };
   const mayWrite = !facts.burst?.isUnknown;

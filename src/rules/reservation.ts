@@ -102,6 +102,11 @@ function isUndisturbed({ job, status, changes }: Draft): boolean {
 
 // Starting a reserved run.
 
+/** The time of the job's reservation, if that is when it is next to be woken. */
+export function awaitedReservation({ status }: ScheduledJob, wakeAt: number | undefined): number | undefined {
+  return optionalTime(status.reservation?.scheduledAt) === wakeAt ? wakeAt : undefined;
+}
+
 /** Whether this start is the occurrence that was reserved, with nothing changed since. */
 export function isReservedFor(draft: Draft, start: Start): boolean {
   const dueAt = optionalTime(draft.status.reservation?.scheduledAt);

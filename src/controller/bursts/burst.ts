@@ -4,33 +4,46 @@
 // It is emptied for good if its run is not to start after all, or once status has the outcome.
 import { LEAST_ADMISSION_MS } from "../../api/phase.js";
 import { WRITE_ALLOWANCE_MS } from "./forecast.js";
-import type { Entry } from "./page.js";
+import type { Entries, Entry } from "./page.js";
 
-export interface Slot {
-  readonly uid: string;
-  readonly burst: Burst;
-  /** Its number on the page. */
-  readonly index: number;
-  /** What the page is to say. */
-  entry?: Entry;
+export class Slot {
   /** What the stored page is known to say. */
-  storedEntry?: Entry;
-  admittedAt?: number;
+  storedEntry: Entry | undefined = undefined;
+  admittedAt: number | undefined = undefined;
   /**
    * The cache's revision of the job that the rules last decided, and until when that decision holds. Before the start,
    * it is that the run may start. After the start, it is that nothing needs to be written yet.
    */
-  decided?: { revision: number | undefined; until: number };
+  decided: { revision: number | undefined; until: number } | undefined = undefined;
   /** Whether the log and the listeners have been given its run's end, which status does not have yet. */
-  isAnnounced?: boolean;
+  isAnnounced = false;
+
+  constructor(
+    readonly uid: string,
+    readonly burst: Burst,
+    /** Its number on the page. */
+    readonly index: number,
+  ) {}
+
+  /** What the page is to say. */
+  get entry(): Entry | undefined {
+    return this.burst.entries[this.index];
+  }
+
+  set entry(entry: Entry | undefined) {
+    this.burst.entries[this.index] = entry;
+  }
+
+  /** Whether its run may yet start. */
+  get isWaiting(): boolean {
+    return this.burst.waiting.has(this);
+  }
 }
 
 export class Burst {
   /** False once nothing more is written to its page. The slots that still wait then never start. */
   isOpen = true;
-  /** By their numbers. */
-  readonly slots: Slot[] = [];
-  /** The slots whose runs may yet start. */
+  readonly entries: Entries = [];
   readonly waiting = new Set<Slot>();
   /** The UIDs of the jobs that have a slot, and whose status does not have the outcome yet. */
   readonly uids = new Set<string>();
@@ -53,8 +66,8 @@ export class Burst {
   }
 
   addSlot(uid: string): Slot {
-    const slot = { uid, burst: this, index: this.slots.length };
-    this.slots.push(slot);
+    const slot = new Slot(uid, this, this.entries.length);
+    this.entries.push(undefined);
     this.waiting.add(slot);
     this.uids.add(uid);
     return slot;

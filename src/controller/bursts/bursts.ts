@@ -49,7 +49,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     const { serverTime } = ports;
     const { localAttempts, processes, outbox } = parts;
     const journal = ports.journal && new Journal(ports.journal);
-    const starts = new UnrecordedStarts(host);
+    const starts = new UnrecordedStarts(host.cache);
     this.starts = starts;
     this.recovery = new Recovery(ports, host, { journal, starts, processes });
     if (!journal || !serverTime) return;
@@ -84,7 +84,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     facts.burst = {
       offer,
       isUnknown,
-      isHeld: slot !== undefined && slot.burst.isOpen && slot.burst.waiting.has(slot),
+      isHeld: slot !== undefined && slot.burst.isOpen && slot.isWaiting,
       isStartUnrecorded: this.starts.has(job.metadata.uid),
       isEndJournaled: this.outcomeIn(job) !== undefined,
       isEndAnnounced: slot?.isAnnounced ?? wasDelivered,
@@ -111,7 +111,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     this.dispatcher?.reservations.update(job, verdict?.reservableAt);
     this.announcements?.update(job, verdict);
     const slot = this.slotOf(job);
-    if (!slot?.burst.waiting.has(slot)) return;
+    if (!slot?.isWaiting) return;
     this.dispatcher?.decided(job, slot, verdict, this.parts.limiter.turnOf(slot.uid).granted);
   }
 

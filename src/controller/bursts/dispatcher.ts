@@ -35,8 +35,10 @@ export class Dispatcher {
   readonly reservations: Reservations;
   readonly pages: PageWriter;
   private readonly probe: Probe;
-  /** By page. The first probe is sent at the due time itself, so that it is on its way while the jobs are decided. */
+  /** By page. The first probe is sent at the due time itself, so that it is on its way while the first runs are admitted. */
   private readonly dueTimes: Alarms;
+  /** Passes that no start waits for. They are put off by a turn, and so fill the wait for the journal's next write. */
+  private readonly laterPasses: Alarms;
 
   constructor(
     private readonly ports: BurstPorts & { serverTime: ServerTime },
@@ -44,12 +46,13 @@ export class Dispatcher {
     private readonly parts: Parts,
   ) {
     this.dueTimes = new Alarms(ports.clock, () => this.probe.start());
+    this.laterPasses = new Alarms(ports.clock, (uid) => host.wakeGradually([uid]));
     this.reservations = new Reservations(ports, host, parts.journal, {
       opened: ({ page, dueAt }) => this.dueTimes.set(page, dueAt),
       drop: (slot) => this.drop(slot),
     });
     this.pages = new PageWriter({ clock: ports.clock, journal: parts.journal }, host, {
-      stored: (slot) => this.advanceOrWake(slot),
+      stored: (slot) => (slot.entry === ADMITTED ? this.advanceOrWake(slot) : this.laterPasses.wakeGradually([slot.uid])),
       isNeeded: (page) => this.isNeeded(page),
     });
     this.probe = new Probe(ports, {
@@ -74,7 +77,7 @@ export class Dispatcher {
   /** Enters the end of the job's run, if the journal can hold it. */
   track(job: ScheduledJob, slot: Slot): void {
     const { burst } = slot;
-    const isGoing = slot.entry === ADMITTED && !burst.waiting.has(slot);
+    const isGoing = slot.entry === ADMITTED && !slot.isWaiting;
     if (!isGoing || !burst.isOpen || this.pages.isFull) return;
     const end = this.endOf(job, burst);
     if (!end || this.host.leadingSince(job) === undefined) return;
@@ -117,9 +120,9 @@ export class Dispatcher {
   advance(slot: Slot): boolean {
     const { clock, serverTime } = this.ports;
     const { burst } = slot;
-    const job = burst.waiting.has(slot) && this.unchangedJob(slot);
-    if (!job) return false;
+    const job = slot.isWaiting && this.unchangedJob(slot);
     const now = clock.now();
+    if (!job || now < burst.dueAt) return false;
     // A new leader counts the attempt's timeout from when it finds the admission, so the run must not start much later.
     const isStale = now - (slot.admittedAt ?? now) > START_WINDOW_MS;
     if (this.probe.isLagging || isStale || serverTime() < burst.dueAt - EARLIEST_MS) {
@@ -134,7 +137,7 @@ export class Dispatcher {
   }
 
   stop(): void {
-    for (const part of [this.reservations, this.pages, this.probe, this.dueTimes]) part.stop();
+    for (const part of [this.reservations, this.pages, this.probe, this.dueTimes, this.laterPasses]) part.stop();
   }
 
   private advanceOrWake(slot: Slot): void {
@@ -164,12 +167,13 @@ export class Dispatcher {
     };
     localAttempts.beforeWrite(reserved, job.status);
     localAttempts.start(job);
+    this.laterPasses.wakeGradually([slot.uid]);
     this.endWait(slot);
   }
 
   /** The slot's run will never start from it. Its job then drops the reservation, and claims the run as usual. */
   private drop(slot: Slot): void {
-    if (!slot.burst.waiting.has(slot)) return;
+    if (!slot.isWaiting) return;
     if (slot.entry) this.pages.enter(slot, undefined);
     this.host.wake(slot.uid);
     this.endWait(slot);

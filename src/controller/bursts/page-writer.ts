@@ -95,7 +95,7 @@ export class PageWriter {
 
   /** Gives undefined if the write failed. */
   private async store(bursts: Burst[]): Promise<Pages | undefined> {
-    const pages = Object.fromEntries(bursts.map(({ page, slots }) => [page, pageOf(slots.map(({ entry }) => entry))]));
+    const pages = Object.fromEntries(bursts.map(({ page, entries }) => [page, pageOf(entries)]));
     try {
       return await this.ports.journal.update(pages, this.on.isNeeded);
     } catch (error) {

@@ -81,12 +81,11 @@ function fromCode(code: number): Entry | undefined {
 function spansOf(entries: Entries): Span[] {
   const spans: Span[] = [];
   const used = entries.findLastIndex((entry) => entry !== undefined) + 1;
-  for (let slot = 0; slot < used; slot++) {
-    const mark = entries[slot]?.mark;
-    const last = spans.at(-1);
-    if (last && last[1] === mark) last[0]++;
-    else if (spans.length < MAX_SPANS) spans.push(mark ? [1, mark] : [1]);
-    else return [...spans, [used - slot, "admitted"]];
+  for (let first = 0, end = 0; first < used; first = end) {
+    if (spans.length === MAX_SPANS) return [...spans, [used - first, "admitted"]];
+    const mark = entries[first]?.mark;
+    while (end < used && entries[end]?.mark === mark) end++;
+    spans.push(mark ? [end - first, mark] : [end - first]);
   }
   return spans;
 }

@@ -79,6 +79,7 @@ export class Recovery {
     if (!entry) return;
     const isUncertain = !isEnd(entry) && entry.startedMs === undefined;
     this.parts.starts.add(job, { at: timeOf(job, entry.startedMs), noticedAt: now, isUncertain });
+    this.host.wake(uid);
   }
 
   /** Whether the job names a slot of another process, and what became of that slot is not known yet. */

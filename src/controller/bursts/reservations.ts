@@ -123,7 +123,7 @@ export class Reservations {
   private takeBack(uid: string): void {
     const slot = this.slots.get(uid);
     if (!slot) return;
-    if (slot.burst.waiting.has(slot)) this.on.drop(slot);
+    if (slot.isWaiting) this.on.drop(slot);
     // Status knows more than the entry now, so the page need not carry it. A deleted job has no status for others to read.
     if (this.host.cache.get(uid) && !this.host.cache.isTombstone(uid)) slot.entry = undefined;
     slot.burst.uids.delete(uid);
@@ -132,5 +132,5 @@ export class Reservations {
 }
 
 function isUnused(slot: Slot): boolean {
-  return slot.burst.waiting.has(slot) && slot.entry === undefined;
+  return slot.isWaiting && slot.entry === undefined;
 }

@@ -5,28 +5,24 @@
 import { reservationOf } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob } from "../../api/scheduled-job.js";
 import { startReserved, type ReservedStart } from "../../rules/reservation.js";
-import type { Host } from "../feature.js";
-import type { Overlay } from "../job-cache.js";
+import type { JobCache, Overlay } from "../job-cache.js";
 
 export class UnrecordedStarts implements Overlay {
   private readonly starts = new Map<string, JournalPlace & { start: ReservedStart }>();
 
-  constructor(private readonly host: Host) {
-    host.cache.addOverlay(this);
+  constructor(private readonly cache: JobCache) {
+    cache.addOverlay(this);
   }
 
   has(uid: string): boolean {
     return this.starts.has(uid);
   }
 
-  /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. */
+  /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. The caller wakes it. */
   add(job: ScheduledJob, start: ReservedStart): ScheduledJob {
     const { uid } = job.metadata;
-    const { cache } = this.host;
-    if (cache.isTombstone(uid)) {
-      this.host.wake(uid);
-      return cache.writeTombstone(job, startReserved(job, start));
-    }
+    const { cache } = this;
+    if (cache.isTombstone(uid)) return cache.writeTombstone(job, startReserved(job, start));
     const { page, slot } = job.status.reservation!;
     this.starts.set(uid, { page, slot, start });
     cache.overlayChanged(uid);

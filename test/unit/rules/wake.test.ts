@@ -89,7 +89,7 @@ it("no decision changes before its wake time", () => {
         const getsInLine = since === undefined && decision.dueSince !== undefined;
         since = decision.dueSince === undefined ? undefined : (since ?? now);
         if (decision.write) [job, isStartUnrecorded] = [{ ...job, status: decision.write.status }, false];
-        else if (decision.startsReserved && hasRoom) {
+        else if (decision.startsReserved && hasRoom && decision.dueSince <= now) {
           [job, isStartUnrecorded] = [{ ...job, status: startReserved(job, { at: now, noticedAt: now }) }, true];
         } else if (!getsInLine) break;
       }
