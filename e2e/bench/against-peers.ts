@@ -1,19 +1,19 @@
 // The same schedules and handler on BullMQ, DBOS and this product, each as two replicas.
 import { setTimeout as sleep } from "node:timers/promises";
 import { report, spread, until, type Bench } from "./bench.js";
-import { contenders, type Contender, type Schedule, type Work } from "./contenders.js";
+import { contenders, type Contender, type Schedule } from "./contenders.js";
 import { delayOf, type LogLine, type Scheduler } from "./scheduler.js";
 
-const MINUTE = 60_000;
+export const MINUTE = 60_000;
 
 interface Trial {
   replicas: Scheduler[];
   /** The lines of all replicas that there have been, oldest first. */
-  ledger(message: "began" | "returned"): LogLine[];
+  ledger(message: string): LogLine[];
   restart(replica: number): Promise<void>;
 }
 
-async function measure(
+export async function measure(
   contender: Contender,
   what: string,
   schedules: Schedule[],
@@ -36,7 +36,7 @@ async function measure(
 }
 
 /** A daily cron expression for the first whole minute that is this far off. */
-function dueIn(leastMs: number): { cron: string; dueAt: number } {
+export function dueIn(leastMs: number): { cron: string; dueAt: number } {
   const due = new Date(Math.ceil((Date.now() + leastMs) / MINUTE) * MINUTE);
   return { cron: `${due.getUTCMinutes()} ${due.getUTCHours()} * * *`, dueAt: due.getTime() };
 }
@@ -75,39 +75,6 @@ export async function singleRuns(bench: Bench): Promise<void> {
   };
   const daily = [{ name: "long", cron: dueIn(25_000).cron, args: { ms: 10 * MINUTE } }];
   await Promise.all(all.map((each) => measure(each, "A run that kill -9 ended begins again", daily, killed)));
-}
-
-/** Each of these handlers is one occurrence of the same jobs. */
-export async function burstOf(
-  bench: Bench,
-  count: number,
-  handlers: Record<string, Work>,
-  names = ["BullMQ", "scheduledjobs"],
-): Promise<void> {
-  for (const contender of (await contenders(bench)).filter(({ name }) => names.includes(name))) {
-    const { dueAt: firstAt } = dueIn(25_000 + count * contender.setUpMs);
-    const gapMs = Math.ceil((count * contender.setUpMs) / MINUTE) * MINUTE;
-    const bursts = Object.entries(handlers).map(([label, work], index) => ({
-      label,
-      work,
-      due: new Date(firstAt + index * gapMs),
-    }));
-    const byMinute = Object.fromEntries(bursts.map(({ due, work }) => [due.getUTCMinutes(), work]));
-    const cron = `${Object.keys(byMinute).join()} * * * *`;
-    const schedules = Array.from({ length: count }, (_, index) => ({ name: `job-${index}`, cron, args: { byMinute } }));
-    await measure(contender, `Peak memory with ${count}`, schedules, async ({ ledger, replicas }) => {
-      if (Date.now() > firstAt - 6000) throw new Error(`${contender.name} was not ready in time.`);
-      for (const { label, due } of bursts) {
-        const starts = () => ledger("began").filter(({ scheduledAt }) => scheduledAt === +due);
-        await sleep(+due + 5000 - Date.now());
-        await until(() => new Set(starts().map(({ job }) => job)).size === count, 2000);
-        const figure = `${starts().at(-1)!.time - +due} ms; ${starts().length - count} doubled`;
-        report(`Last start of ${count}, ${label}: ${contender.name}`, figure);
-      }
-      await contender.untilRecorded?.(replicas, count * bursts.length);
-      return `${Math.max(...replicas.map((each) => each.memoryMb().peak))} MB`;
-    });
-  }
 }
 
 export async function downtime(bench: Bench): Promise<void> {

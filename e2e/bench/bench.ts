@@ -23,7 +23,8 @@ export async function openBench() {
 
   async function startScheduler(flags: string[] = [], nodeFlags: string[] = []): Promise<Scheduler> {
     const work = ["dist/cli/main.js", "work", "--app", "deploy/example", "--port", "0"];
-    const scheduler = new Scheduler([...nodeFlags, ...work, "--kubeconfig", kubeconfig!, "-n", namespace, ...flags]);
+    const node = ["--require", "./e2e/bench/log-writes.cjs", ...nodeFlags];
+    const scheduler = new Scheduler([...node, ...work, "--kubeconfig", kubeconfig!, "-n", namespace, ...flags]);
     schedulers.push(scheduler);
     await scheduler.logs("started");
     return scheduler;

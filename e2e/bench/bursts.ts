@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { report, until, type Bench } from "./bench.js";
 import { dueTogether } from "./due-together.js";
-import { delayOf, type Scheduler } from "./scheduler.js";
+import { delayOf, lastWriteOf, untilWritesEnd, type Scheduler } from "./scheduler.js";
 import { claimedStatus } from "./statuses.js";
 import { takeOver } from "./take-over.js";
 
@@ -16,11 +16,12 @@ export async function bursts(bench: Bench, count: number, { full = false } = {})
   const [leader, follower] = await bench.startTogether();
   if (Date.now() > dueAt - 2000) throw new Error("The jobs fell due before the schedulers had settled.");
   await until(() => leader.logged("run ended").length + follower.logged("run ended").length === count, 200);
+  await untilWritesEnd([leader, follower]);
   const lastMs = Math.max(...[...leader.starts, ...follower.starts].map(delayOf));
   const writes = (await bench.countWrites()) - writesBefore;
   const kept = leader.logged("leading").length === 1 && follower.logged("leading").length === 0;
   report(`${what}: last start`, `${lastMs} ms; ${writes / count} writes a run; Lease ${kept ? "kept" : "LOST"}`);
-  report(`${what}: all recorded`, `${leader.logged("run ended").at(-1)!.time - dueAt} ms`);
+  report(`${what}: all recorded`, `${lastWriteOf([leader, follower]) - dueAt} ms`);
   if (count >= 1000) await atRest(bench, [leader, follower], full);
   await bench.stopSchedulers();
 

@@ -5,13 +5,13 @@ import { startPostgres } from "../../test/support/postgres.js";
 import { startRedis } from "../../test/support/redis.js";
 import { openBench, until, type Bench } from "./bench.js";
 import { forEach } from "./due-together.js";
-import { Scheduler } from "./scheduler.js";
+import { Scheduler, untilWritesEnd } from "./scheduler.js";
 
 const SOURCE = "e2e/bench/peers";
 const INSTALLED = resolve("node_modules/.cache/bench-peers");
 
-/** How long the handler takes, and whether it reports progress. */
-export type Work = { ms?: number; reports?: boolean };
+/** How long the handler takes, at least and at most, and whether it reports progress. */
+export type Work = { ms?: number; upToMs?: number; reports?: boolean };
 
 /** A cron expression in UTC or a period, and what the handler does: always, or by the minute of its occurrence. */
 export type Schedule = { name: string; args: Work & { byMinute?: Record<string, Work> } } & (
@@ -22,8 +22,10 @@ export interface Contender {
   name: string;
   /** How long it needs to take in each schedule, with room to spare. */
   setUpMs: number;
-  /** Resolves once so many runs are on record, if that comes later than their ends. */
-  untilRecorded?(replicas: Scheduler[], runs: number): Promise<unknown>;
+  /** Likewise to put each run on record, if that comes later than its end. */
+  recordMs?: number;
+  /** Resolves once the runs that have ended are on record. */
+  untilRecorded?(replicas: Scheduler[]): Promise<unknown>;
   open(): Promise<{
     /** Resolves once that replica works, and has added the schedules. */
     start(replica: number, schedules?: Schedule[]): Promise<Scheduler>;
@@ -34,8 +36,8 @@ export interface Contender {
 const ours: Contender = {
   name: "scheduledjobs",
   setUpMs: 80,
-  untilRecorded: (replicas, runs) =>
-    until(() => replicas.flatMap((each) => each.logged("run ended")).length >= runs, 2000),
+  recordMs: 40,
+  untilRecorded: untilWritesEnd,
   async open() {
     const bench = await openBench();
     return {

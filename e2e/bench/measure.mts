@@ -1,8 +1,9 @@
 import { cpus, totalmem } from "node:os";
 import { againstCronJob } from "./against-cronjob.js";
-import { burstOf, downtime, singleRuns } from "./against-peers.js";
+import { downtime, singleRuns } from "./against-peers.js";
 import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
+import { burstOf } from "./bursts-against-peers.js";
 import { manyChains, oneChain } from "./chains.js";
 import { manyPages } from "./dashboard.js";
 import { killedPod } from "./killed-pod.js";
@@ -37,12 +38,12 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
       instant: {},
       "with progress": { reports: true },
       "0.2 s": { ms: 200 },
-      "2 s": { ms: 2000 },
+      "0.05 to 5 s": { ms: 50, upToMs: 5000 },
     }),
   "peers-10000": (bench) => burstOf(bench, 10_000, { instant: {} }),
   // It has no limit on concurrency, so it is not compared with handlers that take time.
   async dbos(bench) {
-    for (const count of [1000, 10_000]) await burstOf(bench, count, { instant: {} }, ["DBOS"]);
+    for (const count of [1000, 10_000]) await burstOf(bench, count, { instant: {} }, { names: ["DBOS"], runs: 1 });
   },
   "peers-downtime": downtime,
   // Last, since its namespaces are left for the cluster's end.

@@ -1,4 +1,5 @@
 // What a burst does to everything else, and what a deploy, a crash or a small database does to a burst.
+import { setTimeout as sleep } from "node:timers/promises";
 import { encodeRequest } from "../../src/api/request.js";
 import { REQUEST_ANNOTATION } from "../../src/api/names.js";
 import type { ScheduledJob } from "../../src/api/scheduled-job.js";
@@ -39,13 +40,16 @@ export async function interruptedBurst(bench: Bench, count = 2000): Promise<void
   // A request that is there before the scheduler has seen the job is not run.
   await bench.untilSeen("long");
   await ask("Trigger");
-  await until(() => linesOf(pair, "run ended").length >= count / 4);
+  const written = (): number => pair[0].logged("status write").filter(({ time }) => time >= dueAt).length;
+  const recorded = (): number =>
+    written() - 2 * linesOf(pair, "began", "tick").filter(({ time }) => time >= dueAt).length;
+  await until(() => recorded() >= count / 4, 500);
   const askedAt = Date.now();
   await ask("Cancel");
   const { time } = await until(() => linesOf(pair, "run ended", "long")[0]);
   report("A cancel in the burst's own group is recorded after", `${time - askedAt} ms`);
 
-  await until(() => linesOf(pair, "run ended").length >= count * 0.75);
+  await until(() => recorded() >= count * 0.75, 500);
   const ticks = linesOf(pair, "began", "tick").filter(({ scheduledAt }) => scheduledAt >= dueAt);
   const lost = (ticks.at(-1)!.scheduledAt - dueAt) / 1000 + 1 - ticks.length;
   const worst = Math.max(...ticks.map(delayOf));
@@ -78,6 +82,7 @@ export async function tooBigForTheHeap(bench: Bench, count = 500): Promise<void>
     await until(() => scheduler.hasEnded || haveEnded(all, count)(), 200);
   }
   const seconds = Math.round((Date.now() - dueAt) / 1000);
+  await sleep(3000);
   const succeeded = withStatus(await list(), "Succeeded");
   report(`${count} runs of 20 MB`, `${all.length - 1} crashes; ${succeeded} succeeded, the last after ${seconds} s`);
   const others = linesOf(all, "began", "other-");

@@ -4,12 +4,15 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { until } from "./bench.js";
 
+const QUIET_MS = 3000;
+
 export interface LogLine {
   msg: string;
   time: number;
   job?: string;
   port?: number;
   attempt?: number;
+  bytes?: number;
   /** The example's handler logs its occurrence as `to`. */
   scheduledAt: number;
 }
@@ -25,9 +28,17 @@ export class Scheduler {
     this.exited = once(this.child, "close");
     createInterface({ input: this.child.stdout }).on("line", (json) => {
       if (!json.startsWith("{")) return;
-      const { msg, time, job, port, attempt, to, scheduledAt = to } = JSON.parse(json);
+      const { msg, time, job, port, attempt, bytes, to, scheduledAt = to } = JSON.parse(json);
       if (!this.byMessage.has(msg)) this.byMessage.set(msg, []);
-      this.logged(msg).push({ msg, job, port, attempt, time: Date.parse(time), scheduledAt: Date.parse(scheduledAt) });
+      this.logged(msg).push({
+        msg,
+        job,
+        port,
+        attempt,
+        bytes,
+        time: Date.parse(time),
+        scheduledAt: Date.parse(scheduledAt),
+      });
     });
   }
 
@@ -65,6 +76,15 @@ export class Scheduler {
     this.child.kill(signal);
     await this.exited;
   }
+}
+
+/** The log has a burst's runs before status does, so only the end of the writes shows that status has them all. */
+export function untilWritesEnd(replicas: Scheduler[]): Promise<unknown> {
+  return until(() => Date.now() - lastWriteOf(replicas) > QUIET_MS, 1000);
+}
+
+export function lastWriteOf(replicas: Scheduler[]): number {
+  return Math.max(...replicas.map((each) => each.logged("status write").at(-1)?.time ?? 0));
 }
 
 export const delayOf = ({ time, scheduledAt }: LogLine): number => time - scheduledAt;

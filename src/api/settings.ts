@@ -161,7 +161,7 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
   }
 
   const mode = modeOf(spec);
-  const settings = {
+  const settings: Settings = {
     timing,
     bounds,
     mode,
@@ -183,11 +183,13 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
     historyLimit: { ...DEFAULTS.historyLimit, ...spec.historyLimit },
     startTimeoutMs: duration("job.startTimeout", spec.job?.startTimeout) ?? parseDuration(DEFAULTS.startTimeout),
     concurrencyLimit: spec.concurrency?.limit ?? DEFAULTS.concurrencyLimit,
+    problem: undefined,
   };
   const invalid: Problem | undefined = validationErrors[0]
     ? { reason: "InvalidSchedule", message: validationErrors.join(" ") }
     : undefined;
-  return { ...settings, problem: unknownFieldProblem(spec) ?? notAllowedProblem(spec) ?? invalid ?? argsProblem(spec) };
+  settings.problem = unknownFieldProblem(spec) ?? notAllowedProblem(spec) ?? invalid ?? argsProblem(spec);
+  return settings;
 }
 
 /** The jobs whose runs count together against `concurrency.limit`. */

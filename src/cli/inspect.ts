@@ -54,8 +54,10 @@ function describeSuspension({ suspension: { by, onBehalfOf, at, reason } = {} }:
 function nextRun({ suspended, due, nextRunAt }: JobSummary, now: number): string {
   if (suspended) return "suspended";
   if (!nextRunAt) return "-";
+  // A reserved run may well have started, so it must not look late.
+  if (due) return "now";
   const wait = Date.parse(nextRunAt) - now;
-  return wait > -1000 && !due ? `in ${age(wait)}` : `due ${age(-wait)} ago`;
+  return wait > -1000 ? `in ${age(wait)}` : `due ${age(-wait)} ago`;
 }
 
 export type HistoryOptions = JobCommandOptions & {

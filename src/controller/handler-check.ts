@@ -99,6 +99,7 @@ export class HandlerChecks implements Feature {
     check.cancelTimer = this.ports.clock.after(SLOW_LOAD_MS, reportSlow);
     const message = await this.ports.runner.check(job).catch(errorLine);
     check.cancelTimer();
+    check.cancelTimer = undefined;
     return message ? { reason: "InvalidHandler", message } : undefined;
   }
 

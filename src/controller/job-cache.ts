@@ -207,7 +207,7 @@ export class JobCache implements Watcher<ScheduledJob> {
     // To initialise a wiped job anew would count every occurrence since its creation as still to run.
     if (isInitialised(job)) this.wipedStatuses.delete(uid);
     else if (isInitialised(before)) this.wipedStatuses.set(uid, before.status);
-    return sharingHistory(job, before);
+    return sharingWith(job, before);
   }
 
   private withOverlays(stored: ScheduledJob): ScheduledJob {
@@ -238,12 +238,16 @@ export class JobCache implements Watcher<ScheduledJob> {
   }
 }
 
-/** History is most of a job, and hardly changes. A new copy of it with each version would fill the heap in a burst. */
-function sharingHistory(job: ScheduledJob, before: ScheduledJob): ScheduledJob {
+/**
+ * The spec and the history are most of a job, and hardly change. A new copy of them with each version would fill the heap
+ * in a burst, and the spec would have to be parsed again.
+ */
+function sharingWith(job: ScheduledJob, before: ScheduledJob): ScheduledJob {
+  const spec = isDeepStrictEqual(job.spec, before.spec) ? before.spec : job.spec;
   const known = before.status.history;
-  if (!known || !job.status.history) return job;
+  if (!known || !job.status.history) return spec === job.spec ? job : { ...job, spec };
   const history = job.status.history.map(
     (run) => known.find((each) => each.id === run.id && isDeepStrictEqual(each, run)) ?? run,
   );
-  return { ...job, status: { ...job.status, history } };
+  return { ...job, spec, status: { ...job.status, history } };
 }

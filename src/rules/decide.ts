@@ -12,6 +12,7 @@ import {
   type ScheduledJobStatus,
 } from "../api/scheduled-job.js";
 import { readSettings, type Settings } from "../api/settings.js";
+import { extended } from "../lib/extended.js";
 import { SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import { advanceAttempt, cancelOpenRun, replaceOpenRun } from "./attempt.js";
@@ -117,7 +118,7 @@ export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Dec
 
 function decideNow(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const alarm = { at: Infinity };
-  const draft: Draft = { job, settings, facts, alarm, status: { ...job.status }, changes: [] };
+  const draft: Draft = { job, settings, facts, alarm, status: extended(job.status), changes: [] };
   const mayWrite = !facts.burst?.isUnknown;
   const leads = mayWrite && facts.leadingSince !== undefined;
 

@@ -6,6 +6,7 @@ import { isBusy } from "../api/health.js";
 import { isDeleted, runsOf, type Run, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
 import { readSettings } from "../api/settings.js";
 import { isSameTiming } from "../api/timing.js";
+import { extended } from "../lib/extended.js";
 import { SECOND } from "../schedule/duration.js";
 import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { cursorTimetable } from "./cursor.js";
@@ -128,13 +129,12 @@ export function startReserved(job: ScheduledJob, { at, noticedAt, isUncertain }:
     page,
     slot,
   } = job.status.reservation!;
-  const status: ScheduledJobStatus = {
-    ...job.status,
+  const status = extended(job.status, {
     history: runsOf(job.status),
     waitingSince: undefined,
     reservation: undefined,
     claims: claims + 1,
-  };
+  });
   const scheduled = { job, status, settings: readSettings(job, status.timezone) };
   const wasNext = passOccurrence(scheduled, Date.parse(scheduledAt));
   const nextAt = nextDueAt(scheduled);

@@ -25,7 +25,7 @@ export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number)
   // The cursor may still hold an earlier schedule's `endAt` and exclusions, which do not apply to a one-off.
   const bounds: Partial<Cursor> = cursor.at ? {} : cursor;
   // The end is applied afterwards, so that it does not change the last occurrence's jitter.
-  const cadence = storedCadence(job, { ...cursor, endAt: undefined }, cursor.lastOccurrence);
+  const cadence = storedCadence(job, withoutEnd(cursor), cursor.lastOccurrence);
   const last = bounds.endAt ? Date.parse(bounds.endAt) : undefined;
   return cadence && timetable(job, bounds, { cadence, after: Date.parse(cursor.through), last, jitterMs });
 }
@@ -88,5 +88,9 @@ export function exclusionsOf(
 /** The cadence of the schedule in the cursor, past and future, without its `endAt`. */
 export function cursorCadence(job: ScheduledJob): Cadence | undefined {
   const { cursor } = job.status;
-  return cursor && storedCadence(job, { ...cursor, endAt: undefined }, cursor.lastOccurrence);
+  return cursor && storedCadence(job, withoutEnd(cursor), cursor.lastOccurrence);
+}
+
+function withoutEnd(cursor: Cursor): Cursor {
+  return cursor.endAt === undefined ? cursor : { ...cursor, endAt: undefined };
 }

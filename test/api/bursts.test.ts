@@ -14,7 +14,7 @@ it("the journal is written only at its version, and one that was deleted does no
   const store = clusterJournalStore(client, "default");
   expect(await store.read()).toBeUndefined();
 
-  const first = await store.write({ pages: { one: { spans: [] } }, version: undefined });
+  const first = await store.write({ pages: { one: {} }, version: undefined });
   expect(await store.write({ pages: {}, version: undefined })).toBeUndefined();
   const second = await store.write({ ...first, pages: { one: { spans: [[2, "admitted", 250], [1]] } } });
   expect(await store.write({ ...first, pages: {} })).toBeUndefined();
@@ -22,6 +22,9 @@ it("the journal is written only at its version, and one that was deleted does no
     pages: { one: { spans: [[2, "admitted", 250], [1]] } },
     version: second.version,
   });
+
+  const { metadata } = await api.get(namespace.path("leases", journalName("default")));
+  expect(metadata.managedFields).toBeUndefined();
 
   await api.delete(namespace.path("leases", journalName("default")));
   expect(await store.write(second)).toBeUndefined();

@@ -107,6 +107,8 @@ it("during a burst, the list shows no run before its time, and then that each is
   if (Date.now() < Date.parse(reservation.scheduledAt)) expect(early).not.toMatch(/Running|under way|began/);
 
   await page.getByText("due or under way").first().waitFor({ timeout: 60_000 });
+  const dueRow = page.locator("tr", { hasText: "due or under way" }).first();
+  expect(await dueRow.locator("td.next").innerText()).toMatch(/^now/);
   held.open();
   await page.getByRole("heading", { name: "55 jobs, none failing" }).waitFor();
   await eventually(async () => expect(await page.getByText("Healthy").count()).toBe(50));

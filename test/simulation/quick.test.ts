@@ -28,6 +28,20 @@ it("a seed replays exactly, traced or not", async () => {
   }
 });
 
+it("a burst world and its twin without reservations have the same jobs, edits and deletions", async () => {
+  const historyOf = ({ ledger }) =>
+    ledger.jobs.map(({ name, createdAt, deletedAt, specs }) => [name, createdAt, deletedAt, specs]);
+  for (const only of ["other field edited", "suspended or resumed", "job deleted and created again"] as const) {
+    const [world, twin] = [
+      await runWorld(1, { bursts: true, only }),
+      await runWorld(1, { bursts: true, only, withoutReservations: true }),
+    ];
+    expect(historyOf(twin)).toEqual(historyOf(world));
+    expect(world.counts[only]).toBeGreaterThan(0);
+    expect([world, twin].map(({ counts }) => counts["occurrence reserved"] > 0)).toEqual([true, false]);
+  }
+});
+
 it.each(["Job creation fails", "Job release is refused"])("when %s for minutes, status says so", async (only) => {
   const { failures, counts } = await simulateInWorkers({ first: 1, seeds: 8, workers: 1, only });
   expect(failures).toEqual([]);

@@ -228,7 +228,7 @@ function JobLine({ job, view, button }: { job: JobRow; view: Overview; button: B
         {nextRunAt ? (
           <>
             {lastRun?.nextAttemptAt && "goes again "}
-            {relative(nextRunAt, view.now)}
+            {job.due ? "now" : relative(nextRunAt, view.now)}
             <small>
               <Time at={nextRunAt} zone={job.timezone} />
             </small>

@@ -3,44 +3,8 @@ import { describe, expect, it } from "vitest";
 import { healthOf } from "../../../src/api/health.js";
 import { Metrics } from "../../../src/manager/metrics/metrics.js";
 import { summarise } from "../../../src/client/job-state.js";
+import { COUNT, lateness, nearlyDue, passMs, untilCalls } from "../../support/bursts.js";
 import { counted, createWorld, fail, takes } from "../../support/world.js";
-
-const COUNT = 200;
-const lateness = ({ at, for: occurrence }) => Date.parse(at) - Date.parse(occurrence);
-
-/** Jobs that are due at 15:05, and two replicas, ten seconds before that. A write takes 25 ms. */
-async function nearlyDue(
-  spec = {},
-  handler?,
-  { count = COUNT, perSecond = 40, refusesJournal = () => false, prepare = undefined, ...options } = {},
-) {
-  const world = createWorld();
-  const names = world.addMany("burst", count, { cron: "5 15 * * *", ...spec }, handler);
-  prepare?.(world);
-  const limited = world.limitWrites(perSecond);
-  const intercept = async (method, call) => {
-    if (!method.startsWith("journal")) return limited(method, call);
-    await new Promise((resolve) => world.clock.after(25, resolve));
-    if (refusesJournal()) throw new Error("forbidden");
-    return call();
-  };
-  const heard = [];
-  const durableListeners = spec.args?.isHeard && [{ name: "onRun", deliver: async ({ run }) => void heard.push(run) }];
-  const start = (more = {}) => world.startReplica({ intercept, hasJournal: true, durableListeners, ...more });
-  const leader = start(options);
-  await world.pass(1);
-  const standby = start();
-  await world.pass(289);
-  const statuses = () => new Set(names.map((name) => world.status(name).lastRun?.status));
-  const reserved = () => names.filter((name) => world.status(name).reservation).length;
-  return { world, names, leader, standby, start, statuses, reserved, heard };
-}
-
-const passMs = (world, ms) => world.clock.advance(ms, () => new Promise(setImmediate));
-
-async function untilCalls(world, count) {
-  while (world.calls.length < count) await passMs(world, 5);
-}
 
 it("all start at once, none early, for two writes a run and one probe", async () => {
   const { world, leader, statuses, reserved } = await nearlyDue();
@@ -84,11 +48,14 @@ it("a job shows its last run until its time, and is then due until status has th
   expect(new Set(recorded.map(({ lastRun }) => lastRun.scheduledAt))).toEqual(new Set(["2027-01-04T15:05:00Z"]));
 });
 
-it("a reservation that nobody takes up is overdue after a minute", async () => {
+it("a reservation that nobody takes up is overdue after a minute, and the time to record its burst", async () => {
   const { world, leader, standby, reserved } = await nearlyDue();
+  const state = () => healthOf(world.store.get("burst-0"), world.clock.now()).state;
   for (const replica of [leader, standby]) replica.kill();
-  await world.pass(71);
-  expect([reserved(), healthOf(world.store.get("burst-0"), world.clock.now()).state]).toEqual([COUNT, "overdue"]);
+  await world.pass(10 + 60 + COUNT * 0.15);
+  expect(state()).toBe("new");
+  await world.pass(1);
+  expect([reserved(), state()]).toEqual([COUNT, "overdue"]);
 });
 
 it("a job with one attempt is not reserved", async () => {
@@ -198,44 +165,6 @@ it.each([
   void leader.engine.stop(25_000).then(leader.kill);
   await world.pass("8m");
   expect([world.calls.length, statuses()]).toEqual([500, new Set(["Succeeded"])]);
-});
-
-describe("when the leader goes with outcomes that only the journal has", () => {
-  async function recordsAfter(end) {
-    const handler = async ({ progress, skip, jobName }, sleep) => {
-      await sleep(2);
-      return jobName.endsWith("7") ? skip("holiday") : progress("done");
-    };
-    const { world, names, leader, heard } = await nearlyDue({ args: { isHeard: true } }, handler, { count: 300 });
-    await passMs(world, 16_500);
-    expect(names.filter((name) => !world.status(name).lastRun?.finishedAt).length).toBeGreaterThan(100);
-    end(leader);
-    await world.pass("2m");
-    expect(world.calls).toHaveLength(300);
-    return world.calls.map(({ job, at, context }) => {
-      const { lastRun } = world.status(job);
-      expect(heard.findLast(({ id }) => id === context.runId)).toEqual(lastRun);
-      expect(lastRun.status).toBe(job.endsWith("7") ? "Skipped" : "Succeeded");
-      const { startedAt, finishedAt, durationMs, summary } = lastRun;
-      const errors = [
-        Date.parse(startedAt) - Date.parse(at),
-        Date.parse(finishedAt) - Date.parse(at) - 2000,
-        durationMs - 2000,
-      ];
-      return { errorMs: Math.max(...errors.map(Math.abs)), summary };
-    });
-  }
-
-  it("a deploy costs nothing of the record", async () => {
-    const records = await recordsAfter((leader) => void leader.engine.stop(25_000).then(leader.kill));
-    expect(records.filter(({ errorMs, summary }) => errorMs !== 0 || !summary)).toEqual([]);
-  });
-
-  it("a crash costs only summaries, and times are within a second", async () => {
-    const records = await recordsAfter((leader) => leader.kill());
-    expect(records.filter(({ errorMs }) => !(errorMs < 1000))).toEqual([]);
-    expect(records.filter(({ summary }) => !summary)).not.toEqual([]);
-  });
 });
 
 it("a run that ends with a checkpoint keeps it through a crash, or is repeated", async () => {
