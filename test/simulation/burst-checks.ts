@@ -251,6 +251,8 @@ export class BurstChecks {
       run.earlierAttempts
     )
       return;
+    // Version 0.3.0 finds no times on today's pages, and takes the time at which it records a run for its end.
+    if (world.options.mixed && !(run.startedAt && run.durationMs !== undefined)) return;
     const toleranceMs = SECOND + 2 * world.ledger.clockErrorMs;
     // A run's start is the time of its claim, whose write may be slow. Version 0.3.0 took an admission for a claim.
     const isClaimed = !isReserved || (world.options.mixed && isBlinded(world));

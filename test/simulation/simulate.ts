@@ -71,7 +71,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   );
   const burstMs = user.firstBurstMs;
   const stormMs = options.bursts
-    ? burstMs + (world.hasLongLine ? 90_000 : random.between(2000, 8000))
+    ? burstMs + (world.hasLongLine ? 90_000 : random.between(world.isLarge ? 5000 : 2000, 8000))
     : isLong
       ? random.between(200_000, 600_000)
       : random.between(15_000, 40_000);
@@ -103,8 +103,7 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
         : [700, 1500, 3000];
   const meanGapMs = random.pick(gapsMs) * (isLong ? 3 : 1);
   // Most of all while the burst is reserved and runs.
-  const quietMs =
-    world.hasLongLine || mutationOf(options.without) ? burstMs - 1000 : options.bursts ? random.between(0, burstMs) : 0;
+  const quietMs = quietTime(world, burstMs);
   for (let at = quietMs + random.between(0, 2 * meanGapMs); at < stormMs; at += random.between(0, 2 * meanGapMs)) {
     if (possible.length === 0) break;
     const [fault, inflict] = random.pick(possible);
@@ -152,6 +151,13 @@ export async function runWorld(seed: number, options: Options = {}): Promise<Wor
   world.burstChecks.finish(listeners, user.concurrency?.limit);
   if (!isOver) world.violate("the engine does not spin", `over ${maxEvents} events`);
   return world;
+}
+
+function quietTime({ random, options, hasLongLine, isLarge }: World, burstMs: number): number {
+  // In a large burst, the faults wait until status has fallen behind.
+  if (isLarge) return burstMs + 2000;
+  if (hasLongLine || mutationOf(options.without)) return burstMs - 1000;
+  return options.bursts ? random.between(0, burstMs) : 0;
 }
 
 function countJobs({ random, options, hasLongLine, isLarge }: World, { isCrowded, isLong }): number {
