@@ -1,4 +1,5 @@
 // Announces each status write of this replica to the log and the listeners, once that write is known to be stored.
+// A change that is stored elsewhere, as in a burst's journal, can be announced before that.
 //
 // What must always hold: a write is announced at most once, also if its answer is lost and only the watch shows it.
 import { isDeepStrictEqual } from "node:util";

@@ -81,7 +81,7 @@ export class DeletedJobs implements Feature {
     const { uid } = job.metadata;
     if (!this.host.cache.isTombstone(uid) || this.recoverFromKubeJob(uid, job)) return;
     const runsElsewhere = job.status.attempt?.process && !this.parts.localAttempts.owns(job);
-    if (runsElsewhere && !this.parts.bursts.outcomeIn(job)) this.leaveToItsProcess(job);
+    if (runsElsewhere && !this.parts.bursts.keepsTombstone(job)) this.leaveToItsProcess(job);
     else if (!this.host.hasWorkFor(job) && !this.mayHaveWorkLater(job)) this.letGo(job);
   }
 

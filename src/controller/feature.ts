@@ -61,6 +61,8 @@ export interface RunsAheadOfStatus {
   isUnknown(job: ScheduledJob): boolean;
   /** Whether another process may have started a run of a job whose status shows none. */
   mayHaveStarted(job: ScheduledJob): boolean;
+  /** Whether a deleted job may have a start or an end that its last status lacks, and has to be kept until that is known. */
+  keepsTombstone(job: ScheduledJob): boolean;
   /** Where the outcome of the job's attempt is, if it has one that status lacks. */
   outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined;
   /** The job's turn has been granted. Gives true if that starts its run with no new decision. */
@@ -89,7 +91,7 @@ export interface Host {
   resync(): void;
   /** Lets go of a deleted job for good. */
   forget(tombstone: ScheduledJob): void;
-  /** Gives a write's changes to the log and the listeners before it is stored. They must be safe in some other place. */
+  /** Gives a write's changes to the log and the listeners before it is stored. They must be stored elsewhere already, as in the journal. */
   announceEarly(job: ScheduledJob, write: Write): void;
   /** Call when `pending` may have changed and no job was woken. */
   notifyWaiters(): void;

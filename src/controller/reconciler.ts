@@ -10,7 +10,8 @@
 // docs/internals/architecture.md has a glossary.
 //
 // What must always hold: only a status that is stored has effects. A write does not act on what it wrote. The version
-// that it stores is reconciled in turn, so a handler starts only once its claim has won.
+// that it stores is reconciled in turn, so a handler starts only once its claim has won. A feature that
+// has stored something elsewhere may act on that, and have it announced early.
 import type { Logger } from "pino";
 import { schedulerOf, type ScheduledJob, type SchedulerProcess } from "../api/scheduled-job.js";
 import { soon, type Clock } from "../lib/clock.js";
@@ -258,7 +259,7 @@ export class Reconciler implements Host {
     });
   }
 
-  /** For the end of a shutdown. Nothing waits for a `bulk` write, and the next leader makes it just as well. */
+  /** For the end of a shutdown. Nothing waits for a `bulk` write, and the next leader can do without it. */
   skipBulkWrites(): void {
     this.writes.skipBulk();
   }

@@ -30,7 +30,7 @@ import { acknowledgeAt, updateOutbox } from "./outbox.js";
 import { closeReplays } from "./requests/runs.js";
 import { takeRequest, trimRequests } from "./requests/take.js";
 import {
-  awaitedReservation,
+  awaitedDueTime,
   changesToAnnounce,
   dropReservationIfUnusable,
   forFollowers,
@@ -110,7 +110,7 @@ export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Fac
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const decision = decideNow(job, settings, facts);
   // Thousands of reserved jobs fall due at once. One that only waits for that time is decided for it in advance.
-  const dueAt = awaitedReservation(job, decision.wakeAt);
+  const dueAt = awaitedDueTime(job, decision.wakeAt);
   if (dueAt === undefined || decision.write || decision.effects.length > 0) return decision;
   const inAdvance = decideNow(job, settings, { ...facts, now: dueAt, dueBy: dueAt });
   return inAdvance.startsReserved && !inAdvance.write ? inAdvance : decision;

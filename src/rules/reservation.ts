@@ -50,8 +50,8 @@ export function dropReservationIfUnusable(draft: Draft): void {
 }
 
 /**
- * Comes after all other rules. Drops a reservation that they have overtaken, and takes up an offer. Gives the job's due
- * time if it could be reserved, and had no reservation to keep.
+ * Call after the rules that can start or change a run. Drops a reservation that they have overtaken, and takes up an
+ * offer. Gives the job's due time if it can be reserved, also when this call reserves it.
  */
 export function updateReservation(draft: Draft, leads: boolean): number | undefined {
   const { job, status, facts } = draft;
@@ -104,7 +104,7 @@ function isUndisturbed({ job, status, changes }: Draft): boolean {
 // Starting a reserved run.
 
 /** The time of the job's reservation, if that is when it is next to be woken. */
-export function awaitedReservation({ status }: ScheduledJob, wakeAt: number | undefined): number | undefined {
+export function awaitedDueTime({ status }: ScheduledJob, wakeAt: number | undefined): number | undefined {
   return optionalTime(status.reservation?.scheduledAt) === wakeAt ? wakeAt : undefined;
 }
 
@@ -201,9 +201,13 @@ function changesOfOtherRuns({ job, changes }: Draft): Run[] {
   return changes.filter(({ id }) => id !== job.status.lastRun?.id);
 }
 
-/** How urgent it is to store the end of the job's attempt, if the journal has it. */
-export function urgencyOfJournaledEnd({ facts: { burst } }: Situation): "note" | "bulk" | undefined {
+/** How urgent it is to store the end of the job's attempt, if the journal makes that less urgent than usual. */
+export function urgencyOfJournaledEnd({ job, status, facts }: Situation): "note" | "bulk" | undefined {
+  const { burst, leadingSince } = facts;
   if (!burst?.isEndJournaled) return undefined;
+  // A replica that is leaving has the only whole copy of a run that a listener lacks, until the outbox is stored.
+  if (leadingSince === undefined && status.outbox?.some(({ run }) => run.id === job.status.lastRun?.id))
+    return undefined;
   // A status that shows the run as going would look overdue at its timeout, so that one does not wait behind the rest.
   return burst.isStartUnrecorded ? "bulk" : "note";
 }

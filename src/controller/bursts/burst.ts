@@ -1,6 +1,6 @@
 // One burst that this replica has reserved, and its slots.
 //
-// A slot has no state of its own besides its entry, which only ever goes one way: empty, admitted, then its run's end.
+// A slot's entry only ever goes one way: empty, admitted, then its run's end.
 // It is emptied for good if its run is not to start after all, or once status has the outcome.
 import { LEAST_ADMISSION_MS } from "../../api/phase.js";
 import { WRITE_ALLOWANCE_MS } from "./forecast.js";
@@ -43,6 +43,8 @@ export class Slot {
 export class Burst {
   /** False once nothing more is written to its page. The slots that still wait then never start. */
   isOpen = true;
+  /** How many writes of its page have failed in a row. */
+  failedWrites = 0;
   readonly entries: Entries = [];
   readonly waiting = new Set<Slot>();
   /** The UIDs of the jobs that have a slot, and whose status does not have the outcome yet. */
@@ -63,6 +65,10 @@ export class Burst {
   /** The deadline for a start. A line that moves slower than status can be written gains nothing from reservations. */
   get startBy(): number {
     return this.dueAt + LEAST_ADMISSION_MS + Math.max(this.foreseenJobs, this.uids.size) * WRITE_ALLOWANCE_MS;
+  }
+
+  isSpent(now: number): boolean {
+    return this.uids.size === 0 && this.dueAt < now;
   }
 
   addSlot(uid: string): Slot {

@@ -54,8 +54,8 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     this.recovery = new Recovery(ports, host, { journal, starts, processes });
     if (!journal || !serverTime) return;
     this.dispatcher = new Dispatcher({ ...ports, serverTime }, host, { journal, starts, localAttempts });
-    const { reservations, pages } = this.dispatcher;
-    this.announcements = new EarlyAnnouncements(host, { reservations, pages, outbox });
+    const { reservations, pageWriter } = this.dispatcher;
+    this.announcements = new EarlyAnnouncements(host, { reservations, pageWriter, outbox });
   }
 
   track(job: ScheduledJob): void {
@@ -64,9 +64,9 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     else this.recovery.recover(job);
   }
 
-  /** A replica that stops leading takes back the reservations that it has admitted. The next leader can tell the rest. */
+  /** A replica that stops leading drops the reservations that it has admitted. The page shows that the others never started. */
   hasWorkFor(job: ScheduledJob): boolean {
-    return this.slotOf(job)?.admittedAt !== undefined || this.recovery.keepsTombstone(job);
+    return this.slotOf(job)?.admittedAt !== undefined || this.keepsTombstone(job);
   }
 
   shortcut(job: ScheduledJob): Verdict {
@@ -112,7 +112,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     this.announcements?.update(job, verdict);
     const slot = this.slotOf(job);
     if (!slot?.isWaiting) return;
-    this.dispatcher?.decided(job, slot, verdict, this.parts.limiter.turnOf(slot.uid).granted);
+    this.dispatcher?.onDecision(job, slot, verdict, this.parts.limiter.turnOf(slot.uid).granted);
   }
 
   afterPass(): void {
@@ -148,6 +148,10 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     return this.recovery.mayHaveStarted(job);
   }
 
+  keepsTombstone(job: ScheduledJob): boolean {
+    return this.recovery.keepsTombstone(job);
+  }
+
   outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined {
     const slot = this.slotOf(job);
     if (!slot) return this.recovery.outcomeOf(job) && "journal";
@@ -156,7 +160,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
   }
 
   takesTurn(uid: string): boolean {
-    const slot = this.dispatcher?.reservations.slotFor(uid);
+    const slot = this.dispatcher?.reservations.slotByUid(uid);
     return slot !== undefined && this.dispatcher!.advance(slot);
   }
 

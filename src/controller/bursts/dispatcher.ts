@@ -33,11 +33,11 @@ interface Parts {
 
 export class Dispatcher {
   readonly reservations: Reservations;
-  readonly pages: PageWriter;
+  readonly pageWriter: PageWriter;
   private readonly probe: Probe;
   /** By page. The first probe is sent at the due time itself, so that it is on its way while the first runs are admitted. */
   private readonly dueTimes: Alarms;
-  /** Passes that no start waits for. They are put off by a turn, and so fill the wait for the journal's next write. */
+  /** Passes that no start waits for. They are put off until the journal's next write has been sent. */
   private readonly laterPasses: Alarms;
 
   constructor(
@@ -51,8 +51,9 @@ export class Dispatcher {
       opened: ({ page, dueAt }) => this.dueTimes.set(page, dueAt),
       drop: (slot) => this.drop(slot),
     });
-    this.pages = new PageWriter({ clock: ports.clock, journal: parts.journal }, host, {
-      stored: (slot) => (slot.entry === ADMITTED ? this.advanceOrWake(slot) : this.laterPasses.wakeGradually([slot.uid])),
+    this.pageWriter = new PageWriter({ clock: ports.clock, journal: parts.journal }, host, {
+      stored: (slot) =>
+        slot.entry === ADMITTED ? this.advanceOrWake(slot) : this.laterPasses.wakeGradually([slot.uid]),
       isNeeded: (page) => this.isNeeded(page),
     });
     this.probe = new Probe(ports, {
@@ -70,7 +71,7 @@ export class Dispatcher {
 
   pending(): PendingWork | undefined {
     // An end that is on its way to the journal is announced once it is there.
-    if (!this.pages.isIdle) return "deliveries";
+    if (!this.pageWriter.isIdle) return "deliveries";
     return [...this.reservations.bursts].some(({ waiting }) => waiting.size > 0) ? "runs" : undefined;
   }
 
@@ -78,10 +79,10 @@ export class Dispatcher {
   track(job: ScheduledJob, slot: Slot): void {
     const { burst } = slot;
     const isGoing = slot.entry === ADMITTED && !slot.isWaiting;
-    if (!isGoing || !burst.isOpen || this.pages.isFull) return;
+    if (!isGoing || !burst.isOpen || this.pageWriter.isFull) return;
     const end = this.endOf(job, burst);
     if (!end || this.host.leadingSince(job) === undefined) return;
-    this.pages.enter(slot, end);
+    this.pageWriter.enter(slot, end);
     (burst.undelivered ??= new Set()).add(slot.uid);
   }
 
@@ -92,7 +93,7 @@ export class Dispatcher {
   needsNoDecisionUntil(job: ScheduledJob, slot: Slot): number | undefined {
     const { attempt } = job.status;
     if (!attempt || slot.burst.waiting.size === 0 || !this.unchangedJob(slot)) return undefined;
-    // Listeners get the run at once, since a crash and a deletion would together lose it.
+    // Listeners are not kept waiting: if the job is deleted and this process then crashes, they may never get the run.
     if (isEnd(slot.storedEntry) && this.ports.durableListeners?.length) return undefined;
     if (isEnd(slot.entry)) return slot.decided!.until;
     const until = Math.min(Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS, slot.decided!.until);
@@ -101,7 +102,7 @@ export class Dispatcher {
   }
 
   /** Moves a slot that waits on, by the job's latest decision. */
-  decided(job: ScheduledJob, slot: Slot, verdict: Verdict, hasRoom: boolean): void {
+  onDecision(job: ScheduledJob, slot: Slot, verdict: Verdict, hasRoom: boolean): void {
     const revision = this.host.cache.revisionOf(slot.uid);
     slot.decided = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;
     if (slot.decided && hasRoom) this.advance(slot);
@@ -137,7 +138,7 @@ export class Dispatcher {
   }
 
   stop(): void {
-    for (const part of [this.reservations, this.pages, this.probe, this.dueTimes, this.laterPasses]) part.stop();
+    for (const part of [this.reservations, this.pageWriter, this.probe, this.dueTimes, this.laterPasses]) part.stop();
   }
 
   private advanceOrWake(slot: Slot): void {
@@ -154,7 +155,7 @@ export class Dispatcher {
 
   private admit(slot: Slot): void {
     slot.admittedAt = this.ports.clock.now();
-    this.pages.enter(slot, ADMITTED);
+    this.pageWriter.enter(slot, ADMITTED);
   }
 
   private start(reserved: ScheduledJob, slot: Slot): void {
@@ -174,7 +175,7 @@ export class Dispatcher {
   /** The slot's run will never start from it. Its job then drops the reservation, and claims the run as usual. */
   private drop(slot: Slot): void {
     if (!slot.isWaiting) return;
-    if (slot.entry) this.pages.enter(slot, undefined);
+    if (slot.entry) this.pageWriter.enter(slot, undefined);
     this.host.wake(slot.uid);
     this.endWait(slot);
   }
@@ -217,7 +218,8 @@ export class Dispatcher {
 
   /** A page is needed while a job names it. Only a cache that a probe has just vouched for can show that none does. */
   private isNeeded(page: string): boolean {
-    const isOwn = [...this.reservations.bursts].some((burst) => burst.page === page);
+    const now = this.ports.clock.now();
+    const isOwn = [...this.reservations.bursts].some((burst) => burst.page === page && !burst.isSpent(now));
     return isOwn || !this.probe.isFreshSince(0) || this.host.cache.all().some((job) => placeOf(job)?.page === page);
   }
 }

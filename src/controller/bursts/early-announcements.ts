@@ -3,6 +3,7 @@
 //
 // What must always hold: a page is marked `delivered` only if every listener has had each run that ended on it.
 import type { ScheduledJob } from "../../api/scheduled-job.js";
+import type { Write } from "../../rules/decide.js";
 import type { Host, Verdict } from "../feature.js";
 import type { OutboxDelivery } from "../outbox/delivery.js";
 import { isEnd } from "./page.js";
@@ -10,7 +11,7 @@ import type { PageWriter } from "./page-writer.js";
 import type { Reservations } from "./reservations.js";
 
 interface Parts {
-  pages: PageWriter;
+  pageWriter: PageWriter;
   reservations: Reservations;
   outbox: OutboxDelivery;
 }
@@ -28,11 +29,7 @@ export class EarlyAnnouncements {
     const write = verdict?.write;
     if (slot && write && isEnd(slot.storedEntry) && !slot.isAnnounced) {
       slot.isAnnounced = true;
-      // The write may change other runs too, and those hold only once it is stored.
-      this.host.announceEarly(job, {
-        ...write,
-        changes: write.changes.filter(({ id }) => id === job.status.lastRun?.id),
-      });
+      this.host.announceEarly(job, onlyLastRunOf(job, write));
     }
     const awaitsAnnouncement = slot !== undefined && isEnd(slot.entry) && !slot.isAnnounced;
     if (!awaitsAnnouncement && !outbox.isDelivering(job.metadata.uid)) this.forget(job.metadata.uid);
@@ -44,11 +41,23 @@ export class EarlyAnnouncements {
 
   /** The mark takes a write of its own, so it waits until no start is held up by that. */
   markDeliveredPages(): void {
-    const { reservations, pages } = this.parts;
+    const { reservations, pageWriter } = this.parts;
     for (const burst of reservations.bursts) {
-      if (burst.undelivered?.size !== 0 || burst.waiting.size > 0 || !pages.isIdle) continue;
+      if (burst.undelivered?.size !== 0 || burst.waiting.size > 0 || pageWriter.hasUnwritten) continue;
       burst.undelivered = undefined;
-      pages.markDelivered(burst);
+      void pageWriter.markDelivered(burst);
     }
   }
+}
+
+/** The write may end other runs too, such as an occurrence that it skips. Those hold only once it is stored. */
+function onlyLastRunOf({ status: { lastRun, outbox: stored = [] } }: ScheduledJob, write: Write): Write {
+  const outbox = write.status.outbox?.filter(
+    ({ run }) => run.id === lastRun?.id || stored.some((each) => each.run === run),
+  );
+  return {
+    ...write,
+    status: { ...write.status, outbox },
+    changes: write.changes.filter(({ id }) => id === lastRun?.id),
+  };
 }

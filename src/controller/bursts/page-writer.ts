@@ -17,7 +17,8 @@ export class PageWriter {
   /** Whether the journal has no room for more ends, until status has taken over some of those that it has. */
   isFull = false;
   private readonly unwritten = new Set<Slot>();
-  private failures = 0;
+  private hasFailed = false;
+  private marksUnderWay = 0;
   private isWriting = false;
   private cancelWrite: Cancel | undefined;
 
@@ -31,8 +32,13 @@ export class PageWriter {
     },
   ) {}
 
+  /** Whether some entry has yet to be stored. */
+  get hasUnwritten(): boolean {
+    return this.isWriting || this.unwritten.size > 0;
+  }
+
   get isIdle(): boolean {
-    return !this.isWriting && this.unwritten.size === 0;
+    return !this.hasUnwritten && this.marksUnderWay === 0;
   }
 
   enter(slot: Slot, entry: Entry | undefined): void {
@@ -43,11 +49,14 @@ export class PageWriter {
   }
 
   /** Call when every end on the page has been delivered. A journal that is failing is spared this write. */
-  markDelivered({ page }: Burst): void {
-    if (this.failures > 0) return;
-    this.ports.journal.markDelivered(page).catch((error: unknown) => {
+  async markDelivered({ page, failedWrites }: Burst): Promise<void> {
+    if (failedWrites > 0) return;
+    this.marksUnderWay++;
+    await this.ports.journal.markDelivered(page).catch((error: unknown) => {
       this.host.logFailure("could not write the journal; a new leader may deliver some runs again", error);
     });
+    this.marksUnderWay--;
+    this.host.notifyWaiters();
   }
 
   stop(): void {
@@ -57,7 +66,7 @@ export class PageWriter {
   /** The write waits for a timer, so that all the runs that end in this turn of the event loop share it. */
   private writeSoon(): void {
     if (this.isWriting || this.unwritten.size === 0) return;
-    this.cancelWrite ??= this.ports.clock.after(this.failures > 0 ? RETRY_MS : 0, () => void this.write());
+    this.cancelWrite ??= this.ports.clock.after(this.hasFailed ? RETRY_MS : 0, () => void this.write());
   }
 
   private async write(): Promise<void> {
@@ -71,11 +80,12 @@ export class PageWriter {
     this.isWriting = true;
     const stored = await this.store(bursts);
     this.isWriting = false;
-    this.failures = stored ? 0 : this.failures + 1;
+    this.hasFailed = !stored;
     if (stored) this.isFull = JSON.stringify(stored).length > FULL_BYTES;
 
     for (const burst of bursts) {
-      const goesOn = stored ? isOpen(stored[burst.page]) : this.failures < FAILURES_THAT_END_A_BURST;
+      burst.failedWrites = stored ? 0 : burst.failedWrites + 1;
+      const goesOn = stored ? isOpen(stored[burst.page]) : burst.failedWrites < FAILURES_THAT_END_A_BURST;
       if (goesOn) continue;
       burst.isOpen = false;
       this.host.wakeGradually(burst.uids);

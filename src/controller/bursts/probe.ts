@@ -11,6 +11,7 @@ import type { BurstPorts } from "./ports.js";
 const FRESH_MS = SECOND;
 const EVERY_MS = FRESH_MS / 2;
 const SLOW_PROBES_THAT_END_A_BURST = 3;
+const MAX_IN_FLIGHT = 3;
 
 /** When a probe was sent, on the wall clock and on the monotonic one. */
 type Sent = { at: number; monotonic: number };
@@ -38,7 +39,7 @@ export class Probe {
     },
   ) {}
 
-  /** Whether the cache is sure to show every change from before that time, and every change from over a second ago. */
+  /** Whether the watch has shown a probe that was sent at or after that time, and within the last second. */
   isFreshSince(time: number): boolean {
     const { at, monotonic } = this.latest;
     return at >= time && this.ports.clock.monotonic() - monotonic <= FRESH_MS;
@@ -87,7 +88,7 @@ export class Probe {
     }
     this.cancelNext = clock.after(EVERY_MS, () => this.send());
     // An API server that is slow must not be given ever more to do.
-    if (this.inFlight < (this.isLagging ? 1 : SLOW_PROBES_THAT_END_A_BURST)) void this.write(job);
+    if (this.inFlight < (this.isLagging ? 1 : MAX_IN_FLIGHT)) void this.write(job);
     if (this.isLagging) this.on.changed();
   }
 

@@ -2,7 +2,7 @@
 // can admit no more, and then goes by the page's entries.
 //
 // What must always hold: a reservation counts as never started only if its closed page says so, or it is surely not due yet.
-import { placeOf } from "../../api/phase.js";
+import { goneAt, placeOf } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob, SchedulerProcess } from "../../api/scheduled-job.js";
 import { backoffMs, type Cancel } from "../../lib/clock.js";
 import type { Ended, Outcome } from "../../rules/facts.js";
@@ -18,7 +18,7 @@ import type { UnrecordedStarts } from "./unrecorded-starts.js";
 
 /** The API server's time is known only to a second or two. */
 const SURELY_EARLY_MS = 2 * EARLIEST_MS;
-/** Longer than a replica takes to drain, and within the minute in which a job must move on. */
+/** Longer than a replica takes to drain at the default grace, and within the minute in which a job must move on. */
 const PATIENCE_MS = 40 * SECOND;
 
 /** What is known of one page of another process. */
@@ -62,9 +62,8 @@ export class Recovery {
     const place = this.foreignPlaceOf(job);
     if (!place) return;
     const { uid } = job.metadata;
-    const { reservation, attempt } = job.status;
     if (this.host.leadingSince(job) === undefined) {
-      if (reservation && this.keepsTombstone(job)) this.alarms.set(uid, Date.parse(reservation.until));
+      if (this.keepsTombstone(job)) this.alarms.set(uid, overAt(job));
       return;
     }
     const now = this.ports.clock.now();
@@ -75,7 +74,7 @@ export class Recovery {
       page.waiting.add(uid);
       return;
     }
-    const entry = !attempt && this.entryOf(job);
+    const entry = !job.status.attempt && this.entryOf(job);
     if (!entry) return;
     const isUncertain = !isEnd(entry) && entry.startedMs === undefined;
     this.parts.starts.add(job, { at: timeOf(job, entry.startedMs), noticedAt: now, isUncertain });
@@ -107,13 +106,14 @@ export class Recovery {
   }
 
   /**
-   * Whether a deleted job may have a run that only the journal knows. A standby keeps such a job in case it comes to
+   * Whether a deleted job may have a start or an end that only the journal knows. A standby keeps such a job in case it comes to
    * lead, since a successor must then wait for that run, and the listeners must get it.
    */
   keepsTombstone(job: ScheduledJob): boolean {
     if (!this.host.cache.isTombstone(job.metadata.uid) || !this.host.isOurs(job)) return false;
-    if (this.host.leadingSince(job) !== undefined) return this.mayHaveStarted(job) || this.outcomeOf(job) !== undefined;
-    return this.mayHaveStarted(job) && this.ports.clock.now() < Date.parse(job.status.reservation!.until);
+    const awaitsPage = job.status.attempt ? this.isUnknown(job) : this.mayHaveStarted(job);
+    if (this.host.leadingSince(job) !== undefined) return awaitsPage || this.outcomeOf(job) !== undefined;
+    return awaitsPage && this.ports.clock.now() < overAt(job);
   }
 
   /** How the journal says that another process's run of the job ended. */
@@ -228,6 +228,11 @@ function makerOf({ status }: ScheduledJob): SchedulerProcess {
 
 function dueAtOf({ status }: ScheduledJob): number {
   return Date.parse((status.attempt ? status.lastRun : status.reservation)!.scheduledAt);
+}
+
+/** When the run is certain to be over, if it started. */
+function overAt({ status }: ScheduledJob): number {
+  return status.attempt ? goneAt(status.attempt) : Date.parse(status.reservation!.until);
 }
 
 function timeOf(job: ScheduledJob, afterDueMs: number | undefined): number | undefined {

@@ -22,8 +22,8 @@ export class Reservations {
   private readonly forecast: Forecast;
   /** By UID. */
   private readonly slots = new Map<string, Slot>();
-  private pages = 0;
-  /** False while a page is being opened, for a while after that has failed, and once stopped. */
+  private pageCount = 0;
+  /** False while a page is being opened, and for a while after that has failed. */
   private mayOpen = true;
   private isStopped = false;
   private cancelReopen: Cancel | undefined;
@@ -38,7 +38,7 @@ export class Reservations {
   }
 
   /** The slot that the job has been offered or has reserved. */
-  slotFor(uid: string): Slot | undefined {
+  slotByUid(uid: string): Slot | undefined {
     return this.slots.get(uid);
   }
 
@@ -84,12 +84,12 @@ export class Reservations {
   private async open(dueAt: number, uids: Set<string>): Promise<void> {
     const { clock, process } = this.ports;
     for (const each of this.bursts) {
-      if (each.uids.size === 0 && each.dueAt < clock.now()) this.bursts.delete(each);
+      if (each.isSpent(clock.now())) this.bursts.delete(each);
     }
     const isOpen = [...this.bursts].some((each) => each.dueAt === dueAt && each.isOpen);
     if (isOpen || !this.mayOpen || clock.now() >= dueAt - LEAST_LEAD_MS) return;
 
-    const burst = new Burst(`${process.id}-${++this.pages}`, dueAt, uids.size);
+    const burst = new Burst(`${process.id}-${++this.pageCount}`, dueAt, uids.size);
     const allowNext = (): void => {
       this.mayOpen = true;
       this.forecast.planSoon();

@@ -1,4 +1,5 @@
 // What one listener has yet to get of one job, in order, and the runs that it has got which are still in `status.outbox`.
+// A run that was announced early counts as in the outbox for as long as status shows it as going.
 //
 // What must always hold: a run that has ended leaves the line only when it is delivered, or is no longer in the outbox.
 import { hasEnded, type Run, type ScheduledJob } from "../../api/scheduled-job.js";
@@ -70,7 +71,6 @@ export class Channel {
   /** Lets go of the runs that this version of the job no longer has in its outbox. */
   dropAcknowledged(job: ScheduledJob): void {
     const stored = new Set(this.inOutbox(job).map(fingerprintOf));
-    // A run that was announced early is not in the outbox yet: status still shows it as going.
     const goingId = job.status.attempt && job.status.lastRun?.id;
     const isKept = (run: Run): boolean => run.id === goingId || stored.has(fingerprintOf(run));
     for (const [fingerprint, run] of this.delivered) if (!isKept(run)) this.delivered.delete(fingerprint);

@@ -82,6 +82,30 @@ it("runs that a listener could not take before the deploy reach it from the next
   expect(new Set(succeeded(heard).map(({ id }) => id)).size).toBe(1500);
 });
 
+it("a deploy stores first the runs that a listener could not take, so that they stay whole", async () => {
+  const refused = new Set(["burst-1400", "burst-1499"]);
+  const deliver = async ({ job }) => expect(refused).not.toContain(job.metadata.name);
+  const { world, leader, heard } = await nearlyDue(HEARD, reportsDone, {
+    count: 1500,
+    durableListeners: [{ name: "onRun", deliver }],
+  });
+  await world.pass(12);
+  terminate(world, leader);
+  await world.pass("3m");
+  const late = succeeded(heard).filter(({ id }) => refused.has(id.replace(/-\d+t\d+$/, "")));
+  expect(late).toMatchObject([{ summary: "done" }, { summary: "done" }]);
+});
+
+it("an occurrence that a run of a burst overlaps is delivered once, and only when status has it", async () => {
+  const { world, heard } = await nearlyDue({ ...HEARD, cron: "5,6 15 * * *" }, takes(61), {
+    count: 100,
+    perSecond: 10,
+  });
+  await world.pass("3m");
+  const skips = heard.filter(({ reason }) => reason === "Overlap");
+  expect([succeeded(heard).length, skips.length]).toEqual([100, 100]);
+});
+
 describe.each([
   ["a standby", false],
   ["no standby", true],
@@ -102,17 +126,23 @@ describe.each([
   });
 });
 
-it("a standby delivers a deleted job's run from the journal, if the leader crashed before it could", async () => {
-  const durableListeners = [{ name: "onRun", deliver: () => new Promise(() => {}) }];
-  const options = { count: 60, perSecond: 10, durableListeners };
-  const { world, names, leader, heard } = await nearlyDue(HEARD, undefined, options);
-  await untilCalls(world, 60);
-  await passMs(world, 100);
-  leader.kill();
-  for (const name of names) world.store.delete(name);
-  await world.pass("2m");
-  expect(new Set(succeeded(heard).map(({ id }) => id)).size).toBe(60);
-});
+it.each([
+  ["a reservation", undefined, 100],
+  ["a running attempt", takes(8), 8100],
+])(
+  "a standby delivers from the journal the run of a job that was deleted with %s in status",
+  async (_, handler, ms) => {
+    const durableListeners = [{ name: "onRun", deliver: () => new Promise(() => {}) }];
+    const options = { count: 60, perSecond: 10, durableListeners };
+    const { world, names, leader, heard } = await nearlyDue(HEARD, handler, options);
+    await untilCalls(world, 60);
+    await passMs(world, ms);
+    leader.kill();
+    for (const name of names) world.store.delete(name);
+    await world.pass("2m");
+    expect(new Set(succeeded(heard).map(({ id }) => id)).size).toBe(60);
+  },
+);
 
 describe("a job that is deleted and created again", () => {
   async function recreate(afterMs) {
