@@ -56,13 +56,13 @@ export async function burstOf(
   }
 }
 
-function plan({ setUpMs, recordMs = 0 }: Contender, count: number, handlers: [string, Work][]): Burst[] {
+function plan({ setUpMs, writeMs = 0 }: Contender, count: number, handlers: [string, Work][]): Burst[] {
   let endsAt = dueIn(25_000 + count * setUpMs).dueAt;
   return handlers.map(([label, work]) => {
     const dueAt = endsAt;
-    // A run of over a second is written twice.
-    const writes = meanMs(work) > 1000 ? 2 : 1;
-    endsAt += Math.max(1, Math.ceil((count * recordMs * writes) / MINUTE)) * MINUTE;
+    // Each job is written for this outcome and for the next reservation, and once more if it runs for over a second.
+    const writes = meanMs(work) > 1000 ? 3 : 2;
+    endsAt += Math.max(1, Math.ceil((count * writeMs * writes) / MINUTE)) * MINUTE;
     return { label, work, dueAt, endsAt };
   });
 }

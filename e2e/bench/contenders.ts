@@ -22,8 +22,8 @@ export interface Contender {
   name: string;
   /** How long it needs to take in each schedule, with room to spare. */
   setUpMs: number;
-  /** Likewise to put each run on record, if that comes later than its end. */
-  recordMs?: number;
+  /** Likewise for one write to a job, if it has to make those between two bursts. */
+  writeMs?: number;
   /** Resolves once the runs that have ended are on record. */
   untilRecorded?(replicas: Scheduler[]): Promise<unknown>;
   open(): Promise<{
@@ -36,7 +36,7 @@ export interface Contender {
 const ours: Contender = {
   name: "scheduledjobs",
   setUpMs: 80,
-  recordMs: 40,
+  writeMs: 36,
   untilRecorded: untilWritesEnd,
   async open() {
     const bench = await openBench();
