@@ -1,4 +1,4 @@
-// Every transition of an attempt, from its claim to its outcome. Only a reserved start sets `status.attempt` besides.
+// Every transition of an attempt, from its claim to its outcome. Apart from this file, only `startReserved` sets `status.attempt`.
 import { statusLine } from "../lib/error-text.js";
 import { deadlineOf, goneAt, phaseOf, type Phase } from "../api/phase.js";
 import { isDeleted, openRun, type Attempt, type Run } from "../api/scheduled-job.js";

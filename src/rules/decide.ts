@@ -109,7 +109,7 @@ export function settingsFor(job: ScheduledJob, { cronJob, defaultTimezone }: Fac
 
 export function decide(job: ScheduledJob, settings: Settings, facts: Facts): Decision {
   const decision = decideNow(job, settings, facts);
-  // Thousands of reserved jobs fall due at once. One that only waits for that time is decided for it in advance.
+  // Thousands of reserved jobs fall due at once. So a job that only waits for its due time is decided now, as of then.
   const dueAt = awaitedDueTime(job, decision.wakeAt);
   if (dueAt === undefined || decision.write || decision.effects.length > 0) return decision;
   const inAdvance = decideNow(job, settings, { ...facts, now: dueAt, dueBy: dueAt });

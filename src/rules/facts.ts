@@ -188,7 +188,7 @@ export interface BurstFacts {
   offer?: Offer;
   /** Another process may have run the reservation. Until the journal says, any write could contradict that run. */
   isUnknown?: boolean;
-  /** This replica can still start the reservation. One that is neither this nor unknown has not started, and never will. */
+  /** This replica can still start the reservation. A reservation that is neither held nor unknown will never start. */
   isHeld?: boolean;
   /** The attempt began from a reservation, and the stored status does not have it yet. */
   isStartUnrecorded?: boolean;

@@ -101,7 +101,7 @@ export class Dispatcher {
     return isRunning && this.ports.clock.now() < until ? until : undefined;
   }
 
-  /** Moves a slot that waits on, by the job's latest decision. */
+  /** Takes the latest decision about a job whose slot is waiting, and admits, starts or drops that slot. */
   onDecision(job: ScheduledJob, slot: Slot, verdict: Verdict, hasRoom: boolean): void {
     const revision = this.host.cache.revisionOf(slot.uid);
     slot.decided = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;

@@ -39,7 +39,7 @@ export class EarlyAnnouncements {
     for (const { undelivered } of this.parts.reservations.bursts) undelivered?.delete(uid);
   }
 
-  /** The mark takes a write of its own, so it waits until no start is held up by that. */
+  /** Marking a page takes a journal write, which could delay a start. So a page is marked only once no run waits. */
   markDeliveredPages(): void {
     const { reservations, pageWriter } = this.parts;
     for (const burst of reservations.bursts) {

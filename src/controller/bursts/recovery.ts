@@ -91,7 +91,7 @@ export class Recovery {
       case "closing":
         return true;
       case "draining":
-        // Status that shows the run as going lacks nothing, until the page has its end.
+        // The maker gets time to store what the page has and status lacks: the run's start, or its end.
         return job.status.attempt ? isEnd(entry) : entry !== undefined;
       case "settled":
         // Status must not show a run before its time.
@@ -124,7 +124,7 @@ export class Recovery {
     return { state: "ended", outcome, startedAt: timeOf(job, entry.startedMs), endedAt: timeOf(job, entry.endedMs) };
   }
 
-  /** Whether that process has given the end of its run to the log and the listeners. */
+  /** Whether the process that reserved the job's run has given that run's end to the log and the listeners. */
   wasDelivered(job: ScheduledJob): boolean {
     const place = this.foreignPlaceOf(job);
     return place !== undefined && this.pages.get(place.page)?.isDelivered === true && isEnd(this.entryOf(job));
