@@ -1,5 +1,4 @@
 // What a burst does to everything else, and what a deploy, a crash or a small database does to a burst.
-import { setTimeout as sleep } from "node:timers/promises";
 import { encodeRequest } from "../../src/api/request.js";
 import { REQUEST_ANNOTATION } from "../../src/api/names.js";
 import type { ScheduledJob } from "../../src/api/scheduled-job.js";
@@ -82,7 +81,10 @@ export async function tooBigForTheHeap(bench: Bench, count = 500): Promise<void>
     await until(() => scheduler.hasEnded || haveEnded(all, count)(), 200);
   }
   const seconds = Math.round((Date.now() - dueAt) / 1000);
-  await sleep(3000);
+  // The log has a burst's runs before status does.
+  const isRecorded = ({ metadata, status }: ScheduledJob) =>
+    !metadata.name.startsWith("job-") || status.lastRun?.finishedAt !== undefined;
+  await until(async () => (await list()).every(isRecorded), 2000);
   const succeeded = withStatus(await list(), "Succeeded");
   report(`${count} runs of 20 MB`, `${all.length - 1} crashes; ${succeeded} succeeded, the last after ${seconds} s`);
   const others = linesOf(all, "began", "other-");
