@@ -3,7 +3,7 @@
 import { REQUEST_ANNOTATION } from "../api/names.js";
 import { requestId } from "../api/request.js";
 import { openRun, runsOf, type Cursor, type Owed } from "../api/scheduled-job.js";
-import { LATE_AFTER_MS, type Problem } from "../api/settings.js";
+import { LATE_AFTER_MS, type Problem, type Settings } from "../api/settings.js";
 import { isSameTiming, namedStart, timingOf, type Timing } from "../api/timing.js";
 import type { Span } from "../schedule/cadence.js";
 import { MINUTE, SECOND } from "../schedule/duration.js";
@@ -105,7 +105,7 @@ export function applyBounds(draft: Draft): void {
   if (!before || settings.problem?.reason === "InvalidSchedule") return;
   const { endAt, except } = settings.bounds;
   const owedFrom = Date.parse(status.backlog?.[0]?.next ?? before.through);
-  if (endAt === before.endAt && except?.join() === before.except?.join()) {
+  if (hasBounds(before, settings.bounds)) {
     if (before.closed?.every(({ to }) => Date.parse(to) < owedFrom)) status.cursor = { ...before, closed: undefined };
     return;
   }
@@ -122,6 +122,10 @@ export function applyBounds(draft: Draft): void {
     ([from, to]) => ({ from: formatInstant(from), to }),
   );
   status.cursor = { ...before, ...status.cursor, endAt, except, closed: closed.length > 0 ? closed : undefined };
+}
+
+export function hasBounds(cursor: Cursor, { endAt, except }: Settings["bounds"]): boolean {
+  return cursor.endAt === endAt && cursor.except?.join() === except?.join();
 }
 
 /**

@@ -27,6 +27,11 @@ export class Journal {
 
   constructor(private readonly store: JournalStore) {}
 
+  /** The pages as they are stored, once the changes that are under way have been made. */
+  read(): Promise<Pages> {
+    return this.change(() => undefined);
+  }
+
   open(id: string): Promise<Pages> {
     return this.change((pages) => ({ ...pages, [id]: {} }));
   }

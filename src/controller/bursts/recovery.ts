@@ -210,7 +210,7 @@ export class Recovery {
 
   /** The maker may have marked the page as delivered while it drained. If that cannot be read, runs are delivered twice. */
   private async settle(journal: Journal, name: string, page: ForeignPage): Promise<void> {
-    const pages = await journal.close(name).catch(() => undefined);
+    const pages = await journal.read().catch(() => undefined);
     page.isDelivered = pages?.[name]?.delivered;
     this.enter(page, "settled");
   }
