@@ -6,6 +6,7 @@ import type { ScheduledJob, ScheduledJobStatus } from "../api/scheduled-job.js";
 import type { FailureLog } from "../lib/failure-log.js";
 import type { Decision, Write } from "../rules/decide.js";
 import type { Facts } from "../rules/facts.js";
+import type { Demand } from "./concurrency/limiter.js";
 import type { JobCache } from "./job-cache.js";
 import type { Recorded } from "./ports.js";
 
@@ -65,6 +66,8 @@ export interface RunsAheadOfStatus {
   keepsTombstone(job: ScheduledJob): boolean;
   /** Where the outcome of the job's attempt is, if it has one that status lacks. */
   outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined;
+  /** Gives true if the demand is for a start whose time is still to come. The feature then puts it in line at that time. */
+  holdsBack(uid: string, demand: Demand): boolean;
   /** The job's turn has been granted. Gives true if that starts its run with no new decision. */
   takesTurn(uid: string): boolean;
 }
@@ -73,6 +76,8 @@ export interface RunsAheadOfStatus {
 export interface Host {
   readonly cache: JobCache;
   readonly logFailure: FailureLog;
+  /** How many status writes are under way or wait their turn. */
+  readonly pendingWrites: number;
   /** This scheduler's jobs, as last seen. */
   jobs(): ScheduledJob[];
   /** Whether the job belongs to this scheduler, and not to another one in its namespace. */

@@ -187,6 +187,10 @@ export class Reconciler implements Host {
 
   // The rest of what features may ask for. `Host` describes each.
 
+  get pendingWrites(): number {
+    return this.writes.size;
+  }
+
   jobs(): ScheduledJob[] {
     return this.cache.existing().filter((job) => this.isOurs(job));
   }
@@ -234,11 +238,6 @@ export class Reconciler implements Host {
   }
 
   // Waiting for the work to end, and stopping.
-
-  /** How many status writes are under way or wait their turn. */
-  get pendingWrites(): number {
-    return this.writes.size;
-  }
 
   /** Whether nothing waits to be reconciled, written or announced, and no feature is busy with these kinds of work. */
   hasFinished(kinds: PendingWork[]): boolean {

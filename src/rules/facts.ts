@@ -196,6 +196,11 @@ export interface BurstFacts {
   isEndJournaled?: boolean;
   /** The log and the listeners have been given that end already. */
   isEndAnnounced?: boolean;
+  /**
+   * For an unrecorded start: how much later than its reservation allows it would reach status, if it waited behind all
+   * the writes that are queued.
+   */
+  recordLagMs?: number;
 }
 
 /** Everything that `decide` needs beyond the resource itself. */

@@ -4,12 +4,12 @@ import { occurrenceId } from "../api/failures.js";
 import { startBy, untilOf } from "../api/phase.js";
 import { isBusy } from "../api/health.js";
 import { isDeleted, runsOf, type Run, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
-import { readSettings } from "../api/settings.js";
+import { LATE_AFTER_MS, readSettings } from "../api/settings.js";
 import { isSameTiming } from "../api/timing.js";
 import { extended } from "../lib/extended.js";
 import { SECOND } from "../schedule/duration.js";
 import { formatInstant, optionalTime } from "../schedule/instant.js";
-import { cursorTimetable } from "./cursor.js";
+import { cursorTimetable, hasBounds } from "./cursor.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
 import type { Offer } from "./facts.js";
 import { dayOf } from "./invocation.js";
@@ -21,6 +21,8 @@ import { hasCome } from "./wake.js";
 export const SHOW_RUNNING_AFTER_MS = SECOND;
 /** How long a reserved job waits for its group before status says so. That is long, since a burst is to save writes. */
 const SHOW_WAIT_AFTER_MS = 30 * SECOND;
+/** A run is overdue once status lags by `LATE_AFTER_MS`. The other half of that is a margin. */
+const TOLERATED_LAG_MS = LATE_AFTER_MS / 2;
 const UNWANTED_RUN_ERROR =
   "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
 
@@ -166,9 +168,7 @@ export function startReserved(job: ScheduledJob, { at, noticedAt, isUncertain }:
 /** Whether the spec still asks for the occurrences that the cursor has. */
 function keepsSchedule({ status: { cursor }, settings: { suspend, timing, bounds } }: Scheduled): boolean {
   if (!cursor || suspend || cursor.paused) return false;
-  return (
-    isSameTiming(cursor, timing) && cursor.endAt === bounds.endAt && cursor.except?.join() === bounds.except?.join()
-  );
+  return isSameTiming(cursor, timing) && hasBounds(cursor, bounds);
 }
 
 // When and how status is written.
@@ -209,7 +209,11 @@ export function urgencyOfJournaledEnd({ job, status, facts }: Situation): "note"
   if (leadingSince === undefined && status.outbox?.some(({ run }) => run.id === job.status.lastRun?.id))
     return undefined;
   // A status that shows the run as going would look overdue at its timeout, so that one does not wait behind the rest.
-  return burst.isStartUnrecorded ? "bulk" : "note";
+  if (!burst.isStartUnrecorded) return "note";
+  // A reservation allows time only for the jobs that its burst had then. If the burst has grown since, or another burst
+  // is ahead in the queue, the run would look overdue before its turn came.
+  const wouldLookOverdue = (burst.recordLagMs ?? 0) > TOLERATED_LAG_MS;
+  return wouldLookOverdue && leadingSince !== undefined ? "note" : "bulk";
 }
 
 /** How urgent it is to store a change of the reservation, if there is one. */

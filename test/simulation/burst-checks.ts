@@ -3,7 +3,7 @@
 // They hold for every run in process, reserved or not. A reserved run is allowed two things: to begin up to a second after
 // a change of its job, and to lack its summary, start and duration if its process died before it had told anybody.
 import { healthOf } from "../../src/api/health.js";
-import { reservationOf } from "../../src/api/phase.js";
+import { reservationOf, startBy } from "../../src/api/phase.js";
 import { findCondition, hasEnded, type Run, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import type { Pages } from "../../src/controller/bursts/journal.js";
 import type { Invocation } from "../../src/rules/invocation.js";
@@ -151,12 +151,13 @@ export class BurstChecks {
     }
   }
 
-  /** Status may get this run only after it has got every other of the burst. */
+  /** Status may get this run only after every other of the burst, except those that are allowed longer: it overtakes them. */
   private checkNotOverdue({ latest }: JobLedger): void {
     const { world } = this;
-    const { page, scheduledAt } = latest!.status.reservation!;
-    const others = world.store.list().filter(({ status }) => status.reservation?.page === page).length;
-    const recordedAt = Date.parse(scheduledAt) + MINUTE + others * SLOW_WRITE_MS;
+    const own = latest!.status.reservation!;
+    const isAhead = ({ status: { reservation } }: ScheduledJob) =>
+      reservation?.page === own.page && startBy(reservation) <= startBy(own);
+    const recordedAt = Date.parse(own.scheduledAt) + MINUTE + world.store.list().filter(isAhead).length * SLOW_WRITE_MS;
     if (world.isLarge && !world.options.mixed && healthOf(latest!, recordedAt).state === "overdue")
       world.violate(BURST_CHECKS.started, latest!.metadata.name);
   }

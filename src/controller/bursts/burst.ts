@@ -3,18 +3,26 @@
 // A slot's entry only ever goes one way: empty, admitted, then its run's end.
 // It is emptied for good if its run is not to start after all, or once status has the outcome.
 import { LEAST_ADMISSION_MS } from "../../api/phase.js";
+import type { Demand } from "../concurrency/limiter.js";
 import { WRITE_ALLOWANCE_MS } from "./forecast.js";
 import type { Entries, Entry } from "./page.js";
+
+/** A decision holds for one revision of a job in the cache, and only for a time. */
+export interface Validity {
+  revision: number | undefined;
+  until: number;
+}
 
 export class Slot {
   /** What the stored page is known to say. */
   storedEntry: Entry | undefined = undefined;
   admittedAt: number | undefined = undefined;
-  /**
-   * The cache's revision of the job that the rules last decided, and until when that decision holds. Before the start,
-   * it is that the run may start. After the start, it is that nothing needs to be written yet.
-   */
-  decided: { revision: number | undefined; until: number } | undefined = undefined;
+  /** What its job will ask of the limiter at the due time. */
+  earlyDemand: Demand | undefined = undefined;
+  /** Set if the rules last said that its run may start. */
+  mayStart: Validity | undefined = undefined;
+  /** Set at its run's start: while this holds, the job's status can wait. */
+  statusCanWait: Validity | undefined = undefined;
   /** Whether the log and the listeners have been given its run's end, which status does not have yet. */
   isAnnounced = false;
 
@@ -49,11 +57,10 @@ export class Burst {
   readonly waiting = new Set<Slot>();
   /** The UIDs of the jobs that have a slot, and whose status does not have the outcome yet. */
   readonly uids = new Set<string>();
-  /**
-   * The UIDs of the jobs whose ends are on the page, and which a listener has yet to get. Undefined while the page has
-   * no end that it does not mark as delivered.
-   */
-  undelivered: Set<string> | undefined;
+  /** The UIDs of the jobs whose ends are on the page, and which a listener has yet to get. */
+  readonly undelivered = new Set<string>();
+  /** Whether an end has been entered since the page was last marked as delivered. */
+  hasUnmarkedEnds = false;
 
   constructor(
     readonly page: string,

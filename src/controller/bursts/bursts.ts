@@ -2,6 +2,7 @@
 // protocol, and rules/reservation.ts its rules. This file is its face to the reconciler:
 //
 //   Reservations        give jobs their slots, ahead of the due time.
+//   EarlyDemands        put those jobs in line for their groups, at the due time.
 //   Dispatcher          starts the reserved runs, and enters their ends in the journal.
 //   EarlyAnnouncements  gives those ends to the listeners, before status has them.
 //   Recovery            is what a leader makes of another process's reservations.
@@ -11,7 +12,7 @@
 import { phaseOf, placeOf } from "../../api/phase.js";
 import type { ScheduledJob, ScheduledJobStatus } from "../../api/scheduled-job.js";
 import type { Facts } from "../../rules/facts.js";
-import type { ConcurrencyLimiter } from "../concurrency/limiter.js";
+import type { ConcurrencyLimiter, Demand } from "../concurrency/limiter.js";
 import type { Feature, Host, PendingWork, RunsAheadOfStatus, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
 import type { OutboxDelivery } from "../outbox/delivery.js";
@@ -19,6 +20,7 @@ import type { ProcessMonitor } from "../process-monitor.js";
 import type { Slot } from "./burst.js";
 import { Dispatcher } from "./dispatcher.js";
 import { EarlyAnnouncements } from "./early-announcements.js";
+import { WRITE_ALLOWANCE_MS } from "./forecast.js";
 import { Journal } from "./journal.js";
 import { isEnd } from "./page.js";
 import type { BurstPorts } from "./ports.js";
@@ -43,17 +45,17 @@ export class Bursts implements Feature, RunsAheadOfStatus {
 
   constructor(
     ports: BurstPorts,
-    host: Host,
+    private readonly host: Host,
     private readonly parts: Parts,
   ) {
     const { serverTime } = ports;
-    const { localAttempts, processes, outbox } = parts;
+    const { localAttempts, limiter, processes, outbox } = parts;
     const journal = ports.journal && new Journal(ports.journal);
     const starts = new UnrecordedStarts(host.cache);
     this.starts = starts;
     this.recovery = new Recovery(ports, host, { journal, starts, processes });
     if (!journal || !serverTime) return;
-    this.dispatcher = new Dispatcher({ ...ports, serverTime }, host, { journal, starts, localAttempts });
+    this.dispatcher = new Dispatcher({ ...ports, serverTime }, host, { journal, starts, localAttempts, limiter });
     const { reservations, pageWriter } = this.dispatcher;
     this.announcements = new EarlyAnnouncements(host, { reservations, pageWriter, outbox });
   }
@@ -88,6 +90,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
       isStartUnrecorded: this.starts.has(job.metadata.uid),
       isEndJournaled: this.outcomeIn(job) !== undefined,
       isEndAnnounced: slot?.isAnnounced ?? wasDelivered,
+      recordLagMs: this.recordLagOf(job, facts.now),
     };
 
     const report = facts.leadingSince !== undefined && phaseOf(job.status) && this.recovery.outcomeOf(job);
@@ -159,9 +162,18 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     return slot.burst.isOpen && isEnd(slot.entry) ? "next write" : undefined;
   }
 
+  holdsBack(uid: string, demand: Demand): boolean {
+    return this.dispatcher?.earlyDemands.holdBack(uid, demand) ?? false;
+  }
+
   takesTurn(uid: string): boolean {
     const slot = this.dispatcher?.reservations.slotByUid(uid);
     return slot !== undefined && this.dispatcher!.advance(slot);
+  }
+
+  private recordLagOf({ metadata }: ScheduledJob, now: number): number {
+    const recordedBy = this.starts.recordedBy(metadata.uid) ?? Infinity;
+    return now + this.host.pendingWrites * WRITE_ALLOWANCE_MS - recordedBy;
   }
 
   private slotOf(job: ScheduledJob): Slot | undefined {

@@ -8,10 +8,12 @@ import { SHOW_RUNNING_AFTER_MS } from "../../rules/reservation.js";
 import { SECOND } from "../../schedule/duration.js";
 import { optionalTime } from "../../schedule/instant.js";
 import { Alarms } from "../alarms.js";
+import type { ConcurrencyLimiter } from "../concurrency/limiter.js";
 import type { Host, PendingWork, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
 import type { ServerTime } from "../ports.js";
-import type { Burst, Slot } from "./burst.js";
+import type { Burst, Slot, Validity } from "./burst.js";
+import { EarlyDemands } from "./early-demands.js";
 import type { Journal } from "./journal.js";
 import { ADMITTED, isEnd, LATEST_END_MS, type Entry } from "./page.js";
 import { PageWriter } from "./page-writer.js";
@@ -29,14 +31,14 @@ interface Parts {
   journal: Journal;
   starts: UnrecordedStarts;
   localAttempts: LocalAttempts;
+  limiter: ConcurrencyLimiter;
 }
 
 export class Dispatcher {
   readonly reservations: Reservations;
+  readonly earlyDemands: EarlyDemands;
   readonly pageWriter: PageWriter;
   private readonly probe: Probe;
-  /** By page. The first probe is sent at the due time itself, so that it is on its way while the first runs are admitted. */
-  private readonly dueTimes: Alarms;
   /** Passes that no start waits for. They are put off until the journal's next write has been sent. */
   private readonly laterPasses: Alarms;
 
@@ -45,11 +47,13 @@ export class Dispatcher {
     private readonly host: Host,
     private readonly parts: Parts,
   ) {
-    this.dueTimes = new Alarms(ports.clock, () => this.probe.start());
     this.laterPasses = new Alarms(ports.clock, (uid) => host.wakeGradually([uid]));
-    this.reservations = new Reservations(ports, host, parts.journal, {
-      opened: ({ page, dueAt }) => this.dueTimes.set(page, dueAt),
-      drop: (slot) => this.drop(slot),
+    this.reservations = new Reservations(ports, host, parts.journal, (slot) => this.drop(slot));
+    this.earlyDemands = new EarlyDemands(ports.clock, host, {
+      limiter: parts.limiter,
+      reservations: this.reservations,
+      // The first probe is then on its way while the first runs are admitted.
+      onDue: () => this.probe.start(),
     });
     this.pageWriter = new PageWriter({ clock: ports.clock, journal: parts.journal }, host, {
       stored: (slot) =>
@@ -83,7 +87,8 @@ export class Dispatcher {
     const end = this.endOf(job, burst);
     if (!end || this.host.leadingSince(job) === undefined) return;
     this.pageWriter.enter(slot, end);
-    (burst.undelivered ??= new Set()).add(slot.uid);
+    burst.undelivered.add(slot.uid);
+    burst.hasUnmarkedEnds = true;
   }
 
   /**
@@ -92,11 +97,13 @@ export class Dispatcher {
    */
   needsNoDecisionUntil(job: ScheduledJob, slot: Slot): number | undefined {
     const { attempt } = job.status;
-    if (!attempt || slot.burst.waiting.size === 0 || !this.unchangedJob(slot)) return undefined;
+    const { burst, statusCanWait } = slot;
+    if (!attempt || !statusCanWait || burst.waiting.size === 0) return undefined;
+    if (!this.unchangedJob(slot, statusCanWait)) return undefined;
     // Listeners are not kept waiting: if the job is deleted and this process then crashes, they may never get the run.
     if (isEnd(slot.storedEntry) && this.ports.durableListeners?.length) return undefined;
-    if (isEnd(slot.entry)) return slot.decided!.until;
-    const until = Math.min(Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS, slot.decided!.until);
+    if (isEnd(slot.entry)) return statusCanWait.until;
+    const until = Math.min(Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS, statusCanWait.until);
     const isRunning = this.parts.localAttempts.report(job).state === "running";
     return isRunning && this.ports.clock.now() < until ? until : undefined;
   }
@@ -104,8 +111,8 @@ export class Dispatcher {
   /** Takes the latest decision about a job whose slot is waiting, and admits, starts or drops that slot. */
   onDecision(job: ScheduledJob, slot: Slot, verdict: Verdict, hasRoom: boolean): void {
     const revision = this.host.cache.revisionOf(slot.uid);
-    slot.decided = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;
-    if (slot.decided && hasRoom) this.advance(slot);
+    slot.mayStart = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;
+    if (slot.mayStart && hasRoom) this.advance(slot);
     else if (slot.entry || this.host.leadingSince(job) === undefined) this.drop(slot);
   }
 
@@ -121,7 +128,7 @@ export class Dispatcher {
   advance(slot: Slot): boolean {
     const { clock, serverTime } = this.ports;
     const { burst } = slot;
-    const job = slot.isWaiting && this.unchangedJob(slot);
+    const job = slot.isWaiting && slot.mayStart && this.unchangedJob(slot, slot.mayStart);
     const now = clock.now();
     if (!job || now < burst.dueAt) return false;
     // A new leader counts the attempt's timeout from when it finds the admission, so the run must not start much later.
@@ -138,18 +145,19 @@ export class Dispatcher {
   }
 
   stop(): void {
-    for (const part of [this.reservations, this.pageWriter, this.probe, this.dueTimes, this.laterPasses]) part.stop();
+    for (const part of [this.reservations, this.pageWriter, this.probe, this.earlyDemands, this.laterPasses])
+      part.stop();
   }
 
   private advanceOrWake(slot: Slot): void {
     if (!this.advance(slot)) this.host.wake(slot.uid);
   }
 
-  /** The slot's job, if the last decision about it still holds and this replica still leads. */
-  private unchangedJob({ uid, decided, burst }: Slot): ScheduledJob | undefined {
+  /** The slot's job, if a decision about it still holds and this replica still leads. */
+  private unchangedJob({ uid, burst }: Slot, { revision, until }: Validity): ScheduledJob | undefined {
     const { cache } = this.host;
-    const holds = decided && burst.isOpen && this.ports.clock.now() < decided.until;
-    const job = holds && cache.revisionOf(uid) === decided.revision ? cache.get(uid) : undefined;
+    const holds = burst.isOpen && this.ports.clock.now() < until && cache.revisionOf(uid) === revision;
+    const job = holds ? cache.get(uid) : undefined;
     return job && this.host.leadingSince(job) !== undefined ? job : undefined;
   }
 
@@ -162,7 +170,8 @@ export class Dispatcher {
     const { starts, localAttempts } = this.parts;
     const now = this.ports.clock.now();
     const job = starts.add(reserved, { at: now, noticedAt: now });
-    slot.decided = {
+    slot.mayStart = undefined;
+    slot.statusCanWait = {
       revision: this.host.cache.revisionOf(slot.uid),
       until: Math.min(slot.burst.dueAt + STARTS_FIRST_MS, optionalTime(job.status.nextRunAt) ?? Infinity),
     };

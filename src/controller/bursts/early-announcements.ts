@@ -36,15 +36,16 @@ export class EarlyAnnouncements {
   }
 
   forget(uid: string): void {
-    for (const { undelivered } of this.parts.reservations.bursts) undelivered?.delete(uid);
+    for (const { undelivered } of this.parts.reservations.bursts) undelivered.delete(uid);
   }
 
   /** Marking a page takes a journal write, which could delay a start. So a page is marked only once no run waits. */
   markDeliveredPages(): void {
     const { reservations, pageWriter } = this.parts;
     for (const burst of reservations.bursts) {
-      if (burst.undelivered?.size !== 0 || burst.waiting.size > 0 || pageWriter.hasUnwritten) continue;
-      burst.undelivered = undefined;
+      const isDelivered = burst.hasUnmarkedEnds && burst.undelivered.size === 0;
+      if (!isDelivered || burst.waiting.size > 0 || pageWriter.hasUnwritten) continue;
+      burst.hasUnmarkedEnds = false;
       void pageWriter.markDelivered(burst);
     }
   }

@@ -32,7 +32,7 @@ export class Reservations {
     private readonly ports: BurstPorts,
     private readonly host: Host,
     private readonly journal: Journal,
-    private readonly on: { opened(burst: Burst): void; drop(slot: Slot): void },
+    private readonly drop: (slot: Slot) => void,
   ) {
     this.forecast = new Forecast(ports, (dueAt, uids) => void this.open(dueAt, uids));
   }
@@ -104,7 +104,6 @@ export class Reservations {
     }
     if (this.isStopped) return;
     this.bursts.add(burst);
-    this.on.opened(burst);
     this.host.wakeGradually(uids);
     allowNext();
   }
@@ -123,7 +122,7 @@ export class Reservations {
   private takeBack(uid: string): void {
     const slot = this.slots.get(uid);
     if (!slot) return;
-    if (slot.isWaiting) this.on.drop(slot);
+    if (slot.isWaiting) this.drop(slot);
     // Status knows more than the entry now, so the page need not carry it. A deleted job has no status for others to read.
     if (this.host.cache.get(uid) && !this.host.cache.isTombstone(uid)) slot.entry = undefined;
     slot.burst.uids.delete(uid);

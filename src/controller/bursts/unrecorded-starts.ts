@@ -2,13 +2,18 @@
 // attempt, so that the rules and the other features need no case of their own for it.
 //
 // What must always hold: the attempt is shown for exactly as long as the stored status still has its reservation.
-import { reservationOf } from "../../api/phase.js";
+import { recordedBy, reservationOf } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob } from "../../api/scheduled-job.js";
 import { startReserved, type ReservedStart } from "../../rules/reservation.js";
 import type { JobCache, Overlay } from "../job-cache.js";
 
+interface Known extends JournalPlace {
+  start: ReservedStart;
+  recordedBy: number;
+}
+
 export class UnrecordedStarts implements Overlay {
-  private readonly starts = new Map<string, JournalPlace & { start: ReservedStart }>();
+  private readonly starts = new Map<string, Known>();
 
   constructor(private readonly cache: JobCache) {
     cache.addOverlay(this);
@@ -18,13 +23,23 @@ export class UnrecordedStarts implements Overlay {
     return this.starts.has(uid);
   }
 
+  /** By when readers of the job's stored reservation expect to find its run in status. */
+  recordedBy(uid: string): number | undefined {
+    return this.starts.get(uid)?.recordedBy;
+  }
+
   /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. The caller wakes it. */
   add(job: ScheduledJob, start: ReservedStart): ScheduledJob {
     const { uid } = job.metadata;
     const { cache } = this;
     if (cache.isTombstone(uid)) return cache.writeTombstone(job, startReserved(job, start));
-    const { page, slot } = job.status.reservation!;
-    this.starts.set(uid, { page, slot, start });
+    const reservation = job.status.reservation!;
+    this.starts.set(uid, {
+      page: reservation.page,
+      slot: reservation.slot,
+      start,
+      recordedBy: recordedBy(reservation),
+    });
     cache.overlayChanged(uid);
     return cache.get(uid)!;
   }

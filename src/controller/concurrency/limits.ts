@@ -6,10 +6,9 @@
 import { isInitialised, type ScheduledJob } from "../../api/scheduled-job.js";
 import { groupKey } from "../../api/settings.js";
 import { DEFAULTS } from "../../api/spec-schema.js";
-import { soon, type Clock } from "../../lib/clock.js";
+import type { Clock } from "../../lib/clock.js";
 import { throttleOf } from "../../rules/crashes.js";
 import type { Facts } from "../../rules/facts.js";
-import { Alarms } from "../alarms.js";
 import type { Feature, Host, RunsAheadOfStatus, Verdict } from "../feature.js";
 import type { LocalAttempts } from "../in-process/local-attempts.js";
 import type { ConcurrencyLimiter, Demand } from "./limiter.js";
@@ -24,26 +23,23 @@ interface Parts {
 }
 
 export class ConcurrencyLimits implements Feature {
-  /** By UID, the demands of jobs that were decided in advance. Each gets in line when its alarm rings. */
-  private readonly coming = new Map<string, Demand>();
-  private readonly dueTimes: Alarms;
-  private isGranting = false;
-
   constructor(
     private readonly ports: { clock: Clock },
     private readonly host: Host,
     private readonly parts: Parts,
-  ) {
-    this.dueTimes = new Alarms(ports.clock, (uid) => this.getInLine(uid));
-  }
+  ) {}
 
   observe({ metadata }: ScheduledJob, facts: Facts): void {
     facts.turn = this.parts.limiter.turnOf(metadata.uid);
   }
 
   act(job: ScheduledJob, verdict: Verdict): void {
-    const demand = this.host.isOurs(job) ? this.demandOf(job, verdict) : undefined;
-    this.setDemand(job.metadata.uid, demand);
+    const { limiter, bursts } = this.parts;
+    const { uid } = job.metadata;
+    if (!this.host.isOurs(job)) return this.forget(uid);
+    const demand = this.demandOf(job, verdict);
+    const demandForNow = bursts.holdsBack(uid, demand) ? { ...demand, dueSince: undefined } : demand;
+    limiter.update(uid, demandForNow, this.ports.clock.now());
   }
 
   /** Turns are granted only after the pass, so that of all the jobs that fell due together the earliest goes first. */
@@ -55,31 +51,7 @@ export class ConcurrencyLimits implements Feature {
   }
 
   forget(uid: string): void {
-    this.setDemand(uid, undefined);
-  }
-
-  stop(): void {
-    this.dueTimes.stop();
-  }
-
-  private setDemand(uid: string, demand: Demand | undefined): void {
-    const now = this.ports.clock.now();
-    const isComing = demand?.isReserved && demand.dueSince !== undefined && now < demand.dueSince;
-    if (isComing) this.coming.set(uid, demand);
-    else this.coming.delete(uid);
-    this.dueTimes.set(uid, isComing ? demand.dueSince : undefined);
-    this.parts.limiter.update(uid, isComing ? { ...demand, dueSince: undefined } : demand, now);
-  }
-
-  private getInLine(uid: string): void {
-    this.parts.limiter.update(uid, this.coming.get(uid), this.ports.clock.now());
-    this.coming.delete(uid);
-    if (this.isGranting) return;
-    this.isGranting = true;
-    soon(() => {
-      this.isGranting = false;
-      this.afterPass();
-    });
+    this.parts.limiter.update(uid, undefined, this.ports.clock.now());
   }
 
   private demandOf(job: ScheduledJob, verdict: Verdict): Demand {

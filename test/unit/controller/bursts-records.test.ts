@@ -244,6 +244,24 @@ it.each([
   expect(world.calls).toHaveLength(options.count);
 });
 
+it("a run that has started is never overdue, although a larger burst is ahead of it in the queue of writes", async () => {
+  const concurrency = { group: "both" };
+  let small;
+  const prepare = (world) => {
+    const fiveSecondsLater = new Date(world.clock.now() + 305_000).toISOString();
+    small = world.addMany("small", 50, { at: fiveSecondsLater, concurrency });
+  };
+  const { world } = await nearlyDue({ concurrency }, undefined, { count: 1000, perSecond: 8, prepare });
+  const isOverdue = (name) => healthOf(world.store.get(name), world.clock.now()).state === "overdue";
+  await world.pass(12);
+  expect(small.filter((name) => !world.status(name).reservation)).toEqual([]);
+  for (let look = 0; look < 20; look++) {
+    await world.pass(10);
+    expect(small.filter(isOverdue)).toEqual([]);
+  }
+  expect(new Set(small.map((name) => world.status(name).lastRun?.status))).toEqual(new Set(["Succeeded"]));
+});
+
 it("handlers of varied length cost the journal fewer bytes than status, in small writes", async () => {
   const random = new Random(1);
   const handler = () => new Promise((resolve) => world.clock.after(random.between(500, 5000), resolve));
