@@ -2,7 +2,7 @@
 import { DAY, MINUTE } from "../schedule/duration.js";
 import { optionalTime } from "../schedule/instant.js";
 import { describeUnrepaired, standingFailures } from "./failures.js";
-import { deadlineOf, phaseOf, recordedBy, reservationOf } from "./phase.js";
+import { deadlineOf, phaseOf, recordDeadline, reservationOf } from "./phase.js";
 import {
   findCondition,
   hasEnded,
@@ -141,7 +141,7 @@ function nextStepBy(job: ScheduledJob): number | undefined {
     return phase.name === "creating" ? Date.parse(phase.attempt.startedAt) : deadlineOf(phase, readSettings(job));
   if (findCondition(job.status, "Ready")?.reason === "Waiting") return Infinity;
   const reservation = reservationOf(job);
-  if (reservation) return recordedBy(reservation);
+  if (reservation) return recordDeadline(reservation);
   const run = openRun(job.status);
   return run && Date.parse(run.nextAttemptAt ?? run.scheduledAt);
 }

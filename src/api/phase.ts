@@ -89,7 +89,7 @@ export function startBy({ until, timeoutSeconds }: Reservation): number {
 }
 
 /** By when status should have a reserved run. The larger its burst, the longer that takes, however early the run starts. */
-export function recordedBy(reservation: Reservation): number {
+export function recordDeadline(reservation: Reservation): number {
   return Math.max(Date.parse(reservation.scheduledAt), startBy(reservation) - LEAST_ADMISSION_MS);
 }
 

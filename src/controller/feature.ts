@@ -66,8 +66,11 @@ export interface RunsAheadOfStatus {
   keepsTombstone(job: ScheduledJob): boolean;
   /** Where the outcome of the job's attempt is, if it has one that status lacks. */
   outcomeIn(job: ScheduledJob): "journal" | "next write" | undefined;
-  /** Gives true if the demand is for a start whose time is still to come. The feature then puts it in line at that time. */
-  holdsBack(uid: string, demand: Demand): boolean;
+  /**
+   * Call with every new demand of a job. Gives what the limiter is to be told for now. A start whose time is still to
+   * come is taken out of the demand, and the feature puts it in line at that time.
+   */
+  holdBackEarlyStart(uid: string, demand: Demand): Demand;
   /** The job's turn has been granted. Gives true if that starts its run with no new decision. */
   takesTurn(uid: string): boolean;
 }
@@ -76,8 +79,6 @@ export interface RunsAheadOfStatus {
 export interface Host {
   readonly cache: JobCache;
   readonly logFailure: FailureLog;
-  /** How many status writes are under way or wait their turn. */
-  readonly pendingWrites: number;
   /** This scheduler's jobs, as last seen. */
   jobs(): ScheduledJob[];
   /** Whether the job belongs to this scheduler, and not to another one in its namespace. */

@@ -91,7 +91,7 @@ export class Reconciler implements Host {
           // If `track` or `decide` threw, the job's turn in the write queue fails too, which makes the job back off.
           this.logFailedPass(uid, error);
           const job = this.cache.get(uid);
-          if (job) this.writes.add(job, "change");
+          if (job) this.writes.add(job, { urgency: "change" });
         }
       }
       for (const feature of this.features) feature.afterPass?.();
@@ -105,15 +105,15 @@ export class Reconciler implements Host {
     // The end of a write wakes the job again, with the version that was stored.
     if (this.writer.isWriting(uid)) return;
     // A stale job has to be read again, which is done in its turn.
-    if (this.cache.isStale(uid)) return this.writes.add(job, "change");
+    if (this.cache.isStale(uid)) return this.writes.add(job, { urgency: "change" });
     if (!this.track(job)) return;
 
     // Observe and decide, unless a feature knows that the job only has to wait.
     const verdict = this.shortcut(job) ?? this.decide(job);
 
     // Write, or delete a job that has expired, when its turn comes. The urgency sets its place in the queue.
-    if (verdict?.write) this.writes.add(job, verdict.write.urgency);
-    else if (verdict?.isExpired) this.writes.add(job, "note");
+    if (verdict?.write) this.writes.add(job, verdict.write);
+    else if (verdict?.isExpired) this.writes.add(job, { urgency: "note" });
     else this.writes.withdraw(uid);
 
     // Act.
@@ -187,10 +187,6 @@ export class Reconciler implements Host {
 
   // The rest of what features may ask for. `Host` describes each.
 
-  get pendingWrites(): number {
-    return this.writes.size;
-  }
-
   jobs(): ScheduledJob[] {
     return this.cache.existing().filter((job) => this.isOurs(job));
   }
@@ -238,6 +234,11 @@ export class Reconciler implements Host {
   }
 
   // Waiting for the work to end, and stopping.
+
+  /** How many status writes are under way or wait their turn. */
+  get pendingWrites(): number {
+    return this.writes.size;
+  }
 
   /** Whether nothing waits to be reconciled, written or announced, and no feature is busy with these kinds of work. */
   hasFinished(kinds: PendingWork[]): boolean {

@@ -18,6 +18,8 @@ export interface Place {
   rank: number;
   /** Set for background work, which gives way to all other work for this long. */
   patienceMs?: number;
+  /** For background work: the lowest goes first within its group and rank. Keys with the same order go as they came. */
+  order?: number;
 }
 
 export interface Capacity {
@@ -32,21 +34,22 @@ export interface Capacity {
 class Line {
   /** When each key runs out of patience, in the order in which the keys came. */
   readonly deadlines = new Map<string, number>();
-  /** For each group, its keys by rank. The groups are in the order of their turns. */
-  private readonly lanes = new Map<string, (Set<string> | undefined)[]>();
+  /** For each group, its keys by their order, or else by rank. The groups are in the order of their turns. */
+  private readonly lanes = new Map<string, Map<number, Set<string>>>();
 
-  add(key: string, { group, rank }: Place, deadline: number): void {
-    const lanes = this.lanes.get(group) ?? [];
+  add(key: string, { group, rank, order = rank }: Place, deadline: number): void {
+    const lanes = this.lanes.get(group) ?? new Map<number, Set<string>>();
     this.lanes.set(group, lanes);
-    (lanes[rank] ??= new Set()).add(key);
+    lanes.set(order, (lanes.get(order) ?? new Set<string>()).add(key));
     this.deadlines.set(key, deadline);
   }
 
-  delete(key: string, { group, rank }: Place): void {
+  delete(key: string, { group, rank, order = rank }: Place): void {
     const lanes = this.lanes.get(group);
-    lanes?.[rank]?.delete(key);
+    lanes?.get(order)?.delete(key);
     this.deadlines.delete(key);
-    if (!lanes?.some((lane) => lane?.size)) this.lanes.delete(group);
+    if (lanes?.get(order)?.size === 0) lanes.delete(order);
+    if (lanes?.size === 0) this.lanes.delete(group);
   }
 
   /** Gives the key whose turn it is, and sends that key's group to the back. */
@@ -55,7 +58,7 @@ class Line {
     if (group === undefined || !lanes) return undefined;
     this.lanes.delete(group);
     this.lanes.set(group, lanes);
-    const [key] = lanes.find((lane) => lane?.size) ?? [];
+    const [key] = lanes.get(Math.min(...lanes.keys())) ?? [];
     return key;
   }
 }

@@ -4,7 +4,7 @@
 import type { ScheduledJob } from "../api/scheduled-job.js";
 import { placeInLine } from "../api/settings.js";
 import type { Clock } from "../lib/clock.js";
-import { URGENCIES, type Urgency } from "../rules/decide.js";
+import { URGENCIES, type Urgency, type Write } from "../rules/decide.js";
 import type { JobCache } from "./job-cache.js";
 import { WorkQueue } from "./work-queue.js";
 
@@ -16,6 +16,8 @@ const BACKGROUND_WRITES = { usually: 4, besideFastWrites: 1 };
 const PATIENCE_MS: Partial<Record<Urgency, number>> = { note: 2000, bulk: 45_000 };
 /** No write waits long in a queue that is shorter than this. */
 const SHORT_QUEUE = 50;
+/** Bulk writes that are needed within the same period of this length go in the order in which they came. */
+const BULK_ORDER_STEP_MS = 10_000;
 const SHORTEST_INTERVAL_MS = 1000;
 
 interface Writer {
@@ -49,12 +51,17 @@ export class WriteQueue {
     return this.queue.size;
   }
 
-  add(job: ScheduledJob, urgency: Urgency): void {
+  add(job: ScheduledJob, { urgency, neededBy }: Pick<Write, "urgency" | "neededBy">): void {
     if (urgency === "bulk" && this.skipsBulk) return this.withdraw(job.metadata.uid);
     // In a short queue, to write outcomes before claims would gain nothing, and double the time to the last start.
     const waitsWithClaims = urgency === "outcome" && this.queue.size < SHORT_QUEUE;
     const rank = URGENCIES.indexOf(waitsWithClaims ? "change" : urgency);
-    this.queue.add(job.metadata.uid, { ...placeInLine(job, rank), patienceMs: PATIENCE_MS[urgency] });
+    // Bulk writes go by when they are needed, whatever their groups. A small burst would otherwise look overdue behind a large one.
+    const place =
+      neededBy === undefined
+        ? placeInLine(job, rank)
+        : { group: "", rank, order: Math.floor(neededBy / BULK_ORDER_STEP_MS) };
+    this.queue.add(job.metadata.uid, { ...place, patienceMs: PATIENCE_MS[urgency] });
   }
 
   withdraw(uid: string): void {

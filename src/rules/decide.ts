@@ -31,6 +31,7 @@ import { closeReplays } from "./requests/runs.js";
 import { takeRequest, trimRequests } from "./requests/take.js";
 import {
   awaitedDueTime,
+  bulkDeadline,
   changesToAnnounce,
   dropReservationIfUnusable,
   forFollowers,
@@ -70,6 +71,8 @@ export interface Write {
   /** The changes of runs that this write records, in order. */
   changes: Run[];
   urgency: Urgency;
+  /** Set for a `bulk` write. Of those, the one that is needed soonest goes first. */
+  neededBy?: number;
 }
 
 export interface Decision {
@@ -263,7 +266,9 @@ function toWrite(draft: Draft): Write {
   updateOutbox(draft);
   updateFeed(forFollowers(draft));
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;
-  return { status, changes: changesToAnnounce(draft), urgency: urgencyOf(draft) };
+  const urgency = urgencyOf(draft);
+  const neededBy = urgency === "bulk" ? bulkDeadline(draft) : undefined;
+  return { status, changes: changesToAnnounce(draft), urgency, neededBy };
 }
 
 function writeBackIfWiped({ job, facts }: Situation): Write | undefined {

@@ -192,15 +192,12 @@ export interface BurstFacts {
   isHeld?: boolean;
   /** The attempt began from a reservation, and the stored status does not have it yet. */
   isStartUnrecorded?: boolean;
+  /** For such an attempt: by when those who read the stored reservation expect to find the run in status. */
+  recordDeadline?: number;
   /** The journal keeps the attempt's end safe, so status can wait for it. */
   isEndJournaled?: boolean;
   /** The log and the listeners have been given that end already. */
   isEndAnnounced?: boolean;
-  /**
-   * For an unrecorded start: how much later than its reservation allows it would reach status, if it waited behind all
-   * the writes that are queued.
-   */
-  recordLagMs?: number;
 }
 
 /** Everything that `decide` needs beyond the resource itself. */

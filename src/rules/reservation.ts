@@ -4,7 +4,7 @@ import { occurrenceId } from "../api/failures.js";
 import { startBy, untilOf } from "../api/phase.js";
 import { isBusy } from "../api/health.js";
 import { isDeleted, runsOf, type Run, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
-import { LATE_AFTER_MS, readSettings } from "../api/settings.js";
+import { readSettings } from "../api/settings.js";
 import { isSameTiming } from "../api/timing.js";
 import { extended } from "../lib/extended.js";
 import { SECOND } from "../schedule/duration.js";
@@ -21,8 +21,6 @@ import { hasCome } from "./wake.js";
 export const SHOW_RUNNING_AFTER_MS = SECOND;
 /** How long a reserved job waits for its group before status says so. That is long, since a burst is to save writes. */
 const SHOW_WAIT_AFTER_MS = 30 * SECOND;
-/** A run is overdue once status lags by `LATE_AFTER_MS`. The other half of that is a margin. */
-const TOLERATED_LAG_MS = LATE_AFTER_MS / 2;
 const UNWANTED_RUN_ERROR =
   "The job was suspended or rescheduled, and the journal does not say whether this run had started.";
 
@@ -209,11 +207,12 @@ export function urgencyOfJournaledEnd({ job, status, facts }: Situation): "note"
   if (leadingSince === undefined && status.outbox?.some(({ run }) => run.id === job.status.lastRun?.id))
     return undefined;
   // A status that shows the run as going would look overdue at its timeout, so that one does not wait behind the rest.
-  if (!burst.isStartUnrecorded) return "note";
-  // A reservation allows time only for the jobs that its burst had then. If the burst has grown since, or another burst
-  // is ahead in the queue, the run would look overdue before its turn came.
-  const wouldLookOverdue = (burst.recordLagMs ?? 0) > TOLERATED_LAG_MS;
-  return wouldLookOverdue && leadingSince !== undefined ? "note" : "bulk";
+  return burst.isStartUnrecorded ? "bulk" : "note";
+}
+
+/** By when a `bulk` write should be stored: a run by its deadline, a reservation by its due time, and any other at once. */
+export function bulkDeadline({ status: { reservation }, facts }: Situation): number {
+  return facts.burst?.recordDeadline ?? optionalTime(reservation?.scheduledAt) ?? facts.now;
 }
 
 /** How urgent it is to store a change of the reservation, if there is one. */

@@ -151,7 +151,7 @@ export class BurstChecks {
     }
   }
 
-  /** Status may get this run only after every other of the burst, except those that are allowed longer: it overtakes them. */
+  /** Status may get this run only after every other of the burst whose deadline is no later than its own. */
   private checkNotOverdue({ latest }: JobLedger): void {
     const { world } = this;
     const own = latest!.status.reservation!;

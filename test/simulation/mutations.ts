@@ -143,7 +143,7 @@ export const MUTATIONS = {
   "time-to-record": {
     faults: [],
     large: true,
-    edits: [["api/health.ts", "if (reservation) return recordedBy(reservation);", ""]],
+    edits: [["api/health.ts", "if (reservation) return recordDeadline(reservation);", ""]],
   },
 } satisfies Record<string, Mutation>;
 

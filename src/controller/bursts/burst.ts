@@ -19,10 +19,10 @@ export class Slot {
   admittedAt: number | undefined = undefined;
   /** What its job will ask of the limiter at the due time. */
   earlyDemand: Demand | undefined = undefined;
-  /** Set if the rules last said that its run may start. */
-  mayStart: Validity | undefined = undefined;
-  /** Set at its run's start: while this holds, the job's status can wait. */
-  statusCanWait: Validity | undefined = undefined;
+  /** Set if the rules last said that its run may start. Check that it still holds before use. */
+  startPermit: Validity | undefined = undefined;
+  /** Set at its run's start. While it holds, the job's status need not be written yet. */
+  writeRespite: Validity | undefined = undefined;
   /** Whether the log and the listeners have been given its run's end, which status does not have yet. */
   isAnnounced = false;
 

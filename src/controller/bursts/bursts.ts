@@ -20,7 +20,6 @@ import type { ProcessMonitor } from "../process-monitor.js";
 import type { Slot } from "./burst.js";
 import { Dispatcher } from "./dispatcher.js";
 import { EarlyAnnouncements } from "./early-announcements.js";
-import { WRITE_ALLOWANCE_MS } from "./forecast.js";
 import { Journal } from "./journal.js";
 import { isEnd } from "./page.js";
 import type { BurstPorts } from "./ports.js";
@@ -45,7 +44,7 @@ export class Bursts implements Feature, RunsAheadOfStatus {
 
   constructor(
     ports: BurstPorts,
-    private readonly host: Host,
+    host: Host,
     private readonly parts: Parts,
   ) {
     const { serverTime } = ports;
@@ -88,9 +87,9 @@ export class Bursts implements Feature, RunsAheadOfStatus {
       isUnknown,
       isHeld: slot !== undefined && slot.burst.isOpen && slot.isWaiting,
       isStartUnrecorded: this.starts.has(job.metadata.uid),
+      recordDeadline: this.starts.recordDeadlineOf(job.metadata.uid),
       isEndJournaled: this.outcomeIn(job) !== undefined,
       isEndAnnounced: slot?.isAnnounced ?? wasDelivered,
-      recordLagMs: this.recordLagOf(job, facts.now),
     };
 
     const report = facts.leadingSince !== undefined && phaseOf(job.status) && this.recovery.outcomeOf(job);
@@ -162,18 +161,13 @@ export class Bursts implements Feature, RunsAheadOfStatus {
     return slot.burst.isOpen && isEnd(slot.entry) ? "next write" : undefined;
   }
 
-  holdsBack(uid: string, demand: Demand): boolean {
-    return this.dispatcher?.earlyDemands.holdBack(uid, demand) ?? false;
+  holdBackEarlyStart(uid: string, demand: Demand): Demand {
+    return this.dispatcher?.earlyDemands.holdBack(uid, demand) ?? demand;
   }
 
   takesTurn(uid: string): boolean {
     const slot = this.dispatcher?.reservations.slotByUid(uid);
     return slot !== undefined && this.dispatcher!.advance(slot);
-  }
-
-  private recordLagOf({ metadata }: ScheduledJob, now: number): number {
-    const recordedBy = this.starts.recordedBy(metadata.uid) ?? Infinity;
-    return now + this.host.pendingWrites * WRITE_ALLOWANCE_MS - recordedBy;
   }
 
   private slotOf(job: ScheduledJob): Slot | undefined {

@@ -97,13 +97,13 @@ export class Dispatcher {
    */
   needsNoDecisionUntil(job: ScheduledJob, slot: Slot): number | undefined {
     const { attempt } = job.status;
-    const { burst, statusCanWait } = slot;
-    if (!attempt || !statusCanWait || burst.waiting.size === 0) return undefined;
-    if (!this.unchangedJob(slot, statusCanWait)) return undefined;
+    const { burst, writeRespite } = slot;
+    if (!attempt || !writeRespite || burst.waiting.size === 0) return undefined;
+    if (!this.unchangedJob(slot, writeRespite)) return undefined;
     // Listeners are not kept waiting: if the job is deleted and this process then crashes, they may never get the run.
     if (isEnd(slot.storedEntry) && this.ports.durableListeners?.length) return undefined;
-    if (isEnd(slot.entry)) return statusCanWait.until;
-    const until = Math.min(Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS, statusCanWait.until);
+    if (isEnd(slot.entry)) return writeRespite.until;
+    const until = Math.min(Date.parse(attempt.startedAt) + SHOW_RUNNING_AFTER_MS, writeRespite.until);
     const isRunning = this.parts.localAttempts.report(job).state === "running";
     return isRunning && this.ports.clock.now() < until ? until : undefined;
   }
@@ -111,8 +111,8 @@ export class Dispatcher {
   /** Takes the latest decision about a job whose slot is waiting, and admits, starts or drops that slot. */
   onDecision(job: ScheduledJob, slot: Slot, verdict: Verdict, hasRoom: boolean): void {
     const revision = this.host.cache.revisionOf(slot.uid);
-    slot.mayStart = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;
-    if (slot.mayStart && hasRoom) this.advance(slot);
+    slot.startPermit = verdict?.startsReserved ? { revision, until: verdict.wakeAt ?? Infinity } : undefined;
+    if (slot.startPermit && hasRoom) this.advance(slot);
     else if (slot.entry || this.host.leadingSince(job) === undefined) this.drop(slot);
   }
 
@@ -128,7 +128,7 @@ export class Dispatcher {
   advance(slot: Slot): boolean {
     const { clock, serverTime } = this.ports;
     const { burst } = slot;
-    const job = slot.isWaiting && slot.mayStart && this.unchangedJob(slot, slot.mayStart);
+    const job = slot.isWaiting && slot.startPermit && this.unchangedJob(slot, slot.startPermit);
     const now = clock.now();
     if (!job || now < burst.dueAt) return false;
     // A new leader counts the attempt's timeout from when it finds the admission, so the run must not start much later.
@@ -170,8 +170,8 @@ export class Dispatcher {
     const { starts, localAttempts } = this.parts;
     const now = this.ports.clock.now();
     const job = starts.add(reserved, { at: now, noticedAt: now });
-    slot.mayStart = undefined;
-    slot.statusCanWait = {
+    slot.startPermit = undefined;
+    slot.writeRespite = {
       revision: this.host.cache.revisionOf(slot.uid),
       until: Math.min(slot.burst.dueAt + STARTS_FIRST_MS, optionalTime(job.status.nextRunAt) ?? Infinity),
     };

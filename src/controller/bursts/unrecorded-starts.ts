@@ -2,18 +2,18 @@
 // attempt, so that the rules and the other features need no case of their own for it.
 //
 // What must always hold: the attempt is shown for exactly as long as the stored status still has its reservation.
-import { recordedBy, reservationOf } from "../../api/phase.js";
+import { recordDeadline, reservationOf } from "../../api/phase.js";
 import type { JournalPlace, ScheduledJob } from "../../api/scheduled-job.js";
 import { startReserved, type ReservedStart } from "../../rules/reservation.js";
 import type { JobCache, Overlay } from "../job-cache.js";
 
-interface Known extends JournalPlace {
+interface UnrecordedStart extends JournalPlace {
   start: ReservedStart;
-  recordedBy: number;
+  deadline: number;
 }
 
 export class UnrecordedStarts implements Overlay {
-  private readonly starts = new Map<string, Known>();
+  private readonly starts = new Map<string, UnrecordedStart>();
 
   constructor(private readonly cache: JobCache) {
     cache.addOverlay(this);
@@ -24,8 +24,8 @@ export class UnrecordedStarts implements Overlay {
   }
 
   /** By when readers of the job's stored reservation expect to find its run in status. */
-  recordedBy(uid: string): number | undefined {
-    return this.starts.get(uid)?.recordedBy;
+  recordDeadlineOf(uid: string): number | undefined {
+    return this.starts.get(uid)?.deadline;
   }
 
   /** Notes that the job's reserved run has started, and gives the job as the cache now shows it. The caller wakes it. */
@@ -38,7 +38,7 @@ export class UnrecordedStarts implements Overlay {
       page: reservation.page,
       slot: reservation.slot,
       start,
-      recordedBy: recordedBy(reservation),
+      deadline: recordDeadline(reservation),
     });
     cache.overlayChanged(uid);
     return cache.get(uid)!;

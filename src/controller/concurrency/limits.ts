@@ -37,9 +37,7 @@ export class ConcurrencyLimits implements Feature {
     const { limiter, bursts } = this.parts;
     const { uid } = job.metadata;
     if (!this.host.isOurs(job)) return this.forget(uid);
-    const demand = this.demandOf(job, verdict);
-    const demandForNow = bursts.holdsBack(uid, demand) ? { ...demand, dueSince: undefined } : demand;
-    limiter.update(uid, demandForNow, this.ports.clock.now());
+    limiter.update(uid, bursts.holdBackEarlyStart(uid, this.demandOf(job, verdict)), this.ports.clock.now());
   }
 
   /** Turns are granted only after the pass, so that of all the jobs that fell due together the earliest goes first. */

@@ -244,22 +244,24 @@ it.each([
   expect(world.calls).toHaveLength(options.count);
 });
 
-it("a run that has started is never overdue, although a larger burst is ahead of it in the queue of writes", async () => {
-  const concurrency = { group: "both" };
-  let small;
+it.each([
+  ["just before, in the same group", -2000, () => "own"],
+  ["just after, in many groups", 2000, (index) => `other-${index}`],
+])("a run that has started is never overdue, although a larger burst is due %s", async (_, offsetMs, groupOf) => {
   const prepare = (world) => {
-    const fiveSecondsLater = new Date(world.clock.now() + 305_000).toISOString();
-    small = world.addMany("small", 50, { at: fiveSecondsLater, concurrency });
+    const at = new Date(world.clock.now() + 300_000 + offsetMs).toISOString();
+    for (let index = 0; index < 35; index++)
+      world.addMany(`larger-${index}`, 20, { at, concurrency: { group: groupOf(index) } });
   };
-  const { world } = await nearlyDue({ concurrency }, undefined, { count: 1000, perSecond: 8, prepare });
-  const isOverdue = (name) => healthOf(world.store.get(name), world.clock.now()).state === "overdue";
-  await world.pass(12);
-  expect(small.filter((name) => !world.status(name).reservation)).toEqual([]);
-  for (let look = 0; look < 20; look++) {
-    await world.pass(10);
-    expect(small.filter(isOverdue)).toEqual([]);
+  const spec = { concurrency: { group: "own" } };
+  const { world, names, statuses, reserved } = await nearlyDue(spec, undefined, { count: 300, perSecond: 8, prepare });
+  const isOverdue = (job) => healthOf(job, world.clock.now()).state === "overdue";
+  expect(reserved()).toBe(names.length);
+  for (let look = 0; look < 30; look++) {
+    await world.pass(5);
+    expect(world.store.list().filter(isOverdue)).toHaveLength(0);
   }
-  expect(new Set(small.map((name) => world.status(name).lastRun?.status))).toEqual(new Set(["Succeeded"]));
+  expect(statuses()).toEqual(new Set(["Succeeded"]));
 });
 
 it("handlers of varied length cost the journal fewer bytes than status, in small writes", async () => {
