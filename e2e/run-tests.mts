@@ -1,7 +1,7 @@
 // npm run test:cluster: the vitest projects that npm test leaves out, on a throwaway cluster. Arguments go to vitest.
 import { offline } from "./cluster/cluster.js";
 import { exec } from "./cluster/exec.js";
-import { chooseCluster, interruption, withCluster } from "./cluster/session.js";
+import { chooseCluster, installPrograms, interruption, withCluster } from "./cluster/session.js";
 
 const cluster = chooseCluster(`test-${process.pid}`);
 const obstacle = await cluster.obstacle();
@@ -10,8 +10,7 @@ if (obstacle) {
   process.exit(1);
 }
 
-// The Docker-free provider runs as root on Debian, so apt can be used. Elsewhere, a test says which program it lacks.
-if ((await cluster.provider()) === "dockerless") await exec("e2e/install-programs.sh", [], { show: true });
+await installPrograms(cluster);
 
 const signal = interruption();
 const VITEST = "node_modules/.bin/vitest";

@@ -1,7 +1,10 @@
 // npm run bench: every measurement on one throwaway cluster. Arguments name the parts to run.
-import { chooseCluster, interruption, withCluster } from "../cluster/session.js";
+import { chooseCluster, installPrograms, interruption, withCluster } from "../cluster/session.js";
 
 const cluster = chooseCluster(`bench-${process.pid}`);
 const signal = interruption();
 const measure = ["node_modules/.bin/tsx", "e2e/bench/measure.mts", ...process.argv.slice(2)];
-await withCluster(cluster, { signal }, () => cluster.run(measure, { show: true, signal }));
+await withCluster(cluster, { signal }, async () => {
+  await installPrograms(cluster);
+  await cluster.run(measure, { show: true, signal });
+});

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { clusterNamed, ENTRY, type Cluster } from "./cluster.js";
+import { exec } from "./exec.js";
 
 /** Aborts on Ctrl-C and SIGTERM, which then leave the process time to clean up. */
 export function interruption(): AbortSignal {
@@ -11,6 +12,11 @@ export function interruption(): AbortSignal {
 
 export function chooseCluster(defaultName: string): Cluster {
   return clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER || defaultName);
+}
+
+/** The Docker-free provider runs as root on Debian, so apt can be used. Elsewhere, a test says which program it lacks. */
+export async function installPrograms(cluster: Cluster): Promise<void> {
+  if ((await cluster.provider()) === "dockerless") await exec("e2e/install-programs.sh", [], { show: true });
 }
 
 /** A process that takes the cluster down once this one lets go of it, or dies, even of SIGKILL. */
