@@ -223,12 +223,18 @@ function startOrWait(draft: Draft, isHandingOver: boolean): Due {
 
   // A start joins the limiter's queue only if it cannot overlap a run that status does not show.
   const start = dueStart(draft);
-  const mayOverlap = facts.occupied || facts.predecessor || facts.cronJob?.activeJob || isHandingOver;
+  const mayOverlap = isHandlerGoingHere(draft) || facts.predecessor || facts.cronJob?.activeJob || isHandingOver;
   let due: Due = {};
   if (start && !mayOverlap) due = claimOrQueue(draft, start);
   else status.waitingSince = undefined;
   presentSpec(draft, undefined, start !== undefined);
   return due;
+}
+
+/** `facts.occupied` goes by the stored status, so it lacks a handler that this very decision has cancelled by force. */
+function isHandlerGoingHere({ job, facts }: Situation): boolean {
+  const isOwnAttempt = job.status.attempt?.process?.id === facts.process.id;
+  return facts.occupied || (isOwnAttempt && facts.observation?.report.state === "running");
 }
 
 /** Claims the start once the limiter has granted its turn. A reserved start needs no claim: the journal admits it. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { createWorld, fail, soloWorld, takes } from "../../support/world.js";
+import { counted, createWorld, fail, soloWorld, takes } from "../../support/world.js";
 
 const yearly = { cron: "@yearly" };
 const annotate = (world, value) => world.store.patch("job", { annotations: { "scheduledjobs.dev/request": value } });
@@ -184,6 +184,16 @@ describe("a cancel", () => {
     expect(world.status().lastRun.status).toBe("Cancelled");
     await world.request();
     expect(world.calls).toHaveLength(2);
+  });
+
+  it("with force, a run that is due already still waits for the handler in the leader's own process", async () => {
+    const handler = counted((_context, sleep) => sleep("10m"));
+    const world = soloWorld({ interval: "1m", catchUp: "All" }, handler);
+    await world.pass("3m");
+    await world.request({ action: "Cancel", force: true });
+    expect([world.status().lastRun.status, world.calls[0].context.signal.aborted]).toEqual(["Cancelled", true]);
+    await world.pass("9m");
+    expect([world.times(), handler.most]).toEqual([["15:01:00", "15:11:00"], 1]);
   });
 });
 
