@@ -56,10 +56,11 @@ type WatchEvent =
  * latest edit is kept of them. A status that an earlier release stored is given today's form.
  */
 export function normalise<T>(object: T): T {
-  const { metadata } = object as Stored;
-  const edits = metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]).map(({ time }) => time);
+  // A copy, because `delete` would turn the metadata into a hash table of three times the size.
+  const { managedFields, ...metadata } = (object as Stored).metadata;
+  const edits = managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]).map(({ time }) => time);
   if (edits?.length && (metadata.generation ?? 1) > 1) metadata.editedAt = edits.sort().at(-1);
-  delete metadata.managedFields;
+  (object as Stored).metadata = metadata;
   const job = object as ScheduledJob;
   if (job.kind === KIND) job.status = currentStatus(job);
   return object;
@@ -105,13 +106,7 @@ export function watch<T>(
       let watchedSince: number | undefined;
       const resumes = version !== undefined;
       try {
-        if (version === undefined) {
-          // A busy API server may never finish a whole page of long histories in time.
-          const limit = Math.max(Math.floor(PAGE_SIZE / 4 ** failures), SMALLEST_PAGE_SIZE);
-          const list = await listAll<T>(api, selection, { signal, limit });
-          watcher.replaced(list.items);
-          version = list.version;
-        }
+        version ??= await relist(api, selection, { watcher, signal, failures });
         watchedSince = performance.now();
         await streamEvents(api, selection, version, { watcher, signal, reached: (each) => (version = each) });
       } catch (error) {
@@ -131,6 +126,19 @@ export function watch<T>(
     }
   })();
   return () => stop.abort();
+}
+
+/** Gives the list's version. Inside the loop of `watch`, the listed objects would stay in memory as long as the watch. */
+async function relist<T>(
+  api: ApiReader,
+  selection: Selection,
+  { watcher, signal, failures }: { watcher: Watcher<T>; signal: AbortSignal; failures: number },
+): Promise<string> {
+  // A busy API server may never finish a whole page of long histories in time.
+  const limit = Math.max(Math.floor(PAGE_SIZE / 4 ** failures), SMALLEST_PAGE_SIZE);
+  const { items, version } = await listAll<T>(api, selection, { signal, limit });
+  watcher.replaced(items);
+  return version;
 }
 
 /** Whether the server rejects a resource version as too old or, after a restore of etcd, as too new. */
