@@ -3,7 +3,7 @@
 // be a rollout, or a database that was down.
 //
 // What must always hold: a check runs in the background, so a module that is slow to load holds up no other job.
-import { cronJobNameOf, isDeleted, modeOf, type ScheduledJob } from "../api/scheduled-job.js";
+import { cronJobNameOf, isDeleted, modeOf, type ScheduledJob, type ScheduledJobSpec } from "../api/scheduled-job.js";
 import type { Problem } from "../api/settings.js";
 import { backoffMs, type Cancel, type Clock } from "../lib/clock.js";
 import { errorLine } from "../lib/error-text.js";
@@ -15,8 +15,11 @@ const SLOW_LOAD_MS = 30_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 30_000;
 
+/** A check lasts as long as its job, so it keeps no more than the spec of the version that it was made for. */
 interface Check {
-  job: ScheduledJob;
+  uid: string;
+  generation: number;
+  spec: ScheduledJobSpec;
   result: Facts["specCheck"];
   failures: number;
   /** Cancels the wait for a slow module, or for the next try. */
@@ -38,15 +41,12 @@ export class HandlerChecks implements Feature {
     if (this.isStopped || !this.host.isOurs(job) || isDeleted(job)) return;
     const { uid, generation } = job.metadata;
     const known = this.checks.get(uid);
-    const isEditedSinceProblem =
-      known !== undefined && hasProblem(known) && known.job.metadata.generation !== generation;
-    if (known && hasSameSubject(known.job, job) && !isEditedSinceProblem) return;
+    const isEditedSinceProblem = known !== undefined && hasProblem(known) && known.generation !== generation;
+    if (known && hasSameSubject(known, job) && !isEditedSinceProblem) return;
     this.forget(uid);
-    // The job's history is left out, or the check would keep it in memory for as long as the job exists.
-    const slimJob = { ...job, status: { lastRun: job.status.lastRun } };
-    const check: Check = { job: slimJob, result: "checking", failures: 0 };
+    const check: Check = { uid, generation, spec: job.spec, result: "checking", failures: 0 };
     this.checks.set(uid, check);
-    void this.run(check);
+    void this.run(check, job);
   }
 
   observe(job: ScheduledJob, facts: Facts): void {
@@ -80,19 +80,18 @@ export class HandlerChecks implements Feature {
     return this.checks.get(metadata.uid)?.result ?? "checking";
   }
 
-  private async run(check: Check): Promise<void> {
+  private async run(check: Check, job: ScheduledJob): Promise<void> {
     this.underWay.add(check);
-    const problem = (await this.checkHandler(check)) ?? (await this.checkPod(check.job));
-    if (this.checks.get(check.job.metadata.uid) !== check) return;
+    const problem = (await this.checkHandler(check, job)) ?? (await this.checkPod(job));
+    if (this.checks.get(check.uid) !== check) return;
     this.conclude(check, problem ?? "ready");
     if (!problem) return;
     const waitMs = backoffMs(++check.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    check.cancelTimer = this.ports.clock.after(waitMs, () => void this.run(check));
+    check.cancelTimer = this.ports.clock.after(waitMs, () => void this.run(check, job));
   }
 
   /** A module that is slow is reported meanwhile, and its job still becomes ready if it loads in the end. */
-  private async checkHandler(check: Check): Promise<Problem | undefined> {
-    const { job } = check;
+  private async checkHandler(check: Check, job: ScheduledJob): Promise<Problem | undefined> {
     if (job.spec.handler === undefined) return undefined;
     const slow = `${job.spec.handler} has not finished loading after 30s. Look for a top-level await that never ends.`;
     const reportSlow = (): void => this.conclude(check, { reason: "InvalidHandler", message: slow });
@@ -112,14 +111,16 @@ export class HandlerChecks implements Feature {
   private conclude(check: Check, result: Facts["specCheck"]): void {
     this.underWay.delete(check);
     check.result = result;
-    this.host.wake(check.job.metadata.uid);
+    this.host.wake(check.uid);
   }
 }
 
-/** Whether two versions of a job agree in all that a check depends on. */
-function hasSameSubject(a: ScheduledJob, b: ScheduledJob): boolean {
-  const isSameCode = a.spec.handler === b.spec.handler && a.spec.mode === b.spec.mode;
-  return isSameCode && a.spec.job?.template === b.spec.job?.template && cronJobNameOf(a) === cronJobNameOf(b);
+/** Whether the job still has the handler and the Pod that were checked. */
+function hasSameSubject({ spec }: Check, job: ScheduledJob): boolean {
+  if (spec === job.spec) return true;
+  const isSameCode = spec.handler === job.spec.handler && spec.mode === job.spec.mode;
+  const isSameCronJob = cronJobNameOf({ ...job, spec }) === cronJobNameOf(job);
+  return isSameCode && isSameCronJob && spec.job?.template === job.spec.job?.template;
 }
 
 function hasProblem({ result }: Check): boolean {
