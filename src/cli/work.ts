@@ -11,7 +11,9 @@ export async function work({ notices: file, dashboardUrl, ...options }: WorkOpti
   const receivers = file === undefined ? [] : await (await import("../notices/settings-file.js")).readNotices(file);
   const notices = receivers[0] && { receivers, dashboardUrl };
   // On a node with much memory, V8 would let the heap grow to four times what is live before it collects.
-  setFlagsFromString("--heap-growing-percent=50");
+  setFlagsFromString("--heap-growing-percent=40");
+  // Each new version of a job leaves a hole where the last one was. Without this, V8 hardly compacts them.
+  setFlagsFromString("--optimize-for-size");
   const log = createLogger();
   const watchdog = new ThreadWatchdog({ port: options.port });
   return ownProcess({ log, watchdog }, async (host) => {
