@@ -14,7 +14,10 @@ export function chooseCluster(defaultName: string): Cluster {
   return clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER || defaultName);
 }
 
-/** The Docker-free provider runs as root on Debian, so apt can be used. Elsewhere, a test says which program it lacks. */
+/**
+ * Installs Chromium, PostgreSQL and Redis if the cluster is the Docker-free one, which runs as root on Debian.
+ * With kind, they are left for the user to install.
+ */
 export async function installPrograms(cluster: Cluster): Promise<void> {
   if ((await cluster.provider()) === "dockerless") await exec("e2e/install-programs.sh", [], { show: true });
 }
