@@ -15,7 +15,7 @@ const SLOW_LOAD_MS = 30_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 30_000;
 
-/** A check lasts as long as its job, so it keeps no more than the spec of the version that it was made for. */
+/** Every job has a check, for a long time. So a check keeps only the spec that it was made for, and not the whole job. */
 interface Check {
   uid: string;
   generation: number;
@@ -46,7 +46,8 @@ export class HandlerChecks implements Feature {
     this.forget(uid);
     const check: Check = { uid, generation, spec: job.spec, result: "checking", failures: 0 };
     this.checks.set(uid, check);
-    void this.run(check, job);
+    // The history is left out, since a check that fails holds on to the job for its next try.
+    void this.run(check, { ...job, status: { lastRun: job.status.lastRun } });
   }
 
   observe(job: ScheduledJob, facts: Facts): void {
@@ -81,6 +82,7 @@ export class HandlerChecks implements Feature {
   }
 
   private async run(check: Check, job: ScheduledJob): Promise<void> {
+    check.cancelTimer = undefined;
     this.underWay.add(check);
     const problem = (await this.checkHandler(check, job)) ?? (await this.checkPod(job));
     if (this.checks.get(check.uid) !== check) return;
@@ -115,7 +117,7 @@ export class HandlerChecks implements Feature {
   }
 }
 
-/** Whether the job still has the handler and the Pod that were checked. */
+/** Whether the job still has the handler, mode, PodTemplate and CronJob that were checked. */
 function hasSameSubject({ spec }: Check, job: ScheduledJob): boolean {
   if (spec === job.spec) return true;
   const isSameCode = spec.handler === job.spec.handler && spec.mode === job.spec.mode;

@@ -231,7 +231,10 @@ function startOrWait(draft: Draft, isHandingOver: boolean): Due {
   return due;
 }
 
-/** `facts.occupied` goes by the stored status, so it lacks a handler that this very decision has cancelled by force. */
+/**
+ * Whether a handler of the job is still going in this process. `facts.occupied` alone would miss the attempt that this
+ * very decision has cancelled by force: the draft no longer has that attempt, but the stored `job.status` does.
+ */
 function isHandlerGoingHere({ job, facts }: Situation): boolean {
   const isOwnAttempt = job.status.attempt?.process?.id === facts.process.id;
   return facts.occupied || (isOwnAttempt && facts.observation?.report.state === "running");

@@ -128,7 +128,10 @@ export function watch<T>(
   return () => stop.abort();
 }
 
-/** Gives the list's version. Inside the loop of `watch`, the listed objects would stay in memory as long as the watch. */
+/**
+ * Hands the watcher a whole list, and gives the list's version. If `watch` did this itself, its variables would keep
+ * the listed objects in memory for as long as it runs.
+ */
 async function relist<T>(
   api: ApiReader,
   selection: Selection,

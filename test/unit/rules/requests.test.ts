@@ -186,7 +186,7 @@ describe("a cancel", () => {
     expect(world.calls).toHaveLength(2);
   });
 
-  it("with force, a run that is due already still waits for the handler in the leader's own process", async () => {
+  it("with force, an overdue run waits for the handler in the leader's own process", async () => {
     const handler = counted((_context, sleep) => sleep("10m"));
     const world = soloWorld({ interval: "1m", catchUp: "All" }, handler);
     await world.pass("3m");
