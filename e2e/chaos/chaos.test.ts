@@ -133,11 +133,11 @@ it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_
   expect(reservedRuns.size).toBeGreaterThanOrEqual(BURST_JOBS);
   expect(inPods).not.toEqual([]);
   expect(judge(ledger)).toEqual([]);
-  await expectArchiveToMatch(ledger, read);
+  await expectArchiveToMatch(ledger, read, reservedRuns);
 });
 
 /** Every run that had ended is in the archive as status had it, and every success there is one that a handler had. */
-async function expectArchiveToMatch({ jobs, calmSince }, read) {
+async function expectArchiveToMatch({ jobs, calmSince }, read, reservedRuns) {
   // A deleted job takes along what it has yet to deliver.
   const ended = jobs
     .filter(({ deletedAt }) => !deletedAt)
@@ -153,7 +153,10 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
     });
     expect(byId.size).toBe(all.length);
     // One at a time, since the diff of thousands of runs is cut off before it shows the one that differs.
-    for (const run of ended) expect(asInStatus(run), run.id).toEqual(run);
+    for (const run of ended) {
+      const isFromJournal = reservedRuns.has(run.id) && run.status === "Succeeded" && run.durationMs === undefined;
+      expect(asInStatus(run), run.id).toEqual(isFromJournal ? perhapsWhole(run, byId.get(run.id)) : run);
+    }
     return [...byId.values()];
   });
 
@@ -169,4 +172,15 @@ async function expectArchiveToMatch({ jobs, calmSince }, read) {
   expect(rows.filter(({ status, stack }) => status === "Succeeded" && stack)).toEqual([]);
   const trimmed = ended.filter(({ id, stack }) => !stack && stacks.get(id));
   console.log(`The archive has ${rows.length} runs, and ${trimmed.length} stacks that the history has dropped.`);
+}
+
+/**
+ * What to expect in the archive of a run that a new leader has recorded from the journal. The old leader may have
+ * archived it first, with the start, duration and summary that the journal lacks, and with its exact end.
+ */
+function perhapsWhole(run, archived) {
+  if (archived?.durationMs === undefined) return run;
+  expect(Math.abs(Date.parse(archived.finishedAt) - Date.parse(run.finishedAt)), run.id).toBeLessThan(250);
+  const { startedAt, finishedAt, durationMs, summary } = archived;
+  return { ...run, startedAt: run.startedAt ?? startedAt, finishedAt, durationMs, summary: run.summary ?? summary };
 }
