@@ -136,7 +136,10 @@ it("under faults, the handlers' own ledger keeps every guarantee", { timeout: 3_
   await expectArchiveToMatch(ledger, read, reservedRuns);
 });
 
-/** Every run that had ended is in the archive as status had it, and every success there is one that a handler had. */
+/**
+ * Every run that had ended is in the archive as status had it, or with more detail if status had it only from the
+ * journal. Every success in the archive is one that a handler had.
+ */
 async function expectArchiveToMatch({ jobs, calmSince }, read, reservedRuns) {
   // A deleted job takes along what it has yet to deliver.
   const ended = jobs

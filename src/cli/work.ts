@@ -12,7 +12,7 @@ export async function work({ notices: file, dashboardUrl, ...options }: WorkOpti
   const notices = receivers[0] && { receivers, dashboardUrl };
   // On a node with much memory, V8 would let the heap grow to four times what is live before it collects.
   setFlagsFromString("--heap-growing-percent=40");
-  // Replacing thousands of cached jobs fragments the heap. This makes V8 compact it, and give the room back.
+  // Replacing thousands of cached jobs fragments the heap. This flag makes V8 compact the heap, and free the rest.
   setFlagsFromString("--optimize-for-size");
   const log = createLogger();
   const watchdog = new ThreadWatchdog({ port: options.port });

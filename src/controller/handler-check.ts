@@ -15,7 +15,7 @@ const SLOW_LOAD_MS = 30_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 30_000;
 
-/** Every job has a check, for a long time. So a check keeps only the spec that it was made for, and not the whole job. */
+/** A check stays in memory after it has passed, so it holds only the spec that was checked, and not the whole job. */
 interface Check {
   uid: string;
   generation: number;
@@ -82,6 +82,7 @@ export class HandlerChecks implements Feature {
   }
 
   private async run(check: Check, job: ScheduledJob): Promise<void> {
+    // The timer of the last try has fired, and would keep the job in memory after the check has passed.
     check.cancelTimer = undefined;
     this.underWay.add(check);
     const problem = (await this.checkHandler(check, job)) ?? (await this.checkPod(job));

@@ -56,7 +56,7 @@ type WatchEvent =
  * latest edit is kept of them. A status that an earlier release stored is given today's form.
  */
 export function normalise<T>(object: T): T {
-  // A copy, because `delete` would turn the metadata into a hash table of three times the size.
+  // The metadata is copied, because after a `delete` V8 would store it as a hash table, which is much larger.
   const { managedFields, ...metadata } = (object as Stored).metadata;
   const edits = managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]).map(({ time }) => time);
   if (edits?.length && (metadata.generation ?? 1) > 1) metadata.editedAt = edits.sort().at(-1);
