@@ -104,21 +104,6 @@ rules:
     resources: [pods]
     verbs: [get]
 ---
-# So that the commands can tell, in any namespace, whether this scheduler has a leader.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: "scheduledjobs-lease"
-  namespace: "scheduledjobs"
-  labels:
-    app.kubernetes.io/name: scheduledjobs
-    app.kubernetes.io/instance: "scheduledjobs"
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [scheduledjobs-cluster.scheduledjobs]
-    verbs: [get]
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -135,23 +120,6 @@ subjects:
   - kind: ServiceAccount
     name: "scheduledjobs"
     namespace: "scheduledjobs"
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: "scheduledjobs-lease"
-  namespace: "scheduledjobs"
-  labels:
-    app.kubernetes.io/name: scheduledjobs
-    app.kubernetes.io/instance: "scheduledjobs"
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: "scheduledjobs-lease"
-subjects:
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: system:authenticated
 ---
 apiVersion: apps/v1
 kind: Deployment

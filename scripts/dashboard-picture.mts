@@ -28,6 +28,7 @@ engine.create("daily-metrics-snapshot", "work", { cron: "0 2 * * *", timezone: "
 engine.create("invoicing", "invoice", { interval: undefined, manual: true });
 engine.create("purge-media", "work", { cron: "15 */2 * * *", args: { ms: 400_000 } });
 engine.create("reindex-search", "work", { interval: "45m", args: { ms: 200_000 } });
+engine.create("sync-crm", "work", { cron: "0 * * * *", catchUp: "All" });
 engine.create("sync-orders", "work", { interval: "20m" });
 const zones = Intl.supportedValuesOf("timeZone");
 for (let tenant = 0; tenant < 240; tenant++) {
@@ -39,7 +40,11 @@ for (let tenant = 0; tenant < 240; tenant++) {
   );
 }
 await engine.start();
-await engine.advance(26 * HOUR);
+await engine.advance(20 * HOUR);
+engine.store.patch("sync-crm", { spec: { suspend: true } });
+await engine.advance(4 * HOUR);
+engine.store.patch("sync-crm", { spec: { suspend: false } });
+await engine.advance(2 * HOUR);
 await engine.stop();
 await engine.start(systemClock());
 engine.store.patch("invoicing", { annotations: { "scheduledjobs.dev/request": "now" } });

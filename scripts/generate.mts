@@ -26,7 +26,9 @@ async function emit(path: string, content: string): Promise<void> {
 }
 
 const types = await Promise.all(
-  [specSchema, statusSchema].map((schema) => compile(schema as JSONSchema, "", { bannerComment: "" })),
+  [specSchema, statusSchema].map((schema) =>
+    compile(schema as JSONSchema, "", { bannerComment: "", ignoreMinAndMaxItems: true }),
+  ),
 );
 await emit("src/api/types.generated.ts", `// ${NOTICE}\n\n${types.join("\n")}`);
 

@@ -11,12 +11,15 @@ export type {
   HistoryRun,
   JobDefinition,
   JobInfo,
+  Period,
+  RepairOptions,
   ReplayOptions,
   RequestProgress,
   RunOptions,
   TriggerOptions,
   WaitOptions,
 } from "./client/client.js";
+export type { OwedWork } from "./client/job-state.js";
 export { defineSchedule } from "./define/define-schedule.js";
 export { PermanentError } from "./handlers/permanent-error.js";
 
@@ -35,6 +38,8 @@ export type {
 } from "./handlers/context.js";
 export type {
   Manifest,
+  Owed,
+  Owed as Unrepaired,
   Run,
   RunStatus,
   ScheduledJob,
@@ -42,7 +47,6 @@ export type {
   ScheduledJobStatus,
   TakenRequest,
   Trigger,
-  Unrepaired,
 } from "./api/scheduled-job.js";
 export type { DueSummary, RunDueOptions, Scheduler, SchedulerOptions };
 

@@ -31,7 +31,7 @@ ignoreClockSkew: false
 # Serves /healthz, /readyz and /metrics.
 port: 9464
 
-# ScheduledJobs that belong to this release: each a name and the fields of spec.
+# ScheduledJobs that belong to this release: each a name, any labels, and the fields of spec.
 #   - name: daily-metrics-snapshot
 #     cron: "0 2 * * *"
 #     handler: ./jobs.js#snapshotMetrics
@@ -59,7 +59,7 @@ archive:
 
 # Where to tell the team when a job fails or does not run. Only the scheduler's Pods and the hooks get the URLs.
 #   - name: ops
-#     type: chat # or webhook, or heartbeat
+#     type: chat # or teams, webhook, heartbeat; or pagerduty, with a routingKey in place of the url
 #     url: { secretName: chat, key: url }
 #     selector: team=shop # optional, as is namespaces
 notices: []
@@ -80,8 +80,12 @@ dashboard:
   groupsPrefix: ""
   # In place of archive.secretName, such as for an account that may only read.
   archiveSecretName: ""
-  # Its Pod takes none of these from the app's. The volumes are for the proxy.
+  # Its Pod takes none of these from the app's. Use them for the proxy, and for what the archive needs: a CA file, or a sidecar.
+  env: []
   volumes: []
+  volumeMounts: []
+  sidecars: []
+  serviceAccountAnnotations: {}
   podAnnotations: {}
   resources: {}
 
@@ -109,6 +113,14 @@ prometheusRule:
   alertLabels: {}
   # Alerts to leave out, by name.
   without: []
+
+# A ConfigMap for the sidecar that loads dashboards into Grafana.
+grafanaDashboard:
+  enabled: false
+  # Beside grafana_dashboard: "1", which the sidecar looks for unless you have told it otherwise.
+  labels: {}
+  # Such as grafana_folder.
+  annotations: {}
 
 serviceAccount:
   create: true

@@ -29,15 +29,17 @@ const status: Schema = {
 const columns = [
   { name: "Schedule", type: "string", jsonPath: ".status.schedule" },
   { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
-  // A column shows the first of these that is there.
+  // Where a path lists several fields, the column shows the first that is there. `.*` looks in both spec and status.
+  { name: "Suspended", type: "boolean", jsonPath: ".*['cronJob.suspended','suspend']" },
   { name: "Status", type: "string", jsonPath: ".status['lastRun.status','notRun']" },
+  { name: "Owed", type: "integer", jsonPath: ".status.owedCount" },
   { name: "Last Run", type: "date", jsonPath: ".status.lastRun.startedAt" },
   // A date column shows a future time as <invalid>.
   { name: "Next Run", type: "string", jsonPath: ".status.nextRunAt" },
   { name: "Error", type: "string", jsonPath: ".status.error" },
   { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
   { name: "Handler", type: "string", jsonPath: ".spec.handler", priority: 1 },
-  { name: "Mode", type: "string", jsonPath: ".spec.mode", priority: 1 },
+  { name: "Mode", type: "string", jsonPath: ".*['effectiveMode','mode']", priority: 1 },
   { name: "Timezone", type: "string", jsonPath: ".status.timezone", priority: 1 },
 ];
 

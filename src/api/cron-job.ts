@@ -1,10 +1,9 @@
-// Kubernetes' own CronJob: whether a ScheduledJob may run it, and how its settings translate.
+// Kubernetes' own CronJob: how its settings translate to a ScheduledJob's.
 import { createHash } from "node:crypto";
 import { parseCron } from "../schedule/cron-fields.js";
-import { WallTimes } from "../schedule/wall-times.js";
+import { neverFires } from "../schedule/cron.js";
 import type * as Kube from "./built-in.js";
 import type { Having, Json } from "./built-in.js";
-import { JOB_ANNOTATION, OWN_NAME } from "./names.js";
 import type { Followed } from "./scheduled-job.js";
 import { MAX_ATTEMPTS } from "./spec-schema.js";
 import { unlessUnknown } from "./timing.js";
@@ -18,54 +17,13 @@ export type CronJob = Json<Kube.V1CronJob> & {
   };
 };
 
-/** The parts of a CronJob that decide whether a ScheduledJob may run it. */
-export interface Handover {
-  /** The value of the CronJob's annotation that names the job which may run it. */
-  consent: string | undefined;
-  isSuspended: boolean;
-  /** The fields that do not fit an attempt, which is one Pod that starts when the scheduler says so. */
-  unsupported: string[];
-}
-
 const KUBERNETES_DEFAULTS = { backoffLimit: 6, successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 1 };
 const GO_UNITS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
 
-export function handoverOf({ metadata, spec: { jobTemplate, suspend: isSuspended = false } }: CronJob): Handover {
-  const { parallelism = 1, completions = 1, completionMode, managedBy, manualSelector, suspend } = jobTemplate.spec;
-  const queue = jobTemplate.metadata?.labels?.["kueue.x-k8s.io/queue-name"];
-  const unsupported = [
-    parallelism !== 1 && `parallelism: ${parallelism}`,
-    completions !== 1 && `completions: ${completions}`,
-    completionMode === "Indexed" && "completionMode: Indexed",
-    managedBy && managedBy !== "kubernetes.io/job-controller" && `managedBy: ${managedBy}`,
-    manualSelector && "manualSelector: true",
-    suspend && "suspend: true",
-    queue && `the Kueue queue ${queue}`,
-  ].filter((each) => typeof each === "string");
-  return { consent: metadata.annotations?.[JOB_ANNOTATION] || undefined, isSuspended, unsupported };
-}
-
-/** The name of the job to which a CronJob's annotation consents. */
-export function consentingTo({ consent }: Handover, cronJobName: string): string | undefined {
-  return consent === OWN_NAME ? cronJobName : consent;
-}
-
-/**
- * Why the job may not run this CronJob. Someone who may edit the CronJob has to consent, because its Pod has an image
- * and an identity that the author of a ScheduledJob could not otherwise choose.
- */
-export function validateHandover(handover: Handover | undefined, name: string, jobName: string): string | undefined {
-  if (!handover) return `There is no CronJob ${name} in this namespace.`;
-  const { isSuspended, unsupported } = handover;
-  const owner = consentingTo(handover, name);
-  if (owner && owner !== jobName) return `The CronJob ${name} is annotated for the job ${owner}.`;
-  const lacks = [!isSuspended && "suspended", !owner && `annotated ${JOB_ANNOTATION}: ${jobName}`].filter(Boolean);
-  if (lacks.length > 0)
-    return `The CronJob ${name} is not ${lacks.join(", nor ")}. To hand it over: scheduledjobs adopt ${name}`;
-  return (
-    unsupported[0] &&
-    `The CronJob ${name} has ${unsupported.join(" and ")} in its jobTemplate, but an attempt is one Pod.`
-  );
+/** The labels of a Job that is made from this template. The API server gives its Pod's to a Job that has none. */
+export function jobLabelsOf({ metadata, spec }: CronJob["spec"]["jobTemplate"]): Record<string, string> {
+  const own = metadata?.labels ?? {};
+  return Object.keys(own).length > 0 ? own : (spec.template.metadata?.labels ?? {});
 }
 
 /** The CronJob's settings, in a ScheduledJob's terms. */
@@ -75,8 +33,6 @@ export function followedOf({ metadata, spec }: CronJob): Followed {
     ...spec,
     ...spec.jobTemplate.spec,
   };
-  const atLeastOne = (seconds: number | undefined): number | undefined =>
-    seconds === undefined ? undefined : Math.max(seconds, 1);
   const [, prefixZone, expression = ""] = /^(?:(?:CRON_)?TZ=(\S+)\s+)?(.*)$/s.exec(spec.schedule.trim()) ?? [];
   return {
     uid: metadata.uid,
@@ -85,8 +41,9 @@ export function followedOf({ metadata, spec }: CronJob): Followed {
     ...scheduleOf(expression),
     timezone: (prefixZone === "Local" ? undefined : prefixZone) ?? spec.timeZone,
     overlap: spec.concurrencyPolicy === "Replace" ? "Replace" : undefined,
-    startingDeadline: atLeastOne(spec.startingDeadlineSeconds),
-    timeout: atLeastOne(activeDeadlineSeconds),
+    // A 0 only keeps Kubernetes' controller from starting anything.
+    startingDeadline: spec.startingDeadlineSeconds || undefined,
+    timeout: activeDeadlineSeconds === undefined ? undefined : Math.max(activeDeadlineSeconds, 1),
     maxAttempts: Math.min(backoffLimit + 1, MAX_ATTEMPTS),
     ttlSecondsAfterFinished,
     keptJobs: { succeeded: limits.successfulJobsHistoryLimit, failed: limits.failedJobsHistoryLimit },
@@ -100,8 +57,7 @@ function scheduleOf(expression: string): Pick<Followed, "cron" | "interval" | "m
   const interval = goSeconds(/^@every\s+(.*)/.exec(expression)?.[1]);
   if (interval) return { interval };
   const cron = fromCronJobDialect(expression);
-  const neverFires = unlessUnknown(() => new WallTimes(parseCron(cron)).first(0) === undefined);
-  return neverFires ? { manual: true } : { cron };
+  return unlessUnknown(() => neverFires(parseCron(cron))) ? { manual: true } : { cron };
 }
 
 /**

@@ -61,6 +61,8 @@ function explainOne(error: ErrorObject): FieldProblem {
   // The usual advice for a number, to put it in quotes, would not make it a valid time.
   const isNumberForTime = typeof error.data === "number" && /^spec\.(at|startAt|endAt)$/.test(path.join("."));
   const invisible = typeof error.data === "string" && validateVisible(error.data);
+  if (path.join(".") === "spec.after" && Array.isArray(error.data))
+    return { path, message: "spec.after is a list: name the one job to follow there, and list the others in needs" };
   const cause = isNumberForTime ? whyNoTime(String(error.data)) : invisible;
   const advice = cause ? `it ${cause}` : fix(error, schema);
   return { path, message: `${path.join(".") || "the manifest"} is ${show(error.data)}: ${advice}` };

@@ -1,7 +1,10 @@
 // How a job is doing. The metrics, the alerts, the commands and the dashboard all use this one definition.
-import { DAY, MINUTE } from "../schedule/duration.js";
+import { DAY, HOUR, MINUTE } from "../schedule/duration.js";
 import { optionalTime } from "../schedule/instant.js";
-import { describeUnrepaired, standingFailures } from "./failures.js";
+import { MAX_UNTAKEN } from "./chain.js";
+import { countOf, firstOf, lastOf, type OwedEntry } from "./owed-entry.js";
+import { describeBehind, describeBlocked, describeFailures } from "./owed-words.js";
+import { countUnlisted, isBlocked, isFailure, owedBy } from "./owed.js";
 import { deadlineOf, phaseOf, recordDeadline, reservationOf } from "./phase.js";
 import {
   findCondition,
@@ -16,12 +19,24 @@ import {
   type ScheduledJobStatus,
 } from "./scheduled-job.js";
 import { LATE_AFTER_MS, NO_TIMEOUT_MS, readSettings } from "./settings.js";
+import { isSuspended } from "./suspension.js";
 
 const UNDELIVERED_AFTER_MS = 10 * MINUTE;
 const LONGEST_WAIT_MS = DAY;
+/** A job that is needed may be due at the end of the same date, in a zone that is up to 26 hours behind. */
+const LONGEST_WAIT_FOR_NEEDS_MS = DAY + 26 * HOUR;
 
 /** Worst first. */
-export const NEEDS_ATTENTION = ["failing", "not-ready", "overdue", "retrying", "missed", "unseen"] as const;
+export const NEEDS_ATTENTION = [
+  "failing",
+  "not-ready",
+  "overdue",
+  "retrying",
+  "behind",
+  "blocked",
+  "missed",
+  "unseen",
+] as const;
 
 export type HealthState =
   | (typeof NEEDS_ATTENTION)[number]
@@ -31,6 +46,7 @@ export type HealthState =
   | "healthy"
   | "cancelled"
   | "skipped"
+  | "dismissed"
   | "new";
 
 export interface Health {
@@ -41,6 +57,12 @@ export interface Health {
   isReady: boolean;
   /** Set while a failure stands, with its run if the history still has it. */
   failure: { error: string | undefined; runId?: string } | undefined;
+  /** Set while a job that is not suspended owes anything besides failures and blocked days: what that is. */
+  behind: string | undefined;
+  /** Set while a job that is not suspended owes days only because a job above it does. */
+  blocked: { problem: string; atFault: string[] } | undefined;
+  /** How many occurrences it owes, failures included. */
+  owedCount: number;
   /** How long ago the job should have taken its next step, or 0. */
   overdueMs: number;
   /** For how long a run has waited for onRun or the archive, once that is longer than an acknowledgement can take. */
@@ -49,7 +71,15 @@ export interface Health {
 
 export function healthOf(job: ScheduledJob, now: number): Health {
   const isReady = findCondition(job.status, "Ready")?.status === "True";
-  const facts = { isReady, failure: whyFailing(job), overdueMs: isReady ? overdueMs(job, now) : 0 };
+  const owed = owedBy(job, now);
+  const facts = {
+    isReady,
+    failure: whyFailing(job, owed),
+    behind: isSuspended(job) ? undefined : describeBehind(job, owed),
+    blocked: isSuspended(job) ? undefined : whyBlocked(job, owed),
+    owedCount: countOf(owed) + countUnlisted(job),
+    overdueMs: isReady ? overdueMs(job, now) : 0,
+  };
   const oldest = job.status.outbox?.[0]?.run;
   const waitedMs = now - (optionalTime(oldest?.foldedSince ?? oldest?.finishedAt) ?? now);
   return { ...facts, ...stateOf(job, facts), undeliveredMs: waitedMs > UNDELIVERED_AFTER_MS ? waitedMs : undefined };
@@ -61,43 +91,52 @@ export function isBusy({ status }: ScheduledJob): boolean {
 }
 
 function stateOf(job: ScheduledJob, facts: Omit<Health, "state">): Pick<Health, "state" | "problem"> {
-  const { spec, status } = job;
-  const scheduler = `the scheduler "${schedulerOf(job)}"`;
+  const { status } = job;
   const ready = findCondition(status, "Ready");
   if (ready?.status === "False") return { state: "not-ready", problem: ready.message };
-  if (!isInitialised(job)) return { state: "unseen", problem: `Not yet seen by ${scheduler}.` };
+  if (!isInitialised(job)) return { state: "unseen", problem: `Not yet seen by the scheduler "${schedulerOf(job)}".` };
   if (facts.failure) return { state: "failing", problem: facts.failure.error };
 
   const waitsFor = ready?.reason === "Waiting" ? ready.message : undefined;
-  const run = openRun(status);
-  if (facts.overdueMs > LATE_AFTER_MS) {
-    const unexplained = `A run is due, but ${scheduler} has not ${run ? "moved it on" : "started it"}.`;
-    return { state: "overdue", problem: waitsFor ?? run?.error ?? unexplained };
-  }
-  if (run?.error) return { state: "retrying", problem: run.error };
+  if (facts.overdueMs > LATE_AFTER_MS) return { state: "overdue", problem: describeOverdue(job) };
+  const error = retryError(status);
+  if (error) return { state: "retrying", problem: error };
+  if (facts.behind) return { state: "behind", problem: facts.behind };
+  if (facts.blocked) return { state: "blocked", problem: facts.blocked.problem };
   if (waitsFor) return { state: "waiting", problem: waitsFor };
-  if (spec.suspend) return { state: "suspended" };
+  if (isSuspended(job)) return { state: "suspended" };
   const newest = newestRun(status);
   if (newest?.status === "Missed" && newest.reason !== "Expired") return { state: "missed", problem: newest.error };
   const outcome = status.lastSuccess ? undefined : (status.lastRun ?? newest)?.status;
   if (outcome === "Cancelled") return { state: "cancelled" };
+  if (!status.lastRun && newest?.reason === "Suspended") return { state: "skipped" };
+  if (outcome === "Failed" && status.lastRun?.dismissedBy) return { state: "dismissed" };
   if (findCondition(status, "Completed")) return { state: "completed" };
   if (status.lastSuccess) return { state: "healthy" };
   return { state: outcome === "Skipped" ? "skipped" : "new" };
 }
 
-/** The newest run or range. Undefined if that is the miss of a one-off whose time has been corrected since. */
+export function describeOverdue(job: ScheduledJob): string {
+  const ready = findCondition(job.status, "Ready");
+  if (ready?.reason === "Waiting") return ready.message;
+  const run = openRun(job.status);
+  return (
+    run?.error ?? `A run is due, but the scheduler "${schedulerOf(job)}" has not ${run ? "moved it on" : "started it"}.`
+  );
+}
+
+/** The newest run or range. Undefined if that is a miss that has been dealt with, or whose time has been corrected. */
 export function newestRun(status: ScheduledJobStatus): Run | undefined {
   const [newest] = runsOf(status);
-  return newest && isCorrected(newest, status) ? undefined : newest;
+  const isSettledMiss = newest?.status === "Missed" && (newest.repairedBy ?? newest.dismissedBy) !== undefined;
+  return isSettledMiss || (newest && isCorrected(newest, status)) ? undefined : newest;
 }
 
 function isCorrected({ reason, scheduledAt }: Run, { cursor }: ScheduledJobStatus): boolean {
   return (reason === "AlreadyPast" || reason === "Expired") && cursor?.at !== scheduledAt;
 }
 
-function whyFailing(job: ScheduledJob): Health["failure"] {
-  const { status } = job;
+function whyFailing({ status }: ScheduledJob, owed: OwedEntry[]): Health["failure"] {
   const ready = findCondition(status, "Ready");
   if (ready?.reason === "CrashBackoff") return { error: ready.message };
   if (status.attempt?.hungAt) return { error: status.lastRun?.error, runId: status.lastRun?.id };
@@ -105,27 +144,36 @@ function whyFailing(job: ScheduledJob): Health["failure"] {
   // One run that is replaced may have been slow. If each is, the job never gets its work done.
   const [newest, former] = runs.filter((run) => hasEnded(run) && !run.through);
   if (newest?.reason === "Replaced" && former?.reason === "Replaced") return { error: newest.error };
-  const latest = standingFailures(job).at(-1);
-  if (latest || status.olderUnrepaired) {
-    const run = runs.find(
-      (each) => each.status === "Failed" && each.scheduledAt === (latest?.through ?? latest?.scheduledAt),
-    );
-    return { error: describeUnrepaired(job) ?? latest?.error, runId: run?.id };
-  }
-  // `historyLimit` may have dropped the failure, so fall back on the condition. If the history does have failures, the
-  // condition would mislead: a failed backfill of an old occurrence sets it too.
-  const last = runs.some((run) => run.status === "Failed") ? undefined : findCondition(status, "LastRunSucceeded");
-  return last?.status === "False" && last.reason !== "Cancelled" && last.reason !== "Dismissed"
-    ? { error: last.message }
-    : undefined;
+  const latest = owed.findLast(isFailure);
+  if (!latest && !status.olderUnrepaired) return undefined;
+  const run = latest && runs.find((each) => each.status === "Failed" && firstOf(each) === lastOf(latest));
+  return { error: describeFailures(status, owed) ?? latest?.error, runId: run?.id };
+}
+
+/** `atFault` is empty once all the days are unblocked, and only have to run. */
+function whyBlocked(job: ScheduledJob, owed: OwedEntry[]): Health["blocked"] {
+  const problem = describeBlocked(job, owed);
+  if (!problem) return undefined;
+  const waiting = owed.filter((entry) => isBlocked(entry) && entry.awaits);
+  return { problem, atFault: [...new Set(waiting.map(({ atFault }) => atFault!))] };
+}
+
+/** Why the open run needs another attempt, from when one fails until the run ends or defers. */
+export function retryError(status: ScheduledJobStatus): string | undefined {
+  const run = openRun(status);
+  if (!run || status.attempt?.stopping === "Cancelled") return undefined;
+  const isLaterAttempt = status.attempt !== undefined && (run.attempts ?? 1) > 1;
+  if (run.error || !isLaterAttempt) return run.error;
+  return run.earlierAttempts?.at(-1)?.error ?? "An earlier attempt failed.";
 }
 
 /** `nextRunAt` alone cannot show that a job is overdue, because it stays in the past while a healthy run is going. */
-function overdueMs(job: ScheduledJob, now: number): number {
+export function overdueMs(job: ScheduledJob, now: number): number {
   const { nextRunAt, attempt } = job.status;
   const dueAt = nextRunAt === undefined ? Infinity : Date.parse(nextRunAt);
   // A backlog that only grows, or a run that defers for ever, would otherwise always look busy.
-  const waitedTooLong = dueAt + Math.max(LONGEST_WAIT_MS, (attempt?.timeoutSeconds ?? 0) * 1000);
+  const longestWaitMs = job.spec.needs?.length ? LONGEST_WAIT_FOR_NEEDS_MS : LONGEST_WAIT_MS;
+  const waitedTooLong = dueAt + Math.max(longestWaitMs, (attempt?.timeoutSeconds ?? 0) * 1000);
   return Math.max(0, now - Math.min(nextStepBy(job) ?? dueAt, waitedTooLong));
 }
 
@@ -139,11 +187,16 @@ function nextStepBy(job: ScheduledJob): number | undefined {
   // Creating a Job should take only a moment, even though the attempt keeps trying until `startTimeout`.
   if (phase)
     return phase.name === "creating" ? Date.parse(phase.attempt.startedAt) : deadlineOf(phase, readSettings(job));
-  if (findCondition(job.status, "Ready")?.reason === "Waiting") return Infinity;
+  if (findCondition(job.status, "Ready")?.reason === "Waiting") return isFeedFull(job.status) ? undefined : Infinity;
   const reservation = reservationOf(job);
   if (reservation) return recordDeadline(reservation);
   const run = openRun(job.status);
   return run && Date.parse(run.nextAttemptAt ?? run.scheduledAt);
+}
+
+/** Such a job starts nothing until a follower has caught up, and nothing limits how long that takes. */
+function isFeedFull({ feed }: ScheduledJobStatus): boolean {
+  return (feed?.outcomes?.length ?? 0) >= MAX_UNTAKEN;
 }
 
 /**

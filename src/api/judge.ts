@@ -1,5 +1,6 @@
 // Checks a manifest without a cluster, as the API server and then the scheduler would.
 import { quartzWarning } from "../schedule/cron-dialects.js";
+import { splitExpressions } from "../schedule/cron-fields.js";
 import { zoneWarning } from "../schedule/zone.js";
 import type { Manifest } from "./scheduled-job.js";
 import { LATE_AFTER_MS, readSettings } from "./settings.js";
@@ -35,7 +36,7 @@ export function warningsOf(manifest: Manifest, defaultTimezone: string, now: num
     comingTimes({ ...timing, ...bounds }, isInGrace ? now - LATE_AFTER_MS - 1 : now, 1).length === 0;
   const messages = [
     isOver && "it has no time left to run at",
-    cron && quartzWarning(cron),
+    ...(cron ? splitExpressions(cron).map(quartzWarning) : []),
     timezone && zoneWarning(timezone),
   ];
   return messages.flatMap((message) => message || []);

@@ -16,14 +16,19 @@ export const SUSPENSION_ANNOTATION = `${GROUP}/suspension`;
 /** The latest request to a job, such as a trigger. */
 export const REQUEST_ANNOTATION = `${GROUP}/request`;
 
+/** On a CronJob, names the ScheduledJob that may run it. See handover.ts. */
+export const ADOPTED_BY_ANNOTATION = `${GROUP}/adopted-by`;
 /**
- * On a CronJob, names the ScheduledJob that may run it. On a Job and its Pod, names the ScheduledJob that made them.
+ * On a Job and its Pod, names the ScheduledJob that made them. On a CronJob that is handed over by suspension, names the
+ * ScheduledJob that may run it.
  */
 export const JOB_ANNOTATION = `${GROUP}/job`;
 /**
- * As the value of that annotation, means the job with the CronJob's own name. It still holds if a tool renames both.
+ * As the value of either on a CronJob, means the job with the CronJob's own name. It still holds if a tool renames both.
  */
 export const OWN_NAME = ".";
+/** On a ScheduledJob: a value that `adopt` changes whenever it hands the job its CronJob again by suspension. */
+export const ADOPTION_ANNOTATION = `${GROUP}/adoption`;
 /** Marks the ScheduledJobs that an app's client made, with the name of its set. */
 export const SET_LABEL = `${GROUP}/set`;
 /** Marks the ScheduledJobs that a schedule in code made. Their `handler` says which schedule. */

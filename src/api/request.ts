@@ -2,7 +2,9 @@
 import { createHash, randomUUID } from "node:crypto";
 import { messageOf } from "../lib/error-text.js";
 import { validateArgs, validateJsonText } from "../lib/exact-json.js";
+import type { TimeRange } from "../schedule/cadence.js";
 import { quote } from "../schedule/errors.js";
+import { formatInstant, parseInstant } from "../schedule/instant.js";
 
 /** An admission policy can verify `requestedBy`. `onBehalfOf` is only that user's claim, so it is never kept alone. */
 export type Requester = { requestedBy?: string; onBehalfOf?: string };
@@ -19,6 +21,8 @@ export function describeRequester({ requestedBy, onBehalfOf }: Requester): strin
 export type Request = Requester & {
   /** For a request that makes runs: no follower runs after them. */
   alone?: true;
+  /** For a replay, a backfill or a catch-up: also run the days that a job above lacks. */
+  ignoresAbove?: true;
 } & (
     | { action: "Trigger" }
     /** `args` is merged over the spec's. */
@@ -29,8 +33,15 @@ export type Request = Requester & {
     | { action: "Replay"; runId: string; resume?: true }
     /** Replays each failure that stands when the request is taken, oldest first. */
     | { action: "ReplayFailed"; resume?: true }
-    /** Dismisses one failure, or all of them. */
-    | { action: "Dismiss"; runId?: string }
+    /** Runs each occurrence that is owed when the request is taken, oldest first. The ends are included. */
+    | { action: "CatchUp"; from?: string; to?: string }
+    /** Runs what fell in a suspension, as far as the job's `catchUp` asks. */
+    | { action: "CatchUpSuspension" }
+    /**
+     * Dismisses what one run left owed, or what the sender saw: the entries with these `periods`, and so many `unlisted`
+     * occurrences. With neither, it dismisses all that is owed.
+     */
+    | { action: "Dismiss"; runId?: string; periods?: string; unlisted?: number }
     /**
      * Replays a run that only the archive has. The scheduler never reads the archive, so the client describes the run.
      */
@@ -45,9 +56,13 @@ export type Request = Requester & {
     | { action: "Backfill"; from: string; to: string }
     /** `CancelBacklog` also drops the occurrences that are due. */
     | { action: "Cancel" | "CancelBacklog"; force?: boolean }
+    /** Cancels requested runs, and no scheduled one. With `following`, only those that follow an upstream job's. */
+    | { action: "CancelRequests"; following?: true; force?: boolean }
     /** Cancels one run or one request. Refused if that has ended meanwhile. */
     | { action: "CancelOne"; id: string; force?: boolean }
   );
+
+export type RequestOf<Action extends Request["action"]> = Request & { action: Action };
 
 export const MAX_BACKFILL_RUNS = 10_000;
 export const MAX_WAITING_REQUESTS = 100;
@@ -60,12 +75,27 @@ export function encodeRequest({ requestedBy, ...request }: Request, nonce: strin
   return JSON.stringify({ ...request, nonce, requestedBy });
 }
 
+/** As ISO 8601 writes periods, with a space between two. */
+export function encodePeriods(periods: TimeRange[]): string {
+  return periods.map(({ from, to }) => `${formatInstant(from)}/${formatInstant(to)}`).join(" ");
+}
+
+/** Throws a ScheduleError for text that `encodePeriods` would not give. */
+export function decodePeriods(text: string): TimeRange[] {
+  return (text.match(/\S+/g) ?? []).map((period) => {
+    const [from = "", to = ""] = period.split("/");
+    return { from: parseInstant(from), to: parseInstant(to) };
+  });
+}
+
 /** How `status.lastRequest` and `status.requests` refer to an annotation value, which may be of any length. */
 export function requestId(annotation: string): string {
   return createHash("sha256").update(annotation).digest("hex").slice(0, 16);
 }
 
-type FieldTypes = Record<string, "string" | "object" | "boolean?" | "string?" | "object?">;
+type FieldTypes = Record<string, "string" | "object" | "boolean?" | "number?" | "string?" | "object?">;
+
+const OF_PAST_DAYS: FieldTypes = { alone: "boolean?", ignoresAbove: "boolean?" };
 
 /**
  * The fields of each action. A scheduler refuses a field that it does not know, so clients leave out those they do not
@@ -75,13 +105,16 @@ const FIELDS: Record<Request["action"], FieldTypes> = {
   Trigger: { alone: "boolean?" },
   TriggerWith: { args: "object", alone: "boolean?" },
   Retry: { runId: "string?" },
-  ReplayArchived: { runId: "string", scheduledAt: "string", args: "object?", checkpoint: "string?", alone: "boolean?" },
-  Replay: { runId: "string", resume: "boolean?", alone: "boolean?" },
-  ReplayFailed: { resume: "boolean?", alone: "boolean?" },
-  Dismiss: { runId: "string?" },
-  Backfill: { from: "string", to: "string", alone: "boolean?" },
+  ReplayArchived: { runId: "string", scheduledAt: "string", args: "object?", checkpoint: "string?", ...OF_PAST_DAYS },
+  Replay: { runId: "string", resume: "boolean?", ...OF_PAST_DAYS },
+  ReplayFailed: { resume: "boolean?", ...OF_PAST_DAYS },
+  CatchUp: { from: "string?", to: "string?", ...OF_PAST_DAYS },
+  CatchUpSuspension: { alone: "boolean?" },
+  Dismiss: { runId: "string?", periods: "string?", unlisted: "number?" },
+  Backfill: { from: "string", to: "string", ...OF_PAST_DAYS },
   Cancel: { force: "boolean?" },
   CancelBacklog: { force: "boolean?" },
+  CancelRequests: { following: "boolean?", force: "boolean?" },
   CancelOne: { id: "string", force: "boolean?" },
 };
 

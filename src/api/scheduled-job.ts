@@ -87,6 +87,11 @@ export function hasEnded(run: Run): boolean {
   return ["Succeeded", "Failed", "Cancelled", "Skipped", "Missed"].includes(run.status);
 }
 
+/** Whether the run has done its occurrence: it succeeded, or its handler declined it. */
+export function isDone({ status, reason }: Run): boolean {
+  return status === "Succeeded" || reason === "Declined";
+}
+
 /**
  * `lastRun` and `history` as one list, newest first. Ranges that were recorded after `lastRun` began come before it.
  */

@@ -2,6 +2,7 @@
 // running.
 import { validateArgs } from "../lib/exact-json.js";
 import type { Cadence } from "../schedule/cadence.js";
+import { splitExpressions } from "../schedule/cron-fields.js";
 import { cronCadence } from "../schedule/cron.js";
 import { DAY, parseDuration, SECOND } from "../schedule/duration.js";
 import { validateVisible, quote, ScheduleError } from "../schedule/errors.js";
@@ -144,7 +145,7 @@ function parseSpec(spec: ScheduledJobSpec, followed: Followed | undefined, defau
       ? undefined
       : checked(field, text, () => formatInstant(round(parse(text, zone, cadence) / SECOND) * SECOND));
   };
-  const cron = spec.cron?.trim().replace(/\s+/g, " ");
+  const cron = spec.cron && checked("", spec.cron, () => splitExpressions(spec.cron!).join("; "));
   const byClock = cron === undefined ? undefined : checked("", cron, () => cronCadence(cron, zone));
   const timing: Timing = {
     cron,

@@ -25,6 +25,7 @@ export const DEFAULTS = {
   concurrencyLimit: 100,
 } as const;
 
+export const MAX_NEEDS = 10;
 export const MAX_ATTEMPTS = 1000;
 
 const DURATION = "^([0-9]+|([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?)$";
@@ -66,7 +67,7 @@ export const specSchema: Schema = object(
   "When to run, and what.",
   {
     cron: text(
-      'Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron, interval, at, after and manual.',
+      'Five cron fields, such as "0 2 * * *", or a macro such as @daily. Up to 10 expressions may be separated by ";" or line ends. Set exactly one of cron, interval, at, after and manual.',
       { maxLength: 512 },
     ),
     interval: duration(
@@ -80,6 +81,11 @@ export const specSchema: Schema = object(
         maxLength: 253,
         pattern: NAME_PATTERN,
       },
+    ),
+    needs: list(
+      "Other jobs of this namespace and scheduler. Each occurrence waits until they have done theirs of the same date. This job and those must have catchUp: All.",
+      text("A job's name.", { maxLength: 253, pattern: NAME_PATTERN }),
+      { maxItems: MAX_NEEDS },
     ),
     manual: flag("With true, the job has no occurrences and runs only on request."),
     startAt: time("No occurrence is earlier than this. For an interval, it is the first occurrence."),
@@ -187,7 +193,7 @@ export const specSchema: Schema = object(
         limits: quantities("What the container may use at most, by resource name."),
       }),
       cronJob: text(
-        "In place of a handler: a CronJob whose jobTemplate to run. It must be suspended, and annotated scheduledjobs.dev/job with this job's name.",
+        "In place of a handler: a CronJob whose jobTemplate to run. It must be handed over to this job, as scheduledjobs adopt does.",
         { maxLength: 52, pattern: NAME_PATTERN },
       ),
       follow: flag(

@@ -23,12 +23,13 @@ const timing = {
   at: instant("The one occurrence of a job that runs once."),
   startAt: instant("The start of the schedule being followed."),
 };
+const anchor = instant("The time from which an interval with a zone counts.");
 const except = list("The excluded dates being followed.", text("A date or a range."));
 
 const alone = flag("Set where the request asked that no follower run after it.");
 const day = {
-  date: text("In a chain: the day that the run is for."),
-  timezone: text("In a chain: the zone of that day."),
+  date: text("The day that the run is for. Set in a chain, and where an edit of the schedule would change it."),
+  timezone: text("The zone of that day."),
 };
 
 const resumedFrom = text("The checkpoint that the attempt began with, as JSON.");
@@ -73,10 +74,11 @@ const run = object(
     durationMs: integer("How long the latest attempt took."),
     retryOf: text("The id of the run that this one replays."),
     follows: text("The id of the upstream job's run that this one follows."),
+    atFault: text("On a skip for the reason Upstream: the job above that should have done the day, and did not."),
     alone,
     ...day,
-    repairedBy: text("The id of a later replay or backfill of this occurrence that succeeded."),
-    dismissedBy: text("Who dismissed this failure."),
+    repairedBy: text("The id of the later run that made up for this one; for a range, of the run that completed it."),
+    dismissedBy: text("Who dismissed what this run left owed; for a range, any part of it."),
     earlierAttempts: list("The last 10 attempts that failed or were cut short, oldest first.", earlierAttempt),
     resumedFrom,
     image: text("The image of the latest attempt, where that is known. The history drops it from successes."),
@@ -91,7 +93,9 @@ const run = object(
       },
       { title: "Progress", required: ["text"] },
     ),
-    summary: text("Once the run has ended: the last text of its progress, or why it was declined."),
+    summary: text(
+      "Once the run has ended: the last text of its progress, or why it was declined. For a suspension: its reason.",
+    ),
     checkpoint: text("JSON from which the next attempt resumes. A run that failed keeps it, for replay --resume."),
     generation: integer("With onRun or the archive: the generation of the spec that the latest attempt was given."),
     batchJob: text("The name of the latest attempt's Job, in Job mode."),
@@ -135,18 +139,20 @@ const cursor = object(
       ),
     ),
     paused: text("Why occurrences are not being started.", { enum: ["Suspended", "InvalidSchedule"] }),
+    suspendedBecause: text("The reason given for the suspension, for the range that it leaves in the history."),
+    owing: flag("Set while the job is paused under catchUp: All. Each occurrence after through is then owed."),
   },
   { title: "Cursor", required: ["uid", "through", "lastOccurrence"] },
 );
 
-const owed = object(
+const backlogEntry = object(
   "Consecutive occurrences of one schedule.",
   {
     next: instant("The first that has not started."),
     last: instant("The last."),
     ...timing,
   },
-  { title: "Owed", required: ["next", "last"] },
+  { title: "BacklogEntry", required: ["next", "last"] },
 );
 
 const schedulerProcess = object(
@@ -229,12 +235,17 @@ const request = object(
     id: text("A hash of the annotation's value."),
     action: text("What was asked.", { enum: ["Trigger", "Replay", "Backfill", "Cancel", "Retry", "Dismiss"] }),
     status: text("Where the request stands.", { enum: ["Waiting", "Running", "Done", "Cancelled", "Refused"] }),
-    message: text("Why it was refused, or what a cancel did."),
+    message: text("Why it was refused, what it leaves out, or what a cancel did."),
     takenAt: instant("When the leader took it."),
     finishedAt: instant("When it ended."),
     next: instant("The scheduledAt of its next run: a backfill's position."),
     retryOf: text("The run to replay."),
-    through: instant("Set to replay each failure that stands, from next up to this time."),
+    through: instant("Set to replay each occurrence of the scope that is owed, from next up to this time."),
+    scope: text(
+      "For a catch-up: all that is owed, what fell in a suspension, or what the jobs in needs have since done. Without it, failures.",
+      { enum: ["Owed", "Suspension", "Unblocked"] },
+    ),
+    ignoresAbove: flag("Set by --force: it also runs the days that a job above this one lacks."),
     resume: flag("Whether each of those replays starts from its checkpoint."),
     checkpoint: text("The checkpoint that a single replay starts from."),
     force: flag("Whether a cancel frees the job without waiting for the run to stop."),
@@ -250,26 +261,33 @@ const request = object(
     total: integer("How many runs it makes."),
     succeeded: integer("How many of them have succeeded."),
     failed: integer("How many of them have ended otherwise."),
+    leftOut: integer("How many occurrences it did not run, because a job above this one lacks their day."),
   },
   { title: "TakenRequest", required: ["id", "action", "status", "takenAt"] },
 );
 
-const unrepaired = object(
-  "One failed occurrence, or a range of consecutive ones of one schedule.",
+const owed = object(
+  "One occurrence that is owed, or a range of consecutive ones of one schedule.",
   {
-    runId: text("The run that failed; for a range, its first."),
-    scheduledAt: instant("Its occurrence."),
+    runId: text("The occurrence's run, or the id that it would have had; for a range, its first."),
+    scheduledAt: instant("The occurrence; for a range, its first."),
     through: instant("The last occurrence of a range."),
     count: integer("The occurrences in a range."),
-    error: text("The latest error."),
+    reason: text("Why it was not done.", {
+      title: "OwedReason",
+      enum: ["Failed", "Cancelled", "Missed", "Suspended", "Blocked"],
+    }),
+    awaits: text("The job in after or needs that lacks this day, while one does."),
+    atFault: text("That job, or the one above it where the trouble began."),
+    date: text("The day that the occurrence is for, in timezone or else in UTC; for a range, its first."),
+    error: text("The error of the occurrence; for a range, of its last."),
     checkpoint: text("Where replay --resume starts."),
     args,
-    untilNextSuccess: flag(
-      "Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed.",
-    ),
+    untilNextSuccess: flag("Set if the success of a later occurrence clears this failure too."),
     ...timing,
+    anchor,
   },
-  { title: "Unrepaired", required: ["runId", "scheduledAt"] },
+  { title: "Owed", required: ["runId", "scheduledAt"] },
 );
 
 const handedOutcome = object(
@@ -286,6 +304,9 @@ const handedOutcome = object(
     ...requester,
     endedAt: instant("When it ended."),
     cause: text("Unless it succeeded: the job where the trouble began, and what went wrong."),
+    atFault: text("That job's name, if the day should have been done. It is absent for an excluded or a declined one."),
+    isRepeat: flag("Set if the job skipped the occurrence because it had had that day before."),
+    timing: object("For a range with atFault: the schedule that made its occurrences.", { ...timing, anchor }),
   },
   { title: "HandedOutcome", required: ["number", "runId", "trigger", "scheduledAt", "date", "timezone", "endedAt"] },
 );
@@ -314,16 +335,57 @@ const followed = object(
   { title: "Followed", required: ["template", "maxAttempts", "keptJobs"] },
 );
 
+const cronJob = object(
+  "For a job that runs a CronJob: what keeps the job from doing so. Absent if nothing does.",
+  {
+    suspended: flag("Set while the CronJob's own suspend stops the job."),
+    runsItself: flag("Set while Kubernetes' controller starts the CronJob's occurrences, and this job starts none."),
+    resumedAfter: text(
+      "Set once a CronJob that was handed over by suspension has been resumed, until adopt is run again: the job's scheduledjobs.dev/adoption annotation at that time.",
+    ),
+  },
+  { title: "CronJobStatus" },
+);
+
+const PROBLEMS = ["failing", "not_ready", "overdue", "missed", "behind", "blocked"];
+
 const notice = object(
   "If the scheduler sends notices: the present incident, until its recovery has been sent to every destination.",
   {
-    problem: text("The problem that began the incident.", { enum: ["failing", "not_ready", "overdue", "missed"] }),
     since: instant("When the incident began."),
-    error: text("What was wrong."),
-    runId: text("The run, if there was one."),
-    told: list("The destinations that have been sent the problem, and not yet the recovery.", text("A name.")),
-    recoveredAt: instant("Set once the job has been well for 5 minutes."),
-    untold: list("After the recovery: the destinations that have yet to be sent the problem.", text("A name.")),
+    standing: list(
+      "The problems that the job had when it last had any, the newest first. Any other is a new one.",
+      text("A problem.", { enum: PROBLEMS }),
+    ),
+    missedAt: instant("When occurrences were last missed."),
+    heldBack: integer(
+      "How many new problems have come since the latest message, while the job had no message in hand.",
+    ),
+    recallAt: instant("When a problem that still stands is told again. Absent while the job is suspended."),
+    hasWorkedAgain: flag(
+      "Set once a run has succeeded since the latest failure. The next failure is then a new problem.",
+    ),
+    mendedBy: text("What has happened since the job last failed, had a new problem, or was overdue or not ready.", {
+      enum: ["success", "dismissal"],
+    }),
+    wellSince: instant("Since when the job has had no problem and no retry, and has owed nothing."),
+    recoveredAt: instant("Set once the job has been well for 5 minutes, and has a message to spare."),
+
+    problem: text("The latest message: its problem.", { enum: PROBLEMS }),
+    raisedAt: instant("The latest message: its time."),
+    error: text("The latest message: what was wrong."),
+    runId: text("The latest message: the run, if there was one."),
+    next: text("The latest message: the command to run."),
+    owed: integer("The latest message: how many runs the job owed."),
+    summedUp: integer("The latest message: how many problems had been held back before it."),
+    isReminder: flag("The latest message: set if it recalls a problem that stands unchanged."),
+
+    only: list("For a blocked job: the destinations to tell. The others hear of the job at fault.", text("A name.")),
+    told: list("The destinations that have been sent a problem, and not yet the recovery.", text("A name.")),
+    untold: list(
+      "The destinations that are still to get the latest problem: some in told, which have had only an earlier one, and after a recovery those that have had none.",
+      text("A name."),
+    ),
   },
   { title: "Notice", required: ["problem", "since", "told"] },
 );
@@ -340,8 +402,11 @@ export const statusSchema: Schema = object(
     }),
     schedule: text('The schedule, for display: the cron expression, or such as "every 15m".'),
     timezone: text("The job's zone, unless it is a plain interval."),
+    effectiveMode: text("For display: Job, if the job runs a command, whatever spec.mode says."),
     nextRunAt: instant("When the next occurrence is due, jitter included. Absent while suspended."),
-    error: text("For display: why the job is not ready or what it waits for, else the error of lastRun, else a miss."),
+    error: text(
+      "For display: why the job is not ready or waits, else the error of the run under way, what it owes, the error of lastRun, or a miss.",
+    ),
     notRun: text("For display, until there is a lastRun: whether the latest occurrence was Missed or Skipped."),
     lastSuccess: object(
       "The successful run with the latest scheduledAt.",
@@ -354,19 +419,25 @@ export const statusSchema: Schema = object(
     ),
     lastRun: run,
     history: list("Earlier runs, newest first, each with the fields of lastRun.", run),
-    unrepaired: list(
-      "Failures that keep the job Failing until they are replayed or dismissed, oldest first.",
-      unrepaired,
-    ),
-    olderUnrepaired: integer("How many older failures the unrepaired list had no room for. Only dismiss clears them."),
-    cursor,
-    backlog: list(
-      "Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first.",
+    unrepaired: list("The failures that the job owes, oldest first. They keep it Failing.", owed),
+    owed: list("What the job owes besides failures, oldest first. That keeps it Behind or Blocked.", owed),
+    dismissed: list(
+      "For the jobs below this one: the occurrences that were dismissed and never done, oldest first.",
       owed,
     ),
+    backfilled: list("For the jobs below this one: the occurrences from before its creation that it has done.", owed),
+    olderUnrepaired: integer("How many older failures the unrepaired list had no room for. Only dismiss clears them."),
+    olderOwed: integer("How many older occurrences the owed list had no room for. Only dismiss clears them."),
+    owedCount: integer("For display: how many occurrences the job owes in all, failures included."),
+    cursor,
+    backlog: list(
+      "Under catchUp: All, what was due and had not started at an edit of the schedule or a suspension, oldest first. It starts by itself.",
+      backlogEntry,
+    ),
     followed,
+    cronJob,
     feed: object(
-      "This job's outcomes, for the jobs that follow it. Set once it has had a follower.",
+      "This job's outcomes, for the jobs that follow it. Set once a job has named it in after or needs.",
       {
         version: text(
           "The job's resourceVersion when the feed was opened. A later job of this name has a greater one.",
@@ -384,6 +455,27 @@ export const statusSchema: Schema = object(
         taken: integer("The number of the last outcome that was taken from it."),
       },
       { title: "UpstreamPosition", required: ["name", "taken"] },
+    ),
+    chainCursor: object(
+      "How far a follower has accounted for the occurrences of its chain.",
+      {
+        through: instant("Every occurrence up to this time has reached the job, or is recorded."),
+        mayHaveGap: flag("Set from a change of the upstream job until the occurrences since then have been checked."),
+        date: text("The last date whose occurrences have reached the job."),
+        timezone: text("The zone of that day."),
+        schedule: text("The chain's schedule on that day. Under another, a gap begins with the next day."),
+        former: object(
+          "After an edit of after: how far the job had got before, so that it does no day twice.",
+          { through: instant("The time."), date: text("The day.") },
+          { required: ["through", "date"] },
+        ),
+      },
+      { title: "ChainCursor", required: ["through"] },
+    ),
+    needsWait: object(
+      "For a job with a startingDeadline: its latest wait for the jobs in needs, which does not count toward that.",
+      { since: instant("Its start."), until: instant("Its end, once it is over.") },
+      { required: ["since"] },
     ),
     inbox: list("Upstream successes whose runs have yet to start, oldest first.", handedOutcome),
     waitingSince: instant("Since when a run that is due has waited for its concurrency group."),
@@ -438,6 +530,7 @@ export const statusSchema: Schema = object(
       { required: ["count", "lastAt"] },
     ),
     notice,
+    noticeBudgetFullAt: instant("When the job will have all four of its messages in hand again. Absent once it has."),
     lastRequest: text("The id of the last request annotation that the leader has dealt with."),
     requests: list("Requests that are waiting, under way or just ended, oldest first.", request),
   },

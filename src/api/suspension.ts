@@ -1,10 +1,18 @@
 import { SUSPENSION_ANNOTATION } from "./names.js";
-import type { Manifest } from "./scheduled-job.js";
+import { cronJobNameOf, type Manifest, type ScheduledJob } from "./scheduled-job.js";
 
 export const MAX_REASON_LENGTH = 500;
 
 /** Who suspended a job, when and why. */
 export type Suspension = Partial<Record<"reason" | "at" | "by" | "onBehalfOf", string>>;
+
+/**
+ * Whether a switch stops the job's work: its own `suspend`, or that of its CronJob. The job's own does not stop a CronJob
+ * that has taken the work back.
+ */
+export function isSuspended({ spec, status: { cronJob } }: Pick<ScheduledJob, "spec" | "status">): boolean {
+  return cronJob?.suspended === true || (spec.suspend === true && !cronJob?.runsItself);
+}
 
 export function encodeSuspension({ reason, at, by, onBehalfOf }: Suspension): string {
   // The admission policy cannot parse JSON, and looks for the user at the very end.
@@ -23,4 +31,10 @@ export function suspensionOf({ metadata, spec }: Manifest): Suspension | undefin
   } catch {
     return { reason: annotation.slice(0, MAX_REASON_LENGTH) };
   }
+}
+
+/** What to tell someone who resumes the job, if its CronJob is suspended too. */
+export function describeCronJobSuspension(job: ScheduledJob): string | undefined {
+  if (!job.status.cronJob?.suspended) return undefined;
+  return `its CronJob ${cronJobNameOf(job)} is still suspended, so no occurrence starts until suspend is cleared there`;
 }

@@ -12,11 +12,19 @@ const FIELDS = ["cron", "timezone", "intervalSeconds", "at", "startAt"] as const
 
 export type Timing = Pick<Cursor, (typeof FIELDS)[number]>;
 
+/** A timing in status. `anchor` is the time from which an interval with a zone counts, if not the job's creation. */
+export type StoredTiming = Timing & { anchor?: string };
+
 /**
  * Picks the timing's fields. Absent ones are set to undefined, so that spreading the result replaces a whole timing.
  */
 export function timingOf({ cron, timezone, intervalSeconds, at, startAt }: Timing): Timing {
   return { cron, timezone, intervalSeconds, at, startAt };
+}
+
+/** The timing of a chain's first job, in the form that the jobs below it store. */
+export function timingOfChain({ metadata, status }: ScheduledJob): StoredTiming {
+  return { ...timingOf(status.cursor ?? {}), anchor: metadata.creationTimestamp };
 }
 
 export function isSameTiming(a: Timing, b: Timing): boolean {
@@ -79,7 +87,7 @@ export function namedStart({ at, startAt, intervalSeconds }: Timing): number | u
  */
 export function storedCadence(
   job: ScheduledJob,
-  timing: Timing & { endAt?: string; anchor?: string },
+  timing: StoredTiming & { endAt?: string },
   occurrence: string,
 ): Cadence | undefined {
   return unlessUnknown(() =>

@@ -18,7 +18,7 @@ export type Overlap = "Skip" | "Replace";
  */
 export interface ScheduledJobSpec {
   /**
-   * Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron, interval, at, after and manual.
+   * Five cron fields, such as "0 2 * * *", or a macro such as @daily. Up to 10 expressions may be separated by ";" or line ends. Set exactly one of cron, interval, at, after and manual.
    */
   cron?: string;
   /**
@@ -33,6 +33,14 @@ export interface ScheduledJobSpec {
    * Another job of this namespace and scheduler. Each time that job succeeds, this job runs for the same day.
    */
   after?: string;
+  /**
+   * Other jobs of this namespace and scheduler. Each occurrence waits until they have done theirs of the same date. This job and those must have catchUp: All.
+   *
+   * @maxItems 10
+   *
+   * Items: A job's name.
+   */
+  needs?: string[];
   /**
    * With true, the job has no occurrences and runs only on request.
    */
@@ -157,7 +165,7 @@ export interface ScheduledJobSpec {
       };
     };
     /**
-     * In place of a handler: a CronJob whose jobTemplate to run. It must be suspended, and annotated scheduledjobs.dev/job with this job's name.
+     * In place of a handler: a CronJob whose jobTemplate to run. It must be handed over to this job, as scheduledjobs adopt does.
      */
     cronJob?: string;
     /**
@@ -197,6 +205,10 @@ export type RunStatus =
   | "Cancelled"
   | "Skipped"
   | "Missed";
+/**
+ * Why it was not done.
+ */
+export type OwedReason = "Failed" | "Cancelled" | "Missed" | "Suspended" | "Blocked";
 
 /**
  * What has happened and what comes next. Written by the scheduler.
@@ -219,11 +231,15 @@ export interface ScheduledJobStatus {
    */
   timezone?: string;
   /**
+   * For display: Job, if the job runs a command, whatever spec.mode says.
+   */
+  effectiveMode?: string;
+  /**
    * When the next occurrence is due, jitter included. Absent while suspended.
    */
   nextRunAt?: string;
   /**
-   * For display: why the job is not ready or what it waits for, else the error of lastRun, else a miss.
+   * For display: why the job is not ready or waits, else the error of the run under way, what it owes, the error of lastRun, or a miss.
    */
   error?: string;
   /**
@@ -237,21 +253,56 @@ export interface ScheduledJobStatus {
    */
   history?: Run[];
   /**
-   * Failures that keep the job Failing until they are replayed or dismissed, oldest first.
+   * The failures that the job owes, oldest first. They keep it Failing.
    */
-  unrepaired?: Unrepaired[];
+  unrepaired?: Owed[];
+  /**
+   * What the job owes besides failures, oldest first. That keeps it Behind or Blocked.
+   */
+  owed?: Owed[];
+  /**
+   * For the jobs below this one: the occurrences that were dismissed and never done, oldest first.
+   */
+  dismissed?: Owed[];
+  /**
+   * For the jobs below this one: the occurrences from before its creation that it has done.
+   */
+  backfilled?: Owed[];
   /**
    * How many older failures the unrepaired list had no room for. Only dismiss clears them.
    */
   olderUnrepaired?: number;
+  /**
+   * How many older occurrences the owed list had no room for. Only dismiss clears them.
+   */
+  olderOwed?: number;
+  /**
+   * For display: how many occurrences the job owes in all, failures included.
+   */
+  owedCount?: number;
   cursor?: Cursor;
   /**
-   * Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first.
+   * Under catchUp: All, what was due and had not started at an edit of the schedule or a suspension, oldest first. It starts by itself.
    */
-  backlog?: Owed[];
+  backlog?: BacklogEntry[];
   followed?: Followed;
+  cronJob?: CronJobStatus;
   feed?: Feed;
   upstream?: UpstreamPosition;
+  chainCursor?: ChainCursor;
+  /**
+   * For a job with a startingDeadline: its latest wait for the jobs in needs, which does not count toward that.
+   */
+  needsWait?: {
+    /**
+     * Its start.
+     */
+    since: string;
+    /**
+     * Its end, once it is over.
+     */
+    until?: string;
+  };
   /**
    * Upstream successes whose runs have yet to start, oldest first.
    */
@@ -331,6 +382,10 @@ export interface ScheduledJobStatus {
     lastAt: string;
   };
   notice?: Notice;
+  /**
+   * When the job will have all four of its messages in hand again. Absent once it has.
+   */
+  noticeBudgetFullAt?: string;
   /**
    * The id of the last request annotation that the leader has dealt with.
    */
@@ -449,23 +504,27 @@ export interface Run {
    */
   follows?: string;
   /**
+   * On a skip for the reason Upstream: the job above that should have done the day, and did not.
+   */
+  atFault?: string;
+  /**
    * Set where the request asked that no follower run after it.
    */
   alone?: boolean;
   /**
-   * In a chain: the day that the run is for.
+   * The day that the run is for. Set in a chain, and where an edit of the schedule would change it.
    */
   date?: string;
   /**
-   * In a chain: the zone of that day.
+   * The zone of that day.
    */
   timezone?: string;
   /**
-   * The id of a later replay or backfill of this occurrence that succeeded.
+   * The id of the later run that made up for this one; for a range, of the run that completed it.
    */
   repairedBy?: string;
   /**
-   * Who dismissed this failure.
+   * Who dismissed what this run left owed; for a range, any part of it.
    */
   dismissedBy?: string;
   /**
@@ -496,7 +555,7 @@ export interface Run {
   onBehalfOf?: string;
   progress?: Progress;
   /**
-   * Once the run has ended: the last text of its progress, or why it was declined.
+   * Once the run has ended: the last text of its progress, or why it was declined. For a suspension: its reason.
    */
   summary?: string;
   /**
@@ -575,15 +634,15 @@ export interface Progress {
   total?: number;
 }
 /**
- * One failed occurrence, or a range of consecutive ones of one schedule.
+ * One occurrence that is owed, or a range of consecutive ones of one schedule.
  */
-export interface Unrepaired {
+export interface Owed {
   /**
-   * The run that failed; for a range, its first.
+   * The occurrence's run, or the id that it would have had; for a range, its first.
    */
   runId: string;
   /**
-   * Its occurrence.
+   * The occurrence; for a range, its first.
    */
   scheduledAt: string;
   /**
@@ -594,8 +653,21 @@ export interface Unrepaired {
    * The occurrences in a range.
    */
   count?: number;
+  reason?: OwedReason;
   /**
-   * The latest error.
+   * The job in after or needs that lacks this day, while one does.
+   */
+  awaits?: string;
+  /**
+   * That job, or the one above it where the trouble began.
+   */
+  atFault?: string;
+  /**
+   * The day that the occurrence is for, in timezone or else in UTC; for a range, its first.
+   */
+  date?: string;
+  /**
+   * The error of the occurrence; for a range, of its last.
    */
   error?: string;
   /**
@@ -609,7 +681,7 @@ export interface Unrepaired {
     [k: string]: unknown;
   };
   /**
-   * Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed.
+   * Set if the success of a later occurrence clears this failure too.
    */
   untilNextSuccess?: boolean;
   /**
@@ -632,6 +704,10 @@ export interface Unrepaired {
    * The start of the schedule being followed.
    */
   startAt?: string;
+  /**
+   * The time from which an interval with a zone counts.
+   */
+  anchor?: string;
 }
 /**
  * How far the schedule has been accounted for. A new leader goes on from here.
@@ -698,11 +774,19 @@ export interface Cursor {
    * Why occurrences are not being started.
    */
   paused?: "Suspended" | "InvalidSchedule";
+  /**
+   * The reason given for the suspension, for the range that it leaves in the history.
+   */
+  suspendedBecause?: string;
+  /**
+   * Set while the job is paused under catchUp: All. Each occurrence after through is then owed.
+   */
+  owing?: boolean;
 }
 /**
  * Consecutive occurrences of one schedule.
  */
-export interface Owed {
+export interface BacklogEntry {
   /**
    * The first that has not started.
    */
@@ -799,7 +883,24 @@ export interface Followed {
   };
 }
 /**
- * This job's outcomes, for the jobs that follow it. Set once it has had a follower.
+ * For a job that runs a CronJob: what keeps the job from doing so. Absent if nothing does.
+ */
+export interface CronJobStatus {
+  /**
+   * Set while the CronJob's own suspend stops the job.
+   */
+  suspended?: boolean;
+  /**
+   * Set while Kubernetes' controller starts the CronJob's occurrences, and this job starts none.
+   */
+  runsItself?: boolean;
+  /**
+   * Set once a CronJob that was handed over by suspension has been resumed, until adopt is run again: the job's scheduledjobs.dev/adoption annotation at that time.
+   */
+  resumedAfter?: string;
+}
+/**
+ * This job's outcomes, for the jobs that follow it. Set once a job has named it in after or needs.
  */
 export interface Feed {
   /**
@@ -841,11 +942,11 @@ export interface HandedOutcome {
    */
   count?: number;
   /**
-   * In a chain: the day that the run is for.
+   * The day that the run is for. Set in a chain, and where an edit of the schedule would change it.
    */
   date: string;
   /**
-   * In a chain: the zone of that day.
+   * The zone of that day.
    */
   timezone: string;
   /**
@@ -868,6 +969,43 @@ export interface HandedOutcome {
    * Unless it succeeded: the job where the trouble began, and what went wrong.
    */
   cause?: string;
+  /**
+   * That job's name, if the day should have been done. It is absent for an excluded or a declined one.
+   */
+  atFault?: string;
+  /**
+   * Set if the job skipped the occurrence because it had had that day before.
+   */
+  isRepeat?: boolean;
+  /**
+   * For a range with atFault: the schedule that made its occurrences.
+   */
+  timing?: {
+    /**
+     * The cron expression being followed.
+     */
+    cron?: string;
+    /**
+     * The zone being followed.
+     */
+    timezone?: string;
+    /**
+     * The interval being followed.
+     */
+    intervalSeconds?: number;
+    /**
+     * The one occurrence of a job that runs once.
+     */
+    at?: string;
+    /**
+     * The start of the schedule being followed.
+     */
+    startAt?: string;
+    /**
+     * The time from which an interval with a zone counts.
+     */
+    anchor?: string;
+  };
 }
 /**
  * How far this job has followed the one in spec.after.
@@ -885,6 +1023,44 @@ export interface UpstreamPosition {
    * The number of the last outcome that was taken from it.
    */
   taken: number;
+}
+/**
+ * How far a follower has accounted for the occurrences of its chain.
+ */
+export interface ChainCursor {
+  /**
+   * Every occurrence up to this time has reached the job, or is recorded.
+   */
+  through: string;
+  /**
+   * Set from a change of the upstream job until the occurrences since then have been checked.
+   */
+  mayHaveGap?: boolean;
+  /**
+   * The last date whose occurrences have reached the job.
+   */
+  date?: string;
+  /**
+   * The zone of that day.
+   */
+  timezone?: string;
+  /**
+   * The chain's schedule on that day. Under another, a gap begins with the next day.
+   */
+  schedule?: string;
+  /**
+   * After an edit of after: how far the job had got before, so that it does no day twice.
+   */
+  former?: {
+    /**
+     * The time.
+     */
+    through: string;
+    /**
+     * The day.
+     */
+    date: string;
+  };
 }
 /**
  * The attempt of lastRun that is under way. No other starts while this is set.
@@ -1081,33 +1257,89 @@ export interface GivenSpec {
  */
 export interface Notice {
   /**
-   * The problem that began the incident.
-   */
-  problem: "failing" | "not_ready" | "overdue" | "missed";
-  /**
    * When the incident began.
    */
   since: string;
   /**
-   * What was wrong.
+   * The problems that the job had when it last had any, the newest first. Any other is a new one.
+   *
+   * Items: A problem.
+   */
+  standing?: ("failing" | "not_ready" | "overdue" | "missed" | "behind" | "blocked")[];
+  /**
+   * When occurrences were last missed.
+   */
+  missedAt?: string;
+  /**
+   * How many new problems have come since the latest message, while the job had no message in hand.
+   */
+  heldBack?: number;
+  /**
+   * When a problem that still stands is told again. Absent while the job is suspended.
+   */
+  recallAt?: string;
+  /**
+   * Set once a run has succeeded since the latest failure. The next failure is then a new problem.
+   */
+  hasWorkedAgain?: boolean;
+  /**
+   * What has happened since the job last failed, had a new problem, or was overdue or not ready.
+   */
+  mendedBy?: "success" | "dismissal";
+  /**
+   * Since when the job has had no problem and no retry, and has owed nothing.
+   */
+  wellSince?: string;
+  /**
+   * Set once the job has been well for 5 minutes, and has a message to spare.
+   */
+  recoveredAt?: string;
+  /**
+   * The latest message: its problem.
+   */
+  problem: "failing" | "not_ready" | "overdue" | "missed" | "behind" | "blocked";
+  /**
+   * The latest message: its time.
+   */
+  raisedAt?: string;
+  /**
+   * The latest message: what was wrong.
    */
   error?: string;
   /**
-   * The run, if there was one.
+   * The latest message: the run, if there was one.
    */
   runId?: string;
   /**
-   * The destinations that have been sent the problem, and not yet the recovery.
+   * The latest message: the command to run.
+   */
+  next?: string;
+  /**
+   * The latest message: how many runs the job owed.
+   */
+  owed?: number;
+  /**
+   * The latest message: how many problems had been held back before it.
+   */
+  summedUp?: number;
+  /**
+   * The latest message: set if it recalls a problem that stands unchanged.
+   */
+  isReminder?: boolean;
+  /**
+   * For a blocked job: the destinations to tell. The others hear of the job at fault.
+   *
+   * Items: A name.
+   */
+  only?: string[];
+  /**
+   * The destinations that have been sent a problem, and not yet the recovery.
    *
    * Items: A name.
    */
   told: string[];
   /**
-   * Set once the job has been well for 5 minutes.
-   */
-  recoveredAt?: string;
-  /**
-   * After the recovery: the destinations that have yet to be sent the problem.
+   * The destinations that are still to get the latest problem: some in told, which have had only an earlier one, and after a recovery those that have had none.
    *
    * Items: A name.
    */
@@ -1130,7 +1362,7 @@ export interface TakenRequest {
    */
   status: "Waiting" | "Running" | "Done" | "Cancelled" | "Refused";
   /**
-   * Why it was refused, or what a cancel did.
+   * Why it was refused, what it leaves out, or what a cancel did.
    */
   message?: string;
   /**
@@ -1150,9 +1382,17 @@ export interface TakenRequest {
    */
   retryOf?: string;
   /**
-   * Set to replay each failure that stands, from next up to this time.
+   * Set to replay each occurrence of the scope that is owed, from next up to this time.
    */
   through?: string;
+  /**
+   * For a catch-up: all that is owed, what fell in a suspension, or what the jobs in needs have since done. Without it, failures.
+   */
+  scope?: "Owed" | "Suspension" | "Unblocked";
+  /**
+   * Set by --force: it also runs the days that a job above this one lacks.
+   */
+  ignoresAbove?: boolean;
   /**
    * Whether each of those replays starts from its checkpoint.
    */
@@ -1229,4 +1469,8 @@ export interface TakenRequest {
    * How many of them have ended otherwise.
    */
   failed?: number;
+  /**
+   * How many occurrences it did not run, because a job above this one lacks their day.
+   */
+  leftOut?: number;
 }

@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import type { DurableListener, RunChange } from "../controller/ports.js";
 import { errorLine } from "../lib/error-text.js";
 import { homeOf } from "../api/names.js";
+import { isDone } from "../api/scheduled-job.js";
 import { HOUR } from "../schedule/duration.js";
 import { Database } from "./database.js";
 import { migrate, NAMESPACES } from "./schema.js";
@@ -29,16 +30,39 @@ const DELETE_SUMMARISED = `
     and scheduled_at between (given.record->>'scheduledAt')::timestamptz and (given.record->>'through')::timestamptz
     and finished_at between (given.record->>'foldedSince')::timestamptz and (given.record->>'finishedAt')::timestamptz`;
 
+const IS_REPAIR = `trigger in ('Replay', 'Backfill') and (status = 'Succeeded' or record->>'reason' = 'Declined')`;
+
+/** The repairs of the occurrences from `first` to `last` that ended after the row `stored`, up to the run `given`. */
+const repairsOf = (first: string, last: string): string => `
+  from scheduledjobs_runs where namespace = stored.namespace and job = stored.job and ${IS_REPAIR}
+    and scheduled_at between ${first} and ${last}
+    and finished_at between stored.finished_at and (given.record->>'finishedAt')::timestamptz`;
+
+/** The first test spares the count until the range's last occurrence has run, which a catch-up leaves to its end. */
+const IS_WHOLLY_REPAIRED = `
+  case when exists (select ${repairsOf("stored.through", "stored.through")})
+    then (select count(distinct scheduled_at) ${repairsOf("stored.scheduled_at", "stored.through")})
+      >= (stored.record->>'count')::int
+    else false end`;
+
 /** As a delete and an insert, since an account that the docs describe may not update. */
-const MARK_REPAIRED = `
+const markRepaired = (isRepaired: string): string => `
   with repaired as (
-    delete from scheduledjobs_runs as stored using jsonb_to_recordset($1) as given (ns text, job text, record jsonb)
-    where namespace = ns and stored.job = given.job and scheduled_at = (given.record->>'scheduledAt')::timestamptz
-      and status <> 'Succeeded' and coalesce(through, scheduled_at) = scheduled_at and not stored.record ? 'repairedBy'
-      and finished_at <= (given.record->>'finishedAt')::timestamptz
+    delete from scheduledjobs_runs as stored
+    using (select *, (record->>'scheduledAt')::timestamptz as occurrence
+      from jsonb_to_recordset($1) as (ns text, job text, record jsonb)) as given
+    where stored.namespace = ns and stored.job = given.job and stored.status <> 'Succeeded'
+      and stored.run_id <> given.record->>'id' and not stored.record ? 'repairedBy'
+      and stored.finished_at <= (given.record->>'finishedAt')::timestamptz and ${isRepaired}
     returning stored as whole, stored.record || jsonb_build_object('repairedBy', given.record->>'id') as record)
   insert into scheduledjobs_runs
   select marked.* from repaired, jsonb_populate_record(whole, jsonb_build_object('record', record)) as marked`;
+
+const MARK_RUNS = markRepaired("scheduled_at = occurrence and coalesce(through, scheduled_at) = scheduled_at");
+/** A summary is left out, since its runs need not be consecutive. */
+const MARK_RANGES = markRepaired(`
+  through > scheduled_at and occurrence between scheduled_at and through and not stored.record ? 'foldedSince'
+  and ${IS_WHOLLY_REPAIRED}`);
 
 const PRUNE = `
   delete from scheduledjobs_runs where ctid = any (array(
@@ -121,12 +145,10 @@ export class ArchiveWriter implements DurableListener {
     const rowsOf = (some: RunChange[]): string =>
       toJsonb(some.map((change) => toRow(change, overridesNamespace ? namespace : change.job.metadata.namespace)));
     const summaries = changes.filter(({ run }) => run.foldedSince);
-    const repairs = changes.filter(
-      ({ run }) => run.status === "Succeeded" && ["Replay", "Backfill"].includes(run.trigger),
-    );
+    const repairs = changes.filter(({ run }) => isDone(run) && ["Replay", "Backfill"].includes(run.trigger));
     if (summaries.length > 0) await client.query(DELETE_SUMMARISED, [rowsOf(summaries)]);
     await client.query(INSERT, [scheduler, rowsOf(changes)]);
-    if (repairs.length > 0) await client.query(MARK_REPAIRED, [rowsOf(repairs)]);
+    for (const mark of repairs.length > 0 ? [MARK_RUNS, MARK_RANGES] : []) await client.query(mark, [rowsOf(repairs)]);
   }
 
   private async prune(): Promise<void> {

@@ -1,7 +1,8 @@
 import { Api } from "../kube/client/api.js";
 import { connect, type ClusterOptions } from "../kube/client/connection.js";
 import { validateCrd } from "../kube/crd-check.js";
-import { secretsOf, sendTrial } from "../notices/receiver.js";
+import { describeAnswer } from "../notices/http.js";
+import { secretsOf, sendTrial, type ReceiverSettings } from "../notices/receiver.js";
 import { messageOf } from "../lib/error-text.js";
 import { warningsOf } from "../api/judge.js";
 import { DEFINED_IN_CODE_LABEL } from "../api/names.js";
@@ -65,6 +66,8 @@ export async function check(files: string[], options: CheckOptions): Promise<voi
       ? JSON.stringify({ ok, jobs: checked, problems, warnings }, null, 2) + "\n"
       : checked.map(toText).join("") + (ok ? `${counted(jobs.length, "job")} checked, no problems.\n` : "");
   const warned = warnings.map((warning) => `warning: ${formatProblem(warning)}\n`).join("");
+  // Helm 4 prints a failed hook's whole log as one line, so there the cause has to come first.
+  if (!ok && options.release && !options.output) return exit(1, "", reportProblems(problems) + warned);
   await exit(ok ? 0 : 1, output, warned + reportProblems(problems));
 }
 
@@ -75,7 +78,11 @@ function locatedWarnings({ manifest, source, warnings }: SourcedJob, timezone: s
 
 async function checkNotices(file: string, { send }: CheckOptions): Promise<void> {
   const receivers = await readNotices(file);
-  const results = await Promise.allSettled(receivers.map((each) => (send ? sendTrial(each) : secretsOf(each))));
+  async function tryOut(receiver: ReceiverSettings): Promise<void> {
+    if (send) note(`notice ${receiver.name}: ${describeAnswer(await sendTrial(receiver))}`);
+    else await secretsOf(receiver);
+  }
+  const results = await Promise.allSettled(receivers.map(tryOut));
   const failures = results.flatMap((result, index) =>
     result.status === "rejected" ? `notice ${receivers[index]!.name}: ${messageOf(result.reason)}` : [],
   );

@@ -5,6 +5,7 @@ import { statusLine } from "../lib/error-text.js";
 import { parseTime } from "../lib/parse-time.js";
 import { describeRequester } from "../api/request.js";
 import { NEEDS_ATTENTION } from "../api/health.js";
+import { countOf } from "../api/owed-entry.js";
 import { ARCHIVE_VARIABLE } from "../api/names.js";
 import { findRuns, type FoundRun } from "../client/history.js";
 import type { Jobs } from "../client/jobs.js";
@@ -32,12 +33,17 @@ export async function list(options: JobCommandOptions & { unhealthy?: boolean })
     "NEXT RUN": (summary) => nextRun(summary, now),
     AGE: ({ createdAt }) => age(now - Date.parse(createdAt)),
     HEALTH: ({ health }) => health,
+    ...(summaries.some(countOwed) && { OWED: (summary: JobSummary) => countOwed(summary) || "-" }),
     ...(summaries.some(({ suspension }) => suspension) && {
       SUSPENSION: (summary: JobSummary) => describeSuspension(summary, now),
     }),
     ...(summaries.some(({ upstream }) => upstream) && { UPSTREAM: ({ upstream }: JobSummary) => upstream ?? "-" }),
     ERROR: ({ error, problem }) => problem ?? error,
   });
+}
+
+function countOwed({ owed, olderOwed = 0 }: JobSummary): number {
+  return countOf(owed) + olderOwed;
 }
 
 function describeScope({ namespace }: Jobs): string {
@@ -51,8 +57,9 @@ function describeSuspension({ suspension: { by, onBehalfOf, at, reason } = {} }:
   return statusLine([who, reason].filter(Boolean).join(": "), 200) || "-";
 }
 
-function nextRun({ suspended, due, nextRunAt }: JobSummary, now: number): string {
-  if (suspended) return "suspended";
+function nextRun({ suspended, suspendedIn, runByCronJob, due, nextRunAt }: JobSummary, now: number): string {
+  if (runByCronJob) return "by its CronJob";
+  if (suspended) return suspendedIn ? `suspended (${suspendedIn.join(", ")})` : "suspended";
   if (!nextRunAt) return "-";
   // A reserved run may well have started, so it must not look late.
   if (due) return "now";

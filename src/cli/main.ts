@@ -1,18 +1,15 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
-import { Command } from "commander";
 import { messageOf } from "../lib/error-text.js";
-import { addFileCommands } from "./file-commands.js";
-import { addRequestCommands } from "./request-commands.js";
-import { addSchedulerCommands } from "./scheduler-commands.js";
+import { createProgram } from "./program.js";
 
-const { version } = createRequire(__filename)("../../package.json") as { version: string };
-const program = new Command("scheduledjobs").description("Recurring jobs for Node apps on Kubernetes").version(version);
+const program = createProgram();
 
-// Each command imports what it needs when it runs, so that none pays for the Kubernetes client unless it uses it.
-addSchedulerCommands(program);
-addFileCommands(program);
-addRequestCommands(program);
+program
+  .command("complete", { hidden: true })
+  .description("What the script of `completion` calls at each Tab")
+  .argument("[word...]")
+  // A second program, which has parsed nothing and lacks this command.
+  .action(async (words: string[]) => (await import("./completion.js")).printSuggestions(createProgram(), words));
 
 program.parseAsync().catch((error: unknown) => {
   console.error(`error: ${messageOf(error)}`);

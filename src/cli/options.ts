@@ -16,6 +16,21 @@ export function withSelection(command: Command): Command {
     .option("-l, --selector <labels>", "only jobs with these labels, such as team=billing");
 }
 
+/** How a command that acts on many jobs chooses them, if they are not named. They give `ChoiceOptions`. */
+export function withChoice(command: Command, condition = ""): Command {
+  return command
+    .option("-l, --selector <labels>", `${condition}the jobs with these labels, such as team=billing`)
+    .option("--set <set>", `${condition}the jobs that a client made in this set`)
+    .option("--all", `${condition}every job of the namespace`)
+    .option("--dry-run", `${condition}say what would happen, and change nothing`);
+}
+
+export function withOwedPeriod(command: Command): Command {
+  return command
+    .option("--from <time>", "only what is owed from then: an ISO date or time, in the job's zone")
+    .option("--to <time>", "and until then; a date takes in that whole day");
+}
+
 export interface AppOptions {
   app: string;
   import?: string[];

@@ -5,6 +5,8 @@ import type { Run } from "../api/scheduled-job.js";
 import { statusSchema } from "../api/status-schema.js";
 import type { DashboardOptions } from "./dashboard.js";
 import type { AdoptOptions } from "./adopt/command.js";
+import type { CatchUpOptions } from "./catch-up.js";
+import type { DismissOptions } from "./dismiss.js";
 import type { HistoryOptions } from "./inspect.js";
 import type { LogsOptions } from "./logs.js";
 import type { JobCommandOptions } from "./open-jobs.js";
@@ -13,16 +15,21 @@ import {
   hasDefaultPort,
   namespacesOption,
   outputOption,
+  withChoice,
   withCluster,
+  withOwedPeriod,
   withSelection,
 } from "./options.js";
 import type { BackfillOptions, CancelOptions, ReplayOptions, TriggerOptions } from "./requests.js";
+import type { ResumeOptions, SuspendOptions } from "./suspend.js";
 import { printable } from "../lib/printable.js";
 
 const RUN_STATUSES = statusSchema.properties?.lastRun?.properties?.status?.enum as Run["status"][];
 const NAME = ["<name>", "the ScheduledJob"] as const;
+const NAMES = ["[name...]", "the ScheduledJobs"] as const;
 const WAIT = ["--wait", "show progress until it ends, and exit 1 unless it succeeded"] as const;
 const ALONE = ["--alone", "do not run the jobs that follow it"] as const;
+const FORCE = ["--force", "also run the days that a job above it has not done"] as const;
 
 /** The commands that read and steer the jobs of a cluster. */
 export function addRequestCommands(program: Command): void {
@@ -64,30 +71,39 @@ export function addRequestCommands(program: Command): void {
       guarded(async (name: string, options: TriggerOptions) => (await import("./requests.js")).trigger(name, options)),
     );
 
-  command("replay", "Run the occurrence of an earlier run again, or of each that failed")
+  withChoice(command("replay", "Run the occurrence of an earlier run again, or of each that failed"), "with --failed: ")
     .usage("[options] NAME RUN_ID | NAME... --failed")
     .argument("[name...]", "a ScheduledJob and a run in its history or the archive; with --failed, ScheduledJobs")
     .option("--failed", "each failure that stands, oldest first")
-    .option("-l, --selector <labels>", "with --failed: the jobs with these labels, such as team=billing")
-    .option("--set <set>", "with --failed: the jobs that a client made in this set")
     .option("--resume", "start from the failed run's last checkpoint")
-    .option("--dry-run", "with --failed: say what would be replayed, and change nothing")
     .option(...ALONE)
+    .option(...FORCE)
     .option(...WAIT)
     .action(
       guarded(async (names: string[], options: ReplayOptions) =>
         options.failed
-          ? (await import("./replay-failed.js")).replayFailed(names, options)
+          ? (await import("./catch-up.js")).replayFailed(names, options)
           : (await import("./requests.js")).replay(names, options),
       ),
     );
 
-  command("dismiss", "Let a failure go without running it again")
-    .argument(...NAME)
-    .argument("[run-id]", "the run that failed (default: all that stand)")
+  withOwedPeriod(withChoice(command("catch-up", "Run what jobs owe, oldest first")))
+    .argument(...NAMES)
+    .option(...ALONE)
+    .option(...FORCE)
+    .option("--wait", "wait for those runs and their followers', and exit 1 if any is still owed")
     .action(
-      guarded(async (name: string, runId: string | undefined, options: JobCommandOptions) =>
-        (await import("./requests.js")).dismiss(name, runId, options),
+      guarded(async (names: string[], options: CatchUpOptions) =>
+        (await import("./catch-up.js")).catchUp(names, options),
+      ),
+    );
+
+  withOwedPeriod(withChoice(command("dismiss", "Let go of what jobs owe, without running it")))
+    .usage("[options] NAME... | NAME RUN_ID")
+    .argument("[name...]", "ScheduledJobs, or one and a run of it")
+    .action(
+      guarded(async (words: string[], options: DismissOptions) =>
+        (await import("./dismiss.js")).dismiss(words, options),
       ),
     );
 
@@ -95,7 +111,9 @@ export function addRequestCommands(program: Command): void {
     .argument(...NAME)
     .requiredOption("--from <time>", "the start: an ISO date or time, read in the job's zone if it has no offset")
     .requiredOption("--to <time>", "the end, included; a date takes in that whole day")
+    .option("--dry-run", "say how many runs that is, and change nothing")
     .option(...ALONE)
+    .option(...FORCE)
     .option(...WAIT)
     .action(
       guarded(async (name: string, options: BackfillOptions) =>
@@ -112,34 +130,52 @@ export function addRequestCommands(program: Command): void {
   command("cancel", "Stop a job's run, and drop its waiting requests")
     .argument(...NAME)
     .option("--backlog", "also drop the occurrences that are due and have not started, as Missed")
+    .addOption(
+      new Option("--requests", "only requested runs, such as a backfill's, and those that follow them").conflicts(
+        "backlog",
+      ),
+    )
     .option("--force", "free the job at once, without waiting for a runner that may be lost")
     .action(
       guarded(async (name: string, options: CancelOptions) => (await import("./requests.js")).cancel(name, options)),
     );
 
-  const setSuspended = (suspended: boolean): ((name: string, options: JobCommandOptions) => Promise<void>) =>
-    guarded(async (name, options) => (await import("./requests.js")).setSuspended(name, suspended, options));
-  command("suspend", "Start no more occurrences of a job")
-    .argument(...NAME)
-    .option("--reason <text>", "why, for whoever finds it suspended")
-    .action(setSuspended(true));
-  command("resume", "Go on with a suspended job, from its next occurrence")
-    .argument(...NAME)
-    .action(setSuspended(false));
+  withChoice(command("suspend", "Start no more occurrences of jobs"))
+    .argument(...NAMES)
+    .option("--reason <text>", "why, for whoever finds them suspended")
+    .action(
+      guarded(async (names: string[], options: SuspendOptions) =>
+        (await import("./suspend.js")).suspend(names, options),
+      ),
+    );
+
+  withChoice(command("resume", "Go on with suspended jobs, from their next occurrence"))
+    .argument(...NAMES)
+    .option("--catch-up", "also run what fell in the suspension, as far as each job's catchUp asks")
+    .option("--wait", "with --catch-up: wait for those runs, and exit 1 if any is still owed")
+    .action(
+      guarded(async (names: string[], options: ResumeOptions) => (await import("./suspend.js")).resume(names, options)),
+    );
 
   command("adopt", "Move CronJobs over to ScheduledJobs, or back")
     .argument("[name...]", "CronJobs of the namespace")
     .option("--all", "every CronJob of the namespace")
     .option("-A, --all-namespaces", "with --all: of every namespace")
     .addOption(
-      new Option("-f, --filename <file>", "print the manifests for the CronJobs in a file, with no cluster").conflicts(
+      new Option("-f, --filename <file>", "print a file with its CronJobs handed over, with no cluster").conflicts(
         "undo",
       ),
     )
     .option("--undo", "hand them back, and delete their ScheduledJobs")
+    .addOption(
+      new Option(
+        "--by-suspending",
+        "for a chart that cannot set a deadline of 0; its owner then cannot stop the job",
+      ).conflicts("undo"),
+    )
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--timezone <zone>", "the controller manager's zone, for CronJobs that name none (default: UTC)")
-    .option("--scheduler <name>", "which one is to run them (default: the namespace's own, else cluster.scheduledjobs)")
+    .option("--scheduler <name>", "which one is to run them (default: the namespace's own, else the cluster's)")
     .action(
       guarded(async (names: string[], options: AdoptOptions) =>
         (await import("./adopt/command.js")).adopt(names, options),

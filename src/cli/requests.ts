@@ -1,9 +1,17 @@
-import { countOf, standingFailures } from "../api/failures.js";
+import { firstOfChain } from "../api/chain.js";
+import { JobsAbove } from "../api/jobs-above.js";
+import { dayAt } from "../api/occurrence.js";
+import { countOf, lastDateOf } from "../api/owed-entry.js";
+import { isFailure, owedBy } from "../api/owed.js";
 import type { ScheduledJob, TakenRequest } from "../api/scheduled-job.js";
-import { dateOf } from "../rules/invocation.js";
-import { backfillRange } from "../client/backfill-range.js";
+import { readSettings } from "../api/settings.js";
+import { countLeftOut, describeLeftOut, leftOutOfPlan } from "../rules/chains/left-out.js";
+import { planBackfill } from "../rules/requests/backfill.js";
+import { finderAbove, readFirstOfChain } from "../client/chains.js";
 import type { RequestProgress, RunOptions } from "../client/client.js";
 import type { JobsClient } from "../client/jobs-client.js";
+import { findJob } from "../client/jobs.js";
+import { backfillRequest } from "../client/periods.js";
 import { counted } from "../manifests/problem.js";
 import { openClient, type JobCommandOptions } from "./open-jobs.js";
 import { describeProgress } from "./progress.js";
@@ -45,13 +53,14 @@ async function request(
   if (!latest) return;
   const { request, run } = latest;
   if (options.wait && request.action === "Backfill") say(tally(request));
-  if (options.wait && (request.status !== "Done" || request.failed)) process.exitCode = 1;
+  if (options.wait && (request.status !== "Done" || request.failed || request.leftOut)) process.exitCode = 1;
   if (options.output) printJson({ ...clusterFields(client), job: name, request, run });
 }
 
-function tally({ status, succeeded = 0, failed = 0, total = 1 }: TakenRequest): string {
-  const rest = status === "Cancelled" ? `, ${total - succeeded - failed} cancelled` : "";
-  return `${counted(total, "run")}: ${succeeded} succeeded, ${failed} failed${rest}`;
+function tally({ status, succeeded = 0, failed = 0, leftOut = 0, total = 1 }: TakenRequest): string {
+  const lacking = leftOut > 0 ? `, ${leftOut} left out` : "";
+  const rest = status === "Cancelled" ? `, ${total - succeeded - failed - leftOut} cancelled` : "";
+  return `${counted(total, "run")}: ${succeeded} succeeded, ${failed} failed${lacking}${rest}`;
 }
 
 export function clusterFields({ jobs: { context, namespace } }: JobsClient): object {
@@ -78,7 +87,7 @@ export function trigger(name: string, options: TriggerOptions): Promise<void> {
     options,
     async (client, how) => {
       const job = await client.jobs.read(name);
-      const advice = job && failureAdvice(job);
+      const advice = job && owedAdvice(job);
       if (advice) note(advice);
       return client.trigger(name, { ...how, args: options.args });
     },
@@ -86,81 +95,104 @@ export function trigger(name: string, options: TriggerOptions): Promise<void> {
   );
 }
 
-/** People reach for `trigger` to repair a failure, and it does today's work. */
-function failureAdvice(job: ScheduledJob): string | undefined {
-  const failures = standingFailures(job);
-  const latest = failures.at(-1);
+/** People reach for `trigger` to make up for a day, and it does today's work. */
+function owedAdvice(job: ScheduledJob): string | undefined {
+  const now = Date.now();
+  const owed = owedBy(job, now);
+  const latest = owed.at(-1);
   if (!latest) return undefined;
   const { name, namespace } = job.metadata;
-  const failed = dateOf(job, Date.parse(latest.through ?? latest.scheduledAt));
-  const target = countOf(failures) > 1 ? "--failed" : latest.runId;
-  return `note: this run is for ${dateOf(job, Date.now())}. To repeat the one that failed, for ${failed}: scheduledjobs replay ${name} ${target} -n ${namespace}`;
+  const date = lastDateOf(job, latest);
+  const today = `note: this run is for ${dayAt(job, now).date}.`;
+  return countOf(owed) === 1 && isFailure(latest)
+    ? `${today} To repeat the one that failed, for ${date}: scheduledjobs replay ${name} ${latest.runId} -n ${namespace}`
+    : `${today} To run what is owed, up to ${date}: scheduledjobs catch-up ${name} -n ${namespace}`;
 }
 
-export type ReplayOptions = RequestOptions & { failed?: boolean; resume?: boolean; dryRun?: boolean; set?: string };
+export type ReplayOptions = RequestOptions & {
+  failed?: boolean;
+  resume?: boolean;
+  force?: boolean;
+  dryRun?: boolean;
+  set?: string;
+  all?: boolean;
+};
 
 export async function replay([name, runId, ...more]: string[], options: ReplayOptions): Promise<void> {
   if (!name || !runId || more.length > 0)
     throw new Error("Give a job and one of its runs, or use --failed for all that failed.");
-  if (options.dryRun ?? options.selector ?? options.set) throw new Error("--dry-run, -l and --set go with --failed.");
+  if (options.dryRun ?? options.selector ?? options.set ?? options.all)
+    throw new Error("--dry-run, -l, --set and --all go with --failed.");
   return request(
     name,
     options,
-    (client, how) => client.replay(name, runId, { ...how, resume: options.resume }),
+    (client, how) => client.replay(name, runId, { ...how, resume: options.resume, force: options.force }),
     (taken) => `replaying ${runId}: ${whereItStands(taken)}`,
   );
 }
 
-export type BackfillOptions = RequestOptions & { from: string; to: string };
+export type BackfillOptions = RequestOptions & { from: string; to: string; force?: boolean; dryRun?: boolean };
 
 export function backfill(name: string, options: BackfillOptions): Promise<void> {
-  const { from, to } = options;
+  const { from, to, force } = options;
+  if (options.dryRun) return previewBackfill(name, options);
+  let period = "";
   return request(
     name,
     options,
-    (client, how) => client.backfill(name, { ...how, from, to }),
-    ({ request: { total = 0, timezone } }) => {
-      const range = backfillRange(from, to, timezone ?? "UTC");
-      return `backfilling ${counted(total, "run")} from ${range.from} to ${range.to}`;
+    async (client, how) => {
+      const job = await findJob(client.jobs, name);
+      period = describePeriod(backfillRequest(job, options, await readFirstOfChain(client.jobs, job)));
+      return client.backfill(name, { ...how, from, to, force });
     },
+    ({ request: { total = 0, message } }) => withRemark(`backfilling ${counted(total, "run")} ${period}`, message),
   );
 }
 
-export type CancelOptions = JobCommandOptions & { force?: boolean; backlog?: boolean };
+async function previewBackfill(name: string, options: BackfillOptions): Promise<void> {
+  const client = await openClient(options);
+  const job = await findJob(client.jobs, name);
+  const find = await finderAbove(client.jobs, job);
+  const [first, now] = [firstOfChain(job, find), Date.now()];
+  const { from, to } = backfillRequest(job, options, first);
+  const plan = planBackfill({ settings: readSettings(job, job.status.timezone), first, now }, { from, to });
+  const { total } = plan;
+  const lacking = options.force ? [] : leftOutOfPlan(job, JobsAbove.of(job, find, now), plan, total);
+  const leftOut = countLeftOut(lacking) || undefined;
+  if (options.output) return printJson({ ...clusterFields(client), job: name, total, leftOut, from, to });
+  const line = `scheduledjob/${name} would backfill ${counted(total, "run")} ${describePeriod({ from, to })}`;
+  console.log(withRemark(line, describeLeftOut(job, lacking)));
+}
+
+/** A line of output, with the scheduler's sentences about what is left out, if there are any. */
+export function withRemark(line: string, remark: string | undefined): string {
+  return remark ? `${line}. ${remark}` : line;
+}
+
+function describePeriod({ from, to }: { from: string; to: string }): string {
+  return `from ${from} to ${to}`;
+}
+
+export type CancelOptions = JobCommandOptions & { force?: boolean; backlog?: boolean; requests?: boolean };
 
 export function cancel(name: string, options: CancelOptions): Promise<void> {
-  const { force, backlog } = options;
-  return request(name, options, (client, how) => client.cancel(name, { ...how, force, backlog }), describeAnswer);
+  const { force, backlog, requests } = options;
+  return request(
+    name,
+    options,
+    (client, how) => client.cancel(name, { ...how, force, backlog, requests }),
+    (taken) => (requests ? describeCancelledRequests(taken) : describeAnswer(taken)),
+  );
+}
+
+function describeCancelledRequests({ request: { runId, message } }: RequestProgress): string {
+  return runId ? `run ${runId}: ${message}` : (message ?? "");
 }
 
 export function retry(name: string, options: JobCommandOptions): Promise<void> {
   return request(name, options, (client, how) => client.retry(name, how), describeAnswer);
 }
 
-export function dismiss(name: string, runId: string | undefined, options: JobCommandOptions): Promise<void> {
-  return request(
-    name,
-    options,
-    (client, how) => client.dismiss(name, runId, how),
-    ({ request }) => request.message ?? "",
-  );
-}
-
 function describeAnswer({ request: { runId, message } }: RequestProgress): string {
   return runId ? `run ${runId}: ${message}` : `idle: ${message}`;
-}
-
-export async function setSuspended(
-  name: string,
-  suspended: boolean,
-  options: JobCommandOptions & { reason?: string },
-): Promise<void> {
-  const client = await openClient(options);
-  const changed = await (suspended ? client.suspend(name, { reason: options.reason }) : client.resume(name));
-  if (options.output) return printJson({ ...clusterFields(client), job: name, suspended, changed });
-
-  const [done, already] = suspended ? ["suspended", "is already suspended"] : ["resumed", "is not suspended"];
-  const run = suspended ? (await client.get(name))?.lastRun : undefined;
-  const running = run && !run.finishedAt ? `; run ${run.id} goes on unless you cancel it` : "";
-  console.log(`scheduledjob/${name} ${changed ? done : already}${running}`);
 }

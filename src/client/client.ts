@@ -49,10 +49,18 @@ export interface TriggerOptions extends RunOptions {
   args?: Record<string, unknown>;
 }
 
-export interface ReplayOptions extends RunOptions {
+export interface RepairOptions extends RunOptions {
+  /** Also runs the days that a job above this one has not done. */
+  force?: boolean;
+}
+
+export interface ReplayOptions extends RepairOptions {
   /** Starts from the failed run's last checkpoint. */
   resume?: boolean;
 }
+
+/** Both ends are included. Text with no offset is read in the job's zone, and a date is a whole day. */
+export type Period = Partial<Record<"from" | "to", Date | string>>;
 
 export interface HistoryOptions {
   /** With either, it reaches back into the archive. Text with no offset is in the job's zone, and a date is a whole day. */
@@ -89,20 +97,28 @@ export interface Client {
   replay(name: string, runId: string, options?: ReplayOptions): Promise<JobRun | undefined>;
   /** Replays each failure that stands, oldest first, but for those that are being replayed. Undefined if none stands. */
   replayFailed(name: string, options?: ReplayOptions): Promise<TakenRequest | undefined>;
-  /** Lets one failure go, or all of the job's. */
-  dismiss(name: string, runId?: string, options?: Omit<WaitOptions, "wait">): Promise<TakenRequest>;
-  /** Both ends are included. Text with no offset is read in the job's zone. */
-  backfill(name: string, options: RunOptions & Record<"from" | "to", Date | string>): Promise<TakenRequest>;
-  /** With `only`, the id of a run or a request, it touches nothing else, and rejects if that has ended. */
+  /**
+   * Runs what the job owes, oldest first, but for what is being run already. Undefined if it owes nothing in the period.
+   * `wait` includes the runs of its followers.
+   */
+  catchUp(name: string, options?: RepairOptions & Period): Promise<TakenRequest | undefined>;
+  /** Lets go of what one run left owed, or of all that the job now owes in the period. */
+  dismiss(name: string, runId?: string, options?: Omit<WaitOptions, "wait"> & Period): Promise<TakenRequest>;
+  backfill(name: string, options: RepairOptions & Required<Period>): Promise<TakenRequest>;
+  /**
+   * With `only`, the id of a run or a request, it touches nothing else, and rejects if that has ended. With `requests`, it
+   * ends the job's requested runs and those that follow them, and no scheduled run.
+   */
   cancel(
     name: string,
-    options?: Omit<WaitOptions, "wait"> & { force?: boolean; backlog?: boolean; only?: string },
+    options?: Omit<WaitOptions, "wait"> & { force?: boolean; backlog?: boolean; requests?: boolean; only?: string },
   ): Promise<TakenRequest>;
   /** Makes a Retrying or Deferred run go now. */
   retry(name: string, options?: Omit<WaitOptions, "wait"> & { only?: string }): Promise<TakenRequest>;
   /** `suspend` and `resume` resolve to whether they changed anything. */
   suspend(name: string, options?: { reason?: string }): Promise<boolean>;
-  resume(name: string): Promise<boolean>;
+  /** With `catchUp`, it also runs what fell in the suspension, as far as the job's own `catchUp` asks. */
+  resume(name: string, options?: WaitOptions & { catchUp?: boolean }): Promise<boolean>;
   close(): Promise<void>;
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, ignoring } from "../kube/client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../kube/client/api.js";
+import { listNames } from "../kube/client/list-names.js";
 import { listAll, normalise } from "../kube/client/watch.js";
 import { readLease } from "../kube/lease-store.js";
 import { validateName } from "../api/metadata-rules.js";
@@ -10,6 +11,8 @@ import { requestOf, type Jobs } from "./jobs.js";
 
 /** So that a CRD that is too old is an error, and no field is dropped in silence. */
 const STRICT = { fieldValidation: "Strict" };
+/** To find a few jobs by label, the API server may read all the others before it answers. It gives up after 60 s. */
+const SEARCH_TIMEOUT_MS = 65_000;
 const ANNOTATION_PATH = `/metadata/annotations/${REQUEST_ANNOTATION.replace("/", "~1")}`;
 
 /** `labelSelector` narrows what is listed and watched. */
@@ -26,13 +29,12 @@ export function clusterJobs(api: Api, labelSelector?: string): Jobs {
     context: api.context,
     read,
     inNamespace: (namespace) => clusterJobs(api.inNamespace(namespace), labelSelector),
-    list: async (set, selector = labelSelector) =>
-      (
-        await listAll<ScheduledJob>(api, {
-          resource: PLURAL,
-          labelSelector: [set && `${SET_LABEL}=${set}`, selector].filter(Boolean).join() || undefined,
-        })
-      ).items,
+    async list(set, selector = labelSelector) {
+      const labels = [set && `${SET_LABEL}=${set}`, selector].filter(Boolean).join() || undefined;
+      const timeoutMs = labels === undefined ? undefined : SEARCH_TIMEOUT_MS;
+      return (await listAll<ScheduledJob>(api, { resource: PLURAL, labelSelector: labels }, { timeoutMs })).items;
+    },
+    names: () => listNames(api, PLURAL),
     watch: (watcher, failed) => api.watch({ resource: PLURAL, labelSelector }, watcher, failed),
     create: (body) =>
       api.send<ScheduledJob>("POST", api.path(PLURAL), { body, query: STRICT }).then(normalise, ignoring(409)),

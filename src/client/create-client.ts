@@ -12,18 +12,34 @@ export function createClient(options: ClientOptions = {}): Client {
     opened.catch(() => (opened = undefined));
     return opened;
   }
-  const methods =
-    "upsert remove get list history trigger replay replayFailed dismiss backfill cancel retry suspend resume".split(
-      " ",
-    );
-  const forward =
-    (method: string) =>
-    async (...args: unknown[]) =>
-      (Reflect.get(await open(), method) as (...all: unknown[]) => unknown).apply(await open(), args);
-  const close = (): Promise<void> =>
-    opened?.then(
-      (client) => client.close(),
-      () => {},
-    ) ?? Promise.resolve();
-  return { ...Object.fromEntries(methods.map((method) => [method, forward(method)])), close } as Client;
+  function forward<Method extends keyof Client>(method: Method): Client[Method] {
+    const call = async (...args: unknown[]): Promise<unknown> => {
+      const client = await open();
+      return Reflect.apply(client[method], client, args);
+    };
+    return call as Client[Method];
+  }
+
+  // Written out, so that the compiler notices a method that is missing.
+  return {
+    upsert: forward("upsert"),
+    remove: forward("remove"),
+    get: forward("get"),
+    list: forward("list"),
+    history: forward("history"),
+    trigger: forward("trigger"),
+    replay: forward("replay"),
+    replayFailed: forward("replayFailed"),
+    catchUp: forward("catchUp"),
+    dismiss: forward("dismiss"),
+    backfill: forward("backfill"),
+    cancel: forward("cancel"),
+    retry: forward("retry"),
+    suspend: forward("suspend"),
+    resume: forward("resume"),
+    async close() {
+      const client = await opened?.catch(() => undefined);
+      await client?.close();
+    },
+  };
 }

@@ -5,7 +5,16 @@ import type { ReadLog, RunLog } from "./run-log.js";
 /** Holds a URL on loopback, with a token as its path. */
 export const DEV_VARIABLE = "SCHEDULEDJOBS_DEV_URL";
 
-export const DEV_METHODS = ["list", "read", "create", "replaceSpec", "delete", "swapRequest", "setSuspended"] as const;
+export const DEV_METHODS = [
+  "list",
+  "names",
+  "read",
+  "create",
+  "replaceSpec",
+  "delete",
+  "swapRequest",
+  "setSuspended",
+] as const;
 
 /** What `dev` answers: a method's result, or the message of its error. */
 export interface DevAnswer {

@@ -1,4 +1,5 @@
 // A job's runs, from its status and, where that reaches no further, from the archive.
+import { comesAfter, placeOf } from "../archive/order.js";
 import type { ArchivedRun, ArchiveReader, RunQuery } from "../archive/reader.js";
 import { ARCHIVE_VARIABLE, DEV_ARCHIVE_NAMESPACE } from "../api/names.js";
 import { hasEnded, runsOf, type Run, type ScheduledJob } from "../api/scheduled-job.js";
@@ -10,7 +11,7 @@ import { parseTime } from "../lib/parse-time.js";
 
 const DEFAULT_LIMIT = 1000;
 
-export type Archive = Pick<ArchiveReader, "runs" | "days" | "namespaces" | "jobs" | "close">;
+export type Archive = Pick<ArchiveReader, "runs" | "totals" | "days" | "namespaces" | "jobs" | "close">;
 
 export type FoundRun = Pick<ArchivedRun, "namespace" | "job" | "run"> & Partial<ArchivedRun>;
 
@@ -24,9 +25,15 @@ export async function openArchive(scheduler?: string): Promise<Archive | undefin
 export async function openDevArchive(): Promise<Archive | undefined> {
   const archive = await openArchive();
   const shown = <T>(found: T[]): T[] => found.map((each) => ({ ...each, namespace: "default" }));
+  const stored = (name: string): string => name.replace(/^default/, DEV_ARCHIVE_NAMESPACE);
   return (
     archive && {
-      runs: async (query) => shown(await archive.runs({ ...query, namespace: DEV_ARCHIVE_NAMESPACE })),
+      async runs({ after, ...query }) {
+        const place = after && { ...after, name: stored(after.name) };
+        return shown(await archive.runs({ ...query, after: place, namespace: DEV_ARCHIVE_NAMESPACE }));
+      },
+      totals: (query) =>
+        archive.totals({ ...query, except: query.except.map(stored), namespace: DEV_ARCHIVE_NAMESPACE }),
       days: (_namespace, ...rest) => archive.days(DEV_ARCHIVE_NAMESPACE, ...rest),
       jobs: async (_namespaces, part) => shown(await archive.jobs([DEV_ARCHIVE_NAMESPACE], part)),
       namespaces: () => Promise.resolve([]),
@@ -35,7 +42,9 @@ export async function openDevArchive(): Promise<Archive | undefined> {
   );
 }
 
-type Period = { from: number; to?: number };
+type Times = { from: number; to?: number };
+
+export type Wanted = Pick<RunQuery, "status" | "words" | "after" | "limit"> & { period?: Times };
 
 export interface Scope {
   namespace: string | string[];
@@ -64,30 +73,41 @@ export async function findRuns(
 export async function collectRuns(
   { namespace, jobs, names }: Scope,
   archive: Archive | undefined,
-  { period, ...wanted }: Pick<RunQuery, "status" | "words" | "limit"> & { period?: Period },
+  { period, ...wanted }: Wanted,
 ): Promise<FoundRun[]> {
-  const { status, words = [] } = wanted;
+  const { status, words = [], after } = wanted;
   const archived = (await archive?.runs({ namespace, jobs: names, ...wanted, ...period })) ?? [];
   const known = new Set(archived.map(({ namespace, job, run }) => `${namespace}/${job}/${run.id}`));
-  const isWanted = (run: Run): boolean =>
+  const isWanted = (run: Run, { metadata, spec }: ScheduledJob): boolean =>
     (status?.includes(run.status) ?? true) &&
     (!period || isIn(run, period)) &&
-    words.every((word) => mentions(run, word));
-  const recent = jobs.flatMap(({ metadata: { namespace, name }, status }) =>
-    runsOf(status)
-      .filter((run) => isWanted(run) && !known.has(`${namespace}/${name}/${run.id}`))
-      // The archive keeps a range of occurrences in parts, where status has one record for the whole range.
-      .filter((run) => !run.through || !archived.some((each) => each.job === name && isPartOf(each.run, run)))
-      .map((run) => ({ namespace, job: name, run })),
-  );
+    (!after || comesAfter(placeOf({ ...metadata, run }), after)) &&
+    words.every((word) => mentions(run, { ...spec.args, ...run.args }, word));
+  const recent = jobs.flatMap((job) => {
+    const { namespace, name } = job.metadata;
+    return (
+      runsOf(job.status)
+        .filter((run) => isWanted(run, job) && !known.has(`${namespace}/${name}/${run.id}`))
+        // The archive keeps a range of occurrences in parts, where status has one record for the whole range.
+        .filter(
+          (run) =>
+            !run.through ||
+            !archived.some((each) => each.namespace === namespace && each.job === name && isPartOf(each.run, run)),
+        )
+        .map((run) => ({ namespace, job: name, run }))
+    );
+  });
   return [...recent, ...archived];
 }
 
-function mentions({ id, error, summary, requestedBy, onBehalfOf }: Run, word: string): boolean {
-  return [id, error, summary, requestedBy, onBehalfOf].join(" ").toLowerCase().includes(word.toLowerCase());
+function mentions({ id, error, summary, requestedBy, onBehalfOf }: Run, args: object, word: string): boolean {
+  return [id, error, summary, requestedBy, onBehalfOf, JSON.stringify(args)]
+    .join(" ")
+    .toLowerCase()
+    .includes(word.toLowerCase());
 }
 
-export function periodOf({ from, to }: HistoryOptions, timezone: string): Period | undefined {
+export function periodOf({ from, to }: HistoryOptions, timezone: string): Times | undefined {
   if (from === undefined && to === undefined) return undefined;
   const first = from === undefined ? 0 : toTime(from, timezone);
   const last = typeof to === "string" ? parseEnd(to, timezone) + 999 : to && toTime(to);
@@ -96,7 +116,7 @@ export function periodOf({ from, to }: HistoryOptions, timezone: string): Period
   return { from: first, to: last };
 }
 
-function isIn(run: Run, { from, to = Infinity }: Period): boolean {
+function isIn(run: Run, { from, to = Infinity }: Times): boolean {
   const first = Date.parse(run.scheduledAt);
   const last = Date.parse(run.through ?? run.scheduledAt);
   const finished = parseTime(run.finishedAt);

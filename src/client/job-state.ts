@@ -1,23 +1,43 @@
 import { nearMiss } from "../lib/near-miss.js";
 import { parseTime } from "../lib/parse-time.js";
-import { standingFailures } from "../api/failures.js";
 import { healthOf, type HealthState } from "../api/health.js";
+import type { OwedEntry } from "../api/owed-entry.js";
+import { countUnlisted, isFailure, owedBy } from "../api/owed.js";
 import { reservationOf } from "../api/phase.js";
 import {
+  cronJobNameOf,
   hasEnded,
   keyOf,
   openRun,
   runsOf,
   workOf,
+  type Owed,
+  type OwedReason,
   type Run,
   type ScheduledJob,
-  type Unrepaired,
 } from "../api/scheduled-job.js";
 import { readSettings } from "../api/settings.js";
-import { suspensionOf, type Suspension } from "../api/suspension.js";
+import { isSuspended, suspensionOf, type Suspension } from "../api/suspension.js";
 import { displayTiming } from "../api/timing.js";
 import { quote } from "../schedule/errors.js";
 import type { Jobs } from "./jobs.js";
+
+/** One occurrence that a job owes, or a range of consecutive ones. */
+export interface OwedWork extends Pick<Owed, "error" | "args" | "atFault"> {
+  /** The first occurrence, and the last. */
+  scheduledAt: string;
+  through: string;
+  count: number;
+  /** The day of the first occurrence, in `timezone`. */
+  date: string;
+  timezone: string;
+  reason: OwedReason;
+}
+
+export function toOwedWork(entry: OwedEntry): OwedWork {
+  const { scheduledAt, through = scheduledAt, count = 1, date, timezone = "UTC", reason, error, args, atFault } = entry;
+  return { scheduledAt, through, count, date, timezone, reason, error, args, atFault };
+}
 
 /** A job at a glance: what `list -o json` prints. */
 export interface JobSummary {
@@ -28,7 +48,12 @@ export interface JobSummary {
   /** For a command, such as cronjob/backup. */
   handler: string;
   mode: string;
+  /** Whether its work is stopped, by its own `suspend` or by its CronJob's. */
   suspended: boolean;
+  /** For a job that runs a CronJob: which of the two have `suspend` set, if either has. */
+  suspendedIn?: ("ScheduledJob" | "CronJob")[];
+  /** Set while its CronJob runs the work itself, whether this job is suspended or not. */
+  runByCronJob?: true;
   /** Null until a scheduler has judged the job as it now is. */
   ready: boolean | null;
   health: HealthState;
@@ -44,7 +69,11 @@ export interface JobSummary {
   /** Until there is a `lastRun`: Missed or Skipped, if the latest occurrence was. */
   notRun?: string;
   /** Those that stand, oldest first. `replay --failed` runs them again. */
-  failures: Pick<Unrepaired, "runId" | "scheduledAt" | "through" | "count" | "error">[];
+  failures: Pick<Owed, "runId" | "scheduledAt" | "through" | "count" | "error">[];
+  /** All that the job owes, failures included, oldest first. `catch-up` runs it. */
+  owed: OwedWork[];
+  /** How many older occurrences it owes besides, which status had no room to list. */
+  olderOwed?: number;
   suspension?: Suspension;
   labels: Record<string, string>;
   createdAt: string;
@@ -75,7 +104,8 @@ export function summarise(job: ScheduledJob, now: number, upstream?: ScheduledJo
   const { state, problem, isReady } = healthOf(job, now);
   const isJudged = status.observedGeneration === metadata.generation && state !== "unseen";
   const settings = readSettings(job, status.timezone);
-  const { timing, mode, suspend } = settings;
+  const { timing, mode } = settings;
+  const owed = owedBy(job, now);
   const reservedFor = parseTime(reservationOf(job)?.scheduledAt);
   return {
     name: metadata.name,
@@ -84,7 +114,9 @@ export function summarise(job: ScheduledJob, now: number, upstream?: ScheduledJo
     timezone: timing.timezone,
     handler: workOf(job),
     mode,
-    suspended: suspend,
+    suspended: isSuspended(job),
+    suspendedIn: suspendedIn(job),
+    runByCronJob: status.cronJob?.runsItself || undefined,
     ready: isJudged ? isReady : null,
     health: state,
     problem,
@@ -94,22 +126,33 @@ export function summarise(job: ScheduledJob, now: number, upstream?: ScheduledJo
     due: reservedFor !== undefined && reservedFor <= now ? true : undefined,
     lastRun: status.lastRun,
     notRun: status.notRun,
-    failures: standingFailures(job).map(({ runId, scheduledAt, through, count, error }) => ({
+    failures: owed.filter(isFailure).map(({ runId, scheduledAt, through, count, error }) => ({
       runId,
       scheduledAt,
       through,
       count,
       error,
     })),
+    owed: owed.map(toOwedWork),
+    olderOwed: countUnlisted(job) || undefined,
     suspension: suspensionOf(job),
     labels: metadata.labels ?? {},
     createdAt: metadata.creationTimestamp,
   };
 }
 
+function suspendedIn(job: ScheduledJob): JobSummary["suspendedIn"] {
+  const kinds: JobSummary["suspendedIn"] = [];
+  if (job.spec.suspend) kinds.push("ScheduledJob");
+  if (job.status.cronJob?.suspended) kinds.push("CronJob");
+  return cronJobNameOf(job) && kinds.length > 0 ? kinds : undefined;
+}
+
 function describeUpstream(job: ScheduledJob, now: number): string | undefined {
   const run = openRun(job.status);
-  const clauses = [healthOf(job, now).failure && "is failing", run && `has a run ${run.status}`].filter(Boolean);
+  const { failure, behind, blocked } = healthOf(job, now);
+  const state = (failure && "is failing") ?? (behind && "is behind") ?? (blocked && "is blocked");
+  const clauses = [state, run && `has a run ${run.status}`].filter(Boolean);
   return clauses.length > 0 ? `${job.metadata.name} ${clauses.join(", and ")}` : undefined;
 }
 

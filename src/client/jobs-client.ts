@@ -1,16 +1,17 @@
 import type { Clock } from "../lib/clock.js";
 import { validateArgs } from "../lib/exact-json.js";
-import { findFailure, isBeingReplayed, standingFailures } from "../api/failures.js";
 import { warningsOf } from "../api/judge.js";
+import { firstOf, type OwedEntry } from "../api/owed-entry.js";
+import { failuresOf, findOwed } from "../api/owed.js";
+import { isBeingReplayed } from "../api/replays.js";
 import type { Request } from "../api/request.js";
 import { openRequests, openRun, runsOf, type Run, type ScheduledJob, type TakenRequest } from "../api/scheduled-job.js";
 import { encodeSuspension, MAX_REASON_LENGTH, suspensionOf } from "../api/suspension.js";
 import { isRecord } from "../api/validate.js";
-import { cursorCadence } from "../rules/timetable.js";
 import type { JobRun } from "../handlers/boot.js";
-import { formatInstant, toTime } from "../schedule/instant.js";
-import { awaitEnd, runOf, type Progress } from "./await-end.js";
-import { backfillRange } from "./backfill-range.js";
+import { formatInstant } from "../schedule/instant.js";
+import { awaitEnd, awaitFollower, awaitReplays, runOf, type Progress } from "./await-end.js";
+import { downTheChain, followerFinder, readFirstOfChain, type FindFollowers } from "./chains.js";
 import type {
   Client,
   ClientOptions,
@@ -18,8 +19,9 @@ import type {
   HistoryRun,
   JobDefinition,
   JobInfo,
+  Period,
+  RepairOptions,
   ReplayOptions,
-  RunOptions,
   TriggerOptions,
   WaitOptions,
 } from "./client.js";
@@ -27,9 +29,13 @@ import { findRuns, type Archive, type FoundRun } from "./history.js";
 import { JobSet } from "./job-set.js";
 import { findRun, summariseAll } from "./job-state.js";
 import { findJob, type Jobs } from "./jobs.js";
+import { catchUpRequest, dismissRequest, fellInSuspension, seeOwed, type SeenAsOwed } from "./owed-requests.js";
+import { backfillRequest } from "./periods.js";
 import { submit, type Answer } from "./submit.js";
 
-type Options<Method extends "backfill" | "cancel" | "retry" | "suspend"> = NonNullable<Parameters<Client[Method]>[1]>;
+type Options<Method extends "backfill" | "cancel" | "catchUp" | "resume" | "retry" | "suspend"> = NonNullable<
+  Parameters<Client[Method]>[1]
+>;
 
 /** The one implementation behind `createClient`, the commands, the dashboard's buttons and the testing kit. */
 export class JobsClient implements Client {
@@ -99,7 +105,7 @@ export class JobsClient implements Client {
   replay(name: string, runId: string, options?: ReplayOptions): Promise<JobRun | undefined>;
   async replay(name: string, runId: string, options: ReplayOptions = {}): Promise<JobRun | undefined> {
     const job = await findJob(this.jobs, name);
-    const guard = findFailure(job, runId) && ((now: ScheduledJob): void => assertUnrepaired(now, runId));
+    const guard = findOwed(job, runId) && ((now: ScheduledJob): void => assertUnrepaired(now, runId));
     return resultOf(await this.request(name, await this.replayOf(job, runId, options), options, guard), options);
   }
 
@@ -107,39 +113,78 @@ export class JobsClient implements Client {
   async repair(name: string, runId: string, options: ReplayOptions): Promise<JobRun | undefined> {
     const job = await findJob(this.jobs, name);
     const guard = (now: ScheduledJob): void => assertUnrepaired(now, runId);
-    const archived = findFailure(job, runId) ? undefined : await this.archivedRun(job, runId);
+    const archived = findOwed(job, runId) ? undefined : await this.archivedRun(job, runId);
     if (archived?.repairedBy) throw new Error(`${runId} has been repaired already.`);
     return resultOf(await this.request(name, await this.replayOf(job, runId, options), options, guard), options);
   }
 
   async replayFailed(name: string, { resume, ...options }: ReplayOptions = {}): Promise<TakenRequest | undefined> {
-    if (standingFailures(await findJob(this.jobs, name)).length === 0) return undefined;
+    if (failuresOf(await findJob(this.jobs, name)).length === 0) return undefined;
     const { request } = await this.request(name, { action: "ReplayFailed", resume: resume || undefined }, options);
-    if (options.wait) await this.awaitReplays(name, options);
+    if (options.wait) await this.awaitRepairs(name, options);
     return request;
   }
 
-  /** Gives the job once the replays that it has now are over, whoever asked for them. */
-  async awaitReplays(name: string, { signal }: WaitOptions): Promise<ScheduledJob> {
-    const job = await findJob(this.jobs, name);
-    const request = openRequests(job.status).findLast(({ action }) => action === "Replay");
-    return request
-      ? (await awaitEnd({ jobs: this.jobs, clock: this.clock, signal }, { job, request }, () => {})).job
-      : job;
+  async catchUp(name: string, { from, to, ...options }: Options<"catchUp"> = {}): Promise<TakenRequest | undefined> {
+    const { entries } = seeOwed(await findJob(this.jobs, name), this.clock.now(), { from, to });
+    return this.catchUpOn(name, entries, options);
   }
 
-  async dismiss(name: string, runId?: string, options: WaitOptions = {}): Promise<TakenRequest> {
-    return (await this.request(name, { action: "Dismiss", runId }, options)).request;
+  /** Like `catchUp`, for entries that the caller has read. */
+  async catchUpOn(name: string, entries: OwedEntry[], options: RepairOptions): Promise<TakenRequest | undefined> {
+    const ask = catchUpRequest(entries);
+    return ask && this.requestCatchUp(name, ask, options);
+  }
+
+  /** The second step of `resume` with `catchUp`. `before` is the job as it was before the first. */
+  async catchUpSuspension(before: ScheduledJob, options: WaitOptions): Promise<TakenRequest | undefined> {
+    // Until the scheduler has seen the resume, one more occurrence can fall in the suspension.
+    const mayGrow = before.status.cursor?.paused === "Suspended" && before.spec.catchUp !== "None";
+    if (!mayGrow && fellInSuspension(before, this.clock.now()).length === 0) return undefined;
+    return this.requestCatchUp(before.metadata.name, { action: "CatchUpSuspension" }, options);
+  }
+
+  /**
+   * Waits until the replays that the job has now are over, whoever asked for them, and those above it that it is blocked
+   * by. With `findFollowers` it waits for the runs that follow them too. Gives the job as it then is, and after it the jobs below it.
+   */
+  async awaitRepairs(name: string, { signal }: WaitOptions, findFollowers?: FindFollowers): Promise<ScheduledJob[]> {
+    const waiting = { jobs: this.jobs, clock: this.clock, signal };
+    const job = await awaitReplays(waiting, await findJob(this.jobs, name));
+    if (!findFollowers) return [job];
+    return [
+      job,
+      ...(await downTheChain(job, findFollowers, async (each, upstream) =>
+        awaitReplays(waiting, await awaitFollower(waiting, each, upstream), [upstream.metadata.name]),
+      )),
+    ];
+  }
+
+  async dismiss(
+    name: string,
+    runId?: string,
+    { from, to, ...options }: WaitOptions & Period = {},
+  ): Promise<TakenRequest> {
+    if (runId !== undefined) return (await this.request(name, { action: "Dismiss", runId }, options)).request;
+    return this.dismissSeen(name, seeOwed(await findJob(this.jobs, name), this.clock.now(), { from, to }), options);
+  }
+
+  /** Like `dismiss`, for what the caller has read. Whatever has become owed since stays owed. */
+  async dismissSeen(name: string, seen: SeenAsOwed, options: WaitOptions): Promise<TakenRequest> {
+    return (await this.request(name, dismissRequest(seen), options)).request;
   }
 
   async backfill(name: string, { from, to, ...options }: Options<"backfill">): Promise<TakenRequest> {
-    const text = (time: Date | string): string => (typeof time === "string" ? time : formatInstant(toTime(time)));
-    const ask = (job: ScheduledJob): Request =>
-      backfillRange(text(from), text(to), job.status.timezone ?? "UTC", cursorCadence(job));
-    return (await this.request(name, ask, options)).request;
+    const first = await readFirstOfChain(this.jobs, await findJob(this.jobs, name));
+    return (await this.request(name, (job) => backfillRequest(job, { from, to }, first), options)).request;
   }
 
-  async cancel(name: string, { force, backlog, only, ...options }: Options<"cancel"> = {}): Promise<TakenRequest> {
+  async cancel(
+    name: string,
+    { force, backlog, requests, only, ...options }: Options<"cancel"> = {},
+  ): Promise<TakenRequest> {
+    if (requests && (backlog || only !== undefined)) throw new TypeError("requests goes with neither backlog nor only");
+    if (requests) return this.cancelRequests(name, { force, ...options });
     const ask: Request =
       only === undefined
         ? { action: backlog ? "CancelBacklog" : "Cancel", force }
@@ -176,9 +221,10 @@ export class JobsClient implements Client {
     return changed;
   }
 
-  async resume(name: string): Promise<boolean> {
+  async resume(name: string, { catchUp, ...options }: Options<"resume"> = {}): Promise<boolean> {
     const job = await findJob(this.jobs, name);
     if (job.spec.suspend) await this.jobs.setSuspended(name, false, suspensionOf(job) && null);
+    if (catchUp) await this.catchUpSuspension(job, options);
     return job.spec.suspend === true;
   }
 
@@ -187,8 +233,26 @@ export class JobsClient implements Client {
     await this.options.archive?.close();
   }
 
+  private async requestCatchUp(name: string, ask: Request, options: RepairOptions): Promise<TakenRequest> {
+    const { request } = await this.request(name, ask, options);
+    if (options.wait) await this.awaitRepairs(name, options, options.alone ? undefined : followerFinder(this.jobs));
+    return request;
+  }
+
+  /** From the top down, so that no job gets a new run to follow after its own have been dropped. */
+  private async cancelRequests(name: string, { force, ...options }: Options<"cancel">): Promise<TakenRequest> {
+    const { job, request } = await this.request(name, { action: "CancelRequests", force }, options);
+    const ask: Request = { action: "CancelRequests", following: true, force };
+    await downTheChain(
+      job,
+      followerFinder(this.jobs),
+      async ({ metadata }) => (await this.request(metadata.name, ask, { signal: options.signal })).job,
+    );
+    return request;
+  }
+
   private async replayOf(job: ScheduledJob, runId: string, { resume }: ReplayOptions): Promise<Request> {
-    const isListed = findFailure(job, runId) !== undefined;
+    const isListed = findOwed(job, runId) !== undefined;
     const archived = isListed ? undefined : await this.archivedRun(job, runId);
     if (!archived)
       return { action: "Replay", runId: isListed ? runId : findRun(job, runId).id, resume: resume || undefined };
@@ -210,7 +274,7 @@ export class JobsClient implements Client {
   private async request(
     name: string,
     ask: Parameters<typeof submit>[2],
-    { wait, signal, onProgress, alone }: RunOptions,
+    { wait, signal, onProgress, alone, force }: RepairOptions,
     assertStillMeant?: (job: ScheduledJob) => void,
   ): Promise<Answer> {
     const waiting = { jobs: this.jobs, clock: this.clock, signal };
@@ -219,7 +283,7 @@ export class JobsClient implements Client {
       const waitsFor = request.runId ? undefined : openRun(job.status)?.id;
       onProgress?.({ request, run: runOf(progress), waitsFor, outage });
     };
-    const more = { alone: alone || undefined, onBehalfOf: this.options.onBehalfOf };
+    const more = { alone: alone || undefined, ignoresAbove: force || undefined, onBehalfOf: this.options.onBehalfOf };
     const whole = typeof ask === "function" ? (job: ScheduledJob) => ({ ...ask(job), ...more }) : { ...ask, ...more };
     const place = (): Promise<Answer> => submit(waiting, name, whole, undefined, assertStillMeant);
     const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
@@ -259,7 +323,8 @@ export async function historyOf(
 
 function assertUnrepaired(job: ScheduledJob, runId: string): void {
   const run = runsOf(job.status).find(({ id }) => id === runId);
-  const time = run ? Date.parse(run.scheduledAt) : findFailure(job, runId)?.time;
+  const owed = findOwed(job, runId);
+  const time = run ? firstOf(run) : owed && firstOf(owed);
   if (run?.repairedBy) throw new Error(`${runId} has been repaired already, by ${run.repairedBy}.`);
   const isRequested = openRequests(job.status).some(({ retryOf }) => retryOf === runId);
   if (isRequested || (time !== undefined && isBeingReplayed(job, time)))

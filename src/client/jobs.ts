@@ -14,6 +14,8 @@ export interface Jobs {
   inNamespace(namespace: string): Jobs;
   /** With `set`, only those that a client made in that set. */
   list(set?: string, selector?: string): Promise<ScheduledJob[]>;
+  /** The names of all jobs, for a hint. They come sooner than a list, but may be out of date. */
+  names(): Promise<string[]>;
   read(name: string): Promise<ScheduledJob | undefined>;
   watch(watcher: Watcher<ScheduledJob>, failed: (error: unknown) => void): Cancel;
   /** Undefined if the name is taken. */
@@ -54,7 +56,7 @@ export async function findJob(jobs: Jobs, name: string): Promise<ScheduledJob> {
   const job = await jobs.read(name);
   if (job) return job;
   // Only for the hint, which a user who may not list goes without.
-  const names = (await jobs.list().catch(() => undefined))?.map(({ metadata }) => metadata.name);
+  const names = await jobs.names().catch(() => undefined);
   const near = nearMiss(name, names ?? []) ?? names?.find((each) => name && each.includes(name));
   const hint = near
     ? `Did you mean "${near}"?`

@@ -28,6 +28,7 @@ export function memoryJobs(store: MemoryJobStore): Jobs {
     delete: (seen) => Promise.resolve(isSame(seen) ? store.delete(seen.metadata.name) : undefined),
     user: () => Promise.resolve(undefined),
     close() {},
+    names: () => Promise.resolve(store.list().map(({ metadata }) => metadata.name)),
     read: (name) => store.read(name),
     watch: (watcher) => store.watch(watcher),
     swapRequest(seen, annotation = "") {

@@ -36,7 +36,12 @@ export function attemptOf({ attempt, run }: LogRecord): number {
 export const ONLY_CONTEXT_LOG =
   "In process, only lines written with context.log carry the run's id. Output of console.log is not shown";
 
-export function neverStarted({ status, through }: Run): RunLog | undefined {
+/** For a range, which never started, and for a summary, which has no log of its own. */
+export function neverStarted({ status, through, count, foldedSince }: Run): RunLog | undefined {
+  if (foldedSince) {
+    const note = `This is a summary of ${count} runs that ended while onRun or the archive was down. Their own records were not kept.`;
+    return { lines: [], notes: [note] };
+  }
   return through ? { lines: [], notes: [`It was ${status.toLowerCase()}, so nothing ran.`] } : undefined;
 }
 

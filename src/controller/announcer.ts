@@ -62,7 +62,7 @@ export class Announcer {
     if (!sent) return;
     this.forget(job.metadata.uid);
     logDismissal(this.ports.log, sent.before, job);
-    this.announce({ job, runs: sent.write.changes, problem: newProblem(sent.before, job) });
+    this.announce({ job, before: sent.before, runs: sent.write.changes, problem: newProblem(sent.before, job) });
   }
 
   announce(recorded: Recorded): void {

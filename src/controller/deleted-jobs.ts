@@ -3,7 +3,7 @@
 //
 // What must always hold: a job that is created again under the same name (the successor) starts nothing while a run of
 // the deleted one (its predecessor) may still be going.
-import { occurrenceId } from "../api/failures.js";
+import { occurrenceId } from "../api/occurrence.js";
 import { goneAt } from "../api/phase.js";
 import {
   isDeleted,
@@ -67,6 +67,7 @@ export class DeletedJobs implements Feature {
     private readonly parts: Parts,
   ) {
     this.alarms = new Alarms(ports.clock, (uid) => host.wake(uid));
+    host.cache.subscribe({ lost: (tombstone) => host.forget(tombstone) });
     parts.kubeJobAttempts.onUnknownOwner((uid) => {
       // Anybody who may create Jobs can write a snapshot, and one that cannot be read must not break the watch.
       try {

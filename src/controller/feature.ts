@@ -24,7 +24,7 @@ export type PendingWork = "runs" | "deliveries" | "calls";
 
 /**
  * Every hook is optional. A pass calls `track`, `shortcut`, `hasWorkFor`, `observe`, `act` and `afterPass`. A turn in the
- * write queue calls `track`, `hasWorkFor`, `observe` and `beforeWrite`, and `recorded` follows once the write is stored.
+ * write queue calls `track`, `hasWorkFor`, `observe`, `beforeWrite` and `writeEnded`, and `recorded` follows once the write is stored.
  */
 export interface Feature {
   /** Sees the job before each decision. If it replaces or removes the job in the cache, the job's pass ends. */
@@ -37,6 +37,8 @@ export interface Feature {
   observe?(job: ScheduledJob, facts: Facts): void;
   /** Sees a status before it is sent. From then on that write may commit, even if its answer never comes. */
   beforeWrite?(job: ScheduledJob, status: ScheduledJobStatus): void;
+  /** The API server has answered a status write, or has not. Not called for a conflict. */
+  writeEnded?(job: ScheduledJob, failure: { error: unknown } | undefined): void;
   /** Sees each write of this replica, once it is known to be stored. */
   recorded?(recorded: Recorded): void;
   /** Carries out its part of the decision. */

@@ -25,6 +25,8 @@ export interface Subscriber {
   changed?(job: ScheduledJob): void;
   /** The watch itself has shown this version. The answer to a write can be ahead of the watch. */
   watched?(job: ScheduledJob): void;
+  /** The job can no longer be seen. It may still exist, so nothing of it is to be cancelled or cleaned up. */
+  lost?(tombstone: ScheduledJob): void;
   /** All jobs have been listed for the first time. */
   listed?(): void;
 }
@@ -169,10 +171,16 @@ export class JobCache implements Watcher<ScheduledJob> {
   // The watch.
 
   replaced(jobs: ScheduledJob[], namespace?: string): void {
+    const foundGone = jobs.filter(({ metadata }) => this.goneAheadOfWatch.has(metadata.uid));
     for (const [uid, itsNamespace] of this.goneAheadOfWatch) {
-      if (!namespace || itsNamespace === namespace) this.goneAheadOfWatch.delete(uid);
+      const isListed = foundGone.some(({ metadata }) => metadata.uid === uid);
+      if (!isListed && (!namespace || itsNamespace === namespace)) this.goneAheadOfWatch.delete(uid);
     }
-    this.stored.replaced(jobs, namespace);
+    this.stored.replaced(
+      jobs.filter(({ metadata }) => !this.goneAheadOfWatch.has(metadata.uid)),
+      namespace,
+    );
+    for (const job of foundGone) void this.takeBackIfRestored(job);
     for (const job of jobs) {
       for (const subscriber of this.subscribers) subscriber.watched?.(job);
       this.suspectRestore(job);
@@ -190,6 +198,22 @@ export class JobCache implements Watcher<ScheduledJob> {
   deleted(job: ScheduledJob): void {
     this.goneAheadOfWatch.delete(job.metadata.uid);
     this.stored.deleted(job);
+  }
+
+  /** Deleting a namespace can take away the scheduler's rights there before the watch has shown its jobs go. */
+  forbidden(namespace?: string): void {
+    this.stored.replaced([], namespace);
+    for (const tombstone of this.tombstones.all().filter(({ metadata }) => metadata.namespace === namespace))
+      for (const subscriber of this.subscribers) subscriber.lost?.(tombstone);
+  }
+
+  /**
+   * A list that has a job which a read found gone is most likely older than that read. It may also come from a restored
+   * etcd, and only another read can tell. If that fails, the next list asks again.
+   */
+  private async takeBackIfRestored({ metadata: { name, namespace, uid } }: ScheduledJob): Promise<void> {
+    const read = await this.store.read(name, namespace).catch(() => undefined);
+    if (read?.metadata.uid === uid && this.goneAheadOfWatch.delete(uid)) this.stored.set(read);
   }
 
   /** A listed version that is older than the cached one may come from a restored etcd. Only a read can tell. */

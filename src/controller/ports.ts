@@ -40,6 +40,8 @@ export interface Watcher<T> {
   replaced(items: T[], namespace?: string): void;
   changed(item: T): void;
   deleted(item: T): void;
+  /** The watch has been refused for a while, as after its namespace was deleted. A whole list follows, if anything. */
+  forbidden?(namespace?: string): void;
   /** The watch is open again after a failure, and the changes that it missed follow. */
   connected?(): void;
 }
@@ -150,6 +152,8 @@ export interface KubeJobStore {
 export interface Recorded {
   /** As stored by that write. */
   job: ScheduledJob;
+  /** The version that the write replaced. Absent where the change is stored elsewhere than in status. */
+  before?: ScheduledJob;
   /** Each change of a run, in order. A range of occurrences that did not run holds only those that this write added. */
   runs: Run[];
   /** Set when the job has just stopped being Ready, or has a new reason not to be. */

@@ -58,6 +58,7 @@ export class Reconciler implements Host {
     this.alarms = new Alarms(ports.clock, (uid) => this.wake(uid));
     this.writer = new StatusWriter(ports, this.cache, {
       recorded: (recorded) => this.features.forEach((feature) => feature.recorded?.(recorded)),
+      writeEnded: (job, failure) => this.features.forEach((feature) => feature.writeEnded?.(job, failure)),
       callEnded: () => this.notifyWaiters(),
     });
     this.writes = new WriteQueue(ports.clock, this.cache, {

@@ -3,12 +3,13 @@
 // What must always hold: every write is guarded by the resourceVersion that it was decided on. A conflict is never
 // retried with the same status: the job is read again and decided again.
 import type { Logger } from "pino";
-import { hasEnded, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
+import { findCondition, hasEnded, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
 import type { Clock } from "../lib/clock.js";
 import type { Write } from "../rules/decide.js";
 import { fitted } from "../rules/size.js";
 import { withRefusal } from "../rules/status.js";
 import { Announcer, type AnnouncerEvents } from "./announcer.js";
+import type { Feature } from "./feature.js";
 import type { JobCache } from "./job-cache.js";
 import { StatusRefused, type JobStore, type Listener } from "./ports.js";
 
@@ -20,7 +21,7 @@ export class StatusWriter {
   constructor(
     private readonly ports: { store: JobStore; clock: Clock; log: Logger; listeners: Listener[] },
     private readonly cache: JobCache,
-    events: AnnouncerEvents,
+    private readonly events: AnnouncerEvents & Required<Pick<Feature, "writeEnded">>,
   ) {
     this.announcer = new Announcer(ports, events);
     cache.subscribe({ changed: (job) => this.announcer.saw(job) });
@@ -77,8 +78,18 @@ export class StatusWriter {
 
     announcer.expect(job, write);
     this.inFlight.set(uid, revision);
-    const stored = await this.ports.store.writeStatus(job, write.status).finally(() => this.inFlight.delete(uid));
+    const stored = await this.ports.store
+      .writeStatus(job, write.status)
+      .catch((error: unknown) => {
+        // A refusal that the job's own status could be made to show says nothing of the scheduler's other writes.
+        const isOwnProblem =
+          error instanceof StatusRefused && findCondition(job.status, "Ready")?.reason === "StatusRefused";
+        if (!isOwnProblem) this.events.writeEnded(job, { error });
+        throw error;
+      })
+      .finally(() => this.inFlight.delete(uid));
     if (stored) {
+      this.events.writeEnded(job, undefined);
       announcer.saw(stored);
       return cache.written(stored);
     }

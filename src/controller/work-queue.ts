@@ -24,6 +24,8 @@ export interface Place {
 
 export interface Capacity {
   atOnce: number;
+  /** How many of those may be of one group, so that a group whose turns are slow leaves room for the others. */
+  perGroup?: number;
   /** How many of those may be background work. */
   inBackground?(): number;
   /** The wait after a key's first failure in a row, which then doubles up to the longest. */
@@ -52,14 +54,16 @@ class Line {
     if (lanes?.size === 0) this.lanes.delete(group);
   }
 
-  /** Gives the key whose turn it is, and sends that key's group to the back. */
-  next(): string | undefined {
-    const [[group, lanes] = []] = this.lanes;
-    if (group === undefined || !lanes) return undefined;
-    this.lanes.delete(group);
-    this.lanes.set(group, lanes);
-    const [key] = lanes.get(Math.min(...lanes.keys())) ?? [];
-    return key;
+  /** Gives the key whose turn it is, and sends that key's group to the back. A group that is full keeps its place. */
+  next(isFull: (group: string) => boolean): string | undefined {
+    for (const [group, lanes] of this.lanes) {
+      if (isFull(group)) continue;
+      this.lanes.delete(group);
+      this.lanes.set(group, lanes);
+      const [key] = lanes.get(Math.min(...lanes.keys())) ?? [];
+      return key;
+    }
+    return undefined;
   }
 }
 
@@ -89,6 +93,7 @@ export class WorkQueue {
   private readonly usual = new Line();
   /** Each rank of background work has a line of its own. The ranks are in the order of their turns. */
   private readonly background = new Map<number, Line>();
+  private readonly workingByGroup = new Map<string, number>();
   private workingInBackground = 0;
   private turnsSinceBackground = 0;
   private waiting = 0;
@@ -171,11 +176,21 @@ export class WorkQueue {
     soon(() => {
       this.isScheduled = false;
       while (this.working < this.capacity.atOnce) {
-        const key = this.urgent.next() ?? this.nextInBackground() ?? this.usual.next();
+        const key = this.urgent.next(this.isFull) ?? this.nextInBackground() ?? this.usual.next(this.isFull);
         if (key === undefined) return;
         void this.takeTurn(key);
       }
     });
+  }
+
+  private readonly isFull = (group: string): boolean =>
+    (this.workingByGroup.get(group) ?? 0) >= (this.capacity.perGroup ?? Infinity);
+
+  private countWorking(group: string, change: number): void {
+    const count = (this.workingByGroup.get(group) ?? 0) + change;
+    if (count > 0) this.workingByGroup.set(group, count);
+    else this.workingByGroup.delete(group);
+    this.working += change;
   }
 
   private nextInBackground(): string | undefined {
@@ -187,19 +202,20 @@ export class WorkQueue {
       if (deadline === undefined || (othersWait && deadline > this.clock.monotonic())) continue;
       this.background.delete(rank);
       this.background.set(rank, line);
-      return line.next();
+      return line.next(this.isFull);
     }
     return undefined;
   }
 
   private async takeTurn(key: string): Promise<void> {
     const entry = this.entry(key);
-    const inBackground = Number(entry.place?.patienceMs !== undefined);
+    const { group, patienceMs } = entry.place!;
+    const inBackground = Number(patienceMs !== undefined);
     this.workingInBackground += inBackground;
     this.turnsSinceBackground = inBackground ? 0 : this.turnsSinceBackground + 1;
     this.withdraw(key);
     entry.isWorking = true;
-    this.working++;
+    this.countWorking(group, 1);
     const beganAt = this.clock.monotonic();
     try {
       await this.worker.work(key);
@@ -209,7 +225,7 @@ export class WorkQueue {
       this.worker.failed?.(key, error);
     }
     entry.isWorking = false;
-    this.working--;
+    this.countWorking(group, -1);
     this.workingInBackground -= inBackground;
     const { firstMs, longestMs } = this.capacity.backoff ?? DEFAULT_BACKOFF;
     if (entry.failures > 0) this.delay(key, entry, backoffMs(entry.failures, firstMs, longestMs));

@@ -3,9 +3,9 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Clock } from "../lib/clock.js";
 import { errorLine } from "../lib/error-text.js";
-import { standingFailures } from "../api/failures.js";
+import { failuresOf } from "../api/owed.js";
 import { keyOf, runsOf, type ScheduledJob } from "../api/scheduled-job.js";
-import type { Archive } from "../client/history.js";
+import type { Archive, Scope } from "../client/history.js";
 import { findRun } from "../client/job-state.js";
 import type { Jobs } from "../client/jobs.js";
 import { JobsClient } from "../client/jobs-client.js";
@@ -15,11 +15,14 @@ import { quote } from "../schedule/errors.js";
 import { assertMay, type Right, type Viewer } from "./access.js";
 import { ACTIONS, callOf, replaySet, type Call } from "./actions.js";
 import { ARCHIVE_DOWN, ArchiveCheck } from "./archive-check.js";
+import { calendarOf, chainOf } from "./days.js";
 import { Refusal } from "./guard.js";
 import { LiveJobs } from "./live-jobs.js";
-import { overview, setOf } from "./overview.js";
+import { jobsShown, overview, setOf } from "./overview.js";
+import { planFor } from "./plans.js";
 import { detail, frameOf, type Setting, type Showing } from "./present.js";
-import { archivedRun, lookUpRun, runsPage, zoneOf } from "./runs.js";
+import { periodIn, zoneOf } from "./query.js";
+import { archivedRun, dateOfRun, lookUpRun, runsPage, runTotals } from "./runs.js";
 import type { Frame } from "./views.js";
 
 const DAYS_PLOTTED = 180;
@@ -74,22 +77,32 @@ type Route =
 const followersOf = ({ neighbours, name }: Subject): ScheduledJob[] =>
   neighbours.filter(({ spec }) => spec.after === name);
 
+function scopeOf({ query, namespaces, jobs, isNarrowed }: Visible): Scope {
+  const chosen = query.get("ns");
+  const inScope = jobs.filter(({ metadata }) => metadata.namespace === (chosen || metadata.namespace));
+  return {
+    namespace: namespaces.filter((each) => each === (chosen || each)),
+    jobs: inScope,
+    names: isNarrowed ? inScope.map(({ metadata }) => metadata.name) : undefined,
+  };
+}
+
+function existing({ job, name }: Subject): ScheduledJob {
+  if (!job) throw new Refusal(404, `There is no job ${quote(name)}. It may have been deleted.`);
+  return job;
+}
+
 export const ROUTES: Record<string, Route> = {
   "GET jobs": { many: (visible) => overview(visible.jobs, visible) },
   "GET frame": { many: ({ setting, query }) => frameOf(setting, query, []) },
   "GET runs": {
     readsArchive: true,
-    async many(visible) {
-      const chosen = visible.query.get("ns");
-      const namespace = visible.namespaces.filter((each) => each === (chosen || each));
-      const jobs = visible.jobs.filter(({ metadata }) => metadata.namespace === (chosen || metadata.namespace));
-      const names = visible.isNarrowed ? jobs.map(({ metadata }) => metadata.name) : undefined;
-      return {
-        ...(await runsPage({ namespace, jobs, names }, visible.archive, visible)),
-        namespaces: visible.namespaces,
-      };
-    },
+    many: async (visible) => ({
+      ...(await runsPage(scopeOf(visible), visible.archive, visible)),
+      namespaces: visible.namespaces,
+    }),
   },
+  "GET totals": { readsArchive: true, many: (visible) => runTotals(scopeOf(visible), visible.archive, visible) },
   "GET deleted": {
     readsArchive: true,
     async many({ archive, namespaces, query, find, isNarrowed }) {
@@ -103,11 +116,30 @@ export const ROUTES: Record<string, Route> = {
   "GET job": {
     needs: "see",
     one(subject) {
-      if (!subject.job && !subject.setting.hasArchive)
-        throw new Refusal(404, `There is no job ${quote(subject.name)}. It may have been deleted.`);
-      return detail({ ...subject, followers: followersOf(subject).map(({ metadata }) => metadata.name) }, subject);
+      const job = subject.setting.hasArchive ? subject.job : existing(subject);
+      return detail({ ...subject, job }, subject);
     },
   },
+  "GET calendar": {
+    needs: "see",
+    one(subject) {
+      const { namespace, query, find, setting } = subject;
+      const findBeside = (name: string): ScheduledJob | undefined => find(keyOf({ namespace, name }));
+      return calendarOf(existing(subject), query.get("month") ?? undefined, findBeside, setting.now);
+    },
+  },
+  "GET chain": {
+    needs: "see",
+    readsArchive: true,
+    async one(subject) {
+      const { query, archive, neighbours, setting } = subject;
+      const job = existing(subject);
+      const date = periodIn(query).from ?? (await dateOfRun(job, query.get("run") ?? "", archive));
+      return chainOf(job, date, neighbours, setting.now);
+    },
+  },
+  "GET plan": { needs: "see", one: (subject) => planFor([existing(subject)], subject) },
+  "GET plan-for-list": { many: (visible) => planFor(jobsShown(visible.jobs, visible), visible) },
   "GET history": {
     needs: "see",
     readsArchive: true,
@@ -138,7 +170,7 @@ export const ROUTES: Record<string, Route> = {
   "POST replay-set": {
     needs: "act",
     one({ neighbours, id, client, call, clock }) {
-      const failing = neighbours.filter((job) => setOf(job) === id && standingFailures(job).length > 0);
+      const failing = neighbours.filter((job) => setOf(job) === id && failuresOf(job).length > 0);
       return replaySet(
         client,
         failing.map(({ metadata }) => metadata.name),
@@ -269,7 +301,7 @@ export class PageApi {
         this.clock,
         options,
       ),
-      call: callOf(query, this.closing.signal),
+      call: callOf(query, this.closing.signal, this.clock.now()),
     };
   }
 

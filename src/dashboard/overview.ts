@@ -2,7 +2,9 @@
 import { healthOf, isBusy, NEEDS_ATTENTION, type Health, type HealthState } from "../api/health.js";
 import { SET_LABEL } from "../api/names.js";
 import { keyOf, workOf, type ScheduledJob } from "../api/scheduled-job.js";
-import { frameOf, rowOf, wordsOf, type Setting, type Showing } from "./present.js";
+import { isSuspended } from "../api/suspension.js";
+import { frameOf, rowOf, type Setting, type Showing } from "./present.js";
+import { wordsOf } from "./query.js";
 import type { Filter, Overview, SetRow } from "./views.js";
 
 /** The page gets one screenful or two, so its cost does not grow with the number of jobs. */
@@ -24,23 +26,40 @@ const FILTERS: Record<Filter, (entry: Entry) => boolean> = {
   all: () => true,
   attention: needsAttention,
   running: ({ isRunning }) => isRunning,
-  suspended: ({ job }) => job.spec.suspend === true,
+  suspended: ({ job }) => isSuspended(job),
 };
 
-export async function overview(jobs: ScheduledJob[], { find, query, setting, viewer }: Showing): Promise<Overview> {
+const SELECTOR = /(?<=^|[\s,])([\w./-]+) *(!?)==? *([\w.-]*)(?=$|[\s,])/g;
+
+/** A word of the search. `label` is set for one such as `team=shop` or `team!=shop`. */
+type Term = { word: string; label?: { key: string; value: string; isNegated: boolean } };
+
+/** The jobs of the query's namespace, set and search; and as `shown`, those of them that pass its filter. */
+function search(jobs: ScheduledJob[], { query, setting }: Showing): { found: Entry[]; shown: Entry[]; terms: Term[] } {
   const [namespace, set] = [query.get("ns"), query.get("set")];
-  const words = wordsOf(query);
+  const terms = termsOf(query.get("q") ?? "", jobs);
   const found = jobs
     .map((job) => entryOf(job, setting.now))
     .filter((entry) => (!namespace || entry.job.metadata.namespace === namespace) && (!set || entry.set === set))
-    .filter((entry) => words.every((word) => matches(entry, word, setting)))
+    .filter((entry) => terms.every((term) => matches(entry, term, setting)))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const filter = Object.entries(FILTERS).find(([name]) => name === query.get("show"))?.[1] ?? FILTERS.all;
+  return { found, shown: found.filter(filter), terms };
+}
 
+/** The jobs that the list has, on all its pages. */
+export function jobsShown(jobs: ScheduledJob[], showing: Showing): ScheduledJob[] {
+  return search(jobs, showing).shown.map(({ job }) => job);
+}
+
+export async function overview(jobs: ScheduledJob[], showing: Showing): Promise<Overview> {
+  const { find, query, setting, viewer } = showing;
+  const set = query.get("set");
+  const { found, shown, terms } = search(jobs, showing);
   const filters = Object.entries(FILTERS);
-  const shown = found.filter(filters.find(([name]) => name === query.get("show"))?.[1] ?? FILTERS.all);
   const lines = (set ? shown : foldSets(shown)).toSorted((a, b) => rank(a) - rank(b));
   const page = Math.max(1, Math.min(Math.floor(Number(query.get("page"))) || 1, Math.ceil(lines.length / PAGE_SIZE)));
-  // By name, so that the reach stays as it is while jobs fail and recover.
+  // By name, so that the timeline's reach stays as it is while jobs fail and recover.
   const sample = found.filter((entry) => set || !entry.set).slice(0, PAGE_SIZE);
   const frame = frameOf(
     setting,
@@ -60,6 +79,12 @@ export async function overview(jobs: ScheduledJob[], { find, query, setting, vie
     counts: Object.fromEntries(filters.map(([name, test]) => [name, found.filter(test).length])) as Overview["counts"],
     rows: await Promise.all(rows.map(async (row) => ({ ...row, mayAct: await viewer.may("act", row.namespace) }))),
     failing: found.filter(({ failure }) => failure).length,
+    steerable: {
+      suspend: shown.filter(({ job }) => !job.spec.suspend).length,
+      resume: shown.filter(({ job }) => job.spec.suspend).length,
+      "catch-up": shown.filter(({ owedCount }) => owedCount > 0).length,
+    },
+    isByLabel: terms.some(({ label }) => label),
     namespaces: [...new Set(jobs.map(({ metadata }) => metadata.namespace))].sort(),
   };
 }
@@ -75,11 +100,20 @@ function entryOf(job: ScheduledJob, now: number): Entry {
   return entry;
 }
 
-/** `team=shop` and `team!=shop` are about a label. An error may hold such a word too. */
-function matches({ job, id, problem = "" }: Entry, word: string, setting: Setting): boolean {
+/** If no job has the label, `code=503` is text to look for in the errors. Otherwise spaces around its sign do not count. */
+function termsOf(text: string, jobs: ScheduledJob[]): Term[] {
+  const labels: Term[] = [];
+  const rest = text.replace(SELECTOR, (word, key: string, not: string, value: string) => {
+    if (!not && !jobs.some(({ metadata }) => metadata.labels?.[key] !== undefined)) return word;
+    labels.push({ word, label: { key, value, isNegated: not === "!" } });
+    return "";
+  });
+  return [...labels, ...wordsOf(rest).map((word) => ({ word }))];
+}
+
+function matches({ job, id, problem = "" }: Entry, { word, label }: Term, setting: Setting): boolean {
   const { metadata } = job;
-  const [, label, not, value] = /^([\w./-]+)(!?)==?([\w.-]*)$/.exec(word) ?? [];
-  if (label && (metadata.labels?.[label] === value) === !not) return true;
+  if (label) return (metadata.labels?.[label.key] === label.value) !== label.isNegated;
   const text = `${setting.spansNamespaces ? id : metadata.name} ${workOf(job)} ${metadata.labels?.[SET_LABEL] ?? ""} ${problem}`;
   return text.toLowerCase().includes(word.toLowerCase());
 }

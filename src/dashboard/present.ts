@@ -1,5 +1,5 @@
 // One job, as the page shows it.
-import { isBeingReplayed, standingFailures } from "../api/failures.js";
+import { namesAbove } from "../api/chain.js";
 import { healthOf } from "../api/health.js";
 import { keyOf, openRequests, runsOf, type Run, type ScheduledJob } from "../api/scheduled-job.js";
 import { describeGroup, NO_TIMEOUT_MS, readSettings, withFollowed } from "../api/settings.js";
@@ -8,6 +8,7 @@ import { formatDuration } from "../schedule/duration.js";
 import { ScheduleError } from "../schedule/errors.js";
 import { scheduleInWords } from "../schedule/words.js";
 import type { Viewer } from "./access.js";
+import { owedPage } from "./owed-page.js";
 import { fittingReach, REACHES, timelineOf } from "./timeline.js";
 import type { Frame, JobDetail, JobFacts, JobRow, ShownRun } from "./views.js";
 import { parseTime } from "../lib/parse-time.js";
@@ -24,10 +25,6 @@ export interface Showing {
   viewer: Viewer;
 }
 
-export function wordsOf(query: URLSearchParams): string[] {
-  return (query.get("q") ?? "").split(/[\s,]+/).filter(Boolean);
-}
-
 export function frameOf(setting: Setting, query: URLSearchParams, sample: ScheduledJob[]): Frame {
   const reach = REACHES.find((each) => each === Number(query.get("reach"))) ?? fittingReach(sample);
   return { ...setting, reach, reaches: REACHES };
@@ -35,7 +32,7 @@ export function frameOf(setting: Setting, query: URLSearchParams, sample: Schedu
 
 /** `argsSince` is the time from which `spec.args` is known to have been what it is. */
 export async function detail(
-  { id, job, followers, argsSince }: { id: string; job?: ScheduledJob; followers: string[]; argsSince: number },
+  { id, job, neighbours, argsSince }: { id: string; job?: ScheduledJob; neighbours: ScheduledJob[]; argsSince: number },
   { find, query, setting, viewer }: Showing,
 ): Promise<JobDetail> {
   const frame = frameOf(setting, query, job ? [job] : []);
@@ -45,10 +42,19 @@ export async function detail(
     viewer.may("act", namespace, name),
     viewer.may("sendArgs", namespace, name),
   ]);
+  const below = neighbours.filter((each) => namesAbove(each).includes(name));
   return {
     ...frame,
     id,
-    job: { ...rowOf(job, frame, find), ...factsOf(job, frame.now), followers, mayAct, maySendArgs },
+    job: {
+      ...rowOf(job, frame, find),
+      ...factsOf(job, frame.now),
+      followers: below.filter(({ spec }) => spec.after === name).map(({ metadata }) => metadata.name),
+      isInChain: below.length > 0 || namesAbove(job).length > 0,
+      owedPage: owedPage(job, query, frame.now),
+      mayAct,
+      maySendArgs,
+    },
     runs: runsOf(job.status).map((run) => ({
       ...run,
       durationMs: durationOf(run, job, frame.now),
@@ -68,15 +74,19 @@ function givenArgs({ metadata, spec, status }: ScheduledJob, run: Run, argsSince
 
 export function rowOf(job: ScheduledJob, { now, reach }: Frame, find: FindJob): Omit<JobRow, "mayAct"> {
   const { after } = job.spec;
+  const { failure, owedCount } = healthOf(job, now);
   return {
     ...summarise(job, now, after ? find(keyOf({ ...job.metadata, name: after })) : undefined),
     after,
-    // Of up to a hundred, for each of fifty rows, the page needs none.
+    // These can be long, and a row shows neither.
     failures: [],
+    owed: [],
     id: keyOf(job.metadata),
     words: inWords(job),
     isManual: readSettings(job, job.status.timezone).isManual,
-    failedRunId: healthOf(job, now).failure?.runId,
+    failedRunId: failure?.runId,
+    owedCount,
+    atFault: [...new Set(job.status.owed?.flatMap(({ awaits, atFault }) => (awaits && atFault) || []))],
     replaying: replayingOf(job),
     timeline: timelineOf(job, now, reach),
   };
@@ -86,7 +96,10 @@ function replayingOf({ status }: ScheduledJob): string[] {
   return openRequests(status).flatMap(({ retryOf }) => retryOf ?? []);
 }
 
-function factsOf(job: ScheduledJob, now: number): Omit<JobFacts, "followers" | "maySendArgs"> {
+function factsOf(
+  job: ScheduledJob,
+  now: number,
+): Omit<JobFacts, "followers" | "isInChain" | "owedPage" | "maySendArgs"> {
   const { metadata, spec, status } = job;
   const { timeoutMs, maxAttempts, catchUp, concurrencyLimit, isCommand } = readSettings(job);
   return {
@@ -96,11 +109,6 @@ function factsOf(job: ScheduledJob, now: number): Omit<JobFacts, "followers" | "
     labels: metadata.labels ?? {},
     args: spec.args,
     followsCronJob: status.followed !== undefined,
-    unrepaired: standingFailures(job).map((failure) => ({
-      ...failure,
-      isBeingReplayed: isBeingReplayed(job, Date.parse(failure.through ?? failure.scheduledAt)),
-    })),
-    olderUnrepaired: status.olderUnrepaired ?? 0,
     except: spec.except ?? [],
     lastSuccessAt: status.lastSuccess?.finishedAt,
     timeout: timeoutMs === NO_TIMEOUT_MS ? "None" : formatDuration(timeoutMs),

@@ -18,6 +18,7 @@ export function servedJobs(all: Jobs, served: Served): Jobs {
     ...all,
     inNamespace: (namespace) => servedJobs(all.inNamespace(namespace), served),
     list: async (...args) => (await all.list(...args)).filter(isServed),
+    names: async () => (await all.list()).filter(isServed).map(({ metadata }) => metadata.name),
     read: async (name) => [await all.read(name)].find((job) => job && isServed(job)),
     watch(watcher, failed) {
       const isList = namespaces.length > 1;

@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from "node:net";
 import { extname, join } from "node:path";
 import { text } from "node:stream/consumers";
+import { maskFields } from "../lib/mask-fields.js";
 import { systemClock } from "../lib/system-clock.js";
 import { OWNER, type AccessReviews, type Viewer } from "./access.js";
 import { PageApi, type Source } from "./api.js";
@@ -117,7 +118,15 @@ async function listen(server: Server, port: number, anyPort: boolean): Promise<v
 /** A character that overrides the direction of text is spelt out, since it could make a line read as something else. */
 function json(value: unknown): Asset {
   const spell = (character: string): string => `\\\\u${character.charCodeAt(0).toString(16)}`;
-  return { type: "application/json", body: JSON.stringify(value).replace(/[\u202a-\u202e\u2066-\u2069]/g, spell) };
+  return {
+    type: "application/json",
+    body: JSON.stringify(value, maskArgs).replace(/[\u202a-\u202e\u2066-\u2069]/g, spell),
+  };
+}
+
+/** Arguments are masked as they are in the log. */
+function maskArgs(key: string, value: unknown): unknown {
+  return key === "args" || key === "givenArgs" ? maskFields(value) : value;
 }
 
 function send(response: ServerResponse, status: number, { type, body }: Asset): void {

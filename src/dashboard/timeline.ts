@@ -1,6 +1,6 @@
 import { hasEnded, runsOf, type ScheduledJob } from "../api/scheduled-job.js";
 import { readSettings } from "../api/settings.js";
-import { timetableOf, type Timetable } from "../rules/timetable.js";
+import { timetableOf, type Timetable } from "../api/timetable.js";
 import { DAY, HOUR, MINUTE } from "../schedule/duration.js";
 import type { Timeline } from "./views.js";
 import { parseTime } from "../lib/parse-time.js";

@@ -4,7 +4,7 @@ import type { Handler, HandlerClass, HandlerFunction, HandlerObject } from "../h
 import { toHandler } from "../handlers/to-handler.js";
 import { toSchedule, type DefinedJob, type Schedule } from "../handlers/schedule.js";
 import { quote, ScheduleError } from "../schedule/errors.js";
-import { cadenceIn, checkedName, JobBuilder, type Definition } from "./job-builder.js";
+import { assertAtMost, cadenceIn, checkedName, JobBuilder, type Definition } from "./job-builder.js";
 
 export type HandlerFactory = () => HandlerObject<never> | Promise<HandlerObject<never>>;
 
@@ -41,8 +41,8 @@ export function defineSchedule(define: (schedule: ScheduleBuilder) => unknown): 
   }
 
   const result = define({
-    job: (handler) => add(jobHandler(handler), { spec: { mode: "Job" } }),
-    call: (handler) => add(callHandler(handler as HandlerFunction), { spec: {} }),
+    job: (...given) => add(jobHandler(onlyHandler("schedule.job()", given)), { spec: { mode: "Job" } }),
+    call: (...given) => add(callHandler(onlyHandler("schedule.call()", given) as HandlerFunction), { spec: {} }),
   });
   isOpen = false;
   if (typeof (result as Promise<unknown> | undefined)?.then === "function") {
@@ -79,12 +79,17 @@ function finish({ definition, handler }: Entry, index: number): DefinedJob {
   }
   const broken = SPEC_RULES.find((rule) => !rule.holds({ ...spec, handler: "" }));
   if (broken) throw new ScheduleError(`job ${quote(name)}: ${broken.message}`);
-  return { name, spec, handler };
+  return { name, labels: definition.labels, spec, handler };
 }
 
 function nameOfClass(Class: HandlerClass & { jobName?: unknown }): string | undefined {
   const name = Class.jobName ?? (toKebabCase(Class.name) || undefined);
   return name === undefined ? undefined : checkedName(name);
+}
+
+function onlyHandler<Given>(method: string, given: [Given]): Given {
+  assertAtMost(1, method, given, "give the handler its values with .args({ ... })");
+  return given[0];
 }
 
 function jobHandler(handler: HandlerClass | HandlerFactory): Handler {

@@ -1,6 +1,8 @@
 import { validateArgs } from "../lib/exact-json.js";
-import { validateName } from "../api/metadata-rules.js";
+import { validateKey, validateLabelValue, validateName } from "../api/metadata-rules.js";
+import { MAX_NEEDS } from "../api/spec-schema.js";
 import type { CatchUp, Mode, Overlap } from "../api/scheduled-job.js";
+import { GROUP } from "../api/names.js";
 import type { Duration } from "../handlers/context.js";
 import type { DefinedJob } from "../handlers/schedule.js";
 import { cronCadence } from "../schedule/cron.js";
@@ -14,6 +16,7 @@ type Spec = DefinedJob["spec"];
 
 export interface Definition {
   name?: string;
+  labels?: Record<string, string>;
   spec: Spec;
 }
 
@@ -33,10 +36,23 @@ export class JobBuilder {
     return this;
   }
 
-  /** Five fields, such as "0 6 * * MON", or a macro such as "@daily". */
-  cron(expression: string): this {
-    cronCadence(text("cron", expression), "UTC");
-    return this.#setCadence({ cron: expression });
+  /** The labels of its ScheduledJob, by which commands and notices choose jobs. */
+  labels(labels: Record<string, string>): this {
+    if (!isPlainObject(labels)) throw new ScheduleError("labels must be a plain object, such as { team: 'billing' }");
+    for (const [key, value] of Object.entries(labels)) {
+      const validationError = validateKey(key) ?? validateLabelValue(text(`the label ${key}`, value));
+      if (validationError) throw new ScheduleError(validationError);
+      if (key.startsWith(`${GROUP}/`)) throw new ScheduleError(`the label ${key} is for scheduledjobs itself to set`);
+    }
+    this.#definition.labels = { ...this.#definition.labels, ...labels };
+    return this;
+  }
+
+  /** Five fields, such as "0 6 * * MON", or a macro such as "@daily". With several, it runs at the times of each. */
+  cron(...expressions: [string, ...string[]]): this {
+    const cron = expressions.map((each) => text("cron", each)).join("; ");
+    cronCadence(cron, "UTC");
+    return this.#setCadence({ cron });
   }
 
   /** At this interval, counted from `startAt` or else from the job's creation. */
@@ -55,8 +71,7 @@ export class JobBuilder {
   }
 
   /** At midnight. */
-  daily(...none: never[]): this {
-    if (none.length > 0) throw new ScheduleError(`daily() runs at midnight: use dailyAt(${quote(none[0])})`);
+  daily(): this {
     return this.dailyAt("00:00");
   }
 
@@ -75,6 +90,13 @@ export class JobBuilder {
   /** After each run of that job which succeeds, for the same day. */
   after(name: string): this {
     return this.#setCadence({ after: checkedName(name) });
+  }
+
+  /** Each occurrence waits until those jobs have done theirs of the same date. This job and those must have `catchUp("All")`. */
+  needs(...names: (string | string[])[]): this {
+    const needs = [...new Set([...(this.#definition.spec.needs ?? []), ...names.flat().map(checkedName)])];
+    if (needs.length > MAX_NEEDS) throw new ScheduleError(`needs has ${needs.length} jobs: use at most ${MAX_NEEDS}`);
+    return this.#set({ needs });
   }
 
   /** Only on request. */
@@ -99,9 +121,9 @@ export class JobBuilder {
   }
 
   /** Always throws. It is for jobs that a client makes. */
-  deleteAfter(...none: never[]): never {
+  deleteAfter(duration: never): never {
     throw new ScheduleError(
-      `deleteAfter(${quote(none[0])}) cannot be in a schedule, since each deploy would create it again`,
+      `deleteAfter(${quote(duration)}) cannot be in a schedule, since each deploy would create it again`,
     );
   }
 
@@ -128,8 +150,8 @@ export class JobBuilder {
     return this.#set({ mode: oneOf("mode", mode, ["InProcess", "Job"]) });
   }
 
-  suspend(suspend = true): this {
-    return this.#set({ suspend: oneOf("suspend", suspend, [true, false]) });
+  suspend(suspend?: boolean): this {
+    return this.#set({ suspend: oneOf("suspend", suspend === undefined || suspend, [true, false]) });
   }
 
   catchUp(policy: CatchUp): this {
@@ -190,6 +212,31 @@ export class JobBuilder {
     Object.assign(this.#definition.spec, fields);
     return this;
   }
+}
+
+const TAKE_ANY_NUMBER = ["constructor", "cron", "needs", "except"];
+
+const INSTEAD_OF_MORE_ARGUMENTS: Record<string, (given: unknown[]) => string> = {
+  after: ([first, ...others]) => `use after(${quote(first)}).needs(${others.map(quote).join(", ")})`,
+  daily: ([time]) => `it runs at midnight, so use dailyAt(${quote(time)})`,
+  dailyAt: () => 'for several times a day, use, for example, cron("30 8 * * *", "0 17 * * *")',
+  hourly: () => 'it runs on the hour, so use, for example, cron("15 * * * *")',
+};
+
+// JavaScript drops an argument that a method has no parameter for. In a schedule that would lose a dependency or a time.
+for (const name of Object.getOwnPropertyNames(JobBuilder.prototype).filter((each) => !TAKE_ANY_NUMBER.includes(each))) {
+  const methods = JobBuilder.prototype as unknown as Record<string, (...given: unknown[]) => unknown>;
+  const method = methods[name]!;
+  methods[name] = function (...given) {
+    assertAtMost(method.length, `${name}()`, given, INSTEAD_OF_MORE_ARGUMENTS[name]?.(given));
+    return method.apply(this, given);
+  };
+}
+
+export function assertAtMost(count: number, method: string, given: unknown[], advice?: string): void {
+  if (given.length <= count) return;
+  const takes = count === 0 ? "no argument" : "one argument";
+  throw new ScheduleError(`${method} takes ${takes}, and was given ${given.length}${advice ? `: ${advice}` : ""}`);
 }
 
 export function cadenceIn({ cron, interval, at, after, manual }: Spec): Duration | undefined {

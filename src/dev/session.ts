@@ -36,7 +36,13 @@ async function session(options: DevOptions, host: Host, log: Logger): Promise<nu
     const durableListeners = [...app.listeners, ...archiving.listeners];
     const ports = memoryPorts(store, { runner: app.runner, listeners: [], durableListeners, clock, log });
     const receivers = options.notices ? await readNotices(options.notices) : [];
-    const notices = receivers[0] && (await import("../notices/start.js")).startNotices({ receivers }, ports);
+    const notices =
+      receivers[0] &&
+      (await import("../notices/start.js")).startNotices(
+        { receivers },
+        { namespace: DEV_ARCHIVE_NAMESPACE, name: DEFAULT_SCHEDULER },
+        ports,
+      );
     const replica = new Replica(
       { ...ports, notifier: notices?.notifier },
       { scheduler: DEFAULT_SCHEDULER, timezone: options.timezone },

@@ -78,9 +78,10 @@ export class Workspace {
   }
 
   /** A job that has never had a good version is listed all the same, as not ready. */
-  private showUnloaded({ job: name, message }: FileProblem): void {
+  private showUnloaded({ job: name, labels, message }: FileProblem): void {
     if (!name || validateName(name) || this.store.get(name)) return;
-    const job = this.store.apply(toManifest(name, { cron: "", handler: "", scheduler: NO_SCHEDULER }));
+    const manifest = toManifest(name, { cron: "", handler: "", scheduler: NO_SCHEDULER });
+    const job = this.store.apply({ ...manifest, metadata: { ...manifest.metadata, labels } });
     const { uid, creationTimestamp: now, generation } = job.metadata;
     void this.store.writeStatus(job, {
       observedGeneration: generation,

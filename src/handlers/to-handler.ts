@@ -1,7 +1,7 @@
 // Whether an exported value is a handler, and of which kind.
 import { types } from "node:util";
 import type { Handler, HandlerClass, HandlerFunction, HandlerObject } from "./context.js";
-import { isSchedule } from "./schedule.js";
+import { findDefinedJob, isSchedule } from "./schedule.js";
 
 export const USE_ASYNC = "Make it an async function that awaits its work.";
 export const TAKES_CALLBACK = `takes a callback as its second parameter, and none is passed. ${USE_ASYNC}`;
@@ -22,7 +22,7 @@ export function toHandler(value: unknown, reference: string, jobName: string): H
 
 function classify(value: unknown, reference: string, jobName: string): Handler {
   if (isSchedule(value)) {
-    const defined = value.jobs.find(({ name }) => name === jobName);
+    const defined = findDefinedJob(value, jobName);
     if (defined) return defined.handler;
     throw new LoadError(
       `The schedule in ${reference} defines no job ${jobName}. Define it, or delete this ScheduledJob.`,

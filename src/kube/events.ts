@@ -3,6 +3,7 @@ import type { Listener, Recorded } from "../controller/ports.js";
 import type { Clock } from "../lib/clock.js";
 import type { FailureLog } from "../lib/failure-log.js";
 import { API_VERSION, KIND } from "../api/names.js";
+import { cronJobNameOf, findCondition, type ScheduledJob } from "../api/scheduled-job.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Api } from "./client/api.js";
 
@@ -10,12 +11,43 @@ const WINDOW_MS = 60_000;
 /** In each window, one Event for each job and reason, and no more than this in a namespace. */
 const MAX_PER_WINDOW = 60;
 
-/** Turns failures into Events, for `kubectl describe`. Status and the log are the record; these may be dropped. */
+interface EventFields {
+  involvedObject: { apiVersion: string; kind: string; name: string; namespace: string; uid: string | undefined };
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+}
+
+/**
+ * Posts Events, for `kubectl describe`: a job gets its failures, and an adopted CronJob the name of its job. Status and the log are
+ * the record, so these may be dropped.
+ */
 export function eventListener(api: Api, clock: Clock, logFailure: FailureLog): Listener {
   const sentIn = new Map<string, Set<string>>();
   let windowStart = -Infinity;
+
+  async function post(fields: EventFields): Promise<void> {
+    const { name, namespace } = fields.involvedObject;
+    const now = formatInstant(clock.now());
+    // `kubectl describe` lists the Events of one second by their names, so a name begins with its milliseconds.
+    const suffix = Math.floor(clock.now()).toString(16) + randomBytes(4).toString("hex");
+    const body = {
+      metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${suffix}` },
+      ...fields,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      source: { component: "scheduledjobs" },
+    };
+    await api
+      .send("POST", api.inNamespace(namespace).path("events"), { body })
+      .catch((error: unknown) => logFailure("could not post an Event", error));
+  }
+
   return async (recorded) => {
     const { name, namespace, uid } = recorded.job.metadata;
+    const forCronJob = cronJobEvent(recorded);
+    if (forCronJob) await post(forCronJob);
     for (const { reason, message } of warnings(recorded)) {
       if (clock.monotonic() - windowStart >= WINDOW_MS) {
         sentIn.clear();
@@ -25,22 +57,26 @@ export function eventListener(api: Api, clock: Clock, logFailure: FailureLog): L
       sentIn.set(namespace, sent);
       if (sent.has(uid + reason) || sent.size >= MAX_PER_WINDOW) continue;
       sent.add(uid + reason);
-      const now = formatInstant(clock.now());
-      const body = {
-        metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${randomBytes(8).toString("hex")}` },
-        involvedObject: { apiVersion: API_VERSION, kind: KIND, name, namespace, uid },
-        type: "Warning",
-        reason,
-        message,
-        count: 1,
-        firstTimestamp: now,
-        lastTimestamp: now,
-        source: { component: "scheduledjobs" },
-      };
-      await api
-        .send("POST", api.inNamespace(namespace).path("events"), { body })
-        .catch((error: unknown) => logFailure("could not post an Event", error));
+      const involvedObject = { apiVersion: API_VERSION, kind: KIND, name, namespace, uid };
+      await post({ involvedObject, type: "Warning", reason, message });
     }
+  };
+}
+
+/** Tells a CronJob's owner who runs it: at the handover, and each time that they stop or start it. */
+function cronJobEvent({ job, before }: Recorded): EventFields | undefined {
+  const name = cronJobNameOf(job);
+  const isReady = ({ status }: ScheduledJob): boolean => findCondition(status, "Ready")?.status === "True";
+  const isStopped = job.status.cronJob?.suspended;
+  if (!name || !before || !isReady(job)) return undefined;
+  if (isReady(before) && isStopped === before.status.cronJob?.suspended) return undefined;
+  const { namespace, name: jobName } = job.metadata;
+  const what = isStopped ? "starts no occurrence while this CronJob is suspended" : "runs this CronJob";
+  return {
+    involvedObject: { apiVersion: "batch/v1", kind: "CronJob", name, namespace, uid: job.status.followed?.uid },
+    type: "Normal",
+    reason: isStopped ? "Stopped" : "Adopted",
+    message: `The ScheduledJob ${jobName} ${what}. See: kubectl get scheduledjob ${jobName}`,
   };
 }
 

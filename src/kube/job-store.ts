@@ -18,6 +18,8 @@ export function clusterJobStore(api: Api, logFailure: FailureLog, scopes = [api.
             replaced: (jobs) => watcher.replaced(jobs, namespace),
             changed: (job) => watcher.changed(job),
             deleted: (job) => watcher.deleted(job),
+            // A scheduler outlives the namespaces that it lists, but not its own.
+            forbidden: namespace && namespace !== api.namespace ? () => watcher.forbidden?.(namespace) : undefined,
           },
           (error) => logFailure("could not watch ScheduledJobs; will try again", error),
         ),
@@ -28,12 +30,14 @@ export function clusterJobStore(api: Api, logFailure: FailureLog, scopes = [api.
     read: (name, namespace = api.namespace) =>
       api.send<ScheduledJob>("GET", pathTo(namespace, name)).then(normalise, ignoring(404)),
 
-    writeStatus: ({ metadata: { namespace, name, uid, resourceVersion } }, status) =>
+    writeStatus: ({ metadata }, status) =>
       api
-        .send<ScheduledJob>("PUT", pathTo(namespace, name, "status"), {
+        .send<ScheduledJob>("PUT", pathTo(metadata.namespace, metadata.name, "status"), {
           // Strict, so that an outdated CRD is an error and not silently pruned state.
           query: { fieldValidation: "Strict" },
-          body: { apiVersion: API_VERSION, kind: KIND, metadata: { name, uid, resourceVersion }, status },
+          // The metadata cannot change here, but must be sent whole. The API server would record a label that is left
+          // out as nobody's, and a later server-side apply could then no longer remove that label.
+          body: { apiVersion: API_VERSION, kind: KIND, metadata: { ...metadata, editedAt: undefined }, status },
         })
         .then(normalise, ignoring(404, 409))
         .catch((error: Error) => Promise.reject(isAboutContent(error) ? new StatusRefused(error.message) : error)),

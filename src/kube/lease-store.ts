@@ -8,8 +8,19 @@ import type { StoredLease } from "./objects.js";
 
 const HOLDER = `${GROUP}/holder`;
 
-export function clusterLeaseStore(api: Api, scheduler: string, logFailure: FailureLog): LeaseStore {
+/** For `adopt`, which finds the schedulers' Leases by the label, and the one for a namespace by the annotation. */
+export const LEASE_LABEL = `${GROUP}/lease`;
+const NAMESPACES = `${GROUP}/namespaces`;
+
+/** `scopes` are the namespaces that the scheduler serves, or "" for all. */
+export function clusterLeaseStore(
+  api: Api,
+  scheduler: string,
+  logFailure: FailureLog,
+  scopes = [api.namespace],
+): LeaseStore {
   const name = leaseName(scheduler);
+  const served = scopes.join() || "*";
   return {
     watch(changed) {
       const notify = (stored: StoredLease): void => changed(toLease(stored));
@@ -23,9 +34,9 @@ export function clusterLeaseStore(api: Api, scheduler: string, logFailure: Failu
     read: () => readLease(api, scheduler),
 
     write({ holder, process, ledSince, retirement, durationSeconds, acquiredAt, renewedAt, version }) {
-      const annotations = { [HOLDER]: JSON.stringify({ process, ledSince, retirement }) };
+      const annotations = { [HOLDER]: JSON.stringify({ process, ledSince, retirement }), [NAMESPACES]: served };
       const body = {
-        metadata: { name, resourceVersion: version, annotations },
+        metadata: { name, resourceVersion: version, labels: { [LEASE_LABEL]: "true" }, annotations },
         spec: {
           holderIdentity: holder,
           leaseDurationSeconds: durationSeconds,
@@ -41,10 +52,20 @@ export function clusterLeaseStore(api: Api, scheduler: string, logFailure: Failu
   };
 }
 
-/** Reads a scheduler's Lease. `api` may be for any namespace that the scheduler serves. */
-export function readLease(api: Api, scheduler: string): Promise<Lease | undefined> {
+export async function readLease(api: Api, scheduler: string): Promise<Lease | undefined> {
+  const stored = await readStoredLease(api, scheduler);
+  return stored && toLease(stored);
+}
+
+/** The namespaces that the Lease's holder serves, or "*" for all. A scheduler from before version 0.4.0 does not say. */
+export function namespacesOf({ metadata }: StoredLease): string[] | undefined {
+  return metadata.annotations?.[NAMESPACES]?.split(",");
+}
+
+/** `api` may be for any namespace that the scheduler serves. */
+export function readStoredLease(api: Api, scheduler: string): Promise<StoredLease | undefined> {
   const path = api.inNamespace(homeOf(scheduler) ?? api.namespace).path("leases", leaseName(scheduler));
-  return api.send<StoredLease>("GET", path).then(toLease, ignoring(404));
+  return api.send<StoredLease>("GET", path).catch(ignoring(404));
 }
 
 export function toLease({ metadata, spec = {} }: StoredLease): Lease {

@@ -6,6 +6,7 @@ import { assertAccess } from "../kube/client/access.js";
 import type { ApiError } from "../kube/client/api-error.js";
 import { Api } from "../kube/client/api.js";
 import { connect } from "../kube/client/connection.js";
+import { watchSecondsFor } from "../kube/client/watch.js";
 import { validateCrd } from "../kube/crd-check.js";
 import { eventListener } from "../kube/events.js";
 import { identify } from "../kube/identity.js";
@@ -75,7 +76,11 @@ export async function launch(
   const listeners = [metrics.recorded, ...ports.listeners];
   const notices =
     dependencies.notices &&
-    (await import("../notices/start.js")).startNotices(dependencies.notices, { ...ports, registry: metrics.registry });
+    (await import("../notices/start.js")).startNotices(
+      dependencies.notices,
+      { namespace, name: scheduler },
+      { ...ports, registry: metrics.registry },
+    );
   const replica = new Replica(
     { ...ports, listeners, notifier: notices?.notifier },
     { scheduler, timezone, eligible: (isEligible) => watchdog?.setReady(isEligible) },
@@ -173,7 +178,8 @@ async function clusterPorts(
   dependencies: Dependencies,
   { isElected, failed }: { isElected: boolean; failed?: (error: ApiError) => void },
 ): Promise<OnCluster> {
-  const api = new Api(await connect(options), { failed });
+  const watchSeconds = watchSecondsFor(readOptions(options).scopes?.length ?? 1);
+  const api = new Api(await connect(options), { failed, watchSeconds });
   try {
     return await bootOnCluster(api, options, dependencies, isElected);
   } catch (error) {
@@ -207,7 +213,7 @@ async function bootOnCluster(
   const ports = {
     store: clusterJobStore(api, logFailure, scopes),
     kubeJobs: new ClusterKubeJobStore(api, scheduler, logFailure, serviceAccount, scopes),
-    leases: clusterLeaseStore(leaseApi, scheduler, logFailure),
+    leases: clusterLeaseStore(leaseApi, scheduler, logFailure, scopes),
     journal: scopes ? undefined : clusterJournalStore(leaseApi, scheduler),
     serverTime: options.ignoreClockSkew ? undefined : () => api.serverTime(),
     livenessOf: clusterLiveness(api, process),

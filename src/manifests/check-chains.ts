@@ -1,4 +1,4 @@
-import { chainOf } from "../api/chain.js";
+import { validateAfter, validateNeeds } from "../api/chain.js";
 import type { Manifest } from "../api/scheduled-job.js";
 import type { FileProblem } from "./problem.js";
 import type { SourcedJob } from "./read-jobs.js";
@@ -10,7 +10,7 @@ interface Others {
   invalid: (string | undefined)[];
 }
 
-/** What is wrong with `after`, which shows only when the jobs are seen together. */
+/** What is wrong with `after` and `needs`, which shows only when the jobs are seen together. */
 export function checkChains(
   jobs: SourcedJob[],
   { deployed, invalid }: Others,
@@ -22,28 +22,42 @@ export function checkChains(
 
   for (const { manifest, source } of jobs) {
     const { metadata, spec } = manifest;
-    if (spec.after === undefined || invalid.includes(spec.after)) continue;
     // A manifest that names no namespace may be applied to any.
     const find = (name: string): Manifest | undefined =>
       byName
         .get(name)
         ?.find(({ metadata: { namespace = metadata.namespace } }) => namespace === (metadata.namespace ?? namespace));
-    const { upstream, validationError } = chainOf(manifest, find);
     const at = { ...source, job: metadata.name };
-    if (!find(spec.after)) {
+    const links = [
+      { field: "after", names: spec.after === undefined ? [] : [spec.after], validate: validateAfter },
+      { field: "needs", names: spec.needs ?? [], validate: validateNeeds },
+    ];
+    for (const { field, names, validate } of links) {
+      if (names.some((name) => invalid.includes(name))) continue;
+      const missing = names.find((name) => !find(name));
+      const message = missing === undefined ? validate(manifest, find) : undefined;
+      if (message) problems.push({ ...at, message });
+      if (missing === undefined) continue;
       // Another template of the same deploy may yet bring it.
-      if (deployed) warnings.push({ ...at, message: `after: there is no job ${spec.after} yet` });
+      if (deployed) warnings.push({ ...at, message: `${field}: there is no job ${missing} yet` });
       else
         problems.push({
           ...at,
-          message: `after: there is no job ${spec.after} in these files. If another file has it, check both together`,
+          message: `${field}: there is no job ${missing} in these files. If another file has it, check both together`,
         });
-    } else if (validationError) {
-      problems.push({ ...at, message: validationError });
-    } else if (spec.catchUp === "All" && upstream!.spec.catchUp !== "All") {
-      const message = `it has catchUp: All, but ${spec.after} has not, so each day which that job misses is skipped here too`;
-      warnings.push({ ...at, message });
     }
+    const upstream = spec.after === undefined ? undefined : find(spec.after);
+    const message = upstream && catchUpWarning(manifest, upstream);
+    if (message) warnings.push({ ...at, message });
   }
   return { problems, warnings };
+}
+
+/** A chain keeps every day only if each of its steps has `catchUp: All`. */
+function catchUpWarning({ spec }: Manifest, upstream: Manifest): string | undefined {
+  const [hasAll, upstreamHasAll] = [spec.catchUp === "All", upstream.spec.catchUp === "All"];
+  if (hasAll === upstreamHasAll) return undefined;
+  return hasAll
+    ? `it has catchUp: All, but ${spec.after} has not, so each day which that job misses is skipped here too`
+    : `${spec.after} has catchUp: All, but this job has not, so it may run only the latest of the days which that job catches up on`;
 }

@@ -10,7 +10,8 @@ export interface Source {
 
 export interface FileProblem extends Source {
   job?: string;
-
+  /** That job's labels, by which `dev` lets people find it although it cannot be loaded. */
+  labels?: Record<string, string>;
   message: string;
 }
 

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Manifest } from "../api/scheduled-job.js";
 import { isRecord, withoutNulls, type FieldProblem } from "../api/validate.js";
-import { loadHandler } from "../handlers/load.js";
+import { appLoader } from "../handlers/load.js";
 import { messageOf } from "../lib/error-text.js";
 import { findJobs, type FindOptions } from "./find-jobs.js";
 import { judge } from "../api/judge.js";
@@ -27,6 +27,7 @@ export async function readJobs(
 ): Promise<{ jobs: SourcedJob[]; problems: FileProblem[] }> {
   const { timezone = "UTC", loadHandlers = false, guard = (load) => load() } = options;
   const { candidates, problems } = await findJobs(files, options);
+  const loadHandler = appLoader(resolve(options.app));
   const jobs: SourcedJob[] = [];
   const firstSources = new Map<string, Source>();
 
@@ -51,14 +52,22 @@ export async function readJobs(
 
     const handler = textAt(fields.spec, "handler");
     if (loadHandlers && handler && !validationErrors.some(({ path }) => path[1] === "handler")) {
-      await guard(() => loadHandler(resolve(options.app), handler, name ?? "")).catch((error: unknown) =>
+      await guard(() => loadHandler(handler, name ?? "")).catch((error: unknown) =>
         validationErrors.push({ path: ["spec", "handler"], message: messageOf(error) }),
       );
     }
 
     if (validationErrors.length + inexact.length === 0)
       jobs.push({ manifest: fields as unknown as Manifest, source, warnings: slipped(false) });
-    const located = validationErrors.map(({ path, message }) => ({ file, line: lineOf?.(path), job: name, message }));
+    const hasValidMetadata = !validationErrors.some(({ path }) => path[0] === "metadata");
+    const labels = hasValidMetadata ? (fields as Partial<Manifest>).metadata?.labels : undefined;
+    const located = validationErrors.map(({ path, message }) => ({
+      file,
+      line: lineOf?.(path),
+      job: name,
+      labels,
+      message,
+    }));
     // One job can have more problems than a call can take arguments.
     for (const problem of [...located, ...inexact].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)))
       problems.push(problem);

@@ -24,9 +24,9 @@ export async function manifestsOfSchedule(app: string, reference: string, schedu
       `${reference} is not a schedule: export the result of defineSchedule, as default or named after a #`,
     );
   }
-  return schedule.jobs.map(({ name, spec: { suspend, ...spec } }) => ({
+  return schedule.jobs.map(({ name, labels, spec: { suspend, ...spec } }) => ({
     // A stated `suspend: false` would undo an operator's suspension at each deploy.
     ...toManifest(name, { ...(scheduler && { scheduler }), ...spec, ...(suspend && { suspend }), handler: reference }),
-    metadata: { name, labels: { [DEFINED_IN_CODE_LABEL]: "true" } },
+    metadata: { name, labels: { ...labels, [DEFINED_IN_CODE_LABEL]: "true" } },
   }));
 }

@@ -7,12 +7,12 @@ import {
   isNode,
   isPair,
   isScalar,
-  Lexer,
   Parser,
   type Document,
   type LineCounter,
   type Node,
 } from "yaml";
+import { lexAsKubectl } from "./yaml-lexer.js";
 
 const MAX_TOKENS = 1_000_000;
 /** One token can open a list or a mapping, which takes several times the memory of a scalar. */
@@ -58,7 +58,7 @@ export function* parseWithinLimits(text: string, lineCounter: LineCounter): Gene
     }
   }
 
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexAsKubectl(text)) {
     if (!UNCOUNTED_TOKENS.includes(CST.tokenType(lexeme)) && ++tokens > MAX_TOKENS) {
       const what = "YAML tokens (keys, values, punctuation and line ends)";
       throw new LimitError(`the file has ${moreThan(MAX_TOKENS)} ${what}: ${SPLIT_IT}`, parser.offset);

@@ -33,6 +33,8 @@ export type Slip = YamlError & { isError: boolean };
 
 export interface YamlDocument {
   value: unknown;
+  /** Its offsets are into the text as `withLineFeeds` gives it. */
+  syntax: Document.Parsed;
   /** Keys that are given twice. The last value counts. */
   repeatedKeys: YamlError[];
   /** The values under a path that would not arrive as they were typed. */
@@ -59,8 +61,7 @@ export const TEMPLATE_ADVICE =
  * that is over a limit.
  */
 export function parseYaml(source: string): { documents: YamlDocument[]; errors: YamlError[] } {
-  // YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file.
-  const text = source.replace(/\r\n?/g, "\n");
+  const text = withLineFeeds(source);
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const documents: YamlDocument[] = [];
@@ -82,6 +83,7 @@ export function parseYaml(source: string): { documents: YamlDocument[]; errors: 
       if (error) throw new Error(error.message);
       documents.push({
         value: JSON.parse(JSON.stringify(document.toJS() ?? null)),
+        syntax: document,
         repeatedKeys: repeatedKeys(document, lineAt),
         slipsIn: (path) => slipsIn(document, targets, path, lineAt),
         lineOf: (path) => lineAt(offsetOf(document, path)),
@@ -92,6 +94,11 @@ export function parseYaml(source: string): { documents: YamlDocument[]; errors: 
     }
   }
   return { documents, errors };
+}
+
+/** YAML takes a lone CR for a line break. The library does not, so a leading comment would swallow the file. */
+export function withLineFeeds(source: string): string {
+  return source.replace(/\r\n?/g, "\n");
 }
 
 function composeDocuments(text: string, lineCounter: LineCounter): Document.Parsed[] {

@@ -1,60 +1,96 @@
-// One entry of `notices`, over HTTP. Its URL is a secret, so no error here names any part of that.
+// One entry of `notices`: its secrets, and the call that each of its types gets.
 import { randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
-import type { OutgoingMessage } from "./notifier.js";
 import { formatInstant } from "../schedule/instant.js";
-import { proxyAgents, proxyFromEnvironment } from "../kube/client/proxy.js";
-import { chatText, webhookEvent, webhookHeaders } from "./messages.js";
-import { parseTime } from "../lib/parse-time.js";
+import { chatText } from "./formats/chat.js";
+import { pagerDutyEvent, pagerDutyTrial } from "./formats/pagerduty.js";
+import { teamsMessage, teamsTrial } from "./formats/teams.js";
+import { webhookEvent, webhookHeaders } from "./formats/webhook.js";
+import { trialText } from "./formats/words.js";
+import { callReceiver, describeAnswer, refusal, type Answer } from "./http.js";
+import type { Message } from "./message.js";
 
-const TIMEOUT_MS = 15_000;
 const LEAST_KEY_BYTES = 24;
+const JSON_HEADERS = { "content-type": "application/json; charset=utf-8" };
+/** Healthchecks.io answers 200 with these when it has ignored a ping. */
+const IGNORED_PING = /^OK \((not found|rate limited)\)/;
+const TEAMS_WORKFLOW_PATH = /\/workflows\/.*\/triggers\//;
 
 /** The value itself, or a key of a Secret with the file in which that is mounted. */
 export type SecretSource = string | { secretName: string; key: string; file: string };
 
 export interface ReceiverSettings {
   name: string;
-  type: "chat" | "webhook" | "heartbeat";
+  type: "chat" | "teams" | "pagerduty" | "webhook" | "heartbeat";
   url: SecretSource;
   signingKey?: SecretSource;
+  routingKey?: SecretSource;
   selector?: string;
   namespaces?: string[];
 }
 
+/** Only a chat and Teams are given several messages at once. */
 export function sendMessages(
   receiver: ReceiverSettings,
-  messages: OutgoingMessage[],
+  messages: Message[],
   dashboardUrl: string | undefined,
-): Promise<void> {
+): Promise<Answer> {
+  const first = messages[0]!;
   if (receiver.type === "chat") return post(receiver, { text: chatText(messages, dashboardUrl) });
-  return post(receiver, webhookEvent(messages[0]!), messages[0]!.id);
+  if (receiver.type === "teams") return post(receiver, teamsMessage(messages, dashboardUrl));
+  if (receiver.type === "pagerduty") return post(receiver, pagerDutyEvent(first, dashboardUrl));
+  return post(receiver, webhookEvent(first), first.id);
 }
 
-export function beat(receiver: ReceiverSettings): Promise<void> {
-  return call(receiver, "GET", {});
+export async function beat(receiver: ReceiverSettings): Promise<Answer> {
+  const answer = await callReceiver({ url: (await secretsOf(receiver)).url });
+  if (IGNORED_PING.test(answer.text)) throw refusal(describeAnswer(answer));
+  return answer;
 }
 
-export function sendTrial(receiver: ReceiverSettings): Promise<void> {
-  if (receiver.type === "heartbeat") return beat(receiver);
-  if (receiver.type === "chat")
-    return post(receiver, { text: `This is a trial of the notices for \`${receiver.name}\`. No job is in trouble.` });
-  const event = { type: "notice.test", timestamp: formatInstant(Date.now()), data: { name: receiver.name } };
-  return post(receiver, event, `msg_${randomUUID()}`);
+export async function sendTrial(receiver: ReceiverSettings): Promise<Answer> {
+  const { name, type } = receiver;
+  if (type === "heartbeat") return beat(receiver);
+  if (type === "chat") return tryChat(receiver);
+  if (type === "teams") return post(receiver, teamsTrial(name));
+  if (type === "webhook")
+    return post(
+      receiver,
+      { type: "notice.test", timestamp: formatInstant(Date.now()), data: { name } },
+      `msg_${randomUUID()}`,
+    );
+  const [trigger, resolve] = pagerDutyTrial(name);
+  await post(receiver, trigger!);
+  return post(receiver, resolve!);
+}
+
+/** A Teams workflow accepts any body, and then drops one that has no card. */
+async function tryChat(receiver: ReceiverSettings): Promise<Answer> {
+  const answer = await post(receiver, { text: trialText(`\`${receiver.name}\``) });
+  if (answer.status === 202 && TEAMS_WORKFLOW_PATH.test((await secretsOf(receiver)).url.pathname))
+    throw new Error("it answered 202, as a Teams workflow does for a text that it then drops: use type: teams");
+  return answer;
+}
+
+interface Secrets {
+  url: URL;
+  signingKey: Buffer | undefined;
+  routingKey: string | undefined;
 }
 
 /** Read for each call, so that a Secret can be rotated, or come late. Throws for one that cannot be used. */
-export async function secretsOf({ url, signingKey }: ReceiverSettings): Promise<{ url: URL; key: Buffer | undefined }> {
-  const [address, text] = [await read("url", url), signingKey && (await read("signingKey", signingKey))];
+export async function secretsOf(receiver: ReceiverSettings): Promise<Secrets> {
+  const address = await read("url", receiver.url);
   if (!/^https?:\/\/\S+$/i.test(address) || !URL.canParse(address))
     throw new Error("its url is not an http or https URL");
-  const base64 = text?.replace(/^whsec_/, "");
-  const key = base64 === undefined ? undefined : Buffer.from(base64, "base64");
-  if (key && (!/^[A-Za-z0-9+/]+=*$/.test(base64!) || key.length < LEAST_KEY_BYTES))
+  const base64 = receiver.signingKey && (await read("signingKey", receiver.signingKey)).replace(/^whsec_/, "");
+  const signingKey = base64 === undefined ? undefined : Buffer.from(base64, "base64");
+  if (signingKey && (!/^[A-Za-z0-9+/]+=*$/.test(base64!) || signingKey.length < LEAST_KEY_BYTES))
     throw new Error("its signingKey is not whsec_ and at least 24 bytes in base64, as from: openssl rand -base64 32");
-  return { url: new URL(address), key };
+  const routingKey = receiver.routingKey && (await read("routingKey", receiver.routingKey));
+  if (routingKey !== undefined && !/^\S{32}$/.test(routingKey))
+    throw new Error("its routingKey is not the 32 characters of an Events API v2 integration key");
+  return { url: new URL(address), signingKey, routingKey };
 }
 
 async function read(field: string, source: SecretSource): Promise<string> {
@@ -68,44 +104,10 @@ async function read(field: string, source: SecretSource): Promise<string> {
   return text.trim();
 }
 
-async function post(receiver: ReceiverSettings, payload: object, id?: string): Promise<void> {
-  const body = JSON.stringify(payload);
-  const signed = id && webhookHeaders(id, body, (await secretsOf(receiver)).key, Date.now());
-  return call(receiver, "POST", { "content-type": "application/json; charset=utf-8", ...(signed || {}) }, body);
-}
-
-async function call(receiver: ReceiverSettings, method: string, headers: object, body?: string): Promise<void> {
-  const { url } = await secretsOf(receiver);
-  const proxy = proxyFromEnvironment(url);
-  const agent = proxy ? (await proxyAgents(proxy))() : false;
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const options = {
-    method,
-    agent,
-    signal,
-    timeout: TIMEOUT_MS,
-    headers: { "user-agent": "scheduledjobs", ...headers },
-  };
-  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    (url.protocol === "https:" ? httpsRequest : httpRequest)(url, options, resolve)
-      .on("error", ({ code }: NodeJS.ErrnoException) =>
-        reject(new Error(signal.aborted ? "it did not answer in 15s" : `it cannot be reached: ${code ?? "no cause"}`)),
-      )
-      .end(body);
-  });
-  answer.destroy();
-  const { statusCode = 0 } = answer;
-  if (statusCode < 300) return;
-  const retryAfterMs = retryAfterMsOf(answer.headers["retry-after"]);
-  const advice = statusCode < 400 ? ", and no redirect is followed: give the final URL" : "";
-  throw Object.assign(new Error(`it answered ${statusCode}${advice}`), { retryAfterMs });
-}
-
-/** The header holds either a number of seconds or a date. */
-function retryAfterMsOf(header: string | undefined): number {
-  if (header === undefined) return 0;
-  const seconds = Number(header);
-  if (!Number.isNaN(seconds)) return seconds * 1000;
-  const time = parseTime(header);
-  return time === undefined ? 0 : time - Date.now();
+/** With an `id`, the call gets a webhook's headers. */
+async function post(receiver: ReceiverSettings, payload: object, id?: string): Promise<Answer> {
+  const { url, signingKey, routingKey } = await secretsOf(receiver);
+  const body = JSON.stringify({ routing_key: routingKey, ...payload });
+  const headers = { ...JSON_HEADERS, ...(id && webhookHeaders(id, body, signingKey, Date.now())) };
+  return callReceiver({ url, headers, body, secret: routingKey });
 }

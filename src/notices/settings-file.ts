@@ -1,5 +1,6 @@
 // The file of `--notices`: the chart's list of that name.
 import { dirname, resolve } from "node:path";
+import { PAGERDUTY_URL } from "./formats/pagerduty.js";
 import type { ReceiverSettings, SecretSource } from "./receiver.js";
 import { messageOf } from "../lib/error-text.js";
 import { nearMiss } from "../lib/near-miss.js";
@@ -13,6 +14,8 @@ import { parseYaml } from "../manifests/yaml.js";
 
 const FIELDS: Record<ReceiverSettings["type"], string[]> = {
   chat: ["name", "type", "url", "selector", "namespaces"],
+  teams: ["name", "type", "url", "selector", "namespaces"],
+  pagerduty: ["name", "type", "routingKey", "url", "selector", "namespaces"],
   webhook: ["name", "type", "url", "signingKey", "selector", "namespaces"],
   heartbeat: ["name", "type", "url"],
 };
@@ -52,10 +55,9 @@ export async function readNotices(file: string): Promise<ReceiverSettings[]> {
 function toReceiver(entry: unknown, folder: string): ReceiverSettings {
   if (!isRecord(entry)) throw new Error("it must have a name, a type and a url");
   const given = Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null));
-  const { name, type, url, signingKey, selector, namespaces } = given;
+  const { name, type, url, signingKey, routingKey, selector, namespaces } = given;
   if (!isName(name)) throw new Error("its name must be up to 63 lower-case letters, digits and hyphens");
-  if (type !== "chat" && type !== "webhook" && type !== "heartbeat")
-    throw new Error("its type must be chat, webhook or heartbeat");
+  if (!isType(type)) throw new Error("its type must be chat, teams, pagerduty, webhook or heartbeat");
   const unknown = Object.keys(given).find((field) => !FIELDS[type].includes(field));
   if (unknown !== undefined) {
     const which = /^\w+$/.test(unknown) ? unknown : "such field";
@@ -72,7 +74,8 @@ function toReceiver(entry: unknown, folder: string): ReceiverSettings {
     type,
     selector,
     namespaces,
-    url: toSecret("url", url, folder),
+    url: toSecret("url", url ?? (type === "pagerduty" ? PAGERDUTY_URL : undefined), folder),
+    routingKey: type === "pagerduty" ? toSecret("routingKey", routingKey, folder) : undefined,
     signingKey: signingKey === undefined ? undefined : toSecret("signingKey", signingKey, folder),
   };
 }
@@ -85,6 +88,10 @@ function toSecret(field: string, value: unknown, folder: string): SecretSource {
   if (!isPart(secretName) || !isPart(key) || Object.keys(rest).length > 0)
     throw new Error(`its ${field} must be text, or { secretName, key }`);
   return { secretName, key, file: resolve(folder, secretName, key) };
+}
+
+function isType(type: unknown): type is ReceiverSettings["type"] {
+  return typeof type === "string" && Object.hasOwn(FIELDS, type);
 }
 
 function isName(name: unknown): name is string {

@@ -3,7 +3,10 @@ import type { Logger } from "pino";
 import { Counter, Gauge, type Registry } from "prom-client";
 import { beat, sendMessages, type ReceiverSettings } from "./receiver.js";
 import type { ControllerPorts } from "../controller/controller.js";
-import { Notifier, type Destination } from "./notifier.js";
+import type { Answer } from "./http.js";
+import { Notifier } from "./notifier.js";
+import type { Destination } from "./outlet.js";
+import type { SchedulerName } from "./stall-watch.js";
 import type { Cancel, Clock } from "../lib/clock.js";
 import { failureLog } from "../lib/failure-log.js";
 import { parseSelector } from "../api/selector.js";
@@ -19,12 +22,13 @@ export interface NoticeSettings {
 
 export interface StartedNotices {
   notifier: ControllerPorts["notifier"];
-  /** Beats for as long as `isLeading` holds. */
+  /** Beats for as long as `isLeading` holds, and the replica can write status. */
   startHeartbeats(isLeading: () => boolean): Cancel;
 }
 
 export function startNotices(
   { receivers, dashboardUrl }: NoticeSettings,
+  scheduler: SchedulerName,
   { clock, log, registry }: { clock: Clock; log: Logger; registry?: Registry },
 ): StartedNotices {
   let notifier: Notifier | undefined;
@@ -45,19 +49,23 @@ export function startNotices(
     },
   });
 
-  const noted = ({ name }: ReceiverSettings, sent: Promise<void>): Promise<void> =>
-    sent.catch((error: Error) => {
-      failures.inc({ destination: name });
-      logFailure(`could not tell ${name}; will try again`, error.message, { destination: name });
-      throw error;
-    });
+  const noted = ({ name }: ReceiverSettings, sent: Promise<Answer>): Promise<void> =>
+    sent.then(
+      () => {},
+      (error: Error) => {
+        failures.inc({ destination: name });
+        logFailure(`could not tell ${name}; will try again`, error.message, { destination: name });
+        throw error;
+      },
+    );
 
   function toDestination(receiver: ReceiverSettings): Destination {
     const { name, type, selector = "", namespaces } = receiver;
     const matches = parseSelector(selector);
     return {
       name,
-      gathers: type === "chat",
+      gathers: type === "chat" || type === "teams",
+      ignoresNeedlessClosing: type === "pagerduty",
       wants: ({ metadata }) => (namespaces?.includes(metadata.namespace) ?? true) && matches(metadata.labels),
       send: (messages) => noted(receiver, sendMessages(receiver, messages, dashboardUrl)),
     };
@@ -68,8 +76,9 @@ export function startNotices(
     let cancel: Cancel;
     const tick = (): void => {
       cancel = clock.after(HEARTBEAT_TICK_MS, tick);
+      if (!isLeading() || notifier?.stalls.isFailing) return;
       // Half a tick early, or the ticks' own drift would make each minute 65 s.
-      if (!isLeading() || clock.monotonic() < dueAt - HEARTBEAT_TICK_MS / 2) return;
+      if (clock.monotonic() < dueAt - HEARTBEAT_TICK_MS / 2) return;
       dueAt = clock.monotonic() + MINUTE;
       noted(receiver, beat(receiver)).catch(({ retryAfterMs = 0 }: { retryAfterMs?: number }) => {
         dueAt = clock.monotonic() + Math.min(Math.max(retryAfterMs, 2 * HEARTBEAT_TICK_MS), MINUTE);
@@ -81,7 +90,7 @@ export function startNotices(
 
   const destinations = receivers.filter(({ type }) => type !== "heartbeat").map(toDestination);
   return {
-    notifier: destinations[0] && ((host) => (notifier = new Notifier(destinations, clock, host))),
+    notifier: (host) => (notifier = new Notifier(destinations, scheduler, clock, host)),
     startHeartbeats(isLeading) {
       const cancels = receivers.filter(({ type }) => type === "heartbeat").map((each) => keepBeating(each, isLeading));
       return () => cancels.forEach((cancel) => cancel());

@@ -1,21 +1,26 @@
 // `status.cursor` says how far the schedule has been accounted for: each occurrence up to it has started or is recorded
 // as not run. These rules move the cursor, also after an edit, a suspension or a restore.
+import { statusLine } from "../lib/error-text.js";
+import { suspensionOf } from "../api/suspension.js";
 import { REQUEST_ANNOTATION } from "../api/names.js";
+import { entryAt, listedAsOwed } from "../api/owed.js";
 import { requestId } from "../api/request.js";
-import { openRun, runsOf, type Cursor, type Owed } from "../api/scheduled-job.js";
+import { openRun, runsOf, type BacklogEntry, type Cursor } from "../api/scheduled-job.js";
 import { LATE_AFTER_MS, type Problem, type Settings } from "../api/settings.js";
 import { isSameTiming, namedStart, timingOf, type Timing } from "../api/timing.js";
 import type { Span } from "../schedule/cadence.js";
 import { MINUTE, SECOND } from "../schedule/duration.js";
 import { formatInstant, optionalTime } from "../schedule/instant.js";
-import type { Draft, Scheduled, Situation } from "./draft.js";
-import { endRun, recordRange, type NotRunReason } from "./history.js";
-import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "./timetable.js";
+import { keepDays } from "./days.js";
+import { draftedJob, type Draft, type Scheduled, type Situation } from "./draft.js";
+import { endRun, passOver, type Cause, type NotRunReason } from "./history.js";
+import { forgetFutureOccurrences, storeDays } from "./owed.js";
+import { backlogTimetable, exclusionsOf, timetableOf, type Timetable } from "../api/timetable.js";
 import { hasCome } from "./wake.js";
 
 /** Two leaders' clocks may each be a minute off the API server's, in opposite directions. */
 const CLOCK_TOLERANCE_MS = 2 * MINUTE;
-/** Each edit or suspension of a job that is behind adds an entry, and status cannot grow for ever. */
+/** Each edit or suspension of a job that has a backlog adds an entry, and status cannot grow for ever. */
 const MAX_BACKLOG_ENTRIES = 100;
 
 /** The last timetable that was built, because one decision asks for the same one a dozen times. */
@@ -38,11 +43,37 @@ export function moveCursor({ status }: Scheduled, occurrence: number): void {
 }
 
 /** Records the cursor's next occurrences as never to start, and moves it past them. */
-export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRunReason): void {
-  for (const part of span ? (cursorTimetable(draft)?.split(span) ?? []) : []) {
-    recordRange(draft, part, part.isExcluded ? "Excluded" : reason, draft.status.cursor?.lastOccurrence);
+export function recordNotRun(draft: Draft, span: Span | undefined, cause: Cause): void {
+  const { cursor } = draft.status;
+  if (!span || !cursor) return;
+  // The occurrences of a pause go by the policy that the job had when they fell due, which may have just been edited.
+  const isOwing = cursor.paused ? cursor.owing === true : draft.settings.catchUp === "All";
+  for (const part of cursorTimetable(draft)?.split(span) ?? []) {
+    passOver(draft, part, cause, { timing: cursor, isOwing, after: draft.status.cursor?.lastOccurrence });
     moveCursor(draft, part.last);
   }
+}
+
+/** Lists what is owed so far in the present pause. `cursor.owing` says that the pause is under `catchUp: All`. */
+export function recordPauseSoFar(draft: Draft, until = draft.facts.now): void {
+  const { cursor } = draft.status;
+  if (cursor?.paused && cursor.owing) recordPassed(draft, until);
+}
+
+/** A follower learns of a pause above it only from what is recorded, so a job that has one records its pause as it goes. */
+export function recordPauseForFollowers(draft: Draft): void {
+  if (tellsFollowersOfPause(draft)) recordPassed(draft, draft.facts.now);
+}
+
+/** A CronJob can take the work back during a pause, so there it is not known in time whether an occurrence was run. */
+export function tellsFollowersOfPause({ status, facts }: Situation): boolean {
+  return status.cursor?.paused !== undefined && Boolean(facts.followers?.jobs.length) && !facts.cronJob;
+}
+
+/** Records the occurrences between the cursor and `until` as passed over, for a pause or else for an edit. */
+function recordPassed(draft: Draft, until: number): void {
+  const reason = draft.status.cursor?.paused === "Suspended" ? "Suspended" : "ScheduleChanged";
+  recordNotRun(draft, unaccountedUntil(draft, until), reason);
 }
 
 /**
@@ -50,22 +81,28 @@ export function recordNotRun(draft: Draft, span: Span | undefined, reason: NotRu
  */
 export function initialise(draft: Draft): void {
   const { metadata } = draft.job;
-  const { lastRun, history, lastSuccess, unrepaired, olderUnrepaired, conditions, claims } = draft.status;
+  // A copy of a job that was paused owes what has fallen in that pause.
+  recordPauseSoFar(draft, Date.parse(metadata.creationTimestamp));
+  const { lastRun, history, lastSuccess, conditions, claims } = draft.status;
+  const { unrepaired, owed, dismissed, backfilled, olderUnrepaired, olderOwed } = draft.status;
   const request = metadata.annotations?.[REQUEST_ANNOTATION];
   const created = metadata.creationTimestamp;
   const timing =
     draft.settings.problem?.reason === "InvalidSchedule" ? {} : { ...draft.settings.timing, ...draft.settings.bounds };
-  const paused = pauseOf(draft);
   draft.status = {
     lastRun,
     history,
     lastSuccess,
     unrepaired,
+    owed,
+    dismissed,
+    backfilled,
     olderUnrepaired,
+    olderOwed,
     conditions,
     claims,
     observedGeneration: -1,
-    cursor: { uid: metadata.uid, through: created, lastOccurrence: created, ...timing, paused },
+    cursor: { uid: metadata.uid, through: created, lastOccurrence: created, ...timing, ...pauseOf(draft) },
     lastRequest: request ? requestId(request) : undefined,
   };
   // If the job was edited before any scheduler saw it, its schedule may not have applied since its creation.
@@ -81,19 +118,43 @@ export function initialise(draft: Draft): void {
  * Applies an edit of the schedule, a suspension or a resume. None may start a past occurrence, or lose one unrecorded.
  */
 export function applySpec(draft: Draft): void {
+  applyTimingAndPause(draft);
+  keepReasonForSuspension(draft);
+}
+
+/** A resume removes the annotation with the reason, and only then is the suspension recorded. */
+function keepReasonForSuspension({ job, status }: Draft): void {
+  const reason = suspensionOf(job)?.reason;
+  const suspendedBecause = reason && statusLine(reason);
+  if (status.cursor && status.cursor.suspendedBecause !== suspendedBecause)
+    status.cursor = { ...status.cursor, suspendedBecause };
+}
+
+function applyTimingAndPause(draft: Draft): void {
   const { status, settings } = draft;
   const before = status.cursor;
   if (!before) return;
-  const paused = pauseOf(draft);
+  const { paused, owing } = pauseOf(draft);
   const isInvalid = settings.problem?.reason === "InvalidSchedule";
   const timing = timingOf(isInvalid || settings.awaitsSchedule ? before : settings.timing);
   const isEdited = !isSameTiming(before, timing);
-  if (!isEdited && before.paused === paused) return;
+  if (!isEdited && before.paused === paused) return applyOwing(draft, owing);
   if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
   if (isEdited || before.paused) resetCursor(draft);
-  status.cursor = { ...before, ...status.cursor, ...timing, paused };
+  if (isEdited) storeDays(draft);
+  const unedited = { ...draftedJob(draft), status: { ...status } };
+  status.cursor = { ...before, ...status.cursor, ...timing, paused, owing };
+  if (isEdited) keepDays(draft, unedited);
   if (timing.at && timing.at !== before.at) placeOneOff(draft, "AlreadyPast");
   if (timing.startAt !== before.startAt && !paused && !before.paused) placeIntervalStart(draft);
+}
+
+/** Applies an edit of `catchUp` to a pause that goes on. What has fallen in the pause so far keeps the old policy. */
+function applyOwing(draft: Draft, owing: Cursor["owing"]): void {
+  const { status, facts } = draft;
+  if (!status.cursor || status.cursor.owing === owing) return;
+  if (status.cursor.paused) recordPassed(draft, facts.now);
+  status.cursor = { ...status.cursor, owing };
 }
 
 /**
@@ -104,11 +165,14 @@ export function applyBounds(draft: Draft): void {
   const before = status.cursor;
   if (!before || settings.problem?.reason === "InvalidSchedule") return;
   const { endAt, except } = settings.bounds;
-  const owedFrom = Date.parse(status.backlog?.[0]?.next ?? before.through);
+  const unaccountedFrom = Date.parse(status.backlog?.[0]?.next ?? before.through);
   if (hasBounds(before, settings.bounds)) {
-    if (before.closed?.every(({ to }) => Date.parse(to) < owedFrom)) status.cursor = { ...before, closed: undefined };
+    if (before.closed?.every(({ to }) => Date.parse(to) < unaccountedFrom))
+      status.cursor = { ...before, closed: undefined };
     return;
   }
+  // What a pause has made owed so far stays owed, whatever the edit excludes.
+  recordPauseSoFar(draft);
   const hasEnded = before.endAt !== undefined && Date.parse(before.endAt) < editedAt(draft);
   if (hasEnded && !(endAt && before.endAt && endAt <= before.endAt)) {
     if (!before.paused && settings.catchUp === "All") keepBacklog(draft, before);
@@ -116,7 +180,7 @@ export function applyBounds(draft: Draft): void {
   }
   // The sort makes the map below keep the longest of the exclusions that begin at the same time.
   const passed = exclusionsOf(before, cursorTimetable(draft)?.cadence)
-    .filter(({ from, to }) => from <= facts.now && to >= owedFrom)
+    .filter(({ from, to }) => from <= facts.now && to >= unaccountedFrom)
     .sort((a, b) => a.to - b.to);
   const closed = [...new Map(passed.map(({ from, to }) => [from, formatInstant(Math.min(to, facts.now))]))].map(
     ([from, to]) => ({ from: formatInstant(from), to }),
@@ -142,9 +206,9 @@ function placeOneOff(draft: Draft, ifPast: NotRunReason): void {
   const hasRun = runsOf(status).some(
     ({ trigger, scheduledAt }) => trigger === "Schedule" && Date.parse(scheduledAt) === at,
   );
-  const isOwed = (owed: Owed): boolean =>
-    Date.parse(owed.next) <= at && backlogTimetable(job, cursor, owed, 0)?.cadence.next(at - 1) === at;
-  const isOnRecord = hasRun || status.backlog?.some(isOwed);
+  const hasIt = (entry: BacklogEntry): boolean =>
+    Date.parse(entry.next) <= at && backlogTimetable(job, cursor, entry, 0)?.cadence.next(at - 1) === at;
+  const isOnRecord = hasRun || status.backlog?.some(hasIt) || entryAt(job, listedAsOwed(draftedJob(draft)), at);
   status.cursor = { ...cursor, through: formatInstant(Math.min(isOnRecord ? Infinity : at - 1, facts.now)) };
   if (!isOnRecord && editedAt(draft) - at > LATE_AFTER_MS)
     recordNotRun(draft, { first: at, last: at, count: 1 }, ifPast);
@@ -190,23 +254,23 @@ export function cursorProblem(situation: Situation): Problem | undefined {
   };
 }
 
-/** The occurrences between the cursor and now, including one that jitter still delays. */
-function owedNow(situation: Situation): Span | undefined {
+/** The occurrences between the cursor and a time, including one that jitter still delays. */
+function unaccountedUntil(situation: Situation, until: number): Span | undefined {
   const table = cursorTimetable(situation);
-  return table && table.next < Infinity ? table.cadence.span(table.next - 1, situation.facts.now) : undefined;
+  return table && table.next < Infinity ? table.cadence.span(table.next - 1, until) : undefined;
 }
 
 function keepBacklog(draft: Draft, timing: Timing): void {
   const { backlog = [] } = draft.status;
-  const span = owedNow(draft);
+  const span = unaccountedUntil(draft, draft.facts.now);
   if (!span) return;
   if (backlog.length >= MAX_BACKLOG_ENTRIES) return recordNotRun(draft, span, "ScheduleChanged");
-  const owed: Owed = {
+  const entry: BacklogEntry = {
     next: formatInstant(span.first),
     last: formatInstant(span.last),
     ...timingOf(timing),
   };
-  draft.status.backlog = [...backlog, owed];
+  draft.status.backlog = [...backlog, entry];
   moveCursor(draft, span.last);
 }
 
@@ -216,7 +280,7 @@ function keepBacklog(draft: Draft, timing: Timing): void {
  */
 function resetCursor(draft: Draft): void {
   if (cursorProblem(draft)) discardFutureTimes(draft);
-  recordNotRun(draft, owedNow(draft), draft.status.cursor?.paused === "Suspended" ? "Suspended" : "ScheduleChanged");
+  recordPassed(draft, draft.facts.now);
   const { cursor } = draft.status;
   if (!cursor) return;
   const through = Math.max(Date.parse(cursor.through), Date.parse(cursor.lastOccurrence), draft.facts.now);
@@ -224,7 +288,8 @@ function resetCursor(draft: Draft): void {
 }
 
 /** Resets each time in status that a fast clock wrote, and that would go on affecting the job. */
-function discardFutureTimes({ status, facts }: Draft): void {
+function discardFutureTimes(draft: Draft): void {
+  const { status, facts } = draft;
   const now = formatInstant(Math.floor(facts.now / SECOND) * SECOND);
   const isPast = (time: string | undefined): boolean => Date.parse(time ?? now) <= facts.now;
   if (status.cursor) status.cursor = { ...status.cursor, through: now, lastOccurrence: now };
@@ -233,7 +298,12 @@ function discardFutureTimes({ status, facts }: Draft): void {
     status.lastSuccess = run && { scheduledAt: run.scheduledAt, finishedAt: run.finishedAt ?? now };
   }
   if (status.lastRun?.nextAttemptAt) status.lastRun = { ...status.lastRun, nextAttemptAt: now };
-  Object.assign(status, { busy: undefined, crashes: undefined, throttle: undefined, backlog: undefined });
+  const backlog = status.backlog
+    ?.filter(({ next }) => isPast(next))
+    .map((entry) => (isPast(entry.last) ? entry : { ...entry, last: now }));
+  status.backlog = backlog?.length ? backlog : undefined;
+  Object.assign(status, { busy: undefined, crashes: undefined, throttle: undefined });
+  forgetFutureOccurrences(draft);
 }
 
 /** When the spec was last written, which may be long before a scheduler sees it. */
@@ -241,7 +311,8 @@ function editedAt({ job: { metadata }, facts }: Situation): number {
   return optionalTime(metadata.generation > 1 ? metadata.editedAt : metadata.creationTimestamp) ?? facts.now;
 }
 
-function pauseOf({ settings }: Situation): Cursor["paused"] {
-  if (settings.suspend) return "Suspended";
-  return settings.problem?.reason === "InvalidSchedule" ? "InvalidSchedule" : undefined;
+function pauseOf({ settings }: Situation): Pick<Cursor, "paused" | "owing"> {
+  const owing = settings.catchUp === "All" || undefined;
+  if (settings.suspend) return { paused: "Suspended", owing };
+  return settings.problem?.reason === "InvalidSchedule" ? { paused: "InvalidSchedule", owing } : {};
 }

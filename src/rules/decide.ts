@@ -17,17 +17,29 @@ import { SECOND } from "../schedule/duration.js";
 import { formatInstant } from "../schedule/instant.js";
 import { advanceAttempt, cancelOpenRun, replaceOpenRun } from "./attempt.js";
 import { currentThrottle, throttleOf } from "./crashes.js";
-import { handoverProblem, isHandoverSettling, skipCronJobRuns } from "./jobs/cron-job.js";
-import { initialise, applyBounds, applySpec, cursorProblem, skipPredecessorRuns } from "./cursor.js";
+import { followHandover, handoverProblem, isHandoverSettling } from "./jobs/handover.js";
+import {
+  initialise,
+  applyBounds,
+  applySpec,
+  cursorProblem,
+  recordPauseForFollowers,
+  skipPredecessorRuns,
+} from "./cursor.js";
 import type { Draft, Situation } from "./draft.js";
 import { effectsOf, wakeToConfirmAttempt, type Effect } from "./effects.js";
 import { hasExpired } from "./expiry.js";
 import type { Facts } from "./facts.js";
 import { followerBlockingFeed, openFeed, updateFeed } from "./chains/feed.js";
+import { reviewBlocked } from "./chains/blocked.js";
+import { followChainCursor, joinFeed } from "./chains/chain-cursor.js";
+import { recordGap } from "./chains/gaps.js";
+import { blockUnmetNeeds, timeWaitForNeeds } from "./chains/needs.js";
 import { dropLateOutcomes, takeOutcomes, trimInbox } from "./chains/inbox.js";
-import { updateNotice } from "./notice.js";
+import { tidyBudget } from "./notices/budget.js";
+import { updateNotice } from "./notices/incident.js";
 import { acknowledgeAt, updateOutbox } from "./outbox.js";
-import { closeReplays } from "./requests/runs.js";
+import { closeSeries, leaveOutLackingDays } from "./requests/runs.js";
 import { takeRequest, trimRequests } from "./requests/take.js";
 import {
   awaitedDueTime,
@@ -185,7 +197,7 @@ function lead(draft: Draft): Due {
   // Take in what the job's CronJob or its upstream job has done.
   draft.status.followed = settings.followed;
   takeOutcomes(draft);
-  skipCronJobRuns(draft);
+  followHandover(draft);
   const isHandingOver = isHandoverSettling(draft);
 
   // Account for what fell due under the old spec, so that an edit can neither lose nor start it. Then apply the edit.
@@ -193,19 +205,31 @@ function lead(draft: Draft): Due {
   applyBounds(draft);
   skipOverlaps(draft);
   applySpec(draft);
-  trimInbox(draft);
+  followChain(draft);
 
   // Answer a new request, by the spec as it now is.
   takeRequest(draft);
-  closeReplays(draft);
+  leaveOutLackingDays(draft);
+  closeSeries(draft);
 
   // Only a job that is ready may start anything.
-  const specCheck = settings.problem ?? cursorProblem(draft) ?? handoverProblem(facts) ?? facts.specCheck;
+  const specCheck = settings.problem ?? cursorProblem(draft) ?? handoverProblem(draft) ?? facts.specCheck;
   if (specCheck === "checking") return {};
   if (specCheck === "ready") return startOrWait(draft, isHandingOver);
   draft.status.waitingSince = undefined;
   presentSpec(draft, specCheck, false);
   return {};
+}
+
+/** Comes after an edit has been applied, so that what a former schedule has run is known. */
+function followChain(draft: Draft): void {
+  if (!followerBlockingFeed(draft)) recordPauseForFollowers(draft);
+  joinFeed(draft);
+  recordGap(draft);
+  takeOutcomes(draft);
+  followChainCursor(draft);
+  trimInbox(draft);
+  reviewBlocked(draft);
 }
 
 function startOrWait(draft: Draft, isHandingOver: boolean): Due {
@@ -216,9 +240,14 @@ function startOrWait(draft: Draft, isHandingOver: boolean): Due {
     skipExcluded(draft);
     if (isDueToReplace(draft)) replaceOpenRun(draft);
   }
+  timeWaitForNeeds(draft);
   if (isOpenToOccurrence(draft)) {
     dropLate(draft);
     dropLateOutcomes(draft);
+  }
+  if (blockUnmetNeeds(draft)) {
+    reviewBlocked(draft);
+    closeSeries(draft);
   }
 
   // A start joins the limiter's queue only if it cannot overlap a run that status does not show.
@@ -269,9 +298,10 @@ function isPostponedWriteDue(draft: Draft): boolean {
 
 function toWrite(draft: Draft): Write {
   const { status, facts } = draft;
-  // Old requests and an expired throttle are removed only along with another change, so that an idle job costs no
-  // write.
+  // Old requests, a full budget of notices and an expired throttle are removed only along with another change, so that
+  // an idle job costs no write.
   trimRequests(draft);
+  tidyBudget(status, facts.now);
   updateOutbox(draft);
   updateFeed(forFollowers(draft));
   if (throttleOf(status, facts.now) === Infinity) status.throttle = undefined;

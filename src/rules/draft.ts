@@ -36,6 +36,11 @@ export interface Draft extends Situation {
   readonly changes: Run[];
 }
 
+/** The job with the status that is being drafted. */
+export function draftedJob({ job, status }: Scheduled): ScheduledJob {
+  return { ...job, status };
+}
+
 export function setLastRun(draft: Draft, run: Run): void {
   draft.status.lastRun = run;
   draft.changes.push(run);

@@ -4,7 +4,7 @@ import { goneAt, phaseOf, type Phase } from "../api/phase.js";
 import { isInitialised, isDeleted, runsOf } from "../api/scheduled-job.js";
 import { SECOND } from "../schedule/duration.js";
 import { enforcedDeadline } from "./attempt.js";
-import { cronJobTimesOf, laterTimes } from "./jobs/cron-job.js";
+import { cronJobTimesOf, laterTimes } from "./jobs/handover.js";
 import type { Situation } from "./draft.js";
 import type { KubeJob, CronJobTimes, Observation } from "./facts.js";
 import { nextDueAt, skipsOverlaps } from "./schedule.js";
@@ -41,7 +41,7 @@ export function effectsOf(stored: Situation): Effect[] {
   if (facts.leadingSince === undefined || !isInitialised(job)) return effects;
   effects.push(...cleanUp(stored));
   const { cronJob } = facts;
-  const times = cronJob?.times && !cronJob.validationError && laterTimes(cronJobTimesOf(stored.status), cronJob.times);
+  const times = cronJob?.times && !cronJob.validationError && laterTimes(cronJobTimesOf(job), cronJob.times);
   if (times) effects.push({ kind: "updateCronJob", times });
   return effects;
 }

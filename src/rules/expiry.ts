@@ -12,9 +12,9 @@ export function hasExpired(situation: Situation): boolean {
 function expiresAt(situation: Situation): number {
   const { job, status, settings, facts } = situation;
   const completed = findCondition(status, "Completed");
-  if (!completed || status.outbox || status.unrepaired || status.olderUnrepaired) return Infinity;
-  // Deleting an upstream job would make its followers not ready.
-  if (facts.followers?.jobs.length) return Infinity;
+  if (!completed || status.outbox || status.owedCount) return Infinity;
+  // Deleting it would make the jobs below it not ready.
+  if (facts.followers?.jobs.length || facts.followers?.isNeeded) return Infinity;
   const { status: outcome, reason } = status.lastRun ?? status.history?.[0] ?? {};
   if (reason === "Expired" || (outcome === undefined && isLeftOver(situation)))
     return Date.parse(job.metadata.creationTimestamp) + LATE_AFTER_MS;

@@ -8,6 +8,8 @@ import type {
   SchedulerProcess,
   UpstreamPosition,
 } from "../api/scheduled-job.js";
+import type { Handover } from "../api/handover.js";
+import type { JobsAbove } from "../api/jobs-above.js";
 import type { Problem } from "../api/settings.js";
 import { formatDuration } from "../schedule/duration.js";
 
@@ -126,16 +128,18 @@ export interface Turn {
 
 /** The CronJob that a job runs in place of. */
 export interface CronJobState {
+  /** Undefined if there is no such CronJob. */
+  handover?: Handover;
   /** Why the job may not run this CronJob. */
   validationError?: string;
   /** An unfinished Job that the CronJob itself started. */
   activeJob?: string;
-  /** The last occurrence that the CronJob started, else its creation. */
+  /** The last occurrence that the CronJob started, else its creation if that came before the job's. */
   through?: number;
   followed?: Followed;
   /** The times in the CronJob's status, or those whose write was last refused. */
   times?: CronJobTimes;
-  // Why that write was refused.
+  /** Why that write was refused. */
   refusal?: string;
 }
 
@@ -154,14 +158,17 @@ export interface Delivery {
 export interface Notices {
   /** The names of the destinations that get this job's notices. */
   destinations: string[];
-  /** For a job with a notice: since when this replica has seen nothing wrong with it. */
-  wellSince: number | undefined;
+  /** Those of `destinations` that hear of no trouble with one of these jobs, of the same namespace. */
+  unawareOf(this: void, names: string[]): string[];
+  /** Whether the job of this name, in the same namespace, owes anything. */
+  isOwing(this: void, name: string): boolean;
   /** Whether this replica has sent the message to the destination. */
   wasSent(this: void, destination: string, messageId: string): boolean;
 }
 
 /** The job that this one follows. */
 export interface Upstream {
+  job: ScheduledJob;
   feed: Feed | undefined;
   /** The job whose schedule the chain keeps, unless the chain is broken further up. */
   first: ScheduledJob | undefined;
@@ -169,6 +176,8 @@ export interface Upstream {
 
 export interface Followers {
   jobs: ScheduledJob[];
+  /** Whether any job names this one in `needs`. */
+  isNeeded: boolean;
   /**
    * The number of the last outcome in the job's feed that the watch has shown. Every follower that existed by then is
    * in `jobs`.
@@ -214,7 +223,7 @@ export interface Facts {
   defaultTimezone?: string;
   /** Someone has wiped the stored status. The job that is being decided has the status from before that. */
   isStatusWiped?: boolean;
-  /** Whether the handler loads and, in Job mode, its PodTemplate exists; and whether its `after` holds. */
+  /** Whether the handler loads and, in Job mode, its PodTemplate exists; and whether its `after` and `needs` hold. */
   specCheck: "ready" | "checking" | Problem;
   /** What is known of the attempt in status, if there is one. */
   observation: Observation | undefined;
@@ -228,6 +237,8 @@ export interface Facts {
   predecessorRanFor?: number;
   cronJob?: CronJobState;
   upstream?: Upstream;
+  /** The jobs in `after` and `needs`. Set only for a job that has any, and while all of them are valid. */
+  above?: JobsAbove;
   /** Where to start from, for a job that has only just come to follow another. */
   joinsAt?: UpstreamPosition;
   followers?: Followers;
@@ -264,6 +275,7 @@ export function blankFacts(basics: BasicFacts): Facts {
     predecessorRanFor: undefined,
     cronJob: undefined,
     upstream: undefined,
+    above: undefined,
     joinsAt: undefined,
     followers: undefined,
     delivery: undefined,

@@ -1,10 +1,8 @@
 // What an attempt is given when it starts: its handler's context, its day, its idempotency key and the name of its Job.
 import { createHash } from "node:crypto";
 import { DEFINED_IN_CODE_LABEL } from "../api/names.js";
+import { dateBeforeShift } from "../api/occurrence.js";
 import type { Attempt, LastSuccess, Run, ScheduledJob, Trigger } from "../api/scheduled-job.js";
-import { dateInZone, shiftedDate } from "../schedule/instant.js";
-import { zonePeriods } from "../schedule/zone.js";
-import { cursorCadence } from "./timetable.js";
 
 /** All that is needed to call a handler for one attempt. It is plain JSON, so that it can travel to a Pod. */
 export interface Invocation {
@@ -35,7 +33,7 @@ export function invocationOf(job: ScheduledJob, run: Run, attempt: Attempt): Inv
     trigger: run.trigger,
     scheduledAt: run.scheduledAt,
     timezone: run.timezone ?? job.status.cursor?.timezone ?? "UTC",
-    date: run.date ?? namedDate(job, Date.parse(run.scheduledAt)),
+    date: run.date ?? dateBeforeShift(job, Date.parse(run.scheduledAt), job.status.cursor ?? {}),
     catchUp: run.catchUp ?? false,
     idempotencyKey: idempotencyKey(job, run.scheduledAt),
     attempt: run.attempts ?? 1,
@@ -62,29 +60,6 @@ export function snapshotOf({ apiVersion, kind, metadata, spec, status }: Schedul
 }
 
 const MAX_JOB_NAME = 63;
-
-/** The day of a run, as `context.date` has it. */
-export function dateOf(job: ScheduledJob, scheduledAt: number): string {
-  return namedDate(job, scheduledAt) ?? dateInZone(scheduledAt, job.status.cursor?.timezone ?? "UTC");
-}
-
-/** The day and zone of a run. A run in a chain stores them, so that its followers get the same even after an edit. */
-export function dayOf(
-  job: ScheduledJob,
-  run: Pick<Run, "scheduledAt" | "date" | "timezone">,
-): Record<"date" | "timezone", string> {
-  return {
-    date: run.date ?? dateOf(job, Date.parse(run.scheduledAt)),
-    timezone: run.timezone ?? job.status.cursor?.timezone ?? "UTC",
-  };
-}
-
-/** The day that the schedule meant, if daylight saving has moved the occurrence past midnight. */
-function namedDate(job: ScheduledJob, scheduledAt: number): string | undefined {
-  const timezone = job.status.cursor?.timezone ?? "UTC";
-  const cadence = zonePeriods(timezone)(scheduledAt).formerOffset === undefined ? undefined : cursorCadence(job);
-  return cadence && shiftedDate(scheduledAt, timezone, cadence);
-}
 
 /** The UID is left out, so that a backfill after a restore still counts as the same occurrence. */
 export function idempotencyKey({ metadata }: ScheduledJob, scheduledAt: string): string {

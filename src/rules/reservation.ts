@@ -1,6 +1,6 @@
 // The rules for bursts. A reservation lets a job's next occurrence start without a write to its status.
 // docs/internals/bursts.md has the protocol.
-import { occurrenceId } from "../api/failures.js";
+import { dayOf, occurrenceId } from "../api/occurrence.js";
 import { startBy, untilOf } from "../api/phase.js";
 import { isBusy } from "../api/health.js";
 import { isDeleted, runsOf, type Run, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
@@ -12,7 +12,6 @@ import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { cursorTimetable, hasBounds } from "./cursor.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
 import type { Offer } from "./facts.js";
-import { dayOf } from "./invocation.js";
 import { nextDueAt, passOccurrence } from "./schedule.js";
 import type { Start } from "./start.js";
 import { hasCome } from "./wake.js";
@@ -70,6 +69,7 @@ function reservableAt({ job, status, settings, facts }: Situation): number | und
   if (settings.maxAttempts === 1) return undefined;
   // A follower's deadline counts from the end of this job's run, and it learns of that end only from status.
   if (status.feed) return undefined;
+  if (job.spec.needs?.length) return undefined;
   const dueAt = optionalTime(status.nextRunAt);
   if (dueAt === undefined || dueAt <= facts.now) return undefined;
   return dueAt === cursorTimetable({ job, status, settings })?.next ? dueAt : undefined;

@@ -1,14 +1,17 @@
 // Which occurrence starts next, and which occurrences never will because they are excluded, late or overlapping.
-import { findCondition, openRun, type Owed, type ScheduledJob } from "../api/scheduled-job.js";
+import type { Lack } from "../api/jobs-above.js";
+import { dayAt, type Day } from "../api/occurrence.js";
+import { findCondition, openRun, type BacklogEntry, type ScheduledJob } from "../api/scheduled-job.js";
 import { LATE_AFTER_MS, type Settings } from "../api/settings.js";
+import type { TimeRange } from "../schedule/cadence.js";
 import { HOUR } from "../schedule/duration.js";
 import { excludedUntil } from "../schedule/exclusions.js";
 import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { cursorTimetable, moveCursor, recordNotRun } from "./cursor.js";
 import type { Draft, Scheduled, Situation } from "./draft.js";
 import { followerBlockingFeed } from "./chains/feed.js";
-import { recordRange, type NotRunReason } from "./history.js";
-import { backlogTimetable, timetableOf, type Timetable } from "./timetable.js";
+import { passOver, recordRange, type Cause, type NotRunReason } from "./history.js";
+import { backlogTimetable, timetableOf, type Timetable } from "../api/timetable.js";
 import { hasCome, wakeAt } from "./wake.js";
 
 export interface Occurrence {
@@ -21,13 +24,13 @@ export interface Occurrence {
 /** Where the next occurrence comes from: the backlog, and after it the cursor. */
 interface Source {
   table: Timetable;
-  owed?: Owed;
+  backlogEntry?: BacklogEntry;
 }
 
 function backlogSources({ job, status, settings }: Scheduled): Required<Source>[] {
-  return (status.backlog ?? []).flatMap((owed) => {
-    const table = status.cursor && backlogTimetable(job, status.cursor, owed, settings.jitterMs);
-    return table ? { table, owed } : [];
+  return (status.backlog ?? []).flatMap((backlogEntry) => {
+    const table = status.cursor && backlogTimetable(job, status.cursor, backlogEntry, settings.jitterMs);
+    return table ? { table, backlogEntry } : [];
   });
 }
 
@@ -70,14 +73,14 @@ function firstIncluded(table: Timetable): number {
 export function skipExcluded(draft: Draft): void {
   const source = activeSource(draft);
   if (!source?.table.exclusions.length) return;
-  const { table, owed } = source;
+  const { table, backlogEntry } = source;
   const until = excludedUntil(table.exclusions, table.next);
   if (until === undefined) return;
   const first = table.cadence.span(table.next - 1, Math.min(until, table.notDueBy(draft.facts.dueBy) - 1));
   if (!first) return wakeAt(draft, recordExcludedAt(table, until));
-  if (owed) {
+  if (backlogEntry) {
     recordRange(draft, first, "Excluded");
-    shortenBacklog(draft, { table, owed }, first.last);
+    shortenBacklog(draft, { table, backlogEntry }, first.last);
   } else {
     recordNotRun(draft, first, "Excluded");
   }
@@ -99,7 +102,8 @@ function lastRunnable(table: Timetable, time: number): number | undefined {
 export function isDueToReplace(situation: Situation): boolean {
   const { status, settings, facts } = situation;
   const run = openRun(status);
-  if (settings.overlap !== "Replace" || run?.trigger !== "Schedule" || status.cursor?.paused) return false;
+  if (settings.overlap !== "Replace" || run?.trigger !== "Schedule") return false;
+  if (status.cursor?.paused || status.cronJob?.suspended) return false;
   const table = cursorTimetable(situation);
   const last = table && lastRunnable(table, facts.dueBy);
   const dueAt = table && last ? table.dueAt(last) : -Infinity;
@@ -119,14 +123,21 @@ export function dueOccurrence(situation: Situation): Occurrence | undefined {
   return { scheduledAt, catchUp: isLate || table.cadence.isShifted(scheduledAt), dueSince: table.dueAt(first) };
 }
 
-/** Accounts for the occurrence that starts, and for those that it supersedes. */
-export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): void {
+/**
+ * Accounts for the occurrence that starts, and for those that it supersedes. Gives the day of one from the backlog, whose
+ * timing may not be the present one.
+ */
+export function takeOccurrence(draft: Draft, { scheduledAt }: Occurrence): Day | undefined {
   const source = activeSource(draft);
-  if (!source) return;
-  const { table, owed } = source;
-  if (owed) return shortenBacklog(draft, { table, owed }, scheduledAt);
+  if (!source) return undefined;
+  const { table, backlogEntry } = source;
+  if (backlogEntry) {
+    shortenBacklog(draft, { table, backlogEntry }, scheduledAt);
+    return dayAt(draft.job, scheduledAt, backlogEntry);
+  }
   recordNotRun(draft, table.cadence.span(table.next - 1, scheduledAt - 1), "Superseded");
   moveCursor(draft, scheduledAt);
+  return undefined;
 }
 
 /**
@@ -142,8 +153,23 @@ export function passOccurrence(scheduled: Scheduled, scheduledAt: number): boole
 }
 
 /** The first moment at which something that fell due at `dueAt` is past the job's `startingDeadline`. */
-function tooLateAt({ settings }: Situation, dueAt: number): number {
-  return dueAt + settings.startingDeadlineMs + 1;
+function tooLateAt(situation: Situation, dueAt: number): number {
+  const deadline = dueAt + situation.settings.startingDeadlineMs + 1;
+  const wait = waitForNeeds(situation);
+  return wait && wait.from < deadline ? deadline + Math.max(0, wait.to - Math.max(wait.from, dueAt)) : deadline;
+}
+
+/** What fell due up to this time is past the job's `startingDeadline` now. */
+function latestTooLate(situation: Situation): number {
+  const time = situation.facts.now - situation.settings.startingDeadlineMs - 1;
+  const wait = waitForNeeds(situation);
+  if (!wait || wait.to <= time) return time;
+  return time - (Math.min(wait.to, situation.facts.now) - wait.from);
+}
+
+/** The job's latest wait for the jobs that it needs, during which its deadline stands still. */
+function waitForNeeds({ status: { needsWait } }: Situation): TimeRange | undefined {
+  return needsWait && { from: Date.parse(needsWait.since), to: optionalTime(needsWait.until) ?? Infinity };
 }
 
 /** Records the occurrences that are too late to start. */
@@ -160,30 +186,43 @@ export function dropLate(draft: Draft): void {
 /** Under `catchUp: All` each occurrence has a deadline of its own, and the oldest that is left expires next. */
 function dropPastDeadline(draft: Draft): void {
   const { settings, facts } = draft;
-  dropDue(draft, Math.min(facts.now - settings.startingDeadlineMs - 1, facts.dueBy), "StartingDeadline");
+  dropDue(draft, Math.min(latestTooLate(draft), facts.dueBy), "StartingDeadline");
   const oldest = settings.startingDeadlineMs < Infinity ? dueOccurrence(draft) : undefined;
   if (oldest) wakeAt(draft, tooLateAt(draft, oldest.dueSince));
 }
 
 /** Records every occurrence that is due by `time` as never to start. */
-export function dropDue(draft: Draft, time: number, reason: NotRunReason): void {
-  dropBacklog(draft, time, reason);
-  if (!draft.status.cursor?.paused) recordNotRun(draft, cursorTimetable(draft)?.dueBy(time), reason);
+export function dropDue(draft: Draft, time: number, cause: Cause): void {
+  dropBacklog(draft, time, cause);
+  if (!draft.status.cursor?.paused) recordNotRun(draft, cursorTimetable(draft)?.dueBy(time), cause);
 }
 
-export function dropBacklog(draft: Draft, dueBy: number, reason: NotRunReason): void {
+/** Records as blocked the occurrence that is to start next, and those that are due after it up to the one at `until`. */
+export function blockOccurrences(draft: Draft, until: number, lack: Lack): void {
+  const { table } = activeSource(draft)!;
+  const { last } = table.cadence.span(table.next - 1, Math.min(until, draft.facts.dueBy))!;
+  dropDue(draft, Math.min(table.dueAt(last), draft.facts.dueBy), lack);
+}
+
+/** The day of the occurrence that is to start next. */
+export function dayOfOccurrence(situation: Situation, { scheduledAt }: Occurrence): Day {
+  return dayAt(situation.job, scheduledAt, activeSource(situation)?.backlogEntry ?? situation.status.cursor);
+}
+
+export function dropBacklog(draft: Draft, dueBy: number, cause: Cause): void {
   for (const source of backlogSources(draft)) {
     const span = source.table.dueBy(dueBy);
     if (!span) continue;
-    recordRange(draft, span, reason);
+    const passing = { timing: source.backlogEntry, isOwing: draft.settings.catchUp === "All" };
+    for (const part of source.table.split(span)) passOver(draft, part, cause, passing);
     shortenBacklog(draft, source, span.last);
   }
 }
 
-function shortenBacklog({ status }: Scheduled, { table, owed }: Required<Source>, through: number): void {
+function shortenBacklog({ status }: Scheduled, { table, backlogEntry }: Required<Source>, through: number): void {
   const next = table.cadence.next(through);
-  const rest = next === Infinity ? [] : [{ ...owed, next: formatInstant(next) }];
-  const backlog = status.backlog?.flatMap((each) => (each === owed ? rest : each));
+  const rest = next === Infinity ? [] : [{ ...backlogEntry, next: formatInstant(next) }];
+  const backlog = status.backlog?.flatMap((each) => (each === backlogEntry ? rest : each));
   status.backlog = backlog?.length ? backlog : undefined;
 }
 

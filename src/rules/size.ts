@@ -1,11 +1,13 @@
 // Keeps status within a size limit by dropping what matters least. A status that etcd refused would stop its job for
 // good.
 import { toGoJson } from "../lib/exact-json.js";
-import { countOf } from "../api/failures.js";
 import { openRequests, type Run, type ScheduledJobStatus, type TakenRequest } from "../api/scheduled-job.js";
 import { summariseOutbox } from "./outbox.js";
+import { countOldest, dropOldestDetails, withoutDetails } from "./owed.js";
 
 const MAX_BYTES = 512 * 1024;
+/** What is owed gets half, so that it can push out neither the history nor the request that would run it. */
+const MAX_OWED_BYTES = MAX_BYTES / 2;
 /** Left free when a request is taken: for an open run with its spec, and for failures that are yet to come. */
 const HEADROOM_BYTES = 192 * 1024;
 
@@ -20,16 +22,19 @@ function sizeOf({ history = [], ...rest }: ScheduledJobStatus): number {
 }
 
 export function hasRoomFor(status: ScheduledJobStatus, request: Partial<TakenRequest>): boolean {
-  const { cursor, backlog, feed, inbox } = status;
-  const unrepaired = status.unrepaired?.map((each) => ({ ...each, error: undefined, checkpoint: undefined }));
+  const { cursor, backlog, feed, inbox, dismissed, backfilled } = status;
+  const owed = [...(status.unrepaired ?? []), ...(status.owed ?? [])].map(withoutDetails);
   return (
-    bytesOf([cursor, backlog, feed, inbox, unrepaired, openRequests(status), request]) <= MAX_BYTES - HEADROOM_BYTES
+    bytesOf([cursor, backlog, feed, inbox, owed, dismissed, backfilled, openRequests(status), request]) <=
+    MAX_BYTES - HEADROOM_BYTES
   );
 }
 
 type Step = (status: ScheduledJobStatus, now: number) => Partial<ScheduledJobStatus> | undefined;
 
 const withoutAttempts = (run: Run): Run => ({ ...run, earlierAttempts: undefined });
+
+const OWED_STEPS: Step[] = [dropOldestDetails, countOldest];
 
 /**
  * The ways to shrink a status, least harmful first. Each is repeated until the status fits or it has nothing left to
@@ -53,20 +58,27 @@ const STEPS: Step[] = [
     const oldest = requests.slice(0, -1).findIndex(({ finishedAt }) => finishedAt);
     return oldest < 0 ? undefined : { requests: requests.toSpliced(oldest, 1) };
   },
-  ({ unrepaired = [] }) => {
-    const oldest = unrepaired.findIndex(({ error, checkpoint }) => error ?? checkpoint);
-    const bare = { ...unrepaired[oldest]!, error: undefined, checkpoint: undefined };
-    return oldest < 0 ? undefined : { unrepaired: unrepaired.with(oldest, bare) };
-  },
-  ({ unrepaired: [oldest, ...rest] = [], olderUnrepaired = 0 }) =>
-    oldest && rest.length > 0 ? { unrepaired: rest, olderUnrepaired: olderUnrepaired + countOf([oldest]) } : undefined,
+  ...OWED_STEPS,
 ];
 
-/** The status, shrunk if need be to fit the limit as the API server encodes it. */
+/** The status, shrunk if need be to fit the limits as the API server encodes it. */
 export function fitted(whole: ScheduledJobStatus, now: number): ScheduledJobStatus {
+  const hasOwed = whole.unrepaired !== undefined || whole.owed !== undefined;
+  const isOwedTooLarge = ({ unrepaired, owed }: ScheduledJobStatus): boolean =>
+    bytesOf([unrepaired, owed]) > MAX_OWED_BYTES;
+  const status = hasOwed ? shrunk(whole, OWED_STEPS, isOwedTooLarge, now) : whole;
+  return shrunk(status, STEPS, (each) => sizeOf(each) > MAX_BYTES, now);
+}
+
+function shrunk(
+  whole: ScheduledJobStatus,
+  steps: Step[],
+  isTooLarge: (status: ScheduledJobStatus) => boolean,
+  now: number,
+): ScheduledJobStatus {
   let status = whole;
-  for (const step of sizeOf(whole) > MAX_BYTES ? STEPS : []) {
-    while (sizeOf(status) > MAX_BYTES) {
+  for (const step of isTooLarge(whole) ? steps : []) {
+    while (isTooLarge(status)) {
       const change = step(status, now);
       if (!change) break;
       status = { ...status, ...change };

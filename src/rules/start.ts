@@ -1,5 +1,5 @@
 // Chooses and claims what a job starts next: another attempt of its open run, an occurrence, or a requested run.
-import { occurrenceId } from "../api/failures.js";
+import { occurrenceId } from "../api/occurrence.js";
 import {
   openRequests,
   openRun,
@@ -11,14 +11,14 @@ import {
 import { formatInstant, optionalTime } from "../schedule/instant.js";
 import { claimAttempt } from "./attempt.js";
 import { crashBackoffUntil } from "./crashes.js";
+import { withDay } from "./days.js";
 import type { Draft, Situation } from "./draft.js";
 import { followerBlockingFeed, laggingFollower } from "./chains/feed.js";
 import { endRun } from "./history.js";
 import { nextInInbox, takeRunAfter } from "./chains/inbox.js";
-import { dayOf } from "./invocation.js";
+import { awaitedNeed } from "./chains/needs.js";
 import { slowListeners } from "./outbox.js";
 import { isRepeat, keepsPlaceUntil } from "./outcome.js";
-import { draftedJob, isManualTime, listFailures } from "./repairs.js";
 import { takeRunOf } from "./requests/runs.js";
 import { dueOccurrence, takeOccurrence, type Occurrence } from "./schedule.js";
 import { hasCome, wakeAt } from "./wake.js";
@@ -36,8 +36,6 @@ export function dueStart(situation: Situation): Start | undefined {
   const scheduled = isOpenToOccurrence(situation) ? dueOnSchedule(situation) : undefined;
   if (run && !scheduled) return dueAgain(situation, run);
 
-  // During a crash backoff a person may still try the job at once, but a backfill would only keep crashing.
-  const ignoresCrashBackoff = (start: Start): boolean => "request" in start && start.request.action !== "Backfill";
   const requested = requestedStarts(situation).find(
     (each) => !waitsFor(situation, each) && (ignoresCrashBackoff(each) || !isInCrashBackoff(situation)),
   );
@@ -53,6 +51,7 @@ export function awaitedConsumer(situation: Situation): string | undefined {
 }
 
 function dueOnSchedule(situation: Situation): Start | undefined {
+  if (awaitedNeed(situation)) return undefined;
   const follows = nextInInbox(situation, "scheduled");
   if (follows) return { follows, dueSince: Date.parse(follows.endedAt) };
   const occurrence = dueOccurrence(situation);
@@ -71,8 +70,18 @@ function requestedStarts(situation: Situation): Start[] {
   return own.toSpliced(own.findLastIndex((each) => each.dueSince <= dueSince) + 1, 0, { follows, dueSince });
 }
 
+/**
+ * During a crash backoff a person may still try the job at once. But a backfill, or the rest of a catch-up, would only keep
+ * crashing.
+ */
+function ignoresCrashBackoff(start: Start): boolean {
+  if (!("request" in start)) return false;
+  const { action, scope, runId } = start.request;
+  return action !== "Backfill" && !(scope && runId);
+}
+
 /** Whether the start is one of many, such as a backfill's, and so can wait for a slow follower or listener. */
-function isSeries(start: Start): boolean {
+function isOneOfMany(start: Start): boolean {
   return !("request" in start) || start.request.action === "Backfill" || start.request.through !== undefined;
 }
 
@@ -80,7 +89,7 @@ function isSeries(start: Start): boolean {
 function waitsFor(situation: Situation, start: Start): string | undefined {
   const isForFollowers = !("request" in start && start.request.alone);
   const full = isForFollowers ? followerBlockingFeed(situation) : undefined;
-  if (full || !isSeries(start)) return full;
+  if (full || !isOneOfMany(start)) return full;
   return slowListeners(situation.status) ?? (isForFollowers ? laggingFollower(situation) : undefined);
 }
 
@@ -88,6 +97,8 @@ function waitsFor(situation: Situation, start: Start): string | undefined {
 export function isOpenToOccurrence(situation: Situation): boolean {
   const { status, settings } = situation;
   if (status.attempt || isInCrashBackoff(situation) || followerBlockingFeed(situation)) return false;
+  // Unlike the job's own `suspend`, the CronJob's leaves the cursor alone. So the time counts as downtime afterwards.
+  if (status.cronJob?.suspended) return false;
   const run = openRun(status);
   if (!run) return true;
   if (settings.catchUp === "All" || isRepeat(run)) return false;
@@ -97,13 +108,9 @@ export function isOpenToOccurrence(situation: Situation): boolean {
 export function claimStart(draft: Draft, start: Start): void {
   if ("again" in start) return claimAgain(draft, start.again);
   failOpenRun(draft);
-  const run = takeRun(draft, start);
-  if (isManualTime(run.scheduledAt)) listFailures(draft);
+  const run = withDay(draft, takeRun(draft, start));
   draft.status.history = runsOf(draft.status);
-  // The first job's schedule says which day an occurrence is for, where daylight saving has moved it past midnight.
-  const { status, facts } = draft;
-  const day = (status.feed ?? facts.upstream) && dayOf(facts.upstream?.first ?? draftedJob(draft), run);
-  claimAttempt(draft, { ...run, ...day, attempts: 1, startedAt: formatInstant(facts.now) });
+  claimAttempt(draft, { ...run, attempts: 1, startedAt: formatInstant(draft.facts.now) });
 }
 
 function takeRun(draft: Draft, start: NewRun): Omit<Run, "status"> {
@@ -147,7 +154,7 @@ function failOpenRun(draft: Draft): void {
 
 function runOfOccurrence(draft: Draft, occurrence: Occurrence): Omit<Run, "status"> {
   const { scheduledAt, catchUp } = occurrence;
-  takeOccurrence(draft, occurrence);
+  const day = takeOccurrence(draft, occurrence);
   const id = occurrenceId(draft.job, scheduledAt);
-  return { id, trigger: "Schedule", scheduledAt: formatInstant(scheduledAt), catchUp };
+  return { id, trigger: "Schedule", scheduledAt: formatInstant(scheduledAt), catchUp, ...day };
 }

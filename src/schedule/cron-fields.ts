@@ -44,6 +44,18 @@ const WEEKDAY_IN_MONTH = /^([0-7]|[A-Z]{3})(?:L|#([1-5]))$/;
 const NEAREST_WEEKDAY = /^(L|0?[1-9]|[12]\d|3[01])W$/;
 const UNRESTRICTED = /^[*?](\/1)?$/;
 
+const MAX_EXPRESSIONS = 10;
+
+/** The expressions of a `cron`, which semicolons or line ends separate. */
+export function splitExpressions(cron: string): string[] {
+  const expressions = cron.split(/[;\r\n]/).flatMap((each) => each.trim().replace(/\s+/g, " ") || []);
+  if (expressions.length > MAX_EXPRESSIONS)
+    throw new ScheduleError(`cron has ${expressions.length} expressions: use at most ${MAX_EXPRESSIONS}`);
+  // An empty text goes on to `parseCron`, which says what is missing.
+  return expressions.length > 0 ? expressions : [cron.trim()];
+}
+
+/** Reads one expression. */
 export function parseCron(expression: string): CronFields {
   const refuse = (why: string): never => {
     throw new ScheduleError(`cron ${quote(expression)} ${why}`);

@@ -1,34 +1,60 @@
 import { memoise } from "../lib/memoise.js";
 import type { Cadence, Span } from "./cadence.js";
-import { parseCron } from "./cron-fields.js";
+import { parseCron, splitExpressions, type CronFields } from "./cron-fields.js";
 import { DAY } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
 import { join, WallTimes } from "./wall-times.js";
 import { assertZone, zonePeriods, type Period } from "./zone.js";
 
-const readCron = memoise(10_000, (expression: string) => {
-  const fields = parseCron(expression);
-  const wall = new WallTimes(fields);
-  return { wall, fires: wall.first(0) !== undefined, followsRealTime: fields.hours.length === 24 };
-});
+/** The times of all the expressions, and of each kind that daylight saving treats in its own way. */
+interface CronTimes {
+  wall: WallTimes;
+  /** Those that run in every hour. They follow real time through a change of the clocks. */
+  everyHour: WallTimes;
+  someHours: WallTimes;
+}
 
-/** Cheap to call again: the parsed expression and the zone's offsets are both remembered. */
-export function cronCadence(expression: string, timezone: string): Cadence {
-  const { wall, fires, followsRealTime } = readCron(expression);
-  if (!fires) {
+/** One way to match an instant against cron fields: by the wall-clock time that it has at this offset. */
+interface Reading {
+  times: WallTimes;
+  offset: number;
+}
+
+const readCron = memoise(10_000, (cron: string): CronTimes => {
+  const expressions = splitExpressions(cron).map((expression) => {
+    const fields = parseCron(expression);
+    if (!neverFires(fields)) return fields;
     throw new ScheduleError(
       `cron ${quote(expression)} never fires: none of its months has such a day. For a job that runs only on request, write manual: true in place of cron. For the last day of a month, use L`,
     );
-  }
+  });
+  return {
+    wall: new WallTimes(expressions),
+    everyHour: new WallTimes(expressions.filter(({ hours }) => hours.length === 24)),
+    someHours: new WallTimes(expressions.filter(({ hours }) => hours.length < 24)),
+  };
+});
+
+export function neverFires(fields: CronFields): boolean {
+  return new WallTimes([fields]).first(0) === undefined;
+}
+
+/** `cron` may hold several expressions. Cheap to call again: their times and the zone's offsets are remembered. */
+export function cronCadence(cron: string, timezone: string): Cadence {
+  const { wall, everyHour, someHours } = readCron(cron);
   assertZone(timezone);
   const periodAt = zonePeriods(timezone);
 
-  /** The daylight-saving rules: the offsets with which an instant in this period is matched against the cron fields. */
-  function readings({ offset, formerOffset }: Period): number[] {
-    if (formerOffset === undefined || followsRealTime) return [offset];
-    // After the clock goes back, the repeated times have already run. After it jumps forward, the skipped times run
-    // now.
-    return formerOffset > offset ? [] : [offset, formerOffset];
+  /** The daylight-saving rules: how an instant in this period is matched. */
+  function readings({ offset, formerOffset }: Period): Reading[] {
+    if (formerOffset === undefined) return [{ times: wall, offset }];
+    // After the clock goes back, the repeated times have already run.
+    if (formerOffset > offset) return [{ times: everyHour, offset }];
+    // After it jumps forward, the skipped times run now.
+    return [
+      { times: wall, offset },
+      { times: someHours, offset: formerOffset },
+    ];
   }
 
   function next(after: number): number {
@@ -38,7 +64,9 @@ export function cronCadence(expression: string, timezone: string): Cadence {
       // Every offset is less than a day, so no occurrence can be earlier than this.
       from = Math.max(from, soonest - DAY);
       const period = periodAt(from);
-      const found = Math.min(...readings(period).map((offset) => (wall.first(from + offset) ?? Infinity) - offset));
+      const found = Math.min(
+        ...readings(period).map(({ times, offset }) => (times.first(from + offset) ?? Infinity) - offset),
+      );
       if (found < period.end) return found;
       from = period.end;
     }
@@ -60,10 +88,9 @@ export function cronCadence(expression: string, timezone: string): Cadence {
   }
 
   function isShifted(occurrence: number): boolean {
-    const [offset = 0, formerOffset] = readings(periodAt(occurrence));
-    return (
-      formerOffset !== undefined && wall.includes(occurrence + formerOffset) && !wall.includes(occurrence + offset)
-    );
+    const matches = ({ times, offset }: Reading): boolean => times.includes(occurrence + offset);
+    const [asItIs, asSkipped] = readings(periodAt(occurrence));
+    return asSkipped !== undefined && matches(asSkipped) && !matches(asItIs!);
   }
 
   return { next, span, isShifted };

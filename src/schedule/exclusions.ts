@@ -4,7 +4,7 @@ import type { Cadence, Span, TimeRange } from "./cadence.js";
 import { SECOND } from "./duration.js";
 import { quote, ScheduleError } from "./errors.js";
 import { calendarLacks, parseEnd, parseInstant } from "./instant.js";
-import { zonePeriods } from "./zone.js";
+import { isZone, zonePeriods } from "./zone.js";
 
 const ENTRY = /^(\d{4}-\d\d-\d\d)(?:\.\.(\d{4}-\d\d-\d\d))?$/;
 
@@ -81,4 +81,9 @@ export function splitSpan(
     first = cadence.next(end);
   }
   return parts;
+}
+
+/** A zone that another Node version stored may be unknown to this one. That must not leave a job stuck, so UTC stands in. */
+export function periodOfDate(date: string, timezone = "UTC", cadence?: Cadence): TimeRange {
+  return parseExclusions([date], isZone(timezone) ? timezone : "UTC", cadence)[0]!;
 }

@@ -1,5 +1,5 @@
 import cronstrue from "cronstrue";
-import { parseCron, type CronFields } from "./cron-fields.js";
+import { parseCron, splitExpressions, type CronFields } from "./cron-fields.js";
 import { formatDuration, parseDuration } from "./duration.js";
 import { formatInZone, parseEnd } from "./instant.js";
 
@@ -28,7 +28,7 @@ export function scheduleInWords(schedule: Schedule, defaultTimezone = "UTC"): st
     text.includes(":") ? formatInZone(parseEnd(text, timezone), timezone).replace(/ \S+$/, "") : text;
   const more = except.length > EXCLUSIONS_SHOWN ? ` and ${except.length - EXCLUSIONS_SHOWN} more` : "";
   const clauses = [
-    cron !== undefined && cronInWords(cron),
+    cron !== undefined && splitExpressions(cron).map(cronInWords).join("; "),
     interval !== undefined && `Every ${formatDuration(parseDuration(interval))}`,
     at !== undefined && `Once, on ${time(at)}`,
     after !== undefined && `After ${after}`,

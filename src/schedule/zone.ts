@@ -14,6 +14,10 @@ const problemWith = memoise(1000, (name: string): string | undefined => {
   return `${quote(name)} is not an IANA time zone: ${fix}`;
 });
 
+export function isZone(name: string): boolean {
+  return problemWith(name) === undefined;
+}
+
 export function assertZone(name: string): void {
   const problem = problemWith(name);
   if (problem) throw new ScheduleError(problem);

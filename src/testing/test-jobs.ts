@@ -13,11 +13,13 @@ export type TestJobs = Schedule | readonly Manifest[];
 export function readTestJobs(jobs: TestJobs, app = "."): { manifests: Manifest[]; load: Loader } {
   const loadFile = appLoader(resolve(app));
   if (isSchedule(jobs)) {
-    const labels = { [DEFINED_IN_CODE_LABEL]: "true" };
     // Not loaded from its file, so that the test's mocks apply to its handlers.
     return {
-      manifests: jobs.jobs.map(({ name, spec }) =>
-        validated({ ...toManifest(name, { ...spec, handler: "./schedule" }), metadata: { name, labels } }),
+      manifests: jobs.jobs.map(({ name, labels, spec }) =>
+        validated({
+          ...toManifest(name, { ...spec, handler: "./schedule" }),
+          metadata: { name, labels: { ...labels, [DEFINED_IN_CODE_LABEL]: "true" } },
+        }),
       ),
       load: (reference, jobName) =>
         reference === "./schedule"

@@ -6,9 +6,10 @@ import { VirtualClock } from "../memory/virtual-clock.js";
 import { Controller } from "../controller/controller.js";
 import { RunOnce, type DueSummary } from "../controller/run-once.js";
 import type { Listener } from "../controller/ports.js";
+import { firstOfChain } from "../api/chain.js";
 import { DEFAULT_SCHEDULER, REQUEST_ANNOTATION } from "../api/names.js";
 import { encodeRequest, requestId, type Request } from "../api/request.js";
-import { findCondition, type Manifest, type ScheduledJobStatus } from "../api/scheduled-job.js";
+import { findCondition, type Manifest, type ScheduledJob, type ScheduledJobStatus } from "../api/scheduled-job.js";
 import type { Hooks, JobRun } from "../handlers/boot.js";
 import type { Duration } from "../handlers/context.js";
 import { onRunListeners } from "../handlers/runner.js";
@@ -16,12 +17,17 @@ import { parseDuration } from "../schedule/duration.js";
 import { toTime } from "../schedule/instant.js";
 import { assertZone } from "../schedule/zone.js";
 import type { Clock } from "../lib/clock.js";
-import type { Client, ReplayOptions } from "../client/client.js";
+import type { Client, Period, ReplayOptions } from "../client/client.js";
 import { JobsClient } from "../client/jobs-client.js";
 import type { Jobs } from "../client/jobs.js";
 import { memoryJobs } from "../client/memory-jobs.js";
+import { catchUpRequest, dismissRequest, seeOwed } from "../client/owed-requests.js";
+import { backfillRequest } from "../client/periods.js";
 import { Interruptions } from "./interruptions.js";
 import { readTestJobs, type TestJobs } from "./test-jobs.js";
+
+/** How a request deals with the jobs below and above the one that is named. */
+type Reach = Pick<ReplayOptions, "alone" | "force">;
 
 export interface TestSchedulerOptions extends Pick<Hooks, "resolve" | "around" | "onRun"> {
   /** The set of `scheduler.client`. */
@@ -138,28 +144,32 @@ export class TestScheduler {
     this.interruptions.plan(name, afterCheckpoints);
   }
 
-  trigger(name: string, { alone }: Pick<ReplayOptions, "alone"> = {}): Promise<void> {
-    return this.request(name, { action: "Trigger" }, alone);
+  trigger(name: string, { alone }: Pick<Reach, "alone"> = {}): Promise<void> {
+    return this.request(name, { action: "Trigger" }, { alone });
   }
 
-  replay(name: string, runId: string, { resume, alone }: Pick<ReplayOptions, "resume" | "alone"> = {}): Promise<void> {
-    return this.request(name, { action: "Replay", runId, resume: resume || undefined }, alone);
+  replay(name: string, runId: string, { resume, ...reach }: Reach & Pick<ReplayOptions, "resume"> = {}): Promise<void> {
+    return this.request(name, { action: "Replay", runId, resume: resume || undefined }, reach);
   }
 
-  replayFailed(name: string, { resume, alone }: Pick<ReplayOptions, "resume" | "alone"> = {}): Promise<void> {
-    return this.request(name, { action: "ReplayFailed", resume: resume || undefined }, alone);
+  replayFailed(name: string, { resume, ...reach }: Reach & Pick<ReplayOptions, "resume"> = {}): Promise<void> {
+    return this.request(name, { action: "ReplayFailed", resume: resume || undefined }, reach);
   }
 
-  dismiss(name: string, runId?: string): Promise<void> {
-    return this.request(name, { action: "Dismiss", runId });
+  async catchUp(name: string, { from, to, ...reach }: Period & Reach = {}): Promise<void> {
+    const request = catchUpRequest(seeOwed(await this.seenJob(name), this.clock.now(), { from, to }).entries);
+    if (request) await this.request(name, request, reach);
   }
 
-  backfill(
-    name: string,
-    { from, to, alone }: { from: Date | string; to: Date | string; alone?: boolean },
-  ): Promise<void> {
-    const instant = (date: Date | string): string => new Date(toTime(date, this.options.timezone)).toISOString();
-    return this.request(name, { action: "Backfill", from: instant(from), to: instant(to) }, alone);
+  async dismiss(name: string, runId?: string, period: Period = {}): Promise<void> {
+    if (runId !== undefined) return this.request(name, { action: "Dismiss", runId });
+    return this.request(name, dismissRequest(seeOwed(await this.seenJob(name), this.clock.now(), period)));
+  }
+
+  async backfill(name: string, { from, to, ...reach }: Required<Period> & Reach): Promise<void> {
+    const job = await this.seenJob(name);
+    const first = firstOfChain(job, (each) => this.store.get(each));
+    return this.request(name, backfillRequest(job, { from, to }, first), reach);
   }
 
   /** Every run so far, of one job or of all, newest first. */
@@ -177,10 +187,17 @@ export class TestScheduler {
     return structuredClone(this.store.get(name)?.status ?? { observedGeneration: -1 });
   }
 
-  private async request(name: string, request: Request, alone?: boolean): Promise<void> {
-    // A request that is there before the scheduler first sees the job is not run.
+  /** The job, once the scheduler has seen it. A request that is there before then is not run. */
+  private async seenJob(name: string): Promise<ScheduledJob> {
     if (!this.status(name).cursor) await this.advance(0);
-    const annotation = encodeRequest({ ...request, alone: alone || undefined });
+    const job = this.store.get(name);
+    if (!job) throw new Error(`${name} has been deleted.`);
+    return job;
+  }
+
+  private async request(name: string, request: Request, { alone, force }: Reach = {}): Promise<void> {
+    await this.seenJob(name);
+    const annotation = encodeRequest({ ...request, alone: alone || undefined, ignoresAbove: force || undefined });
     this.store.patch(name, { annotations: { [REQUEST_ANNOTATION]: annotation } });
     await this.advance(0);
     const answer = this.status(name).requests?.find(({ id }) => id === requestId(annotation));

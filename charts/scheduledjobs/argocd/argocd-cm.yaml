@@ -27,11 +27,17 @@ data:
       return { status = mayBeRollout and "Progressing" or "Degraded", message = ready.message }
     end
 
-    -- Neither a failed run nor a suspension may hold up a sync, and a sync waits on Suspended for ever.
+    if status.owedCount ~= nil then
+      local owes = "Runs owed: " .. status.owedCount .. ". "
+      local isFailing = status.unrepaired ~= nil or status.olderUnrepaired ~= nil
+      -- A job that is only suspended stays Healthy, because a sync waits on Suspended for ever.
+      local isSuspended = obj.spec.suspend or (obj.status.cronJob ~= nil and obj.status.cronJob.suspended)
+      if isSuspended and not isFailing then
+        return { status = "Healthy", message = owes .. ready.message }
+      end
+      return { status = "Degraded", message = owes .. (status.error or "") }
+    end
     if ready.reason == "Scheduled" and lastRun ~= nil and lastRun.status == "False" then
       return { status = "Healthy", message = "The last run did not succeed: " .. lastRun.message }
-    end
-    if ready.reason == "Scheduled" and status.unrepaired ~= nil and status.error ~= nil then
-      return { status = "Healthy", message = status.error }
     end
     return { status = "Healthy", message = (conditions.Completed or ready).message }

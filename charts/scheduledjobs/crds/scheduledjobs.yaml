@@ -26,9 +26,15 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Suspended
+          type: boolean
+          jsonPath: .*['cronJob.suspended','suspend']
         - name: Status
           type: string
           jsonPath: .status['lastRun.status','notRun']
+        - name: Owed
+          type: integer
+          jsonPath: .status.owedCount
         - name: Last Run
           type: date
           jsonPath: .status.lastRun.startedAt
@@ -47,7 +53,7 @@ spec:
           priority: 1
         - name: Mode
           type: string
-          jsonPath: .spec.mode
+          jsonPath: .*['effectiveMode','mode']
           priority: 1
         - name: Timezone
           type: string
@@ -65,7 +71,7 @@ spec:
               type: object
               properties:
                 cron:
-                  description: Five cron fields, such as "0 2 * * *", or a macro such as @daily. Set exactly one of cron, interval, at, after and manual.
+                  description: Five cron fields, such as "0 2 * * *", or a macro such as @daily. Up to 10 expressions may be separated by ";" or line ends. Set exactly one of cron, interval, at, after and manual.
                   type: string
                   maxLength: 512
                 interval:
@@ -88,6 +94,15 @@ spec:
                   type: string
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                needs:
+                  description: "Other jobs of this namespace and scheduler. Each occurrence waits until they have done theirs of the same date. This job and those must have catchUp: All."
+                  type: array
+                  items:
+                    description: A job's name.
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  maxItems: 10
                 manual:
                   description: With true, the job has no occurrences and runs only on request.
                   type: boolean
@@ -270,7 +285,7 @@ spec:
                             pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                             maxLength: 32
                     cronJob:
-                      description: "In place of a handler: a CronJob whose jobTemplate to run. It must be suspended, and annotated scheduledjobs.dev/job with this job's name."
+                      description: "In place of a handler: a CronJob whose jobTemplate to run. It must be handed over to this job, as scheduledjobs adopt does."
                       type: string
                       maxLength: 52
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -365,12 +380,15 @@ spec:
                 timezone:
                   description: The job's zone, unless it is a plain interval.
                   type: string
+                effectiveMode:
+                  description: "For display: Job, if the job runs a command, whatever spec.mode says."
+                  type: string
                 nextRunAt:
                   description: When the next occurrence is due, jitter included. Absent while suspended.
                   type: string
                   format: date-time
                 error:
-                  description: "For display: why the job is not ready or what it waits for, else the error of lastRun, else a miss."
+                  description: "For display: why the job is not ready or waits, else the error of the run under way, what it owes, the error of lastRun, or a miss."
                   type: string
                 notRun:
                   description: "For display, until there is a lastRun: whether the latest occurrence was Missed or Skipped."
@@ -468,20 +486,23 @@ spec:
                     follows:
                       description: The id of the upstream job's run that this one follows.
                       type: string
+                    atFault:
+                      description: "On a skip for the reason Upstream: the job above that should have done the day, and did not."
+                      type: string
                     alone:
                       description: Set where the request asked that no follower run after it.
                       type: boolean
                     date:
-                      description: "In a chain: the day that the run is for."
+                      description: The day that the run is for. Set in a chain, and where an edit of the schedule would change it.
                       type: string
                     timezone:
-                      description: "In a chain: the zone of that day."
+                      description: The zone of that day.
                       type: string
                     repairedBy:
-                      description: The id of a later replay or backfill of this occurrence that succeeded.
+                      description: The id of the later run that made up for this one; for a range, of the run that completed it.
                       type: string
                     dismissedBy:
-                      description: Who dismissed this failure.
+                      description: Who dismissed what this run left owed; for a range, any part of it.
                       type: string
                     earlierAttempts:
                       description: The last 10 attempts that failed or were cut short, oldest first.
@@ -544,7 +565,7 @@ spec:
                       required:
                         - text
                     summary:
-                      description: "Once the run has ended: the last text of its progress, or why it was declined."
+                      description: "Once the run has ended: the last text of its progress, or why it was declined. For a suspension: its reason."
                       type: string
                     checkpoint:
                       description: JSON from which the next attempt resumes. A run that failed keeps it, for replay --resume.
@@ -582,17 +603,17 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 unrepaired:
-                  description: Failures that keep the job Failing until they are replayed or dismissed, oldest first.
+                  description: The failures that the job owes, oldest first. They keep it Failing.
                   type: array
                   items:
-                    description: One failed occurrence, or a range of consecutive ones of one schedule.
+                    description: One occurrence that is owed, or a range of consecutive ones of one schedule.
                     type: object
                     properties:
                       runId:
-                        description: The run that failed; for a range, its first.
+                        description: The occurrence's run, or the id that it would have had; for a range, its first.
                         type: string
                       scheduledAt:
-                        description: Its occurrence.
+                        description: The occurrence; for a range, its first.
                         type: string
                         format: date-time
                       through:
@@ -602,8 +623,26 @@ spec:
                       count:
                         description: The occurrences in a range.
                         type: integer
+                      reason:
+                        description: Why it was not done.
+                        type: string
+                        enum:
+                          - Failed
+                          - Cancelled
+                          - Missed
+                          - Suspended
+                          - Blocked
+                      awaits:
+                        description: The job in after or needs that lacks this day, while one does.
+                        type: string
+                      atFault:
+                        description: That job, or the one above it where the trouble began.
+                        type: string
+                      date:
+                        description: The day that the occurrence is for, in timezone or else in UTC; for a range, its first.
+                        type: string
                       error:
-                        description: The latest error.
+                        description: The error of the occurrence; for a range, of its last.
                         type: string
                       checkpoint:
                         description: Where replay --resume starts.
@@ -613,7 +652,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       untilNextSuccess:
-                        description: "Set if a later scheduled success clears this failure. Otherwise, under catchUp: All, its own occurrence must succeed."
+                        description: Set if the success of a later occurrence clears this failure too.
                         type: boolean
                       cron:
                         description: The cron expression being followed.
@@ -632,11 +671,249 @@ spec:
                         description: The start of the schedule being followed.
                         type: string
                         format: date-time
+                      anchor:
+                        description: The time from which an interval with a zone counts.
+                        type: string
+                        format: date-time
+                    required:
+                      - runId
+                      - scheduledAt
+                owed:
+                  description: What the job owes besides failures, oldest first. That keeps it Behind or Blocked.
+                  type: array
+                  items:
+                    description: One occurrence that is owed, or a range of consecutive ones of one schedule.
+                    type: object
+                    properties:
+                      runId:
+                        description: The occurrence's run, or the id that it would have had; for a range, its first.
+                        type: string
+                      scheduledAt:
+                        description: The occurrence; for a range, its first.
+                        type: string
+                        format: date-time
+                      through:
+                        description: The last occurrence of a range.
+                        type: string
+                        format: date-time
+                      count:
+                        description: The occurrences in a range.
+                        type: integer
+                      reason:
+                        description: Why it was not done.
+                        type: string
+                        enum:
+                          - Failed
+                          - Cancelled
+                          - Missed
+                          - Suspended
+                          - Blocked
+                      awaits:
+                        description: The job in after or needs that lacks this day, while one does.
+                        type: string
+                      atFault:
+                        description: That job, or the one above it where the trouble began.
+                        type: string
+                      date:
+                        description: The day that the occurrence is for, in timezone or else in UTC; for a range, its first.
+                        type: string
+                      error:
+                        description: The error of the occurrence; for a range, of its last.
+                        type: string
+                      checkpoint:
+                        description: Where replay --resume starts.
+                        type: string
+                      args:
+                        description: The request's own args, which are merged over spec.args.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      untilNextSuccess:
+                        description: Set if the success of a later occurrence clears this failure too.
+                        type: boolean
+                      cron:
+                        description: The cron expression being followed.
+                        type: string
+                      timezone:
+                        description: The zone being followed.
+                        type: string
+                      intervalSeconds:
+                        description: The interval being followed.
+                        type: integer
+                      at:
+                        description: The one occurrence of a job that runs once.
+                        type: string
+                        format: date-time
+                      startAt:
+                        description: The start of the schedule being followed.
+                        type: string
+                        format: date-time
+                      anchor:
+                        description: The time from which an interval with a zone counts.
+                        type: string
+                        format: date-time
+                    required:
+                      - runId
+                      - scheduledAt
+                dismissed:
+                  description: "For the jobs below this one: the occurrences that were dismissed and never done, oldest first."
+                  type: array
+                  items:
+                    description: One occurrence that is owed, or a range of consecutive ones of one schedule.
+                    type: object
+                    properties:
+                      runId:
+                        description: The occurrence's run, or the id that it would have had; for a range, its first.
+                        type: string
+                      scheduledAt:
+                        description: The occurrence; for a range, its first.
+                        type: string
+                        format: date-time
+                      through:
+                        description: The last occurrence of a range.
+                        type: string
+                        format: date-time
+                      count:
+                        description: The occurrences in a range.
+                        type: integer
+                      reason:
+                        description: Why it was not done.
+                        type: string
+                        enum:
+                          - Failed
+                          - Cancelled
+                          - Missed
+                          - Suspended
+                          - Blocked
+                      awaits:
+                        description: The job in after or needs that lacks this day, while one does.
+                        type: string
+                      atFault:
+                        description: That job, or the one above it where the trouble began.
+                        type: string
+                      date:
+                        description: The day that the occurrence is for, in timezone or else in UTC; for a range, its first.
+                        type: string
+                      error:
+                        description: The error of the occurrence; for a range, of its last.
+                        type: string
+                      checkpoint:
+                        description: Where replay --resume starts.
+                        type: string
+                      args:
+                        description: The request's own args, which are merged over spec.args.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      untilNextSuccess:
+                        description: Set if the success of a later occurrence clears this failure too.
+                        type: boolean
+                      cron:
+                        description: The cron expression being followed.
+                        type: string
+                      timezone:
+                        description: The zone being followed.
+                        type: string
+                      intervalSeconds:
+                        description: The interval being followed.
+                        type: integer
+                      at:
+                        description: The one occurrence of a job that runs once.
+                        type: string
+                        format: date-time
+                      startAt:
+                        description: The start of the schedule being followed.
+                        type: string
+                        format: date-time
+                      anchor:
+                        description: The time from which an interval with a zone counts.
+                        type: string
+                        format: date-time
+                    required:
+                      - runId
+                      - scheduledAt
+                backfilled:
+                  description: "For the jobs below this one: the occurrences from before its creation that it has done."
+                  type: array
+                  items:
+                    description: One occurrence that is owed, or a range of consecutive ones of one schedule.
+                    type: object
+                    properties:
+                      runId:
+                        description: The occurrence's run, or the id that it would have had; for a range, its first.
+                        type: string
+                      scheduledAt:
+                        description: The occurrence; for a range, its first.
+                        type: string
+                        format: date-time
+                      through:
+                        description: The last occurrence of a range.
+                        type: string
+                        format: date-time
+                      count:
+                        description: The occurrences in a range.
+                        type: integer
+                      reason:
+                        description: Why it was not done.
+                        type: string
+                        enum:
+                          - Failed
+                          - Cancelled
+                          - Missed
+                          - Suspended
+                          - Blocked
+                      awaits:
+                        description: The job in after or needs that lacks this day, while one does.
+                        type: string
+                      atFault:
+                        description: That job, or the one above it where the trouble began.
+                        type: string
+                      date:
+                        description: The day that the occurrence is for, in timezone or else in UTC; for a range, its first.
+                        type: string
+                      error:
+                        description: The error of the occurrence; for a range, of its last.
+                        type: string
+                      checkpoint:
+                        description: Where replay --resume starts.
+                        type: string
+                      args:
+                        description: The request's own args, which are merged over spec.args.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      untilNextSuccess:
+                        description: Set if the success of a later occurrence clears this failure too.
+                        type: boolean
+                      cron:
+                        description: The cron expression being followed.
+                        type: string
+                      timezone:
+                        description: The zone being followed.
+                        type: string
+                      intervalSeconds:
+                        description: The interval being followed.
+                        type: integer
+                      at:
+                        description: The one occurrence of a job that runs once.
+                        type: string
+                        format: date-time
+                      startAt:
+                        description: The start of the schedule being followed.
+                        type: string
+                        format: date-time
+                      anchor:
+                        description: The time from which an interval with a zone counts.
+                        type: string
+                        format: date-time
                     required:
                       - runId
                       - scheduledAt
                 olderUnrepaired:
                   description: How many older failures the unrepaired list had no room for. Only dismiss clears them.
+                  type: integer
+                olderOwed:
+                  description: How many older occurrences the owed list had no room for. Only dismiss clears them.
+                  type: integer
+                owedCount:
+                  description: "For display: how many occurrences the job owes in all, failures included."
                   type: integer
                 cursor:
                   description: How far the schedule has been accounted for. A new leader goes on from here.
@@ -704,12 +981,18 @@ spec:
                       enum:
                         - Suspended
                         - InvalidSchedule
+                    suspendedBecause:
+                      description: The reason given for the suspension, for the range that it leaves in the history.
+                      type: string
+                    owing:
+                      description: "Set while the job is paused under catchUp: All. Each occurrence after through is then owed."
+                      type: boolean
                   required:
                     - uid
                     - through
                     - lastOccurrence
                 backlog:
-                  description: "Under catchUp: All, what was still owed at an edit of the schedule or a suspension, oldest first."
+                  description: "Under catchUp: All, what was due and had not started at an edit of the schedule or a suspension, oldest first. It starts by itself."
                   type: array
                   items:
                     description: Consecutive occurrences of one schedule.
@@ -802,8 +1085,21 @@ spec:
                     - template
                     - maxAttempts
                     - keptJobs
+                cronJob:
+                  description: "For a job that runs a CronJob: what keeps the job from doing so. Absent if nothing does."
+                  type: object
+                  properties:
+                    suspended:
+                      description: Set while the CronJob's own suspend stops the job.
+                      type: boolean
+                    runsItself:
+                      description: Set while Kubernetes' controller starts the CronJob's occurrences, and this job starts none.
+                      type: boolean
+                    resumedAfter:
+                      description: "Set once a CronJob that was handed over by suspension has been resumed, until adopt is run again: the job's scheduledjobs.dev/adoption annotation at that time."
+                      type: string
                 feed:
-                  description: This job's outcomes, for the jobs that follow it. Set once it has had a follower.
+                  description: This job's outcomes, for the jobs that follow it. Set once a job has named it in after or needs.
                   type: object
                   properties:
                     version:
@@ -845,10 +1141,10 @@ spec:
                             description: The occurrences in a range.
                             type: integer
                           date:
-                            description: "In a chain: the day that the run is for."
+                            description: The day that the run is for. Set in a chain, and where an edit of the schedule would change it.
                             type: string
                           timezone:
-                            description: "In a chain: the zone of that day."
+                            description: The zone of that day.
                             type: string
                           catchUp:
                             description: Whether the run made up for lost time.
@@ -866,6 +1162,37 @@ spec:
                           cause:
                             description: "Unless it succeeded: the job where the trouble began, and what went wrong."
                             type: string
+                          atFault:
+                            description: That job's name, if the day should have been done. It is absent for an excluded or a declined one.
+                            type: string
+                          isRepeat:
+                            description: Set if the job skipped the occurrence because it had had that day before.
+                            type: boolean
+                          timing:
+                            description: "For a range with atFault: the schedule that made its occurrences."
+                            type: object
+                            properties:
+                              cron:
+                                description: The cron expression being followed.
+                                type: string
+                              timezone:
+                                description: The zone being followed.
+                                type: string
+                              intervalSeconds:
+                                description: The interval being followed.
+                                type: integer
+                              at:
+                                description: The one occurrence of a job that runs once.
+                                type: string
+                                format: date-time
+                              startAt:
+                                description: The start of the schedule being followed.
+                                type: string
+                                format: date-time
+                              anchor:
+                                description: The time from which an interval with a zone counts.
+                                type: string
+                                format: date-time
                         required:
                           - number
                           - runId
@@ -893,6 +1220,56 @@ spec:
                   required:
                     - name
                     - taken
+                chainCursor:
+                  description: How far a follower has accounted for the occurrences of its chain.
+                  type: object
+                  properties:
+                    through:
+                      description: Every occurrence up to this time has reached the job, or is recorded.
+                      type: string
+                      format: date-time
+                    mayHaveGap:
+                      description: Set from a change of the upstream job until the occurrences since then have been checked.
+                      type: boolean
+                    date:
+                      description: The last date whose occurrences have reached the job.
+                      type: string
+                    timezone:
+                      description: The zone of that day.
+                      type: string
+                    schedule:
+                      description: The chain's schedule on that day. Under another, a gap begins with the next day.
+                      type: string
+                    former:
+                      description: "After an edit of after: how far the job had got before, so that it does no day twice."
+                      type: object
+                      properties:
+                        through:
+                          description: The time.
+                          type: string
+                          format: date-time
+                        date:
+                          description: The day.
+                          type: string
+                      required:
+                        - through
+                        - date
+                  required:
+                    - through
+                needsWait:
+                  description: "For a job with a startingDeadline: its latest wait for the jobs in needs, which does not count toward that."
+                  type: object
+                  properties:
+                    since:
+                      description: Its start.
+                      type: string
+                      format: date-time
+                    until:
+                      description: Its end, once it is over.
+                      type: string
+                      format: date-time
+                  required:
+                    - since
                 inbox:
                   description: Upstream successes whose runs have yet to start, oldest first.
                   type: array
@@ -926,10 +1303,10 @@ spec:
                         description: The occurrences in a range.
                         type: integer
                       date:
-                        description: "In a chain: the day that the run is for."
+                        description: The day that the run is for. Set in a chain, and where an edit of the schedule would change it.
                         type: string
                       timezone:
-                        description: "In a chain: the zone of that day."
+                        description: The zone of that day.
                         type: string
                       catchUp:
                         description: Whether the run made up for lost time.
@@ -947,6 +1324,37 @@ spec:
                       cause:
                         description: "Unless it succeeded: the job where the trouble began, and what went wrong."
                         type: string
+                      atFault:
+                        description: That job's name, if the day should have been done. It is absent for an excluded or a declined one.
+                        type: string
+                      isRepeat:
+                        description: Set if the job skipped the occurrence because it had had that day before.
+                        type: boolean
+                      timing:
+                        description: "For a range with atFault: the schedule that made its occurrences."
+                        type: object
+                        properties:
+                          cron:
+                            description: The cron expression being followed.
+                            type: string
+                          timezone:
+                            description: The zone being followed.
+                            type: string
+                          intervalSeconds:
+                            description: The interval being followed.
+                            type: integer
+                          at:
+                            description: The one occurrence of a job that runs once.
+                            type: string
+                            format: date-time
+                          startAt:
+                            description: The start of the schedule being followed.
+                            type: string
+                            format: date-time
+                          anchor:
+                            description: The time from which an interval with a zone counts.
+                            type: string
+                            format: date-time
                     required:
                       - number
                       - runId
@@ -1135,6 +1543,12 @@ spec:
                               enum:
                                 - Suspended
                                 - InvalidSchedule
+                            suspendedBecause:
+                              description: The reason given for the suspension, for the range that it leaves in the history.
+                              type: string
+                            owing:
+                              description: "Set while the job is paused under catchUp: All. Each occurrence after through is then owed."
+                              type: boolean
                           required:
                             - uid
                             - through
@@ -1346,36 +1760,97 @@ spec:
                   description: "If the scheduler sends notices: the present incident, until its recovery has been sent to every destination."
                   type: object
                   properties:
+                    since:
+                      description: When the incident began.
+                      type: string
+                      format: date-time
+                    standing:
+                      description: The problems that the job had when it last had any, the newest first. Any other is a new one.
+                      type: array
+                      items:
+                        description: A problem.
+                        type: string
+                        enum:
+                          - failing
+                          - not_ready
+                          - overdue
+                          - missed
+                          - behind
+                          - blocked
+                    missedAt:
+                      description: When occurrences were last missed.
+                      type: string
+                      format: date-time
+                    heldBack:
+                      description: How many new problems have come since the latest message, while the job had no message in hand.
+                      type: integer
+                    recallAt:
+                      description: When a problem that still stands is told again. Absent while the job is suspended.
+                      type: string
+                      format: date-time
+                    hasWorkedAgain:
+                      description: Set once a run has succeeded since the latest failure. The next failure is then a new problem.
+                      type: boolean
+                    mendedBy:
+                      description: What has happened since the job last failed, had a new problem, or was overdue or not ready.
+                      type: string
+                      enum:
+                        - success
+                        - dismissal
+                    wellSince:
+                      description: Since when the job has had no problem and no retry, and has owed nothing.
+                      type: string
+                      format: date-time
+                    recoveredAt:
+                      description: Set once the job has been well for 5 minutes, and has a message to spare.
+                      type: string
+                      format: date-time
                     problem:
-                      description: The problem that began the incident.
+                      description: "The latest message: its problem."
                       type: string
                       enum:
                         - failing
                         - not_ready
                         - overdue
                         - missed
-                    since:
-                      description: When the incident began.
+                        - behind
+                        - blocked
+                    raisedAt:
+                      description: "The latest message: its time."
                       type: string
                       format: date-time
                     error:
-                      description: What was wrong.
+                      description: "The latest message: what was wrong."
                       type: string
                     runId:
-                      description: The run, if there was one.
+                      description: "The latest message: the run, if there was one."
                       type: string
-                    told:
-                      description: The destinations that have been sent the problem, and not yet the recovery.
+                    next:
+                      description: "The latest message: the command to run."
+                      type: string
+                    owed:
+                      description: "The latest message: how many runs the job owed."
+                      type: integer
+                    summedUp:
+                      description: "The latest message: how many problems had been held back before it."
+                      type: integer
+                    isReminder:
+                      description: "The latest message: set if it recalls a problem that stands unchanged."
+                      type: boolean
+                    only:
+                      description: "For a blocked job: the destinations to tell. The others hear of the job at fault."
                       type: array
                       items:
                         description: A name.
                         type: string
-                    recoveredAt:
-                      description: Set once the job has been well for 5 minutes.
-                      type: string
-                      format: date-time
+                    told:
+                      description: The destinations that have been sent a problem, and not yet the recovery.
+                      type: array
+                      items:
+                        description: A name.
+                        type: string
                     untold:
-                      description: "After the recovery: the destinations that have yet to be sent the problem."
+                      description: "The destinations that are still to get the latest problem: some in told, which have had only an earlier one, and after a recovery those that have had none."
                       type: array
                       items:
                         description: A name.
@@ -1384,6 +1859,10 @@ spec:
                     - problem
                     - since
                     - told
+                noticeBudgetFullAt:
+                  description: When the job will have all four of its messages in hand again. Absent once it has.
+                  type: string
+                  format: date-time
                 lastRequest:
                   description: The id of the last request annotation that the leader has dealt with.
                   type: string
@@ -1417,7 +1896,7 @@ spec:
                           - Cancelled
                           - Refused
                       message:
-                        description: Why it was refused, or what a cancel did.
+                        description: Why it was refused, what it leaves out, or what a cancel did.
                         type: string
                       takenAt:
                         description: When the leader took it.
@@ -1435,9 +1914,19 @@ spec:
                         description: The run to replay.
                         type: string
                       through:
-                        description: Set to replay each failure that stands, from next up to this time.
+                        description: Set to replay each occurrence of the scope that is owed, from next up to this time.
                         type: string
                         format: date-time
+                      scope:
+                        description: "For a catch-up: all that is owed, what fell in a suspension, or what the jobs in needs have since done. Without it, failures."
+                        type: string
+                        enum:
+                          - Owed
+                          - Suspension
+                          - Unblocked
+                      ignoresAbove:
+                        description: "Set by --force: it also runs the days that a job above this one lacks."
+                        type: boolean
                       resume:
                         description: Whether each of those replays starts from its checkpoint.
                         type: boolean
@@ -1498,6 +1987,9 @@ spec:
                         type: integer
                       failed:
                         description: How many of them have ended otherwise.
+                        type: integer
+                      leftOut:
+                        description: How many occurrences it did not run, because a job above this one lacks their day.
                         type: integer
                     required:
                       - id

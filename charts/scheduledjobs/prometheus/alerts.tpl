@@ -1,4 +1,4 @@
-{{- /* A Prometheus rules file. src/api/health.ts says what failing, overdue and missed mean. */ -}}
+{{- /* A Prometheus rules file. src/api/health.ts says what failing, behind, blocked, overdue and missed mean. */ -}}
 {{- $job := "{{ $labels.scheduledjob }}" -}}
 {{- $namespace := .Release.Namespace -}}
 {{- $itsNamespace := ternary $namespace "{{ $labels.namespace }}" (empty .Values.namespaces) -}}
@@ -20,6 +20,32 @@ groups:
             Read the error with `scheduledjobs history {{ $job }} -n {{ $itsNamespace }}`. Fix the cause, then run it again
             with `scheduledjobs replay {{ $job }} --failed -n {{ $itsNamespace }}`, or let it go with
             `scheduledjobs dismiss {{ $job }} -n {{ $itsNamespace }}`.
+
+      - alert: ScheduledJobBehind
+        expr: |-
+          {{ include "scheduledjobs.jobGauge" (list . "behind") }} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: ScheduledJob {{ $itsNamespace }}/{{ $job }} owes runs that will not start by themselves.
+          description: >-
+            See which with `scheduledjobs catch-up {{ $job }} --dry-run -n {{ $itsNamespace }}`. Run them with
+            `scheduledjobs catch-up {{ $job }} -n {{ $itsNamespace }}`, or let them go with
+            `scheduledjobs dismiss {{ $job }} -n {{ $itsNamespace }}`.
+
+      # A job at fault that is not suspended has an alert of its own.
+      - alert: ScheduledJobBlocked
+        expr: |-
+          {{ include "scheduledjobs.jobGauge" (list . "blocked_by_suspended") }} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: ScheduledJob {{ $itsNamespace }}/{{ $job }} cannot run, because a job above it is suspended.
+          description: >-
+            `kubectl get scheduledjob {{ $job }} -n {{ $itsNamespace }}` names that job. The blocked days run when it is
+            resumed with `--catch-up`. If the pause is meant to last, suspend this job too.
 
       - alert: ScheduledJobOverdue
         expr: |-

@@ -13,8 +13,13 @@ apiVersion: scheduledjobs.dev/v1alpha1
 kind: ScheduledJob
 metadata:
   {{- include "scheduledjobs.metadata" (list $ .name) | nindent 2 }}
+    {{- $own := include "scheduledjobs.labels" $ | fromYaml }}
+    {{- range $key, $value := .labels }}
+    {{- if hasKey $own $key }}{{ fail (printf "a job has the label %s, which the chart sets itself: remove it" $key) }}{{ end }}
+    {{ $key | quote }}: {{ $value | quote }}
+    {{- end }}
 spec:
-  {{- set (omit . "name") "scheduler" $.Values.scheduler | toYaml | nindent 2 }}
+  {{- set (omit . "name" "labels") "scheduler" $.Values.scheduler | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
 
@@ -24,8 +29,6 @@ spec:
 
 {{/* Takes root, values, name, events, args, serviceAccount and optionally argoWave: a Job that runs one command as a Helm hook. */}}
 {{- define "scheduledjobs.hook" -}}
-{{- $values := .values -}}
-{{- $_ := set $values "podAnnotations" (merge dict ($values.hooks.podAnnotations | default dict) ($values.podAnnotations | default dict)) -}}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -41,17 +44,24 @@ metadata:
     {{- end }}
 spec:
   backoffLimit: 0
-  activeDeadlineSeconds: {{ int $values.hooks.timeoutSeconds }}
+  activeDeadlineSeconds: {{ int .values.hooks.timeoutSeconds }}
   ttlSecondsAfterFinished: 86400
   template:
-    metadata:
-      {{- include "scheduledjobs.podMetadata" $values | nindent 6 }}
-    spec:
-      restartPolicy: Never
-      serviceAccountName: {{ .serviceAccount | quote }}
-      automountServiceAccountToken: true
-      {{- include "scheduledjobs.podSpec" $values | nindent 6 }}
-      containers:
-        - {{ include "scheduledjobs.container" . | indent 10 | trim }}
-          terminationMessagePolicy: FallbackToLogsOnError
+    {{- include "scheduledjobs.hookPod" . | nindent 4 }}
+{{- end }}
+
+{{/* Takes values, name, args and serviceAccount: the metadata and the spec of a hook's Pod. */}}
+{{- define "scheduledjobs.hookPod" -}}
+{{- $values := .values -}}
+{{- $_ := set $values "podAnnotations" (merge dict ($values.hooks.podAnnotations | default dict) ($values.podAnnotations | default dict)) -}}
+metadata:
+  {{- include "scheduledjobs.podMetadata" $values | nindent 2 }}
+spec:
+  restartPolicy: Never
+  serviceAccountName: {{ .serviceAccount | quote }}
+  automountServiceAccountToken: true
+  {{- include "scheduledjobs.podSpec" $values | nindent 2 }}
+  containers:
+    - {{ include "scheduledjobs.container" . | indent 6 | trim }}
+      terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}

@@ -8,9 +8,14 @@ so that a change of it restarts the Pod. A Secret that is missing stops no job: 
 {{- range .notices -}}
 {{- if has .name $names }}{{ fail (printf "notices has two entries named %q" .name) }}{{ end -}}
 {{- $names = append $names .name -}}
-{{- range list .url .signingKey | compact -}}
+{{- if and (kindIs "string" .url) (ne .type "pagerduty") }}{{ fail (printf "the url of the notice %q is a secret: give { secretName, key }" .name) }}{{ end -}}
+{{- $needed := ternary "routingKey" "url" (eq .type "pagerduty") -}}
+{{- if not (get . $needed) }}{{ fail (printf "the notice %q needs %s: { secretName, key }" .name $needed) }}{{ end -}}
+{{- range list .url .signingKey .routingKey | compact -}}
+{{- if kindIs "map" . -}}
 {{- $item := dict "key" .key "path" (printf "%s/%s" .secretName .key) -}}
 {{- $secrets = append $secrets (dict "secret" (dict "name" .secretName "optional" true "items" (list $item))) -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- $field := dict "fieldPath" "metadata.annotations['scheduledjobs.dev/notices']" -}}

@@ -44,6 +44,16 @@
 {{- list "node" (printf "%s/node_modules/scheduledjobs/dist/cli/main.js" .app | clean) | toJson -}}
 {{- end }}
 
+{{/* Takes the chart's variables and the user's, and gives both as a JSON list. Helm 4 refuses a name that is there twice, so the user's wins. */}}
+{{- define "scheduledjobs.env" -}}
+{{- $given := last . | default list -}}
+{{- $names := list -}}
+{{- range $given }}{{ $names = append $names .name }}{{ end -}}
+{{- $own := list -}}
+{{- range first . }}{{ if not (has .name $names) }}{{ $own = append $own . }}{{ end }}{{ end -}}
+{{- concat $own $given | default list | toJson -}}
+{{- end }}
+
 {{/* Takes values, name, args and optionally env: the container that runs the scheduledjobs command, or else what `own` says. */}}
 {{- define "scheduledjobs.container" -}}
 {{- $values := .values -}}
@@ -61,7 +71,7 @@ args: {{ include "scheduledjobs.literalList" (concat ($values.command | default 
 command: {{ include "scheduledjobs.literalList" ($values.command | default $installed) }}
 args: {{ include "scheduledjobs.literalList" $args }}
 {{- end }}
-{{- with concat (.env | default list) ($values.env | default list) }}
+{{- with include "scheduledjobs.env" (list .env $values.env) | fromJsonArray }}
 env:
   {{- toYaml . | nindent 2 }}
 {{- end }}

@@ -91,10 +91,4 @@ subjects:
 - apiGroups: [authorization.k8s.io]
   resources: [localsubjectaccessreviews{{ if has "*" (.Values.namespaces | default list) }}, subjectaccessreviews{{ end }}]
   verbs: [create]
-{{- if not .Values.namespaces }}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [{{ include "scheduledjobs.schedulerName" . }}]
-  verbs: [get]
-{{- end }}
 {{- end }}

@@ -2,6 +2,7 @@
 {{- if (.Values.dashboard).enabled -}}
 {{- $dashboard := .Values.dashboard -}}
 {{- $name := printf "%s-dashboard" (include "scheduledjobs.fullname" . | trunc 53 | trimSuffix "-") -}}
+{{- $leaseRole := printf "%s-lease" (include "scheduledjobs.fullname" .) -}}
 {{- $selector := dict "app.kubernetes.io/name" "scheduledjobs-dashboard" "app.kubernetes.io/instance" .Release.Name -}}
 {{- $metadata := include "scheduledjobs.metadata" (list . $name) | fromYaml -}}
 {{- $_ := set $metadata "labels" (merge (deepCopy $selector) $metadata.labels) -}}
@@ -29,6 +30,12 @@
   (dict "downwardAPI" (dict "items" (list (dict "path" "namespace" "fieldRef" (dict "fieldPath" "metadata.namespace"))))) -}}
 {{- $_ := set $pod "volumes" (append ($dashboard.volumes | default list) (dict "name" "scheduledjobs-account" "projected" (dict "sources" $account))) -}}
 {{- $_ := set $pod "grace" 10 -}}
+{{- $_ := set (set $pod "sidecars" $dashboard.sidecars) "securityContext" .Values.securityContext -}}
+{{- $env := list -}}
+{{- with $dashboard.archiveSecretName | default .Values.archive.secretName -}}
+{{- $secret := dict "name" . "key" $.Values.archive.secretKey -}}
+{{- $env = list (dict "name" "SCHEDULEDJOBS_ARCHIVE_URL" "valueFrom" (dict "secretKeyRef" $secret)) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -55,16 +62,17 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: {{ include "scheduledjobs.literalList" (.Values.command | default (include "scheduledjobs.installed" .Values | fromJsonArray)) }}
           args: {{ include "scheduledjobs.literalList" $args }}
-          {{- with $dashboard.archiveSecretName | default .Values.archive.secretName }}
+          {{- with include "scheduledjobs.env" (list $env $dashboard.env) | fromJsonArray }}
           env:
-            - name: SCHEDULEDJOBS_ARCHIVE_URL
-              valueFrom:
-                secretKeyRef: { name: {{ quote . }}, key: {{ quote $.Values.archive.secretKey }} }
+            {{- toYaml . | nindent 12 }}
           {{- end }}
           volumeMounts:
             - name: scheduledjobs-account
               mountPath: /var/run/secrets/kubernetes.io/serviceaccount
               readOnly: true
+            {{- with $dashboard.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           resources: {{ $dashboard.resources | default (dict "requests" (dict "cpu" "50m" "memory" "128Mi")) | toJson }}
           securityContext: {{ .Values.securityContext | default dict | toJson }}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -86,8 +94,25 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- toYaml $metadata | nindent 2 }}
+  {{- with $dashboard.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 automountServiceAccountToken: false
 {{- if .Values.rbac.create }}
 {{ include "scheduledjobs.grant" (dict "root" . "name" "dashboard" "account" $name "rules" (include "scheduledjobs.dashboardRules" .)) }}
+---
+# So that the page can tell whether the scheduler has a leader.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "scheduledjobs.metadata" (list . $leaseRole) | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "scheduledjobs.schedulerName" . }}]
+    verbs: [get]
+---
+{{ include "scheduledjobs.roleBinding" (list . $leaseRole $name) }}
 {{- end }}
 {{- end }}

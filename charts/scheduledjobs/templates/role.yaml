@@ -35,21 +35,5 @@ rules:
 {{ include "scheduledjobs.roleBinding" (list . $name $account) }}
 {{- if .Values.namespaces }}
 {{ include "scheduledjobs.grant" (dict "root" . "name" "commands" "account" $account "rules" (include "scheduledjobs.commandRules" .)) }}
----
-# So that the commands can tell, in any namespace, whether this scheduler has a leader.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- include "scheduledjobs.metadata" (list . (printf "%s-lease" $name)) | nindent 2 }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ $lease }}]
-    verbs: [get]
----
-{{ include "scheduledjobs.roleBinding" (list . (printf "%s-lease" $name)) }}
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: system:authenticated
 {{- end }}
 {{- end }}

@@ -5,11 +5,13 @@ import type { StoredCronJob } from "../../kube/objects.js";
 import { messageOf } from "../../lib/error-text.js";
 import { assertZone } from "../../schedule/zone.js";
 import { convertText } from "./from-file.js";
-import { adopt as adoptOne, NoAnswer, undo, type Moved } from "./move.js";
+import { undo } from "./hand-back.js";
+import { adopt as adoptOne } from "./hand-over.js";
+import type { Moved } from "./move.js";
+import { NoAnswer } from "./schedulers.js";
 import type { TranslateOptions } from "./translate.js";
 import { isFolder, manifestsUnder, readText, STDIN } from "../../manifests/inputs.js";
 import { formatProblem } from "../../manifests/problem.js";
-import { toYaml } from "../../manifests/yaml.js";
 import { assertMeantForCluster } from "../dev-or-cluster.js";
 import type { JobCommandOptions } from "../open-jobs.js";
 import { printable } from "../../lib/printable.js";
@@ -75,7 +77,8 @@ async function adoptFile(path: string, options: AdoptOptions): Promise<void> {
   if (items.length + problems.length === 0)
     throw new Error(`${path} has no CronJob of batch/v1. If it is a template, render it first`);
   if (options.output) printJson({ apiVersion: "v1", kind: "List", items });
-  else process.stdout.write(items.map(toYaml).join("---\n"));
+  else if (items.length > 0)
+    process.stdout.write(all.flatMap((each) => (each.items.length > 0 ? each.text : [])).join("---\n"));
   for (const each of all.flatMap(({ notes }) => notes)) note(`note: ${formatProblem(each)}`);
   for (const each of problems) note(`error: ${formatProblem(each)}`);
   if (problems.length > 0) process.exitCode = 1;

@@ -1,46 +1,108 @@
-// Which scheduler is to have a namespace's CronJobs.
-import { ignoring } from "../../kube/client/api-error.js";
+// Which scheduler is to have a namespace's CronJobs, and whether it can run them.
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode, ignoring } from "../../kube/client/api-error.js";
 import type { Api } from "../../kube/client/api.js";
 import { listAll } from "../../kube/client/watch.js";
-import { readLease, toLease } from "../../kube/lease-store.js";
+import { LEASE_LABEL, namespacesOf, readStoredLease, toLease } from "../../kube/lease-store.js";
 import type { StoredLease } from "../../kube/objects.js";
-import type { Lease } from "../../controller/ports.js";
-import { clusterScheduler, DEFAULT_SCHEDULER, DNS_LABEL, leaseName } from "../../api/names.js";
+import { clusterScheduler, DEFAULT_SCHEDULER, DNS_LABEL, homeOf, leaseName, PLURAL } from "../../api/names.js";
+import { findCondition, isInitialised, schedulerOf, type ScheduledJob } from "../../api/scheduled-job.js";
+import { clusterJobs } from "../../client/cluster-jobs.js";
+import { ANSWER_MS } from "../../client/submit.js";
+import { POLL_MS } from "./move.js";
 
-/** Where the docs install the scheduler that serves many namespaces. */
-const USUAL_HOME = "scheduledjobs";
+/** The name that the scheduler of many namespaces has, if it is installed where the docs say. */
+const USUAL_CLUSTER_SCHEDULER = clusterScheduler("scheduledjobs");
 /** Longer than a failover, and than the leader's clock may be off. */
 const LIVE_FOR_MS = 90_000;
 
+export class NoAnswer extends Error {}
+
 /** The namespace's own where one is live, else the cluster's. Undefined where none can be seen. */
-export async function liveScheduler(api: Api): Promise<string | undefined> {
-  const listed = await listAll<StoredLease>(api, { resource: "leases" }).catch(ignoring(403));
+export async function chooseScheduler(api: Api): Promise<string | undefined> {
+  return (await ownScheduler(api)) ?? (await schedulerOfCluster(api));
+}
+
+async function ownScheduler(api: Api): Promise<string | undefined> {
+  const leases = (await listAll<StoredLease>(api, { resource: "leases" }).catch(ignoring(403)))?.items ?? [
+    await leaseOf(api, DEFAULT_SCHEDULER),
+  ];
+  const names = liveSchedulers(api, leases).filter((name) => DNS_LABEL.test(name));
+  return names.includes(DEFAULT_SCHEDULER) ? DEFAULT_SCHEDULER : onlyOne(names);
+}
+
+async function schedulerOfCluster(api: Api): Promise<string | undefined> {
+  const selection = { resource: "leases", labelSelector: LEASE_LABEL } as const;
+  const listed = await listAll<StoredLease>(api.inNamespace(""), selection).catch(ignoring(403));
+  const serving = listed?.items.filter((lease) => serves(lease, api.namespace)) ?? [];
+  // A CronJob's owner may not list Leases, but may see which scheduler the namespace's other jobs have.
+  const names = listed
+    ? liveSchedulers(api, serving)
+    : (await clusterJobs(api).list()).filter(isInitialised).map(schedulerOf);
+  const found = onlyOne([...new Set(names.filter(homeOf))]);
+  if (found) return found;
+  try {
+    const usual = await readStoredLease(api, USUAL_CLUSTER_SCHEDULER);
+    return usual && isLive(api, usual) && serves(usual, api.namespace) ? USUAL_CLUSTER_SCHEDULER : undefined;
+  } catch (error) {
+    // It is then only a guess, which `untilSeen` checks before the CronJob is changed.
+    if (hasCode(error, 403)) return USUAL_CLUSTER_SCHEDULER;
+    throw error;
+  }
+}
+
+function onlyOne(names: string[]): string | undefined {
+  if (names.length < 2) return names[0];
+  throw new Error(`the namespace has the schedulers ${names.join(" and ")}: choose one with --scheduler`);
+}
+
+function liveSchedulers(api: Api, leases: (StoredLease | undefined)[]): string[] {
   const prefix = leaseName("");
-  const own = (listed?.items ?? [])
-    .filter((stored) => stored.metadata.name.startsWith(prefix) && isLive(api, toLease(stored)))
-    .map(({ metadata }) => metadata.name.slice(prefix.length))
-    .filter((name) => DNS_LABEL.test(name));
-  if (own.length > 1 && !own.includes(DEFAULT_SCHEDULER))
-    throw new Error(`the namespace has the schedulers ${own.join(" and ")}: choose one with --scheduler`);
-  if (own[0]) return own.includes(DEFAULT_SCHEDULER) ? DEFAULT_SCHEDULER : own[0];
-  for (const name of [...(listed ? [] : [DEFAULT_SCHEDULER]), clusterScheduler(USUAL_HOME)])
-    if (isLive(api, await leaseOf(api, name))) return name;
-  return undefined;
+  return leases.flatMap((lease) =>
+    lease?.metadata.name.startsWith(prefix) && isLive(api, lease) ? lease.metadata.name.slice(prefix.length) : [],
+  );
 }
 
-/** Only since 0.3.0, which brought `job.follow`, does a leader say in its Lease which process it is. */
-export async function assertCanFollow(api: Api, scheduler: string): Promise<void> {
+function serves(lease: StoredLease, namespace: string): boolean {
+  return namespacesOf(lease)?.some((each) => each === "*" || each === namespace) ?? true;
+}
+
+/** Before version 0.4.0 a scheduler did not know a handover by deadline, so nothing at all would run the CronJob. */
+export async function assertNewEnough(api: Api, scheduler: string): Promise<void> {
   const lease = await leaseOf(api, scheduler);
-  if (lease?.holder && isLive(api, lease) && !lease.process)
-    throw new Error(
-      `the scheduler "${scheduler}" is too old to follow a CronJob, so nothing was changed. Upgrade it first`,
-    );
+  if (lease && isLive(api, lease) && !namespacesOf(lease)) throw tooOld(scheduler);
 }
 
-function leaseOf(api: Api, scheduler: string): Promise<Lease | undefined> {
-  return readLease(api, scheduler).catch(ignoring(403));
+/** Waits until the job's scheduler has shown that it can take over, and gives the job as it is then. */
+export async function untilSeen(api: Api, name: string): Promise<ScheduledJob> {
+  for (const deadline = Date.now() + ANSWER_MS; ; await sleep(POLL_MS)) {
+    const job = await api.send<ScheduledJob>("GET", api.path(PLURAL, name));
+    const ready = job.status.observedGeneration === job.metadata.generation && findCondition(job.status, "Ready");
+    // For someone who may not read the Lease, this is the first sign of an older scheduler, which lacks that field.
+    if (ready && !job.status.effectiveMode) throw tooOld(schedulerOf(job));
+    if (ready && (ready.status === "True" || ready.reason === "CronJobNotHandedOver")) return job;
+    if (ready) throw new Error(`the scheduler cannot run it, so nothing was changed: ${ready.message}`);
+    if (Date.now() > deadline) {
+      throw new NoAnswer(
+        `the scheduler "${schedulerOf(job)}" did not answer, so nothing was changed. ${howToGetScheduler(api)}`,
+      );
+    }
+  }
 }
 
-function isLive(api: Api, lease: Lease | undefined): boolean {
-  return lease?.holder !== undefined && api.serverTime() - lease.renewedAt < LIVE_FOR_MS;
+export function howToGetScheduler({ namespace }: Api): string {
+  return `If the cluster's scheduler is installed, name it with --scheduler cluster.ITS_NAMESPACE, and see that its namespaces include ${namespace}. Otherwise install the chart first.`;
+}
+
+function tooOld(scheduler: string): Error {
+  return new Error(`the scheduler "${scheduler}" is older than 0.4.0, so nothing was changed. Upgrade it first`);
+}
+
+function leaseOf(api: Api, scheduler: string): Promise<StoredLease | undefined> {
+  return readStoredLease(api, scheduler).catch(ignoring(403));
+}
+
+function isLive(api: Api, stored: StoredLease): boolean {
+  const { holder, renewedAt } = toLease(stored);
+  return holder !== undefined && api.serverTime() - renewedAt < LIVE_FOR_MS;
 }

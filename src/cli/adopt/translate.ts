@@ -1,5 +1,6 @@
 // The ScheduledJob that does what a CronJob does, and where it will not.
-import { followedOf, handoverOf, type CronJob } from "../../api/cron-job.js";
+import { followedOf, type CronJob } from "../../api/cron-job.js";
+import { handoverOf } from "../../api/read-handover.js";
 import { judge } from "../../api/judge.js";
 import { validateName } from "../../api/metadata-rules.js";
 import { DEFAULT_SCHEDULER } from "../../api/names.js";
@@ -8,7 +9,7 @@ import { readSettings, type Settings } from "../../api/settings.js";
 import { hasOwnSchedule } from "../../api/spec-rules.js";
 import { MAX_ATTEMPTS } from "../../api/spec-schema.js";
 import { displayTiming, type Timing } from "../../api/timing.js";
-import { parseCron } from "../../schedule/cron-fields.js";
+import { parseCron, splitExpressions } from "../../schedule/cron-fields.js";
 import { formatDuration, SECOND } from "../../schedule/duration.js";
 import { quote } from "../../schedule/errors.js";
 import { zonePeriods } from "../../schedule/zone.js";
@@ -17,6 +18,8 @@ export interface TranslateOptions {
   scheduler?: string;
   /** The controller manager's, in which CronJobs that name no zone run. */
   timezone?: string;
+  /** Hands the CronJob over by suspending it, and not by a deadline of 0. */
+  bySuspending?: boolean;
 }
 
 export interface Translation {
@@ -32,7 +35,7 @@ export function translate(cronJob: CronJob, options: TranslateOptions): Translat
   const { name, namespace } = cronJob.metadata;
   const badName = validateName(name);
   if (badName) throw new Error(`metadata.name: ${badName}`);
-  const { unsupported, isSuspended } = handoverOf(cronJob);
+  const { unsupported, isSuspended, hasZeroDeadline, form } = handoverOf(cronJob);
   if (unsupported[0]) throw new Error(`its jobTemplate has ${unsupported.join(" and ")}, but an attempt is one Pod`);
 
   const followed = followedOf(cronJob);
@@ -42,7 +45,8 @@ export function translate(cronJob: CronJob, options: TranslateOptions): Translat
   const spec: ScheduledJobSpec = {
     job: { follow: true },
     timezone: lacksZone ? options.timezone : undefined,
-    suspend: isSuspended || undefined,
+    // The handover overwrites one of the owner's settings, so that setting moves to the job.
+    ...(options.bySuspending ? { suspend: isSuspended || undefined } : { startingDeadline: followed.startingDeadline }),
     scheduler: options.scheduler === DEFAULT_SCHEDULER ? undefined : options.scheduler,
   };
   const manifest = JSON.parse(JSON.stringify({ ...toManifest(name, spec), metadata: { name, namespace } })) as Manifest;
@@ -54,6 +58,12 @@ export function translate(cronJob: CronJob, options: TranslateOptions): Translat
   const { backoffLimit = 0, podFailurePolicy, template } = jobTemplate.spec;
   const retries = followed.maxAttempts > 1;
   const differences = [
+    options.bySuspending &&
+      "The CronJob's suspend now hands it over, so its owner can stop it only with scheduledjobs suspend.",
+    isSuspended &&
+      !options.bySuspending &&
+      "It is suspended, so no occurrence starts until suspend is cleared in the CronJob.",
+    hasZeroDeadline && !form && "Its deadline of 0 kept Kubernetes from starting it. The ScheduledJob will run it.",
     followed.manual && `${quote(cronJob.spec.schedule)} never fires, so the job runs only on request.`,
     lacksZone &&
       !options.timezone &&
@@ -120,5 +130,6 @@ function dependsOnZone(cron: string): boolean {
 function meetsDaylightSaving({ cron, timezone = "UTC" }: Timing): boolean {
   const offsetIn = (month: number): number =>
     zonePeriods(timezone)(Date.UTC(new Date().getUTCFullYear(), month)).offset;
-  return cron !== undefined && parseCron(cron).hours.length < 24 && offsetIn(0) !== offsetIn(6);
+  const namesHours = (expression: string): boolean => parseCron(expression).hours.length < 24;
+  return cron !== undefined && splitExpressions(cron).some(namesHours) && offsetIn(0) !== offsetIn(6);
 }

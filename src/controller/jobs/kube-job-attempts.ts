@@ -17,7 +17,8 @@ import { phaseToObserve, toObservation, type Finding } from "../observation.js";
 import type { KubeJobStore } from "../ports.js";
 import { WorkQueue } from "../work-queue.js";
 
-const CONCURRENT_CALLS = 8;
+/** A tenant whose admission webhook is slow keeps its calls open for seconds, and must not take up all the room. */
+const CONCURRENT_CALLS = { atOnce: 32, perGroup: 8 };
 /** The lowest rank goes first. */
 const RANKS: Record<KubeJobEffect["kind"], number> = {
   stop: 0,
@@ -56,22 +57,18 @@ export class KubeJobAttempts implements Feature {
     private readonly ports: { kubeJobs: KubeJobStore; clock: Clock },
     private readonly host: Host,
   ) {
-    this.queue = new WorkQueue(
-      ports.clock,
-      { atOnce: CONCURRENT_CALLS },
-      {
-        work: (key) => this.work(key),
-        failed: (key, error) => {
-          const about = { job: this.wanted.get(key)?.job.metadata.name };
-          host.logFailure("could not steer a Job; will try again", error, about);
-        },
-        wake: (key) => {
-          this.enqueue(key);
-          host.notifyWaiters();
-        },
-        shouldPace: () => true,
+    this.queue = new WorkQueue(ports.clock, CONCURRENT_CALLS, {
+      work: (key) => this.work(key),
+      failed: (key, error) => {
+        const about = { job: this.wanted.get(key)?.job.metadata.name };
+        host.logFailure("could not steer a Job; will try again", error, about);
       },
-    );
+      wake: (key) => {
+        this.enqueue(key);
+        host.notifyWaiters();
+      },
+      shouldPace: () => true,
+    });
     // Only once all ScheduledJobs are in the cache does a Job whose owner is missing there mean anything.
     host.cache.subscribe({ listed: () => this.watch() });
   }

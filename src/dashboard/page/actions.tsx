@@ -1,40 +1,20 @@
-// The buttons that change something, the question that some ask first, and the answer.
+// The buttons that change something, and the answer.
 import { createContext, type ComponentChildren, type VNode } from "preact";
-import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Action, ActionResult } from "../views.js";
+import { useContext, useState } from "preact/hooks";
+import type { ActionResult, Step } from "../views.js";
 import { call, urlOf, type Query } from "./api.js";
+import { counted } from "./format.js";
+import type { Intent } from "./intent.js";
 import { refreshAll } from "./polling.js";
+import { Question, SETTLE_MS } from "./question.js";
 import { currentRoute, go, jobLink } from "./route.js";
 
 const TOAST_MS = { good: 5000, bad: 20_000 };
-/** A second click or tap within this time was meant for what was there before. */
-const SETTLE_MS = 800;
 /** After this long with no answer, the page says that it is waiting for one. */
 const PENDING_MS = 1000;
 
-/** Fixed when the button is pressed, so that it cannot land on a later run. */
-export interface Intent {
-  action: Action;
-  /** The job's id. */
-  job: string;
-  /** The id of a run, or of a request. */
-  target?: string;
-  /** What was on screen: that the run was unrepaired, or until when it waited. */
-  seen?: string;
-  resume?: boolean;
-  question?: { title: string; text: string; confirm: string; dismiss?: string; choices?: (Choice | false)[] };
-}
-
-type Choice = keyof typeof CHOICES;
-
-/** What a question can ask besides yes or no, by the field's name. */
-const CHOICES = {
-  args: "Optional: JSON arguments for this run",
-  reason: "Optional: why, for your colleagues",
-  resume: "Go on from the last checkpoint, where there is one.",
-  alone: "Do not run the jobs that follow this one.",
-  force: "Force: free the job at once. If the handler is still going, the next run can overlap it.",
-};
+/** The `job` of an intent that is about all the jobs of the list. */
+export const THE_LIST = "these jobs";
 
 const Acting = createContext<{ busy: string[]; begin(this: void, intent: Intent): void }>({ busy: [], begin() {} });
 
@@ -50,13 +30,20 @@ export function Actions({ children }: { children: ComponentChildren }): VNode {
     setTimeout(() => setToasts((all) => all.filter((each) => each !== added)), TOAST_MS[tone]);
   }
 
-  async function perform(intent: Intent, choices: Query = {}): Promise<void> {
-    const { action, job, target, seen, resume } = intent;
+  async function perform(
+    intent: Intent,
+    choices: Query = {},
+    steps?: Step[],
+    taken: (step: Step) => void = () => {},
+  ): Promise<void> {
+    const { action, job, target, seen, resume, period } = intent;
     setBusy((all) => [...all, job]);
     const slow = setTimeout(() => setPending((all) => [...all, intent]), PENDING_MS);
     try {
-      const fields = { job, target, seen, resume: resume ? "on" : undefined, ...choices };
-      const { message, runId } = await call<ActionResult>(urlOf(action), fields);
+      const fields = { target, seen, resume: resume ? "on" : undefined, ...period, ...choices };
+      const send = (step?: Step): Promise<ActionResult> =>
+        call(urlOf(action), { ...fields, ...step?.fields, job: step?.job ?? job });
+      const { message, runId } = await (steps ? takeSteps(steps, send, taken) : send());
       toast(message, "good");
       if (runId && currentRoute().job === job) go(jobLink(job, runId));
     } finally {
@@ -78,7 +65,7 @@ export function Actions({ children }: { children: ComponentChildren }): VNode {
       {asked && (
         <Question
           intent={asked}
-          perform={(choices) => perform(asked, choices)}
+          perform={(...answers) => perform(asked, ...answers)}
           closed={() => setAsked(undefined)}
           failed={(message) => toast(message, "bad")}
         />
@@ -86,8 +73,8 @@ export function Actions({ children }: { children: ComponentChildren }): VNode {
       <div id="toasts" role="status">
         {pending.map(({ action, job }) => (
           <p class="banner active">
-            Pending: {action.replace("-", " ")} {job.split("/").at(-1)}. It can still happen, also if you leave this
-            page.
+            Pending: {action.replace("-", " ")} {job.split("/").at(-1)}.{" "}
+            {job === THE_LIST ? "Keep this page open." : "It can still happen, also if you leave this page."}
           </p>
         ))}
         {toasts.map(({ message, tone }) => (
@@ -98,99 +85,30 @@ export function Actions({ children }: { children: ComponentChildren }): VNode {
   );
 }
 
-interface QuestionProps {
-  intent: Intent;
-  perform(this: void, choices: Query): Promise<void>;
-  closed(this: void): void;
-  /** For a refusal that comes after the question was closed. */
-  failed(this: void, message: string): void;
-}
+/** The browser has six connections to the dashboard, and the page's polls need some. */
+const STEPS_AT_ONCE = 4;
 
-function Question({ intent: { action, question }, perform, closed, failed }: QuestionProps): VNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [state, setState] = useState<"settling" | "open" | "sent">("settling");
-  const [error, setError] = useState<string>();
-  const [wasEarly, setEarly] = useState(false);
-  useLayoutEffect(() => {
-    dialog.current?.showModal();
-    setTimeout(() => setState((now) => (now === "settling" ? "open" : now)), SETTLE_MS);
-  }, []);
-
-  /** A key is never meant for what was there before. Its click has no `detail`. */
-  function holdIfEarly(event: MouseEvent): void {
-    if (state !== "settling" || event.detail === 0) return;
-    event.preventDefault();
-    setEarly(true);
-  }
-
-  function submit(event: SubmitEvent): void {
-    event.preventDefault();
-    if (state === "sent") return;
-    setState("sent");
-    setError(undefined);
-    perform(Object.fromEntries(new FormData(event.target as HTMLFormElement)) as Query).then(
-      () => dialog.current?.close(),
-      ({ message }: Error) => {
-        if (!dialog.current) return failed(message);
-        setError(message);
-        setState("open");
-      },
-    );
-  }
-
-  return (
-    <dialog ref={dialog} onClose={closed} aria-labelledby="question">
-      <form onSubmit={submit}>
-        <h2 id="question">{question?.title}</h2>
-        <p>{question?.text}</p>
-        {question?.choices?.map((name) => name && <Field name={name} />)}
-        {error && (
-          <p class="banner bad" role="alert">
-            {error}
-          </p>
-        )}
-        <div class="buttons">
-          <button
-            type="button"
-            autofocus
-            onClick={(event) => {
-              holdIfEarly(event);
-              if (!event.defaultPrevented) dialog.current?.close();
-            }}
-          >
-            {state === "sent" || error ? "Close" : (question?.dismiss ?? "Not now")}
-          </button>
-          <button
-            class={action === "cancel" ? "danger" : "primary"}
-            aria-disabled={state !== "open"}
-            onClick={holdIfEarly}
-          >
-            {question?.confirm}
-          </button>
-        </div>
-        {wasEarly && state !== "sent" && (
-          <small role="status">That came so soon that it may have been a double click. Press again.</small>
-        )}
-      </form>
-    </dialog>
-  );
-}
-
-function Field({ name }: { name: Choice }): VNode {
-  if (name === "args" || name === "reason") {
-    const shape = name === "args" ? { placeholder: '{"customer": 42}', spellcheck: false } : { maxLength: 500 };
-    return (
-      <label>
-        {CHOICES[name]}
-        <textarea name={name} rows={2} {...shape} />
-      </label>
-    );
-  }
-  return (
-    <label>
-      <input type="checkbox" name={name} /> {CHOICES[name]}
-    </label>
-  );
+/** One step that fails stops no other. */
+async function takeSteps(
+  steps: Step[],
+  take: (step: Step) => Promise<ActionResult>,
+  taken: (step: Step) => void,
+): Promise<ActionResult> {
+  if (steps.length === 1) return take(steps[0]!);
+  const left = steps.values();
+  const errors: string[] = [];
+  const work = async (): Promise<void> => {
+    for (const step of left) {
+      await take(step).then(
+        () => taken(step),
+        ({ message }: Error) => errors.push(`${step.job}: ${message}`),
+      );
+    }
+  };
+  await Promise.all(Array.from({ length: STEPS_AT_ONCE }, work));
+  const message = `Done for ${counted(steps.length - errors.length, "job")}.`;
+  if (errors[0]) throw new Error(`${message} For ${counted(errors.length, "job")} it failed, such as ${errors[0]}`);
+  return { message };
 }
 
 export interface ButtonProps {

@@ -51,6 +51,11 @@ export function day(date: string): string {
   return format(new Date(date), { ...DATE, timeZone: "UTC" });
 }
 
+/** Of a month such as 2027-03. */
+export function monthName(month: string): string {
+  return format(new Date(month), { month: "long", year: "numeric", timeZone: "UTC" });
+}
+
 export const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** Such as 2027-03-03. */

@@ -1,6 +1,6 @@
 // A table of runs, and what chooses them: for one job's history and for the runs of all.
 import type { VNode } from "preact";
-import type { Run, RunRow } from "../views.js";
+import type { Run, RunRow, RunTotals } from "../views.js";
 import { duration, relative, requester } from "./format.js";
 import { RunPill, Segments, Time } from "./parts.js";
 import { jobLink } from "./route.js";
@@ -87,36 +87,26 @@ export function RunTable({ rows, zone, now, selected, nameOf }: RunTableProps): 
   );
 }
 
-interface PeriodProps {
-  from: string | undefined;
-  to: string | undefined;
-  zone: string;
-  changed(this: void, from: string | undefined, to: string | undefined): void;
+interface StatusChoiceProps {
+  current?: string;
+  totals?: RunTotals;
+  link(this: void, status?: string): string;
 }
 
-/** One end pushes the other along, so that the period never ends before it begins. */
-export function Period({ from, to, zone, changed }: PeriodProps): VNode {
-  const field = (label: string, value: string | undefined, chosen: (date: string) => void): VNode => (
-    <label>
-      {label} <input type="date" value={value ?? ""} onChange={({ currentTarget }) => chosen(currentTarget.value)} />
-    </label>
-  );
-  // A year that is still being typed reads as 0002, 0020 and so on.
-  const isWhole = (date: string): boolean => date === "" || date >= "1970";
-  return (
-    <div class="period">
-      {field("From", from, (date) => isWhole(date) && changed(date, to && date > to ? date : to))}
-      {field("to", to, (date) => isWhole(date) && changed(from && date && date < from ? date : from, date))}
-      <small>{zone}</small>
-    </div>
-  );
-}
-
-export function StatusChoice(props: { current?: string; link(this: void, status?: string): string }): VNode {
-  const choices = Object.entries(STATUSES).map(([content, status]) => ({
-    content,
-    href: props.link(status),
-    isCurrent: status === props.current,
+export function StatusChoice({ current, totals, link }: StatusChoiceProps): VNode {
+  const totalOf = (statuses: string | undefined): number =>
+    Object.entries(totals ?? {})
+      .filter(([status]) => statuses?.split(",").includes(status) ?? true)
+      .reduce((sum, [, count]) => sum + count, 0);
+  const choices = Object.entries(STATUSES).map(([label, status]) => ({
+    content: (
+      <>
+        {label}
+        {totals && <span> {totalOf(status).toLocaleString()}</span>}
+      </>
+    ),
+    href: link(status),
+    isCurrent: status === current,
   }));
   return <Segments label="Which runs" choices={choices} />;
 }
@@ -133,6 +123,7 @@ function remarksOn(run: Run, now: number): string[] {
     run.catchUp && "Catch-up",
     run.error ?? run.summary ?? run.progress?.text ?? run.reason,
     requester(run),
+    run.dismissedBy && `dismissed by ${run.dismissedBy}`,
   ].filter((remark) => typeof remark === "string");
 }
 

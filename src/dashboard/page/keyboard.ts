@@ -1,3 +1,4 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { currentRoute, go, jobLink } from "./route.js";
 
 /** Pressed in the search while the rows were still those of an earlier one. */
@@ -42,4 +43,16 @@ function move(step: number): void {
   const links = [...document.querySelectorAll<HTMLElement>("[data-row]")];
   const at = links.findIndex((link) => link.closest("tr")?.contains(document.activeElement));
   links[Math.max(0, at + step)]?.focus();
+}
+
+/** The link that turned the page is at its foot, and the new page opens at its top. `page` is undefined until one is drawn. */
+export function useFocusOnNewPage(page: unknown): void {
+  const before = useRef(page);
+  useLayoutEffect(() => {
+    if (page === undefined) return;
+    const hasTurned = before.current !== undefined && before.current !== page;
+    before.current = page;
+    if (hasTurned && !document.activeElement?.matches("input, select"))
+      document.querySelector<HTMLElement>("[data-row]")?.focus({ preventScroll: true });
+  }, [page]);
 }

@@ -27,7 +27,7 @@ function App(): VNode {
   const { job, q, show, ns, set, page, reach } = route;
   const place = job ? "job" : route.view === "runs" ? "runs" : "jobs";
   const url = {
-    job: urlOf("job", { job, reach }),
+    job: urlOf("job", { job, reach, before: route.before }),
     runs: urlOf("frame"),
     jobs: urlOf("jobs", { q, show, ns, set, page, reach }),
   }[place];
@@ -45,10 +45,7 @@ function App(): VNode {
   const overview = place === "jobs" ? (frame as Overview | undefined) : undefined;
   const isCurrent = !!frame && from === url;
 
-  useScrollMemory(
-    place === "runs" ? undefined : frame && (job ?? `page ${overview?.page}`),
-    place !== "runs" && isCurrent,
-  );
+  useScrollMemory(place === "runs" ? undefined : frame && (job ?? from), place !== "runs" && isCurrent);
   useFocus(job, frame !== undefined);
   const attention = overview?.counts.attention ? `(${overview.counts.attention}) ` : "";
   const subject = frame && `${attention}${job?.split("/").at(-1) ?? frame.place.name}`;
@@ -148,9 +145,15 @@ function useFocus(job: string | undefined, isDrawn: boolean): void {
     const left = shown.current;
     shown.current = job;
     const row = left && !job && document.querySelector<HTMLElement>(`[data-row="${CSS.escape(left)}"]`);
-    if (left !== job) (row || document.querySelector("h1"))?.focus({ preventScroll: true });
+    // After a reload, the list has no place to go back to, and the row may be out of sight.
+    if (left !== job) (row || document.querySelector("h1"))?.focus({ preventScroll: !row || isInSight(row) });
     else if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
   });
+}
+
+function isInSight(element: HTMLElement): boolean {
+  const { top, bottom } = element.getBoundingClientRect();
+  return top >= 0 && bottom <= innerHeight;
 }
 
 keepTokens();

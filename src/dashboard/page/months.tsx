@@ -1,33 +1,29 @@
 // What a job's page has only with an archive: months at a glance.
 import type { VNode } from "preact";
 import type { DaySummary, Run } from "../views.js";
-import { urlOf } from "./api.js";
 import { day, duration } from "./format.js";
 import { RUN_TONES, Trouble } from "./parts.js";
-import { usePolled } from "./polling.js";
-import { linkTo, type Route } from "./route.js";
+import type { Polled } from "./polling.js";
+import { daysLink, type Route } from "./route.js";
 import { percent } from "./timeline.js";
 
 const DAY_MS = 86_400_000;
 const LEAST_DAYS = 30;
-const POLL_MS = 60_000;
 /** In pixels: durations above, and below them a strip of outcomes. */
 const PLOT = { height: 84, stripTop: 92, stripHeight: 14 };
 /** A day has the colour of the first of these that it has. */
 const WORST_FIRST: Run["status"][] = ["Failed", "Missed", "Succeeded", "Cancelled", "Skipped"];
 
 export function Months({
-  id,
-  zone,
+  days: polled,
   route,
   now,
 }: {
-  id: string;
-  zone: string;
+  days: Polled<DaySummary[]>;
   route: Route;
   now: number;
 }): VNode | null {
-  const { value: days = [], error } = usePolled<DaySummary[]>(urlOf("days", { job: id, zone }), POLL_MS);
+  const { value: days = [], error } = polled;
   if (error) return <Trouble error={error} />;
   if (!days[0]) return null;
 
@@ -93,12 +89,7 @@ function Day({ summary: { day: date, counts, medianMs, longestMs }, longest, lef
   const inset = tone === "bad" ? 0 : 4;
 
   return (
-    <a
-      href={linkTo({ from: date, to: date, older: undefined, run: undefined, attempt: undefined })}
-      tabindex={-1}
-      aria-label={label}
-      aria-current={isChosen || undefined}
-    >
+    <a href={daysLink({ from: date, to: date })} tabindex={-1} aria-label={label} aria-current={isChosen || undefined}>
       <title>{label}</title>
       <rect class="column" x={percent(left)} width={percent(width)} height="100%" />
       <rect class="longest" {...column} {...bar(longestMs)} />

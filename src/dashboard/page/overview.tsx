@@ -3,12 +3,14 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Filter, JobRow, Overview, SetRow } from "../views.js";
 import { ActionButton, type ButtonProps } from "./actions.js";
 import { urlOf } from "./api.js";
-import { replay, replaySet, runNow, suspendOrResume } from "./buttons.js";
+import { catchUp, replay, replaySet, runNow, steerList, suspendOrResume } from "./buttons.js";
 import { counted, relative } from "./format.js";
-import { releaseKeys } from "./keyboard.js";
+import { releaseKeys, useFocusOnNewPage } from "./keyboard.js";
 import {
   HEALTH,
   HealthPill,
+  JobLinks,
+  LabelLinks,
   NamespaceChoice,
   Pages,
   Pill,
@@ -43,6 +45,7 @@ export function OverviewPage({ view, route, isCurrent, banners }: OverviewProps)
   const { page, pageSize, matching } = view;
   const last = Math.min(page * pageSize, matching);
   useLayoutEffect(() => void (isCurrent && releaseKeys()));
+  useFocusOnNewPage(page);
   const filters = Object.entries(FILTERS).map(([filter, label]) => ({
     content: (
       <>
@@ -60,15 +63,7 @@ export function OverviewPage({ view, route, isCurrent, banners }: OverviewProps)
           {route.set && <a href={linkTo({ set: undefined, page: undefined })}>← All jobs</a>}
           <h1 tabindex={-1}>{headline(view, route)}</h1>
         </div>
-        {route.set && view.failing > 0 && (
-          <ActionButton
-            {...replaySet(
-              route.set,
-              view.rows.some((row) => row.mayAct),
-            )}
-            primary
-          />
-        )}
+        <ListButtons view={view} route={route} />
       </div>
       {banners}
       <div class="bar tools">
@@ -84,7 +79,6 @@ export function OverviewPage({ view, route, isCurrent, banners }: OverviewProps)
             <div class="bar">
               <Legend />
               <Pages
-                field="page"
                 page={page}
                 hasMore={last < matching}
                 text={`${(page - 1) * pageSize + 1}–${last} of ${matching.toLocaleString()}`}
@@ -97,6 +91,21 @@ export function OverviewPage({ view, route, isCurrent, banners }: OverviewProps)
       </section>
       <Deleted view={view} q={route.q} />
     </>
+  );
+}
+
+/** Only for a list that has been narrowed, so that no one press stops every job. */
+function ListButtons({ view, route }: Pick<OverviewProps, "view" | "route">): VNode | null {
+  const { q, ns, set, show } = route;
+  if (!(q || ns || set || show) || view.rows.length === 0) return null;
+  const mayAct = view.rows.some((row) => row.mayAct);
+  return (
+    <div class="buttons">
+      {set && view.failing > 0 && <ActionButton {...replaySet(set, mayAct)} />}
+      <ActionButton {...steerList("suspend", view, route)} />
+      <ActionButton {...steerList("resume", view, route)} />
+      <ActionButton {...steerList("catch-up", view, route)} />
+    </div>
   );
 }
 
@@ -183,6 +192,7 @@ function Table({ view }: { view: Overview }): VNode {
 
 /** `before` is the job as it was when the pointer came. Never Cancel, which a run's end would turn into Run now. */
 function likeliestButton(job: JobRow, before: JobRow): ButtonProps {
+  if (before.health === "behind") return catchUp(job);
   if (!before.failedRunId || before.health !== "failing")
     return before.health === "suspended" ? suspendOrResume(before) : runNow(job);
   const button = replay(job, { id: before.failedRunId, status: "Failed" });
@@ -198,7 +208,7 @@ function JobLine({ job, view, button }: { job: JobRow; view: Overview; button: B
     : lastRun
       ? ""
       : view.hasArchive
-        ? "no recent run"
+        ? ""
         : "has not run";
   return (
     <tr class={HEALTH[job.health].tone}>
@@ -213,12 +223,23 @@ function JobLine({ job, view, button }: { job: JobRow; view: Overview; button: B
             <Suspended job={job} now={view.now} />
           </small>
         )}
+        {job.suspended && job.owedCount > 0 && <small>It owes {counted(job.owedCount, "run")}.</small>}
+        {view.isByLabel && (
+          <small>
+            <LabelLinks labels={job.labels} />
+          </small>
+        )}
         {job.upstream && <small>{job.upstream}</small>}
         {problem && <code>{problem}</code>}
+        {job.atFault.length > 0 && (
+          <small>
+            At fault: <JobLinks namespace={job.namespace} names={job.atFault} />
+          </small>
+        )}
         {lastRun?.progress && <ProgressBar {...lastRun.progress} />}
       </th>
       <td class="state">
-        <HealthPill job={job} />
+        <HealthPill job={job} hasArchive={view.hasArchive} />
         <small>{job.due ? "due or under way" : ran}</small>
       </td>
       <td class="when">

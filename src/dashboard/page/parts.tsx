@@ -1,8 +1,8 @@
 // What several pages share. Users' text only ever becomes a text node or an attribute's value.
 import type { ComponentChildren, VNode } from "preact";
-import type { HealthState, JobRow, Run } from "../views.js";
+import type { DayState, HealthState, JobRow, Run } from "../views.js";
 import { moment, relative, requester } from "./format.js";
-import { currentRoute, go, linkTo } from "./route.js";
+import { currentRoute, go, jobLink, linkTo, queryOf } from "./route.js";
 
 export type Tone = "good" | "bad" | "warn" | "active" | "quiet";
 
@@ -11,6 +11,8 @@ export const HEALTH: Record<HealthState, { label: string; tone: Tone }> = {
   "not-ready": { label: "Not ready", tone: "bad" },
   overdue: { label: "Overdue", tone: "warn" },
   retrying: { label: "Retrying", tone: "warn" },
+  behind: { label: "Behind", tone: "warn" },
+  blocked: { label: "Blocked", tone: "warn" },
   missed: { label: "Missed", tone: "warn" },
   unseen: { label: "Not seen", tone: "warn" },
   waiting: { label: "Waiting", tone: "active" },
@@ -19,6 +21,7 @@ export const HEALTH: Record<HealthState, { label: string; tone: Tone }> = {
   healthy: { label: "Healthy", tone: "good" },
   cancelled: { label: "Cancelled", tone: "quiet" },
   skipped: { label: "Skipped", tone: "quiet" },
+  dismissed: { label: "Dismissed", tone: "quiet" },
   new: { label: "New", tone: "quiet" },
 };
 
@@ -39,13 +42,63 @@ export function Pill({ label, tone }: { label: string; tone: Tone }): VNode {
   return <span class={`pill ${tone}`}>{label}</span>;
 }
 
-export function HealthPill({ job: { health, lastRun, problem } }: { job: JobRow }): VNode {
-  return !problem && lastRun && !lastRun.finishedAt ? <RunPill run={lastRun} /> : <Pill {...HEALTH[health]} />;
+/** `sign` tells a day's states apart where colour does not. */
+export const DAY_STATES: Record<DayState, { label: string; tone: Tone; sign: string }> = {
+  done: { label: "Done", tone: "good", sign: "✓" },
+  settled: { label: "Nothing owed", tone: "good", sign: "·" },
+  failed: { label: "Failed, and owed", tone: "bad", sign: "✕" },
+  owed: { label: "Owed", tone: "warn", sign: "!" },
+  blocked: { label: "Blocked", tone: "warn", sign: "…" },
+  running: { label: "Under way", tone: "active", sign: "▸" },
+  declined: { label: "Declined", tone: "quiet", sign: "○" },
+  dismissed: { label: "Dismissed", tone: "quiet", sign: "–" },
+  lost: { label: "Not done, and not owed", tone: "quiet", sign: "✕" },
+  skipped: { label: "Skipped", tone: "quiet", sign: "/" },
+  coming: { label: "Coming", tone: "quiet", sign: "" },
+  none: { label: "No record", tone: "quiet", sign: "" },
+};
+
+/** With an archive, a job whose status has no run may still have had many. */
+export function HealthPill({ job, hasArchive }: { job: JobRow; hasArchive: boolean }): VNode {
+  const { health, lastRun, problem } = job;
+  if (!problem && lastRun && !lastRun.finishedAt) return <RunPill run={lastRun} />;
+  return health === "new" && hasArchive ? <Pill label="No recent run" tone="quiet" /> : <Pill {...HEALTH[health]} />;
 }
 
-export function RunPill({ run: { status, count = 1, repairedBy } }: { run: Run }): VNode {
+export function RunPill({ run: { status, count = 1, repairedBy, dismissedBy } }: { run: Run }): VNode {
   if (repairedBy) return <Pill label="Repaired" tone="quiet" />;
+  // Of a range, only a part may have been dismissed.
+  if (dismissedBy && count === 1) return <Pill label="Dismissed" tone="quiet" />;
   return <Pill label={count > 1 ? `${status} ×${count.toLocaleString()}` : status} tone={RUN_TONES[status]} />;
+}
+
+export function JobLinks({ namespace, names }: { namespace: string; names: string[] }): VNode {
+  return (
+    <>
+      {names.map((name) => (
+        <a class="label" href={jobLink(`${namespace}/${name}`)}>
+          {name}
+        </a>
+      ))}
+    </>
+  );
+}
+
+export function LabelLinks({ labels }: { labels: Record<string, string> }): VNode {
+  return (
+    <>
+      {Object.entries(labels).map((pair) => (
+        <a class="label" href={`#${queryOf({ q: pair.join("=") })}`}>
+          {pair.join("=")}
+        </a>
+      ))}
+    </>
+  );
+}
+
+/** Shows what stands between backticks as code. */
+export function WithCode({ text }: { text: string }): VNode {
+  return <>{text.split("`").map((part, at) => (at % 2 === 1 ? <code>{part}</code> : part))}</>;
 }
 
 /** Pointing at it shows the time in the browser's zone. */
@@ -143,7 +196,7 @@ export function NamespaceChoice({ namespaces }: { namespaces: string[] }): VNode
     <select
       aria-label="Namespace"
       value={currentRoute().ns ?? ""}
-      onChange={({ currentTarget }) => go(linkTo({ ns: currentTarget.value, page: undefined }))}
+      onChange={({ currentTarget }) => go(linkTo({ ns: currentTarget.value, page: undefined, after: undefined }))}
     >
       <option value="">All namespaces</option>
       {namespaces.map((namespace) => (
@@ -158,7 +211,9 @@ export function Search({ label, placeholder }: { label: string; placeholder: str
     // A colleague's link may name another port.
     const pasted = /^https?:\/\/[^#]+(#.*job=.*)$/.exec(q.trim())?.[1];
     // Back stops once at the list without the search, and not at each letter.
-    go(pasted ?? linkTo({ q, page: undefined }), { replace: !pasted && !!currentRoute().q && q !== "" });
+    go(pasted ?? linkTo({ q, page: undefined, after: undefined }), {
+      replace: !pasted && !!currentRoute().q && q !== "",
+    });
   }
   function leave(event: KeyboardEvent): void {
     if (event.key !== "Escape") return;
@@ -180,15 +235,23 @@ export function Search({ label, placeholder }: { label: string; placeholder: str
   );
 }
 
-/** `field` is the one in the address that holds the page's number. */
-export function Pages(props: { field: "page" | "older"; page: number; hasMore: boolean; text?: string }): VNode | null {
-  const { field, page, hasMore, text = `Page ${page}` } = props;
+export function Pages({ page, hasMore, text }: { page: number; hasMore: boolean; text: string }): VNode | null {
   if (page === 1 && !hasMore) return null;
   return (
     <nav class="buttons" aria-label="Pages">
       <span class="muted">{text}</span>
-      {page > 1 && <a href={linkTo({ [field]: String(page - 1) })}>Previous</a>}
-      {hasMore && <a href={linkTo({ [field]: String(page + 1) })}>Next</a>}
+      {page > 1 && <a href={linkTo({ page: String(page - 1) })}>Previous</a>}
+      {hasMore && <a href={linkTo({ page: String(page + 1) })}>Next</a>}
+    </nav>
+  );
+}
+
+/** `field` is the one in the address that says after which run a page begins. Back gives the page before. */
+export function RunPages({ field, next }: { field: "after" | "older"; next: string | undefined }): VNode {
+  return (
+    <nav class="buttons" aria-label="Pages">
+      {currentRoute()[field] && <a href={linkTo({ [field]: undefined })}>First page</a>}
+      {next && <a href={linkTo({ [field]: next })}>Next</a>}
     </nav>
   );
 }

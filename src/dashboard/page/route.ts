@@ -2,8 +2,8 @@
 import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
 
 /** A list of jobs, or with `view` of runs. With `job`, that job's page is open on top of it. */
-type ListField = "view" | "q" | "show" | "ns" | "set" | "page" | "reach" | "since" | "until" | "zone";
-type JobField = "job" | "run" | "attempt" | "from" | "to" | "status" | "older";
+type ListField = "view" | "q" | "show" | "ns" | "set" | "page" | "after" | "reach" | "since" | "until" | "zone";
+type JobField = "job" | "run" | "attempt" | "from" | "to" | "status" | "older" | "before" | "month";
 type Field = ListField | JobField;
 export type Route = Partial<Record<Field, string>>;
 
@@ -26,8 +26,21 @@ export function linkTo(change: Route): string {
 }
 
 export function jobLink(job: string | undefined, run?: string): string {
-  const period = { from: undefined, to: undefined, status: undefined, older: undefined };
+  const period = {
+    from: undefined,
+    to: undefined,
+    status: undefined,
+    older: undefined,
+    before: undefined,
+    month: undefined,
+  };
   return linkTo({ job, run, attempt: undefined, ...(job !== currentRoute().job && period) });
+}
+
+/** The address of a job's page with these days chosen, or with none. */
+export function daysLink(choice: Route): string {
+  const days = { from: undefined, to: undefined, month: undefined };
+  return linkTo({ ...days, older: undefined, run: undefined, attempt: undefined, ...choice });
 }
 
 /** With `replace`, Back does not stop at the address that is left. */

@@ -6,7 +6,8 @@ import { ActionButton } from "./actions.js";
 import { urlOf } from "./api.js";
 import { replay, replayFromCheckpoint } from "./buttons.js";
 import { duration, relative, requester, timeOfDay } from "./format.js";
-import { Facts, jsonOf, ProgressBar, RUN_TONES, RunPill, Time } from "./parts.js";
+import { OwedPanel } from "./owed.js";
+import { Facts, JobLinks, jsonOf, ProgressBar, RUN_TONES, RunPill, Time, WithCode } from "./parts.js";
 import { usePolled } from "./polling.js";
 import { jobLink, linkTo, queryOf } from "./route.js";
 
@@ -32,7 +33,8 @@ export function RunPanel({ id, ...props }: PanelProps & { id: string }): VNode {
   const seen = useRef<ShownRun | undefined>(undefined);
   seen.current = inStatus ?? seen.current;
   const needsArchive = view.hasArchive && (!inStatus || (!!inStatus.finishedAt && !inStatus.givenArgs));
-  const url = needsArchive || view.job?.followers.length ? urlOf("run", { job: view.id, run: id }) : undefined;
+  const url =
+    needsArchive || !inStatus || view.job?.followers.length ? urlOf("run", { job: view.id, run: id }) : undefined;
   const { value: found, error } = usePolled<RunLookup>(url, FAST_POLL_MS);
   const known = inStatus ?? found?.archived ?? (seen.current?.finishedAt ? seen.current : undefined);
 
@@ -40,12 +42,11 @@ export function RunPanel({ id, ...props }: PanelProps & { id: string }): VNode {
     const run = { ...known, givenArgs: known.givenArgs ?? found?.archived?.givenArgs };
     return <Details {...props} run={run} following={found?.following ?? []} isKept={!!inStatus || view.hasArchive} />;
   }
+  if (found?.owed && view.job) return <OwedPanel job={view.job} occurrence={found.owed} zone={props.zone} />;
   const absent = seen.current
     ? "This run has ended, and is no longer in the history."
     : `There is no such run in the job's history${view.hasArchive ? ", or in the archive" : ", which keeps only the latest"}.`;
-  const waiting = view.isArchiveDown
-    ? "It may be in the archive."
-    : needsArchive && !found && (error?.message ?? "Looking in the archive…");
+  const waiting = view.isArchiveDown ? "It may be in the archive." : !found && (error?.message ?? "Looking…");
   return (
     <section class="card run" aria-label="Selected run">
       <p class="empty">
@@ -104,6 +105,7 @@ function Details({ following, ...props }: RunProps & { following: RunRow[] }): V
           Interruptions: run.interruptions,
           "Next attempt": run.nextAttemptAt && relative(run.nextAttemptAt, now),
           Reason: run.reason,
+          "Job at fault": job && run.atFault && <JobLinks namespace={job.namespace} names={[run.atFault]} />,
           Summary: run.summary && <bdi>{run.summary}</bdi>,
           "Requested by": run.requestedBy && <bdi>{requester(run)}</bdi>,
           Arguments: run.givenArgs ? jsonOf(run.givenArgs) : !run.through && <UnknownArgs {...props} />,
@@ -160,9 +162,12 @@ function Attempts({ run, zone, attempt: chosen }: RunProps): VNode | null {
   );
   return (
     <nav class="attempts-made" aria-label="Attempts">
-      {earlierAttempts.map(({ attempt, startedAt, finishedAt, reason, error, resumedFrom }) => (
+      {earlierAttempts.map(({ attempt, startedAt, finishedAt, reason, error, resumedFrom }, index) => (
         <p>
-          {choice(attempt, `Attempt ${attempt}`)}{" "}
+          {/* An attempt that is cut short goes again under its number, and the two share one log. */}
+          {earlierAttempts[index - 1]?.attempt === attempt
+            ? `Attempt ${attempt}, again`
+            : choice(attempt, `Attempt ${attempt}`)}{" "}
           <span class="muted">
             {[startedAt, finishedAt].map((at) => (at ? timeOfDay(at, zone) : "?")).join(" to ")} · {reason}
             {resumedFrom && <bdi> · resumed from {resumedFrom}</bdi>}
@@ -171,7 +176,12 @@ function Attempts({ run, zone, attempt: chosen }: RunProps): VNode | null {
         </p>
       ))}
       <p>
-        {!run.nextAttemptAt && <>{choice(last, `Attempt ${last}, the latest`)} · </>}
+        {!run.nextAttemptAt && (
+          <>
+            {choice(last, `Attempt ${last}${earlierAttempts.at(-1)?.attempt === last ? " again" : ""}, the latest`)}{" "}
+            ·{" "}
+          </>
+        )}
         {choice(undefined, "The whole log")}
       </p>
     </nav>
@@ -193,6 +203,11 @@ function CopyLink({ job, run }: { job: string; run: string }): VNode {
   return <button onClick={copy}>{label}</button>;
 }
 
+/** A backfill of any other range would repeat work: that of a summary, of the CronJob, or of a catch-up. */
+function isRangeLeftUndone({ count = 1, foldedSince, repairedBy, reason }: ShownRun): boolean {
+  return count > 1 && !foldedSince && !repairedBy && reason !== "CronJob" && reason !== "AlreadyRan";
+}
+
 function Log({ view, run, zone, attempt, isKept }: RunProps): VNode {
   const isGrowing = !run.finishedAt || view.now - Date.parse(run.finishedAt) < LOG_LAG_MS;
   // The status is in the address only so that a change of it is read at once.
@@ -200,7 +215,7 @@ function Log({ view, run, zone, attempt, isKept }: RunProps): VNode {
   const { value: log, error } = usePolled<RunLog>(url, isGrowing ? FAST_POLL_MS : SLOW_POLL_MS, `${run.id} ${attempt}`);
   const notes = [
     !isKept && "This run is no longer in the history.",
-    (run.count ?? 1) > 1 &&
+    isRangeLeftUndone(run) &&
       `To run these: \`scheduledjobs backfill ${view.job?.name} --from ${run.scheduledAt} --to ${run.through}\``,
     ...(error && isKept ? [`The log cannot be read: ${error.message}`] : (log?.notes ?? ["Reading the log…"])),
   ].filter((note) => typeof note === "string");
@@ -211,7 +226,9 @@ function Log({ view, run, zone, attempt, isKept }: RunProps): VNode {
       {notes.length > 0 && (
         <div class="notes">
           {notes.map((note) => (
-            <small>{note.split("`").map((part, at) => (at % 2 === 1 ? <code>{part}</code> : part))}</small>
+            <small>
+              <WithCode text={note} />
+            </small>
           ))}
         </div>
       )}

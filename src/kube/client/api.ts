@@ -11,7 +11,7 @@ import { isObject, parseObject, statusOf } from "./answers.js";
 import { ApiError, refusal } from "./api-error.js";
 import type { Connection } from "./connection.js";
 import { GROUP_PATHS, isResourcePath, type Call, type Resource } from "./requests.js";
-import { watch, type Selection } from "./watch.js";
+import { watch, watchSecondsFor, type Selection } from "./watch.js";
 
 /** The `Date` header of a slower answer is not trusted: a handler may have blocked this process while it lay unread. */
 const FRESH_ANSWER_MS = 5000;
@@ -26,16 +26,18 @@ export const JSON_PATCH = "application/json-patch+json";
 export class Api {
   readonly namespace: string;
   readonly context: string | undefined;
+  readonly watchSeconds: number;
   private readonly agent: Agent;
   /** The server's wall clock minus our monotonic clock, as of the server's latest answer. */
   private serverClock = { offset: Date.now() - performance.now() };
 
   constructor(
     private readonly connection: Connection,
-    private readonly options: { timeoutMs?: number; failed?: (error: ApiError) => void } = {},
+    private readonly options: { timeoutMs?: number; watchSeconds?: number; failed?: (error: ApiError) => void } = {},
   ) {
     this.namespace = connection.namespace;
     this.context = connection.context;
+    this.watchSeconds = options.watchSeconds ?? watchSecondsFor(1);
     this.agent = connection.createAgent();
   }
 
@@ -51,7 +53,7 @@ export class Api {
 
   /** An Api for the same server, over connections of its own. */
   separate(timeoutMs: number): Api {
-    const api = new Api(this.connection, { ...this.options, timeoutMs });
+    const api = new Api(this.connection, { failed: this.options.failed, timeoutMs });
     api.serverClock = this.serverClock;
     return api;
   }
@@ -145,6 +147,7 @@ export class Api {
       ...(credentials.headers as Record<string, string> | undefined),
       "user-agent": "scheduledjobs",
       "content-type": call.contentType ?? "application/json",
+      ...(call.accept && { accept: call.accept }),
     };
     // The "test" of a JSON patch compares JSON text. Go stores a "<" escaped, so a plain one would never match.
     const encode = call.contentType === JSON_PATCH ? toGoJson : JSON.stringify;

@@ -25,6 +25,8 @@ export interface Call {
   body?: unknown;
   /** Defaults to JSON. */
   contentType?: string;
+  /** The form of the answer. Defaults to whole objects, as JSON. */
+  accept?: string;
   /** How long the connection may be silent. */
   timeoutMs?: number;
   signal?: AbortSignal;

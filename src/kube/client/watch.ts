@@ -12,14 +12,24 @@ import type { Call, Resource } from "./requests.js";
 
 const PAGE_SIZE = 250;
 const SMALLEST_PAGE_SIZE = 25;
-/** The server ends each watch after this long, so a connection that is silent for longer is dead. */
-const WATCH_SECONDS = 20;
-const SILENCE_MS = (WATCH_SECONDS + 5) * 1000;
+/** The server ends each watch after its time. A connection that is silent for this much longer is dead. */
+const SILENCE_SECONDS = 5;
+/** An API server that has just started may refuse everyone until it has read its Roles. */
+const FORBIDDEN_AFTER_MS = 15_000;
 /** A connection that lasted this long clears the count of failures. */
 const HEALTHY_MS = 5000;
 
+/**
+ * How long each watch lasts. A short one soon shows that a connection is dead. But a scheduler has five watches for each
+ * namespace that it lists, so with many namespaces they have to last longer.
+ */
+export function watchSecondsFor(namespaces: number): number {
+  return Math.min(Math.max(20, 3 * namespaces), 300);
+}
+
 /** The methods of `Api` that a list or a watch calls. */
 interface ApiReader {
+  readonly watchSeconds: number;
   path(resource: Resource): string;
   send<T>(method: "GET", path: string, call: Call): Promise<T>;
   open(method: "GET", path: string, call: Call): Promise<IncomingMessage>;
@@ -70,17 +80,25 @@ function kept<T>(object: Stored, slim: Selection["slim"]): T | undefined {
   return (slim ? slim(normalise(object) as never) : normalise(object)) as T | undefined;
 }
 
+interface ListOptions extends Pick<Call, "signal" | "timeoutMs"> {
+  /** The size of a page. */
+  limit?: number;
+  /** Sees each object as the API server gave it, with its managed fields. */
+  onStored?(this: void, object: never): void;
+}
+
 export async function listAll<T>(
   api: ApiReader,
   { resource, slim, ...selectors }: Selection,
-  { signal, limit = PAGE_SIZE }: { signal?: AbortSignal; limit?: number } = {},
+  { limit = PAGE_SIZE, onStored, ...call }: ListOptions = {},
 ): Promise<{ items: T[]; version: string }> {
   const items: T[] = [];
   let page: Stored | undefined;
   do {
     const query = { ...selectors, limit, continue: page?.metadata.continue };
-    const answer: Stored & { items: Stored[] } = await api.send("GET", api.path(resource), { query, signal });
+    const answer: Stored & { items: Stored[] } = await api.send("GET", api.path(resource), { ...call, query });
     if (!Array.isArray(answer.items)) throw api.unreadable("it is not a list");
+    for (const item of answer.items) onStored?.(item as never);
     items.push(...answer.items.flatMap((item) => kept<T>(item, slim) ?? []));
     page = answer;
   } while (page.metadata.continue);
@@ -102,6 +120,7 @@ export function watch<T>(
   void (async () => {
     let version: string | undefined;
     let failures = 0;
+    let refusedSince: number | undefined;
     while (!signal.aborted) {
       let watchedSince: number | undefined;
       const resumes = version !== undefined;
@@ -109,11 +128,17 @@ export function watch<T>(
         version ??= await relist(api, selection, { watcher, signal, failures });
         watchedSince = performance.now();
         await streamEvents(api, selection, version, { watcher, signal, reached: (each) => (version = each) });
+        refusedSince = undefined;
       } catch (error) {
+        refusedSince = hasCode(error, 403) ? (refusedSince ?? performance.now()) : undefined;
+        if (watcher.forbidden && performance.now() - (refusedSince ?? Infinity) >= FORBIDDEN_AFTER_MS) {
+          version = undefined;
+          watcher.forbidden();
+        }
         if (isUnknownVersion(error)) version = undefined;
         else if (!signal.aborted) failed(error);
         // A server that rejects the version is up again, as after a restart, so list at once and without backoff.
-        if (resumes && version === undefined) {
+        if (resumes && isUnknownVersion(error)) {
           failures = 0;
           continue;
         }
@@ -162,9 +187,9 @@ async function streamEvents<T>(
       watch: true,
       resourceVersion: version,
       allowWatchBookmarks: true,
-      timeoutSeconds: WATCH_SECONDS,
+      timeoutSeconds: api.watchSeconds,
     },
-    timeoutMs: SILENCE_MS,
+    timeoutMs: (api.watchSeconds + SILENCE_SECONDS) * 1000,
     signal,
   });
   watcher.connected?.();

@@ -1,6 +1,8 @@
-import { followedOf, validateHandover, handoverOf, type Handover } from "../../api/cron-job.js";
+import { followedOf } from "../../api/cron-job.js";
+import { validateHandover, type Handover } from "../../api/handover.js";
+import { handoverOf } from "../../api/read-handover.js";
 import { keyOf, type Followed, type ScheduledJob } from "../../api/scheduled-job.js";
-import { laterTimes } from "../../rules/jobs/cron-job.js";
+import { laterTimes } from "../../rules/jobs/handover.js";
 import type { CronJobState, CronJobTimes } from "../../rules/facts.js";
 import { OWNER_LABEL, type JobTemplate } from "./job-manifest.js";
 import { hasCode, ignoring } from "../client/api-error.js";
@@ -78,8 +80,13 @@ export class CronJobs {
     // edit.
     const isBehind = uid === status.followed?.uid && generation < (status.followed?.generation ?? 0);
     const refusal = this.refusals.get(key);
+    const { activeJob, through } = progressOf(cronJob, this.ownJobs.group(key));
+    // An @every counts from the CronJob's creation. But one that was created again has not run what fell due before that.
+    const createdAt = Date.parse(cronJob.metadata.creationTimestamp);
     return {
-      ...progressOf(cronJob, this.ownJobs.group(key)),
+      activeJob,
+      through: through ?? (createdAt <= Date.parse(metadata.creationTimestamp) ? createdAt : undefined),
+      handover: cronJob.handover,
       validationError,
       followed: isBehind ? status.followed : cronJob.followed,
       times: { ...cronJob.status, ...refusal?.times },
@@ -91,7 +98,7 @@ export class CronJobs {
    * Reads the CronJob afresh and gives its Job template, or a string that says why it may not be run.
    *
    * It also raises the CronJob's `lastScheduleTime` to `occurrence`, in a write that succeeds only while the CronJob is
-   * still suspended. So a CronJob that is resumed later does not run the same occurrence again.
+   * still handed over. So a CronJob that takes the work back does not run the same occurrence again.
    */
   async claim({ metadata }: ScheduledJob, name: string, occurrence?: string): Promise<JobTemplate | string> {
     const api = this.api.inNamespace(metadata.namespace);
@@ -162,15 +169,17 @@ function toOwnJob(job: Job): OwnJob | undefined {
 
 /**
  * How far a CronJob has run by itself. Its Jobs count as well as its status, because the status misses a Job that was
- * started just as the CronJob was suspended.
+ * started just as the CronJob was handed over.
  */
 export function progressOf(
-  { metadata, status }: Pick<StoredCronJob, "metadata" | "status">,
+  { status }: Pick<StoredCronJob, "status">,
   jobs: OwnJob[],
-): { activeJob?: string; through: number } {
-  const times = [metadata.creationTimestamp, status?.lastScheduleTime, ...jobs.map(({ scheduledAt }) => scheduledAt)];
+): { activeJob?: string; through?: number } {
+  const times = [status?.lastScheduleTime, ...jobs.map(({ scheduledAt }) => scheduledAt)].flatMap(
+    (time) => parseTime(time) ?? [],
+  );
   return {
     activeJob: jobs.find(({ hasEnded }) => !hasEnded)?.metadata.name ?? status?.active?.[0]?.name,
-    through: Math.max(...times.map((time) => parseTime(time) ?? 0)),
+    through: times.length > 0 ? Math.max(...times) : undefined,
   };
 }

@@ -1,3 +1,4 @@
+import { jobLabelsOf } from "../../api/cron-job.js";
 import {
   API_VERSION,
   ARCHIVE_VARIABLE,
@@ -7,7 +8,7 @@ import {
   JOB_ANNOTATION,
   KIND,
 } from "../../api/names.js";
-import type { ScheduledJob } from "../../api/scheduled-job.js";
+import { cronJobNameOf, type ScheduledJob } from "../../api/scheduled-job.js";
 import { readSettings } from "../../api/settings.js";
 import { snapshotOf, type Invocation } from "../../rules/invocation.js";
 import { TERMINATION_LOG } from "../../rules/jobs/termination-message.js";
@@ -64,9 +65,10 @@ export type JobTemplate = StoredCronJob["spec"]["jobTemplate"];
 
 export function kubeJobManifest(
   job: ScheduledJob,
-  { metadata: own, spec: { template, podFailurePolicy } }: JobTemplate,
+  jobTemplate: JobTemplate,
   { name, claim, invocation }: { name: string; claim: number; invocation: Invocation },
 ): object {
+  const { template, podFailurePolicy } = jobTemplate.spec;
   const { isCommand, startTimeoutMs, followed } = readSettings(job);
   const exitRules = podFailurePolicy?.rules.flatMap(({ action, onExitCodes }) =>
     onExitCodes ? { action, ...onExitCodes } : [],
@@ -84,9 +86,9 @@ export function kubeJobManifest(
   return {
     metadata: {
       name,
-      labels: { ...untracked(own?.labels), ...labels },
+      labels: { ...untracked(cronJobNameOf(job) ? jobLabelsOf(jobTemplate) : {}), ...labels },
       annotations: {
-        ...untracked(own?.annotations),
+        ...untracked(jobTemplate.metadata?.annotations),
         ...annotations,
         [UNSUSPENDED_ANNOTATION]: NEVER_UNSUSPENDED,
         [SNAPSHOT_ANNOTATION]: JSON.stringify(snapshotOf(job)),

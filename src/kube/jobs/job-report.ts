@@ -58,7 +58,9 @@ export function toKubeJob(remains: Remains, now: number): KubeJob | undefined {
   let report = pod ? podReport(remains, pod, since, now) : podlessReport(remains, { wasUnsuspended, since, now });
   // Whoever suspended the Job can resume it and so start another Pod. The attempt is not over until the Job has gone.
   if (suspendedJob && job && report.state !== "running") report = { state: "pending", since, cause: SUSPENDED_AGAIN };
-  const mayRun = pod ? !hasFinished(pod) && hasLiveContainer(pod) && !isStopping(pod) : report.state !== "ended";
+  const mayRun = pod
+    ? !hasFinished(pod) && (hasLiveContainer(pod) || mayRestart(pod)) && !isStopping(pod)
+    : report.state !== "ended";
   return {
     namespace: metadata.namespace,
     name: (job ?? suspendedJob)?.metadata.name ?? metadata.labels?.[JOB_NAME_LABEL] ?? "",
@@ -84,6 +86,14 @@ function hasLiveContainer({ status }: Pod): boolean {
   return status?.containerStatuses?.some(({ state }) => !state?.terminated) ?? true;
 }
 
+/** Whether the kubelet may restart a container that has exited. Only the Pod's phase then says that it is over. */
+function mayRestart(pod: Pod): boolean {
+  const { containers, initContainers = [] } = pod.spec;
+  const hasRules = [...initContainers, ...containers].some(({ restartPolicyRules }) => restartPolicyRules?.length);
+  const hasOwnPolicy = containers.some(({ restartPolicy = "Never" }) => restartPolicy !== "Never");
+  return (hasRules || hasOwnPolicy) && !hasFinished(pod);
+}
+
 function isStopping({ metadata, spec }: Pod): boolean {
   return metadata.deletionTimestamp !== undefined || spec.activeDeadlineSeconds === 1;
 }
@@ -95,7 +105,7 @@ function isStopping({ metadata, spec }: Pod): boolean {
 function podReport(remains: Remains, pod: Pod, since: number, now: number): Report {
   if (pod.metadata.annotations?.[COMMAND_ANNOTATION]) return commandPodReport(remains, pod, since, now);
   const { running, terminated } = handlerOf(pod)?.state ?? {};
-  if (terminated) return exitReport(remains, pod, terminated);
+  if (terminated && !mayRestart(pod)) return exitReport(remains, pod, terminated);
   if (hasFinished(pod) || isPastDeletionGrace(pod, now)) return unexplained(remains, pod);
   if (!running) return { state: "pending", since, cause: waitingCause(pod) };
   // A node that stops reporting leaves its containers "running", but its Pods are marked not ready.
@@ -110,14 +120,17 @@ function commandPodReport(remains: Remains, pod: Pod, since: number, now: number
   const steps = stepsOf(pod);
   const started = steps.flatMap(({ state }) => timeOf((state?.running ?? state?.terminated)?.startedAt) ?? []);
   const finished = steps.flatMap(({ state }) => timeOf(state?.terminated?.finishedAt) ?? []);
-  const isOver = hasFinished(pod) || !hasLiveContainer(pod);
+  const isOver = hasFinished(pod) || (!hasLiveContainer(pod) && !mayRestart(pod));
   if (isOver || isPastDeletionGrace(pod, now)) {
     const times = isOver &&
       started.length > 0 &&
       finished.length > 0 && { startedAt: Math.min(...started), endedAt: Math.max(...finished) };
     return { ...times, ...commandEnd(remains, pod, times ? times.endedAt : Infinity) };
   }
-  const cause = steps.some(({ state }) => state?.running) ? undefined : waitingCause(pod);
+  // A container that waits to be restarted has started, so its Pod must not be given up as one that cannot.
+  const restarted = steps.flatMap(({ lastState }) => timeOf(lastState?.terminated?.startedAt) ?? []);
+  started.push(...restarted);
+  const cause = restarted.length > 0 || steps.some(({ state }) => state?.running) ? undefined : waitingCause(pod);
   if (cause || started.length === 0) return { state: "pending", since: Math.max(since, ...finished), cause };
   // A Pod is not ready while its init containers run, and the kubelet then gives a reason. A lost node's Pod has no
   // reason.
@@ -211,7 +224,7 @@ function disruptionOf({ job, lostPod, suspendedJob }: Remains, pod: Pod): Ended 
   return isDeleted ? failed("Interrupted", "The Pod was deleted in mid-run.") : undefined;
 }
 
-function waitingCause(pod: Pod): string | undefined {
+export function waitingCause(pod: Pod): string | undefined {
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const cause =
     conditionOf(pod, "PodScheduled", "False") ??

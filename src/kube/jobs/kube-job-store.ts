@@ -20,7 +20,7 @@ import {
   type JobTemplate,
   SNAPSHOT_ANNOTATION,
 } from "./job-manifest.js";
-import { isSuspendedAgain, JOB_UID_LABEL, toKubeJob } from "./job-report.js";
+import { isSuspendedAgain, JOB_UID_LABEL, toKubeJob, waitingCause } from "./job-report.js";
 import { hasCode, ignoring } from "../client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../client/api.js";
 import { listAll } from "../client/watch.js";
@@ -34,6 +34,8 @@ import { slimJob, slimPod } from "./slim.js";
 type Named = Pick<KubeJob, "namespace" | "name">;
 
 const MAX_REMEMBERED = 200;
+/** A Pod can start just after a Warning Event, so for this long such an Event does not show that the Pod is stuck. */
+const STUCK_AFTER_MS = 30_000;
 
 /** Runs attempts as Kubernetes Jobs, and reports on them from watches of the Jobs and their Pods. */
 export class ClusterKubeJobStore implements KubeJobStore {
@@ -196,7 +198,7 @@ export class ClusterKubeJobStore implements KubeJobStore {
     // The spec may have been edited since the claim.
     const template =
       refusalOf(job) ?? (await (cronJob ? this.cronJobs.claim(job, cronJob, occurrence) : this.chartTemplateOf(job)));
-    // A CronJob that has been resumed runs this occurrence itself, so a retry here could run it twice.
+    // A CronJob that has taken the work back runs this occurrence itself, so a retry here could run it twice.
     if (typeof template === "string") return { refused: template, permanent: cronJob !== undefined };
     const body = kubeJobManifest(job, template, { name, claim, invocation });
     let created: Job;
@@ -229,9 +231,12 @@ export class ClusterKubeJobStore implements KubeJobStore {
   }
 
   async stop(job: KubeJob): Promise<void> {
-    const isStuck = job.report.state === "pending" && job.report.cause !== undefined;
+    const { report } = job;
+    const hasWaitedLong = report.state === "pending" && this.api.serverTime() - report.since > STUCK_AFTER_MS;
+    const isStuck = (pod: Pod): boolean =>
+      report.state === "pending" && report.cause !== undefined && (hasWaitedLong || waitingCause(pod) !== undefined);
     // A Pod's status lags, so one that has a node may be running although it does not say so.
-    const started = isStuck ? [] : (await this.podsOf(job)).filter((pod) => pod.spec.nodeName);
+    const started = (await this.podsOf(job)).filter((pod) => pod.spec.nodeName && !isStuck(pod));
     if (started.length === 0) return this.remove(job);
     // A command whose Pod has this deadline does not count as a success, so a Pod that has finished must not be given
     // it.

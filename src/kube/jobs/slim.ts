@@ -19,9 +19,10 @@ export function slimPod({ metadata, spec, status }: Pod): Pod {
   const { phase, reason, message, conditions, containerStatuses, initContainerStatuses } = status ?? {};
   const hasSucceeded = phase === "Succeeded";
   // A container's variables are kept only so that their secrets can be masked in its error.
-  const container = ({ name, restartPolicy, env }: Container): Container =>
-    hasSucceeded ? { name, restartPolicy } : { name, restartPolicy, env };
-  const state = ({ name, state }: ContainerStatus): ContainerStatus => ({ name, state }) as ContainerStatus;
+  const container = ({ name, restartPolicy, restartPolicyRules, env }: Container): Container =>
+    hasSucceeded ? { name, restartPolicy } : { name, restartPolicy, restartPolicyRules, env };
+  const state = ({ name, state, lastState }: ContainerStatus): ContainerStatus =>
+    ({ name, state, lastState }) as ContainerStatus;
   return {
     metadata: slimMetadata(metadata),
     spec: {

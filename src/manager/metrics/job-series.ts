@@ -1,7 +1,9 @@
-import { countOf, standingFailures } from "../../api/failures.js";
 import { lastMissedAt, type Health } from "../../api/health.js";
+import { countOf } from "../../api/owed-entry.js";
+import { failuresOf } from "../../api/owed.js";
 import type { Run, ScheduledJob } from "../../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../../api/settings.js";
+import { isSuspended } from "../../api/suspension.js";
 import { HOUR } from "../../schedule/duration.js";
 import type { Tally } from "./tallies.js";
 import { parseTime } from "../../lib/parse-time.js";
@@ -10,6 +12,8 @@ export interface JobView {
   job: ScheduledJob;
   tally: Tally | undefined;
   health: Health;
+  /** Whether a job that it is blocked by is suspended, and so has no alert of its own. */
+  isBlockedBySuspended: boolean;
 }
 
 /** Undefined gives no series. */
@@ -34,7 +38,7 @@ const GAUGES: JobGauge[] = [
   {
     name: "scheduledjobs_job_suspended",
     help: "1 while the job is suspended, and absent otherwise.",
-    read: ({ job }) => (job.spec.suspend ? 1 : undefined),
+    read: ({ job }) => (isSuspended(job) ? 1 : undefined),
   },
   {
     name: "scheduledjobs_job_failing",
@@ -45,7 +49,27 @@ const GAUGES: JobGauge[] = [
     name: "scheduledjobs_job_unrepaired_runs",
     help: "How many failed occurrences stand, and absent if none does.",
     read: ({ job, health }) =>
-      (health.failure && countOf(standingFailures(job)) + (job.status.olderUnrepaired ?? 0)) || undefined,
+      (health.failure && countOf(failuresOf(job)) + (job.status.olderUnrepaired ?? 0)) || undefined,
+  },
+  {
+    name: "scheduledjobs_job_behind",
+    help: "1 while a job that is not suspended owes anything besides failures and blocked days, and absent otherwise.",
+    read: ({ health }) => (health.behind ? 1 : undefined),
+  },
+  {
+    name: "scheduledjobs_job_blocked",
+    help: "1 while a job that is not suspended owes a day only because a job above it does, and absent otherwise.",
+    read: ({ health }) => (health.blocked ? 1 : undefined),
+  },
+  {
+    name: "scheduledjobs_job_blocked_by_suspended",
+    help: "1 while the job at fault for that is suspended, and absent otherwise.",
+    read: ({ isBlockedBySuspended }) => (isBlockedBySuspended ? 1 : undefined),
+  },
+  {
+    name: "scheduledjobs_job_owed_runs",
+    help: "How many occurrences the job owes, failures included, and absent if it owes none.",
+    read: ({ health }) => health.owedCount || undefined,
   },
   {
     name: "scheduledjobs_job_overdue_seconds",
@@ -102,6 +126,8 @@ export function mayAlert({ job, health }: JobView, now: number): boolean {
     isUndelivered ||
     health.state === "not-ready" ||
     health.failure !== undefined ||
+    health.behind !== undefined ||
+    health.blocked !== undefined ||
     health.overdueMs > LATE_AFTER_MS ||
     isMissed
   );

@@ -5,8 +5,9 @@ import type { Replica } from "../../controller/replica.js";
 import type { Clock } from "../../lib/clock.js";
 import { healthOf } from "../../api/health.js";
 import { SET_LABEL } from "../../api/names.js";
-import { hasEnded, isDeleted } from "../../api/scheduled-job.js";
-import { jobCounters, jobGauges, mayAlert } from "./job-series.js";
+import { hasEnded, isDeleted, keyOf, type ScheduledJob } from "../../api/scheduled-job.js";
+import { isSuspended } from "../../api/suspension.js";
+import { jobCounters, jobGauges, mayAlert, type JobView } from "./job-series.js";
 import { Tallies } from "./tallies.js";
 import { Timings } from "./timings.js";
 
@@ -71,11 +72,15 @@ export class Metrics {
     return async () => {
       const { isLeading } = replica;
       const now = clock.now();
-      const views = replica
-        .jobs()
-        .filter((job) => !isDeleted(job))
-        .map((job) => ({ job, tally: this.tallies.of(job), health: healthOf(job, now) }))
-        .filter((view) => !view.job.metadata.labels?.[SET_LABEL] || mayAlert(view, now));
+      const jobs = replica.jobs().filter((job) => !isDeleted(job));
+      const suspended = new Set(jobs.filter(isSuspended).map(({ metadata }) => keyOf(metadata)));
+      const viewOf = (job: ScheduledJob): JobView => {
+        const health = healthOf(job, now);
+        const isStopped = (name: string): boolean => suspended.has(keyOf({ ...job.metadata, name }));
+        const isBlockedBySuspended = health.blocked?.atFault.some(isStopped) ?? false;
+        return { job, tally: this.tallies.of(job), health, isBlockedBySuspended };
+      };
+      const views = jobs.map(viewOf).filter((view) => !view.job.metadata.labels?.[SET_LABEL] || mayAlert(view, now));
       this.leader.set(Number(isLeading));
       // Only the leader reports the jobs' gauges. A standby may be cut off from the API server, and would report stale
       // values.

@@ -1,7 +1,7 @@
 import { Histogram, type Registry } from "prom-client";
 import { hasEnded, type Mode, type Run, type ScheduledJob } from "../../api/scheduled-job.js";
 import { readSettings } from "../../api/settings.js";
-import { timetableOf } from "../../rules/timetable.js";
+import { timetableOf } from "../../api/timetable.js";
 
 const MODES: Mode[] = ["InProcess", "Job"];
 

@@ -1,11 +1,14 @@
 // The upstream side of `after`: each outcome gets a number, and stays in status until every follower has taken it.
 import { statusLine } from "../../lib/error-text.js";
+import { MAX_UNTAKEN } from "../../api/chain.js";
+import { dayOf } from "../../api/occurrence.js";
+import { periodOf } from "../../api/owed-entry.js";
 import { requesterOf } from "../../api/request.js";
 import { hasEnded, isInitialised, type HandedOutcome, type Run, type ScheduledJob } from "../../api/scheduled-job.js";
+import { jobAtFault } from "../../api/standing.js";
+import { storedCadence, timingOf, timingOfChain, type StoredTiming } from "../../api/timing.js";
 import type { Draft, Situation } from "../draft.js";
-import { dayOf } from "../invocation.js";
 
-const MAX_UNTAKEN = 100;
 /**
  * How many requested runs a follower may fall behind. Kept small, so that tonight's run is not stuck behind a backfill.
  */
@@ -20,11 +23,12 @@ const ENDED_AS: Partial<Record<Run["status"], string>> = {
 };
 
 /**
- * Opens the feed when the job gets a follower. A feed is never closed, because a replica that has not yet seen a new
+ * Opens the feed when another job names this one in `after` or `needs`. A feed is never closed, because a replica that has not yet seen a new
  * follower would close it too soon. Its version is greater than that of any predecessor's feed.
  */
 export function openFeed({ job, status, facts }: Draft): void {
-  if (facts.followers?.jobs.length && isInitialised({ ...job, status }))
+  const hasJobBelow = facts.followers?.jobs.length || facts.followers?.isNeeded;
+  if (hasJobBelow && isInitialised({ ...job, status }))
     status.feed ??= { version: job.metadata.resourceVersion, count: 0 };
 }
 
@@ -84,7 +88,9 @@ function runsForFollowers({ changes }: Draft): Run[] {
   return changes.filter((run) => hasEnded(run) && !run.alone);
 }
 
-function outcomeOf({ job, status }: Draft, run: Run, number: number): HandedOutcome {
+function outcomeOf(draft: Draft, run: Run, number: number): HandedOutcome {
+  const { job, status } = draft;
+  const atFault = jobAtFault(job, run);
   const { id, trigger, scheduledAt, through, count, catchUp, finishedAt } = run;
   const why = run.error ?? run.summary ?? run.reason;
   const ownCause = `${job.metadata.name} ${ENDED_AS[run.status]}${why ? `: ${why}` : "."}`;
@@ -101,5 +107,26 @@ function outcomeOf({ job, status }: Draft, run: Run, number: number): HandedOutc
     ...dayOf({ ...job, status }, run),
     catchUp: catchUp || undefined,
     cause: run.status === "Succeeded" ? undefined : cause,
+    atFault,
+    isRepeat: run.reason === "AlreadyRan" || undefined,
+    timing: atFault && (count ?? 1) > 1 ? timingOfRange(draft, run) : undefined,
   };
+}
+
+/** A range in the history does not say which timing made it. It is one of those that the job had before this write. */
+function timingOfRange({ job, status, facts }: Situation, range: Run): StoredTiming | undefined {
+  const { first, feed } = facts.upstream ?? {};
+  const own = [job.status.cursor ?? [], job.status.backlog ?? [], status.cursor ?? []].flat();
+  const candidates: StoredTiming[] = [
+    ...own.map((each) => ({ ...timingOf(each), anchor: job.metadata.creationTimestamp })),
+    ...(feed?.outcomes ?? []).flatMap(({ timing }) => timing ?? []),
+    ...(first ? [timingOfChain(first)] : []),
+  ];
+  const { from, to } = periodOf(range);
+  const fitting = candidates.flatMap((timing) => {
+    const span = storedCadence(job, timing, range.scheduledAt)?.span(from - 1, to);
+    return span?.first === from && span.last === to ? { timing, count: span.count } : [];
+  });
+  // A follower's range has fewer occurrences than its period, if some between were recorded by themselves.
+  return (fitting.find(({ count }) => count === range.count) ?? fitting[0])?.timing;
 }

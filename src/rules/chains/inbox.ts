@@ -1,57 +1,108 @@
 // The follower's side of `after`: it takes each upstream outcome once, and keeps the successes until their runs start.
-import { occurrenceId } from "../../api/failures.js";
+import type { Lack } from "../../api/jobs-above.js";
+import { isManualTime, occurrenceId } from "../../api/occurrence.js";
+import { firstOf, partOfOtherSchedule, partsIn, periodOf, type OwedEntry } from "../../api/owed-entry.js";
+import { isFailure, listedAsOwed } from "../../api/owed.js";
 import { requesterOf } from "../../api/request.js";
-import { runsOf, type HandedOutcome, type Run, type UpstreamPosition } from "../../api/scheduled-job.js";
+import { runsOf, type HandedOutcome, type Run } from "../../api/scheduled-job.js";
 import { LATE_AFTER_MS } from "../../api/settings.js";
+import { cursorCadence } from "../../api/timetable.js";
 import { excludedUntil, parseExclusions } from "../../schedule/exclusions.js";
 import { optionalTime } from "../../schedule/instant.js";
-import type { Draft, Situation } from "../draft.js";
-import { followerBlockingFeed } from "./feed.js";
-import { recordRange, type NotRunReason } from "../history.js";
+import { draftedJob, type Draft, type Situation } from "../draft.js";
+import { detailsOfLack, type NotRunReason } from "../history.js";
+import { blockedBy, relist, replaceOwed } from "../owed.js";
 import { requestedRunId } from "../requests/runs.js";
 import { lateness, readyAt } from "../schedule.js";
+import { noteDay } from "./chain-cursor.js";
+import { followerBlockingFeed } from "./feed.js";
+import {
+  entryOf,
+  hadBeforeEdit,
+  hadDayAtAnotherTime,
+  isOnlyOneOfItsDay,
+  isOnRecord,
+  isScheduled,
+  lastDayOf,
+  recordNotFollowed,
+  recordSkip,
+} from "./not-followed.js";
 
 const MAX_WAITING = 100;
 
-const isScheduled = ({ trigger }: Pick<Run, "trigger">): boolean => trigger === "Schedule";
-
 /** The write that takes an outcome also notes its number, so no outcome is taken twice. */
 export function takeOutcomes(draft: Draft): void {
-  const { status, settings, facts } = draft;
-  if (settings.after !== status.upstream?.name) status.upstream = facts.joinsAt;
-  const position = positionIn(draft);
-  if (!position) return;
-  let { taken } = position;
-  for (const outcome of facts.upstream?.feed?.outcomes ?? []) {
+  const { status, facts } = draft;
+  const position = status.upstream;
+  const feed = facts.upstream?.feed;
+  // The job may have yet to join this feed, or this replica may see an older one. What never came is recorded first.
+  if (!position || !feed || feed.version !== position.feed || !status.chainCursor || status.chainCursor.mayHaveGap)
+    return;
+  for (const outcome of feed.outcomes ?? []) {
+    const { taken } = status.upstream!;
     if (outcome.number <= taken) continue;
-    if (followerBlockingFeed(draft) || !take(draft, outcome)) break;
-    taken = outcome.number;
+    if (outcome.number > taken + 1 || followerBlockingFeed(draft) || !take(draft, outcome)) break;
+    if (isScheduled(outcome)) noteDay(draft, firstOf(outcome), lastDayOf(outcome));
+    status.upstream = { ...position, taken: outcome.number };
   }
-  status.upstream = { ...position, taken };
-}
-
-/**
- * The job's position in the upstream feed. Undefined while this replica sees an older feed than the one in that
- * position.
- */
-function positionIn({ status, facts }: Situation): UpstreamPosition | undefined {
-  const position = facts.upstream && status.upstream;
-  const version = facts.upstream?.feed?.version;
-  if (!position || version === position.feed) return position;
-  return BigInt(version ?? 0) > BigInt(position.feed ?? 0) ? { ...position, feed: version, taken: 0 } : undefined;
 }
 
 /** Puts the outcome in the inbox, or records why no run follows it. Returns false if the inbox is full. */
 function take(draft: Draft, outcome: HandedOutcome): boolean {
   const { status } = draft;
-  const { inbox = [] } = status;
   if (isOutOfBounds(draft, outcome)) return true;
-  if (status.cursor?.paused === "Suspended") recordNotFollowed(draft, [outcome], "Suspended");
-  else if (outcome.cause !== undefined) recordNotFollowed(draft, [outcome], "Upstream");
-  else if (isOnRecord(draft, outcome)) recordNotFollowed(draft, [outcome], "AlreadyRan");
-  else if (inbox.length >= MAX_WAITING) return false;
-  else status.inbox = [...inbox, outcome];
+  const reason = whyNotToFollow(draft, outcome);
+  if (!reason && isInboxFull(draft)) return false;
+
+  const owed = outcome.cause === undefined ? owedFor(draft, outcome) : undefined;
+  if (owed?.awaits) replaceOwed(draft, owed, { ...entryOf(draft, outcome, "Blocked"), atFault: owed.atFault });
+  // A day that is owed runs as a replay, because the record of its miss has the scheduled run's id.
+  const trigger = owed && isScheduled(outcome) ? "Replay" : outcome.trigger;
+  if (reason) recordNotFollowed(draft, [outcome], reason);
+  else status.inbox = [...(status.inbox ?? []), { ...outcome, trigger }];
   return true;
+}
+
+function whyNotToFollow(draft: Draft, outcome: HandedOutcome): NotRunReason | undefined {
+  // A day that the upstream job has had before has reached this job too, unless this job was off its feed then.
+  const isPassed = outcome.date <= (draft.status.chainCursor?.date ?? "");
+  if (outcome.isRepeat && (isPassed || hadDayAtAnotherTime(draft, outcome))) return "AlreadyRan";
+  const hadAlready = hadBeforeEdit(draft, outcome);
+  const isRecorded = runsOf(draft.status).some(({ scheduledAt }) => scheduledAt === outcome.scheduledAt);
+  if (outcome.cause !== undefined) return hadAlready && !isRecorded ? "AlreadyRan" : "Upstream";
+  if ((hadAlready || isOnRecord(draft, outcome)) && !isWantedAgain(draft, outcome)) return "AlreadyRan";
+  if (draft.status.cursor?.paused !== "Suspended") return undefined;
+  return isExcluded(draft, outcome) ? "Excluded" : "Suspended";
+}
+
+export function isInboxFull({ status }: Situation): boolean {
+  return (status.inbox?.length ?? 0) >= MAX_WAITING;
+}
+
+/** Whether the job owes the day without having run it, and has no run of it waiting. */
+function isWantedAgain(situation: Situation, outcome: HandedOutcome): boolean {
+  const owed = owedFor(situation, outcome);
+  const isWaiting = situation.status.inbox?.some((each) => firstOf(each) === firstOf(outcome));
+  return owed !== undefined && !isFailure(owed) && !isWaiting;
+}
+
+/** What the job owes for the outcome's occurrence. Since an edit of the chain, it may await that day at another time. */
+function owedFor(situation: Situation, outcome: HandedOutcome): OwedEntry | undefined {
+  const job = draftedJob(situation);
+  const listed = listedAsOwed(job);
+  const [exact] = partsIn(job, listed, periodOf(outcome));
+  const first = situation.facts.upstream?.first;
+  const cadence = first && cursorCadence(first);
+  if (exact || !cadence || isManualTime(outcome.scheduledAt)) return exact;
+  const [moved] = listed.flatMap(
+    (entry) => (entry.awaits && partOfOtherSchedule(job, entry, outcome.date, cadence)) || [],
+  );
+  return moved && isOnlyOneOfItsDay(outcome, cadence) ? moved : undefined;
+}
+
+function isExcluded({ settings }: Situation, { date }: HandedOutcome): boolean {
+  if (settings.problem?.reason === "InvalidSchedule") return false;
+  return excludedUntil(parseExclusions(settings.bounds.except), Date.parse(date)) !== undefined;
 }
 
 function isOutOfBounds({ settings }: Situation, { scheduledAt, through = scheduledAt }: HandedOutcome): boolean {
@@ -61,20 +112,11 @@ function isOutOfBounds({ settings }: Situation, { scheduledAt, through = schedul
   return Date.parse(through) < startAt || Date.parse(scheduledAt) > endAt;
 }
 
-/** After an edit of `after`, or from a job that was created again, the same occurrence can come a second time. */
-function isOnRecord({ status }: Situation, outcome: HandedOutcome): boolean {
-  const isSame = (each: Run | HandedOutcome): boolean =>
-    isScheduled(each) && !each.through && each.scheduledAt === outcome.scheduledAt;
-  return isScheduled(outcome) && [...runsOf(status), ...(status.inbox ?? [])].some(isSame);
-}
-
 /** Drops the outcomes in the inbox that the present spec excludes, suspends or supersedes. */
 export function trimInbox(draft: Draft): void {
   const { status, settings } = draft;
   if (!status.inbox || settings.problem?.reason === "InvalidSchedule") return;
-  const exclusions = parseExclusions(settings.bounds.except);
-  dropFromInbox(draft, "Excluded", ({ date }) => excludedUntil(exclusions, Date.parse(date)) !== undefined);
-  dropFromInbox(draft, "Excluded", (outcome) => isOutOfBounds(draft, outcome));
+  dropFromInbox(draft, "Excluded", (outcome) => isExcluded(draft, outcome) || isOutOfBounds(draft, outcome));
   if (settings.catchUp === "All") return;
   if (settings.suspend) return dropFromInbox(draft, "Suspended", isScheduled);
   const superseded = status.inbox?.filter(isScheduled).slice(0, -1) ?? [];
@@ -124,33 +166,12 @@ function remove({ status }: Draft, outcomes: HandedOutcome[]): void {
   status.inbox = rest?.length ? rest : undefined;
 }
 
-/** Records, as one range, that no run follows these outcomes. */
-function recordNotFollowed(draft: Draft, outcomes: HandedOutcome[], reason: NotRunReason): void {
-  const [first, last] = [outcomes[0], outcomes.at(-1)];
-  if (!first || !last) return;
-  const span = {
-    first: Date.parse(first.scheduledAt),
-    last: Date.parse(last.through ?? last.scheduledAt),
-    count: outcomes.reduce((sum, { count = 1 }) => sum + count, 0),
-  };
-  const { trigger, number, runId, date, timezone } = first;
-  const [newest] = runsOf(draft.status);
-  // Each skip for an upstream failure keeps its own entry, so that a repair can mark it.
-  const isAlike = reason !== "Upstream" && isScheduled(first) && newest?.trigger === "Schedule";
-  const isBetween = ({ scheduledAt }: HandedOutcome): boolean =>
-    newest !== undefined &&
-    Date.parse(newest.scheduledAt) < Date.parse(scheduledAt) &&
-    Date.parse(scheduledAt) < span.first;
-  const joins = isAlike && !draft.status.inbox?.some(isBetween);
-  recordRange(draft, span, reason, joins ? newest.through : undefined, {
-    ...(!isScheduled(first) && {
-      id: `${occurrenceId(draft.job, span.first)}-${trigger.toLowerCase()}-after-${number}`,
-    }),
-    ...(reason === "Upstream" && { error: first.cause }),
-    trigger,
-    ...requesterOf(first),
-    date,
-    timezone,
-    follows: runId,
-  });
+/** Takes out an outcome whose day a job in `needs` lacks. Its run is owed, and starts when that job has done the day. */
+export function blockOutcome(draft: Draft, outcome: HandedOutcome, lack: Lack): void {
+  remove(draft, [outcome]);
+  const blocked = { ...outcome, cause: detailsOfLack(lack).error, atFault: lack.atFault };
+  recordSkip(draft, [blocked], "Upstream");
+  const job = draftedJob(draft);
+  const [owed] = partsIn(job, listedAsOwed(job), periodOf(outcome));
+  if (!owed || !isFailure(owed)) relist(draft, [blockedBy(entryOf(draft, outcome, "Blocked"), lack)]);
 }

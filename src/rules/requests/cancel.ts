@@ -1,4 +1,5 @@
 // Answers the requests that cancel runs, waiting requests or the backlog.
+import type { RequestOf } from "../../api/request.js";
 import { openRequests, openRun, type TakenRequest } from "../../api/scheduled-job.js";
 import { formatInstant } from "../../schedule/instant.js";
 import { cancelOpenRun } from "../attempt.js";
@@ -10,20 +11,37 @@ import { updateRequest } from "./runs.js";
 
 /** Stops the run under way and drops every waiting request, the rest of a backfill included. */
 export function cancel(draft: Draft, { action, force }: { action: string; force?: boolean }): Answer {
-  const { status } = draft;
-  const requests = openRequests(status);
-  for (const request of requests) dropRequest(draft, request);
-  const following = status.inbox?.filter(({ trigger }) => trigger !== "Schedule") ?? [];
-  dropFromInbox(draft, "Cancelled", (each) => following.includes(each));
-
-  const run = openRun(status);
+  const dropped = [dropOwnRequests(draft), dropFollowingRuns(draft)];
+  const run = openRun(draft.status);
   const sentences = [
     run ? stopRun(draft, force) : "No run was under way.",
-    requests.length > 0 && `Requests cancelled: ${requests.length}.`,
-    following.length > 0 && `Runs dropped that were to follow requested ones: ${following.length}.`,
+    ...dropped,
     action === "CancelBacklog" && `Occurrences dropped: ${cancelBacklog(draft)}.`,
   ];
   return { status: "Done", runId: run?.id, force: force || undefined, message: sentences.filter(Boolean).join(" ") };
+}
+
+/** Like `cancel`, but a scheduled run goes on. With `following`, it cancels only the runs that came from upstream. */
+export function cancelRequests(draft: Draft, { following, force }: RequestOf<"CancelRequests">): Answer {
+  const dropped = [!following && dropOwnRequests(draft), dropFollowingRuns(draft)];
+  const open = openRun(draft.status);
+  const run = open?.trigger !== "Schedule" && (!following || open?.follows) ? open : undefined;
+  const sentences = [run ? stopRun(draft, force) : "No requested run was under way.", ...dropped];
+  return { status: "Done", runId: run?.id, force: force || undefined, message: sentences.filter(Boolean).join(" ") };
+}
+
+/** Gives a sentence for the answer, if there were any. */
+function dropOwnRequests(draft: Draft): string | undefined {
+  const requests = openRequests(draft.status);
+  for (const request of requests) dropRequest(draft, request);
+  return requests.length > 0 ? `Requests cancelled: ${requests.length}.` : undefined;
+}
+
+/** Drops the runs that wait to follow an upstream job's requested runs. Gives a sentence, if there were any. */
+function dropFollowingRuns(draft: Draft): string | undefined {
+  const following = draft.status.inbox?.filter(({ trigger }) => trigger !== "Schedule") ?? [];
+  dropFromInbox(draft, "Cancelled", (each) => following.includes(each));
+  return following.length > 0 ? `Runs dropped that were to follow requested ones: ${following.length}.` : undefined;
 }
 
 /**

@@ -1,6 +1,6 @@
 // Turns a stored cursor or backlog entry into a timetable, which answers the rules' questions about occurrences.
-import type { Cursor, Owed, ScheduledJob } from "../api/scheduled-job.js";
-import { storedCadence, unlessUnknown } from "../api/timing.js";
+import type { Cursor, BacklogEntry, ScheduledJob } from "./scheduled-job.js";
+import { storedCadence, unlessUnknown } from "./timing.js";
 import { jitterDelay, within, type Cadence, type Span, type TimeRange } from "../schedule/cadence.js";
 import { nextIncluded, parseExclusions, splitSpan } from "../schedule/exclusions.js";
 import { END_OF_TIME } from "../schedule/instant.js";
@@ -34,11 +34,11 @@ export function timetableOf(job: ScheduledJob, cursor: Cursor, jitterMs: number)
 export function backlogTimetable(
   job: ScheduledJob,
   cursor: Cursor,
-  owed: Owed,
+  entry: BacklogEntry,
   jitterMs: number,
 ): Timetable | undefined {
-  const cadence = storedCadence(job, owed, owed.next);
-  const [after, last] = [Date.parse(owed.next) - 1, Date.parse(owed.last)];
+  const cadence = storedCadence(job, entry, entry.next);
+  const [after, last] = [Date.parse(entry.next) - 1, Date.parse(entry.last)];
   return cadence && timetable(job, cursor, { cadence, after, last, jitterMs });
 }
 
