@@ -17,7 +17,13 @@ const projects = [
 
   // npm run test:cluster runs all the rest. See e2e/run-tests.mts.
   // The long simulation runs at the lowest priority, so it may have to wait long for the processor.
-  { name: "simulation", include: ["test/simulation/*.test.ts"], exclude: [QUICK_SIMULATION], testTimeout: 1_500_000 },
+  {
+    name: "simulation",
+    include: ["test/simulation/*.test.ts"],
+    exclude: [QUICK_SIMULATION],
+    testTimeout: 2_400_000,
+    maxWorkers: 2,
+  },
   { name: "services", include: ["test/services/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 },
   { name: "chart", include: ["test/chart/**/*.test.ts"], testTimeout: 120_000, maxWorkers: 3 },
   {
@@ -36,7 +42,7 @@ const projects = [
 ];
 
 /** These wait for minutes on end. Begun last, they would keep the run going with nothing beside them. */
-const LONGEST = /scenarios\/adopt|api\/bursts-across-releases/;
+const LONGEST = /scenarios\/(adopt|owner|pager)|api\/bursts-across-releases/;
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

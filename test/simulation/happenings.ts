@@ -43,7 +43,9 @@ export const FAULTS = [
   "replay",
   "failures replayed",
   "failures dismissed",
+  "catch-up",
   "backfill",
+  "requests cancelled",
   "cancel",
   "forced cancel",
   "backlog cancelled",
@@ -141,12 +143,118 @@ export const STATES = [
   "reason ScheduleChanged",
 ] as const;
 
+/** What the operator of an operator's world does. */
+export const OPERATOR_ACTS = [
+  "outage begins or ends",
+  "operator suspends",
+  "operator resumes",
+  "operator resumes and catches up",
+  "operator edits the schedule",
+  "operator edits the zone",
+  "operator edits catchUp",
+  "operator triggers",
+  "operator triggers with arguments",
+  "operator reads history",
+  "operator cancels",
+  "operator cancels the backlog",
+  "operator cancels requests",
+  "operator dismisses",
+  "operator backfills",
+  "operator replays a run",
+  "operator replays all failures",
+  "operator catches up",
+] as const;
+
+/** Those, and the faults and states of such a world. */
+export const OPERATOR_HAPPENINGS = [
+  ...OPERATOR_ACTS,
+  "downtime",
+  "scheduler cut off",
+  "write lost",
+  "answer lost",
+  "crash before a write",
+  "crash after a write",
+  "occurrence owed",
+  "cancelled handler went on",
+  "final catch-up",
+] as const;
+
+/** What the operator does in a world of chains. */
+export const PIPELINE_ACTS = [
+  "outage begins or ends",
+  "operator suspends",
+  "operator resumes",
+  "operator resumes and catches up",
+  "operator repairs in a suspension",
+  "operator moves after",
+  "operator swaps cron and after",
+  "operator edits needs",
+  "operator mistypes a name",
+  "operator mends the names",
+  "operator creates a job again",
+  "operator cancels",
+  "operator dismisses",
+  "operator backfills",
+  "operator catches up",
+] as const;
+
+export const PIPELINE_HAPPENINGS = [
+  ...PIPELINE_ACTS,
+  "day blocked",
+  "day awaits a backfill",
+  "gap recorded",
+  "waited for a need",
+  "unblocked day ran",
+  "day left out",
+  "final backfill",
+] as const;
+
+export type PipelineAct = (typeof PIPELINE_ACTS)[number];
+export type OperatorAct = (typeof OPERATOR_ACTS)[number];
+export type OperatorHappening = (typeof OPERATOR_HAPPENINGS | typeof PIPELINE_HAPPENINGS)[number];
 export type Fault = (typeof FAULTS)[number];
 export type LastingFault = (typeof LASTING_FAULTS)[number];
 export const HAPPENINGS = [...FAULTS, ...LASTING_FAULTS, ...STATES];
-export type Happening = (typeof HAPPENINGS)[number] | "replica of the previous release";
+export type Happening =
+  (typeof HAPPENINGS)[number] | OperatorHappening | NoticeHappening | "replica of the previous release";
 export type Counts = Partial<Record<Happening, number>>;
 
 export function addCounts(total: Counts, more: Counts): void {
   for (const [what, count] of Object.entries(more) as [Happening, number][]) total[what] = (total[what] ?? 0) + count;
 }
+
+export const NOTICE_ACTS = [
+  "job flaps",
+  "job fails",
+  "job works again",
+  "handler is mistyped",
+  "job is mended",
+  "debts are dismissed",
+  "job is paused",
+  "job is replaced",
+  "receiver goes down",
+  "scheduler is down",
+  "leaders live for minutes",
+  "leaders live for seconds",
+  "writes are refused",
+] as const;
+
+/** What the fixed seeds of on-call worlds must each bring about. */
+export const NOTICE_HAPPENINGS = [
+  ...NOTICE_ACTS,
+  "job.failing",
+  "job.not_ready",
+  "job.overdue",
+  "job.missed",
+  "job.behind",
+  "job.recovered",
+  "job.deleted",
+  "scheduler.stalled",
+  "scheduler.recovered",
+  "reminder",
+  "problems summed up",
+  "later outage told",
+  "recovery by success",
+  "recovery by dismissal",
+] as const;
+export type NoticeHappening = (typeof NOTICE_HAPPENINGS)[number];

@@ -80,6 +80,8 @@ export function incidents(world: World, fleet: Fleet, cluster: BatchCluster, use
     "failures dismissed": onJob((job) =>
       user.ask(job, { action: "Dismiss", runId: random.pick([undefined, ...runsOf(job.status)])?.id }),
     ),
+    "catch-up": onJob((job) => user.ask(job, { action: random.pick(["CatchUp", "CatchUpSuspension"] as const) })),
+    "requests cancelled": onJob((job) => user.ask(job, { action: "CancelRequests" })),
     backfill: onJob((job) => {
       const from = formatInstant(world.now - random.between(1000, 30_000));
       return user.ask(job, { action: "Backfill", from, to: formatInstant(world.now) });

@@ -28,6 +28,8 @@ interface Parts {
 export function beginLasting(world: World, fault: LastingFault, { fleet }: Parts): void {
   world.lasting = fault;
   if (fault === "runners cannot be asked after") crashInMidRun(world, fleet);
+  // Only a replica that starts has to list them.
+  if (fault === "PodTemplates cannot be listed") fleet.launch();
   if (fault !== "a clock is wrong") return;
   const [member] = fleet.alive.toSorted((a, b) => Number(b.replica.isLeading) - Number(a.replica.isLeading));
   if (!member) return;

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { HAPPENINGS } from "./happenings.js";
+import { HAPPENINGS, NOTICE_HAPPENINGS, OPERATOR_HAPPENINGS, PIPELINE_HAPPENINGS } from "./happenings.js";
 import type { Summary } from "./simulate.js";
 import { simulateInWorkers } from "./workers.js";
 import { SAFETY_RULES, type Options } from "./world.js";
@@ -20,6 +20,8 @@ const { seed, ...options } = new Command("npm run simulate --")
   .addOption(new Option("--without <rule>", "undo a safety rule, to see the checks fail").choices(SAFETY_RULES))
   .option("--bursts", "make each world one burst")
   .option("--chains", "give each world jobs that follow others")
+  .option("--operator", "make each world weeks of an operator's work; with --chains, on a diamond of jobs")
+  .option("--notices", "make each world weeks on call, with receivers of notices")
   .option("--mixed", "run replicas of the previous release beside today's")
   .parse()
   .opts<{ seed?: number; first: number; seeds: number; workers: number } & Options>();
@@ -35,7 +37,10 @@ async function simulateAll(): Promise<Summary> {
     if (soFar.failures.length - part.failures.length < FAILURES_SHOWN) showFailures(part.failures);
     if (soFar.seeds % 10_000 === 0) console.error(`${soFar.seeds} seeds, ${soFar.failures.length} failed`);
   });
-  for (const what of HAPPENINGS) console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
+  const ofOperator = options.chains ? PIPELINE_HAPPENINGS : OPERATOR_HAPPENINGS;
+  const ofJobs = options.operator ? ofOperator : HAPPENINGS;
+  for (const what of options.notices ? NOTICE_HAPPENINGS : ofJobs)
+    console.log(`${String(total.counts[what] ?? 0).padStart(9)}  ${what}`);
   return total;
 }
 
@@ -51,7 +56,9 @@ console.log(
   `${summary.seeds} seeds, ${hours} simulated hours, ${failures.length} failed, in ${process.uptime().toFixed(0)} s`,
 );
 if (failures[0] && seed === undefined) {
-  const flags = ["bursts", "chains", "mixed"].filter((flag) => options[flag]).map((flag) => `--${flag}`);
+  const flags = ["bursts", "chains", "operator", "notices", "mixed"]
+    .filter((flag) => options[flag])
+    .map((flag) => `--${flag}`);
   if (options.without) flags.push(`--without ${options.without}`);
   console.log(["Replay one: npm run simulate -- --seed", failures[0].seed, ...flags].join(" "));
 }

@@ -14,6 +14,12 @@ interface Mutation {
   edits: Edit[];
 }
 
+const OWED = "rules/owed.ts";
+const CHAIN_CURSOR = "rules/chains/chain-cursor.ts";
+const BLOCKED = "rules/chains/blocked.ts";
+const INCIDENT = "rules/notices/incident.ts";
+const PROBLEMS = "rules/notices/problems.ts";
+const NOTIFIER = "notices/notifier.ts";
 const PROBE = "controller/bursts/probe.ts";
 const PAGE = "controller/bursts/page.ts";
 const RECOVERY = "controller/bursts/recovery.ts";
@@ -24,7 +30,74 @@ const NO_EARLY_ANNOUNCEMENTS: Edit = [
   "if (false &&",
 ];
 
+/** These need `--operator`. An operator's world has all of its faults, whichever rule is undone. */
+const OPERATOR_EDITS = {
+  "suspension-owed": ["rules/history.ts", 'Suspended: "Suspended",', ""],
+  "backfill-owed": [OWED, ' || run.trigger === "Backfill"', ""],
+  "cancel-owed": [OWED, 'reason === "Cancelled" &&', "false &&"],
+  "miss-owed": ["rules/history.ts", 'StartingDeadline: "Missed",', ""],
+  "no-early-recovery": [PROBLEMS, " && owedCount === 0", ""],
+  "kept-date": ["rules/days.ts", "earlierDay(job, run);", "undefined;"],
+  "same-args": [OWED, "return hasArgs(run);", "return false;"],
+  "owed-stays": [
+    OWED,
+    "if (!entry.untilNextSuccess)",
+    'if (!entry.untilNextSuccess && situation.settings.catchUp === "All")',
+  ],
+  "follower-ranges": ["rules/entry-list.ts", "first ? timingOfChain(first)", "false ? {}"],
+  "rest-of-range": [
+    "rules/requests/repairs.ts",
+    "notBeingReplayed(job, partsIn(job, wanted, period));",
+    "partsIn(job, wanted, period).filter((entry) => !isBeingReplayed(job, lastOf(entry)));",
+  ],
+  "own-error": ["api/owed-entry.ts", "span.last === last ? entry.error", "true ? entry.error"],
+  "requests-only": ["rules/requests/cancel.ts", 'open?.trigger !== "Schedule" &&', ""],
+  "whole-days": ["client/periods.ts", "parseEnd(to,", "parseInstant(to,"],
+  "later-attempt": ["api/health.ts", "run.error || !isLaterAttempt", "true"],
+  "cancelled-not-retrying": ["api/health.ts", ' || status.attempt?.stopping === "Cancelled"', ""],
+  "own-namespace": ["client/history.ts", "each.namespace === namespace &&", ""],
+  "only-what-was-seen": ["client/owed-requests.ts", "encodePeriods(entries.map(periodOf))", "undefined"],
+
+  // These need `--chains` as well.
+  gaps: ["rules/chains/gaps.ts", "of missedUpTo(draft, end)", "of []"],
+  "own-last-occurrence": [CHAIN_CURSOR, "if (isInitialised(job) && (cron", "if (false && (cron"],
+  "new-upstream": [CHAIN_CURSOR, "taken: dropped };\n  markPossibleGap(draft);", "taken: dropped };"],
+  "blocked-days": ["rules/chains/not-followed.ts", "if (!atFault ||", "if (true ||"],
+  "repair-in-suspension": [BLOCKED, "notBeingReplayed(draftedJob(situation), [entry])", "[]"],
+  "forgotten-above": [BLOCKED, 'if (isAwaited) return "run";', ""],
+  "left-out": ["rules/chains/left-out.ts", "!plan.next ||", "true ||"],
+  needs: ["rules/chains/needs.ts", 'field === "needs" ? proof', "false ? proof"],
+  unblocking: [BLOCKED, "relist(draft, changed);", "return;"],
+
+  // These need `--notices` in place of `--operator`.
+  "later-outage": [INCIDENT, "open.hasWorkedAgain && job.status.unrepaired !== undefined", "false"],
+  reminder: [INCIDENT, "RECALL_AFTER_MS = DAY", "RECALL_AFTER_MS = 100 * DAY"],
+  "stored-wait": [INCIDENT, "open.wellSince && isWell(", "Date.parse(open.wellSince) >= facts.leadingSince && isWell("],
+  budget: ["rules/notices/budget.ts", "(FULL_HAND - count)", "Infinity"],
+  "open-in-suspension": [
+    INCIDENT,
+    "if (!isSuspended(current))",
+    "if (isSuspended(current)) status.notice = undefined; else",
+  ],
+  deletion: [NOTIFIER, "this.noteDeletion(job, stored)", "this.forget(uid)"],
+  stall: ["notices/stall-watch.ts", "STALLED_AFTER_MS = MINUTE", "STALLED_AFTER_MS = Infinity"],
+  "no-retry": [PROBLEMS, 'state !== "retrying"', "true"],
+  "short-leaders": [NOTIFIER, "RECENT_MS = MINUTE", "RECENT_MS = Infinity"],
+} satisfies Record<string, Edit>;
+
 export const MUTATIONS = {
+  ...(Object.fromEntries(
+    Object.entries(OPERATOR_EDITS).map(([rule, edit]) => [rule, { faults: [], edits: [edit] }]),
+  ) as Record<keyof typeof OPERATOR_EDITS, Mutation>),
+  "first-try": {
+    faults: [],
+    edits: [
+      ["notices/outlet.ts", "this.untried.set(subject,", "this.failed.set(subject,"],
+      ["notices/outlet.ts", "this.planTurn(this.firstTryAt());", "this.planTurn(this.retryAt());"],
+      ["notices/outlet.ts", "each.failures < best.failures", "false"],
+      ["notices/outlet.ts", "failure && !failure.isRefusal", "failure"],
+    ],
+  },
   "fresh-probe": {
     faults: ["watch lags", "handler runs long", "suspended or resumed", "other field edited"],
     edits: [
@@ -74,7 +147,7 @@ export const MUTATIONS = {
   },
   unrepaired: {
     faults: ["handler fails", "other field edited"],
-    edits: [["rules/repairs.ts", "if (isOwed || awaitsReplay", "if (awaitsReplay"]],
+    edits: [[OWED, "if (!entry.untilNextSuccess)", "if (false)"]],
   },
   "upstream-success": {
     faults: ["handler fails"],
@@ -92,15 +165,15 @@ export const MUTATIONS = {
     edits: [
       [
         "rules/chains/inbox.ts",
-        "status.upstream = { ...position, taken };",
-        "status.upstream = { ...position, taken: taken - Number(draft.job.metadata.generation !== status.observedGeneration) };",
+        "for (const outcome of feed.outcomes ?? []) {",
+        "if (draft.job.metadata.generation !== status.observedGeneration && position.taken) status.upstream = { ...position, taken: position.taken - 1 }; $&",
       ],
     ],
   },
   "new-feed": {
     faults: ["job deleted and created again"],
     chains: true,
-    edits: [["rules/chains/inbox.ts", "feed: version, taken: 0", "feed: version"]],
+    edits: [[CHAIN_CURSOR, "feed: feed.version, taken: dropped", "feed: feed.version"]],
   },
   limit: {
     faults: [],

@@ -9,6 +9,8 @@ it.each([
   ["plain", { seeds: 200 }, "delivery in a Job"],
   ["burst", { seeds: 100, bursts: true }, "delivery of a reservation"],
   ["chain", { seeds: 50, chains: true }, "reason Upstream"],
+  ["operators'", { seeds: 15, operator: true }, "final catch-up"],
+  ["pipeline", { seeds: 5, operator: true, chains: true }, "day blocked"],
 ])("the guarantees hold in %s worlds", { timeout: 300_000 }, async (_kind, options, typicalState) => {
   const { failures, counts } = await simulateInWorkers({ first: 1, workers: 1, ...options });
   expect(failures).toEqual([]);

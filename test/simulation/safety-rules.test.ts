@@ -2,6 +2,9 @@
 import { expect, it } from "vitest";
 import { BURST_CHECKS } from "./burst-checks.js";
 import { LIVENESS } from "./liveness.js";
+import { NOTICE_CHECKS } from "./notices/checks.js";
+import { OPERATOR_CHECKS } from "./operator/checks.js";
+import { PIPELINE_CHECKS } from "./pipeline/checks.js";
 import { simulateInWorkers } from "./workers.js";
 import { BURST_RULES } from "./world.js";
 
@@ -52,4 +55,56 @@ it.each([
   ["time-to-record", BURST_CHECKS.started],
 ] as const)('with the rule %s cut from the source, a seed breaks "%s"', async (without, check) => {
   await expectBroken(check, { without, bursts: true });
+});
+
+// These worlds take seconds each, so a search begins at a seed that has broken the check before.
+it.each([
+  ["suspension-owed", OPERATOR_CHECKS.healthy, 2],
+  ["backfill-owed", OPERATOR_CHECKS.healthy, 8],
+  ["cancel-owed", OPERATOR_CHECKS.healthy, 11],
+  ["miss-owed", OPERATOR_CHECKS.healthy, 17],
+  ["no-early-recovery", OPERATOR_CHECKS.healthy, 3],
+  ["kept-date", OPERATOR_CHECKS.date, 9],
+  ["same-args", OPERATOR_CHECKS.args, 11],
+  ["owed-stays", OPERATOR_CHECKS.healthy, 8],
+  ["follower-ranges", OPERATOR_CHECKS.ranges, 7],
+  ["rest-of-range", OPERATOR_CHECKS.replays, 16],
+  ["own-error", OPERATOR_CHECKS.errors, 17],
+  ["requests-only", OPERATOR_CHECKS.cancel, 3],
+  ["whole-days", OPERATOR_CHECKS.backfill, 2],
+  ["later-attempt", OPERATOR_CHECKS.retrying, 2],
+  ["cancelled-not-retrying", OPERATOR_CHECKS.retrying, 16],
+  ["own-namespace", OPERATOR_CHECKS.history, 4],
+  ["only-what-was-seen", OPERATOR_CHECKS.healthy, 7],
+] as const)('with the rule %s cut from the source, an operator\'s seed breaks "%s"', async (without, check, first) => {
+  await expectBroken(check, { without, first, operator: true });
+});
+
+it.each([
+  ["gaps", PIPELINE_CHECKS.healthy, 1],
+  ["own-last-occurrence", PIPELINE_CHECKS.healthy, 16],
+  ["new-upstream", PIPELINE_CHECKS.healthy, 5],
+  ["blocked-days", PIPELINE_CHECKS.healthy, 1],
+  ["repair-in-suspension", PIPELINE_CHECKS.blocked, 1],
+  ["forgotten-above", PIPELINE_CHECKS.order, 1],
+  ["left-out", PIPELINE_CHECKS.order, 2],
+  ["needs", PIPELINE_CHECKS.order, 2],
+  ["unblocking", PIPELINE_CHECKS.blocked, 1],
+] as const)('with the rule %s cut from the source, a pipeline\'s seed breaks "%s"', async (without, check, first) => {
+  await expectBroken(check, { without, first, operator: true, chains: true });
+});
+
+it.each([
+  ["later-outage", NOTICE_CHECKS.laterOutage],
+  ["reminder", NOTICE_CHECKS.recalled],
+  ["stored-wait", NOTICE_CHECKS.closed],
+  ["deletion", NOTICE_CHECKS.closed],
+  ["open-in-suspension", NOTICE_CHECKS.closed],
+  ["budget", NOTICE_CHECKS.flood],
+  ["stall", NOTICE_CHECKS.stalled],
+  ["no-retry", NOTICE_CHECKS.true],
+  ["short-leaders", NOTICE_CHECKS.told],
+  ["first-try", NOTICE_CHECKS.told],
+] as const)('with the rule %s cut from the source, an on-call seed breaks "%s"', async (without, check) => {
+  await expectBroken(check, { without, notices: true });
 });

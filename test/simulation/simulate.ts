@@ -7,7 +7,10 @@ import { beginLasting, LASTING_MS, meddle, needsJobMode } from "./lasting.js";
 import { HEARING, Listeners } from "./listeners.js";
 import { Liveness } from "./liveness.js";
 import { mutationOf } from "./mutations.js";
+import { simulateNotices } from "./notices/simulate.js";
 import { countResults, observe } from "./observer.js";
+import { simulateOperator } from "./operator/simulate.js";
+import { simulatePipeline } from "./pipeline/simulate.js";
 import { User } from "./user.js";
 import { World, type Options } from "./world.js";
 
@@ -24,6 +27,8 @@ export interface Summary {
 }
 
 export async function simulate(seed: number, options: Options = {}): Promise<Summary> {
+  if (options.notices) return simulateNotices(seed, options);
+  if (options.operator) return (options.chains ? simulatePipeline : simulateOperator)(seed, options);
   const world = await runWorld(seed, options);
   countResults(world);
   const violations = violationsIn(world);

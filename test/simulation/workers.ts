@@ -7,6 +7,8 @@ import { addSummary, emptySummary, type Summary } from "./simulate.js";
 import type { Options } from "./world.js";
 
 const SEEDS_PER_TASK = 25;
+/** An operator's world takes ten times as long as another, and a search can end only between tasks. */
+const OPERATOR_SEEDS_PER_TASK = 1;
 
 /** Spreads seeds over processes of their own. `progress` gets each part's summary, and the total so far, and ends the run by giving true. */
 export async function simulateInWorkers(
@@ -14,6 +16,7 @@ export async function simulateInWorkers(
   progress: (part: Summary, total: Summary) => unknown = () => {},
 ): Promise<Summary> {
   const total = emptySummary();
+  const perTask = options.operator || options.notices ? OPERATOR_SEEDS_PER_TASK : SEEDS_PER_TASK;
   let next = first;
   // tsx names every closure as it is made, which takes a good part of a world's time.
   const outfile = `node_modules/.cache/simulation-${process.pid}.cjs`;
@@ -33,8 +36,8 @@ export async function simulateInWorkers(
       if (code !== 0) throw new Error(`A worker ended with ${signal ?? code}.`);
     });
     while (next < first + seeds) {
-      worker.send({ first: next, count: Math.min(SEEDS_PER_TASK, first + seeds - next), ...options });
-      next += SEEDS_PER_TASK;
+      worker.send({ first: next, count: Math.min(perTask, first + seeds - next), ...options });
+      next += perTask;
       const [part] = await once(worker, "message");
       addSummary(total, part);
       if (progress(part, total) === true) next = Infinity;

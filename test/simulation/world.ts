@@ -39,6 +39,10 @@ export interface Options {
   withoutReservations?: boolean;
   /** Each world has jobs that follow others. Otherwise one in four has. */
   chains?: boolean;
+  /** Each world is an operator's, and lasts weeks. See operator/simulate.ts. */
+  operator?: boolean;
+  /** Each world is that of someone on call, and lasts weeks. See notices/simulate.ts. */
+  notices?: boolean;
   trace?: (line: string) => void;
 }
 

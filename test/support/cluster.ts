@@ -60,6 +60,11 @@ export const api = {
   delete: (path: string, options = {}) => send("DELETE", path, { propagationPolicy: "Background", ...options }),
 };
 
+/** Kubernetes serves them from 1.30 on. Only a run on an older version leaves out the tests that need one. */
+export async function hasAdmissionPolicies(): Promise<boolean> {
+  return Number.parseInt((await api.get("/version")).minor) >= 30;
+}
+
 const API_PREFIXES: Record<string, string> = {
   [PLURAL]: `/apis/${API_VERSION}`,
   jobs: "/apis/batch/v1",

@@ -120,8 +120,10 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
       ),
     });
     const lagging = (watcher) => {
-      const late = (kind) => (item) =>
-        watchLagMs() > 0 ? ownClock.after(watchLagMs(), () => watcher[kind](item)) : watcher[kind](item);
+      const late = (kind) => (item) => {
+        const show = whileAlive(() => watcher[kind](item));
+        return watchLagMs() > 0 ? ownClock.after(watchLagMs(), show) : show();
+      };
       return { replaced: late("replaced"), changed: late("changed"), deleted: late("deleted") };
     };
     const runner = runnerOn(name, ownClock, ownsProcess ? SUPERVISOR : undefined);
@@ -157,7 +159,7 @@ export function createWorld(start = "2027-01-04T15:00:00Z", stored = [], namespa
       log,
       listeners,
       durableListeners,
-      notifier: destinations && ((host) => new Notifier(destinations, ownClock, host)),
+      notifier: destinations && ((host) => new Notifier(destinations, { namespace, name: scheduler }, ownClock, host)),
       serverTime: ignoreClockSkew ? undefined : () => clock.now(),
     };
     // Without an election, months pass without a renewal every two seconds.

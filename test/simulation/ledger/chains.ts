@@ -8,13 +8,22 @@ function upstreamsOf({ specs }: JobLedger, { jobs }: Ledger): JobLedger[] {
   return jobs.filter(({ name }) => specs.some(({ after }) => after === name));
 }
 
+function hasPassedOver({ records }: JobLedger, time: number): boolean {
+  return [...records.values()].some(
+    ({ scheduledAt, through }) => through && Date.parse(scheduledAt) <= time && time <= Date.parse(through),
+  );
+}
+
 export function* checkUpstreamSuccess(job: JobLedger, ledger: Ledger): Generator<string> {
   for (const { runId, trigger, scheduledAt, startedAt } of job.isFollower ? job.deliveries : []) {
     const follows = job.records.get(runId)?.follows;
     if (!follows && trigger !== "Schedule") continue;
     const hasSucceeded = upstreamsOf(job, ledger).some(({ records, deliveries }) => {
       const run = records.get(follows!);
-      const isSame = run?.trigger === trigger && Date.parse(run.scheduledAt) === scheduledAt && !run.alone;
+      // An occurrence that a new upstream job brings after the follower has recorded its miss is run as a replay.
+      const isMadeUp = trigger === "Replay" && run?.trigger === "Schedule" && hasPassedOver(job, scheduledAt);
+      const isSame =
+        run && (run.trigger === trigger || isMadeUp) && Date.parse(run.scheduledAt) === scheduledAt && !run.alone;
       const hasReturned = deliveries.some(
         (each) => each.runId === follows && each.outcome === "succeeded" && each.endedAt! <= startedAt,
       );
@@ -34,7 +43,9 @@ export function* checkHandovers(job: JobLedger, ledger: Ledger): Generator<strin
     const isOfRun = (run: Run): boolean => !run.through && run.follows === follows;
     if (!through && taken.filter(isOfRun).length > offered.filter((run) => run.id === follows).length)
       yield `${follows} was followed more than once, by ${id}`;
-    if (reason === "AlreadyRan" && upstreams.length === 1) yield `${follows} came twice to ${job.name}`;
+    const isRepeatAbove = offered.some((run) => run.id === follows && run.reason === "AlreadyRan");
+    if (reason === "AlreadyRan" && upstreams.length === 1 && !isRepeatAbove)
+      yield `${follows} came twice to ${job.name}`;
   }
 
   const hasReached = ({ id, trigger, scheduledAt, through = scheduledAt }: Run): boolean =>

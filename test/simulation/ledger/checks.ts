@@ -215,12 +215,14 @@ function isAmong(dates: string, time: number): boolean {
 
 function* checkRequests(job: JobLedger): Generator<string> {
   const askedFor = new Set<string>();
-  for (const [id, { inherited, takes, runIds, isForFailures }] of job.requests) {
+  for (const [id, { inherited, takes, runIds, isSeries }] of job.requests) {
     const isRight = inherited ? takes.size === 0 : takes.size === 1 || (job.deletedAt && takes.size === 0);
     if (!isRight) yield `request ${id} to ${job.name} was taken ${takes.size} times`;
     const [taken] = takes.values();
     if (!taken || taken.action === "Cancel" || taken.action === "Dismiss") continue;
-    const total = taken.action === "Backfill" || isForFailures ? (taken.total ?? 0) : 1;
+    const asked = taken.action === "Backfill" || isSeries ? (taken.total ?? 0) : 1;
+    // The total of a series is without the days that a job above lacks.
+    const total = asked - (isSeries ? 0 : (taken.leftOut ?? 0));
     const times = new Set([...runIds].map((runId) => job.records.get(runId)?.scheduledAt));
     if (runIds.size > total || times.size < runIds.size || (taken.status === "Done" && runIds.size < total)) {
       yield `request ${id} to ${job.name} was for ${total} runs, and made [${[...runIds].join(", ")}]`;
@@ -251,13 +253,13 @@ function* checkFailures({ latest, specs, records, requests }: JobLedger): Genera
     const ofOccurrence = runs.filter((run) => run.scheduledAt === scheduledAt);
     const isRepaired = ofOccurrence
       .slice(ofOccurrence.findIndex((run) => run.id === id))
-      .some(({ status }) => status === "Succeeded");
+      .some(({ status, reason }) => status === "Succeeded" || reason === "Declined");
     const isListed = unrepaired.some(
       (each) => each.scheduledAt <= scheduledAt && scheduledAt <= (each.through ?? each.scheduledAt),
     );
     const mayBeDismissed = dismissals.some(({ runId }) => !runId || ofOccurrence.some((run) => run.id === runId));
     if (!isRepaired && !isListed && !mayBeDismissed) yield `${id} failed at ${finishedAt}, and is not listed`;
-    const isLatest = failed.findLast((run) => run.scheduledAt === scheduledAt)?.id === id;
+    const isLatest = ofOccurrence.findLast(({ status }) => status === "Failed")?.id === id;
     if (isRepaired && isLatest && unrepaired.some((each) => [each.scheduledAt, each.through].includes(scheduledAt)))
       yield `${id} is repaired, and still listed`;
     if (isListed && !healthOf(latest, Date.parse(finishedAt!)).failure)
@@ -265,8 +267,12 @@ function* checkFailures({ latest, specs, records, requests }: JobLedger): Genera
   }
   const owed = unrepaired.filter(({ untilNextSuccess }) => !untilNextSuccess);
   for (const { scheduledAt, through = scheduledAt, count = 1 } of owed) {
-    const within = failed.filter((run) => scheduledAt <= run.scheduledAt && run.scheduledAt <= through);
-    if (within.length < count) yield `${count} are listed from ${scheduledAt}, and ${within.length} failed`;
+    // A failed backfill or replay is listed too, except by a replica of the previous release.
+    const within = runs.filter(
+      (run) => run.status === "Failed" && scheduledAt <= run.scheduledAt && run.scheduledAt <= through,
+    );
+    const { size } = new Set(within.map((run) => run.scheduledAt));
+    if (size < count) yield `${count} are listed from ${scheduledAt}, and ${size} failed`;
   }
 }
 

@@ -4,14 +4,14 @@ import { reservationOf } from "../../../src/api/phase.js";
 import { requestId } from "../../../src/api/request.js";
 import {
   hasEnded,
-  type Owed,
+  type BacklogEntry,
   type Run,
   type ScheduledJob,
   type ScheduledJobSpec,
   type TakenRequest,
   type Trigger,
 } from "../../../src/api/scheduled-job.js";
-import { occurrenceId } from "../../../src/api/failures.js";
+import { occurrenceId } from "../../../src/api/occurrence.js";
 import { parseDuration } from "../../../src/schedule/duration.js";
 
 /** All times are milliseconds on the observer's clock, except `scheduledAt` and those inside a `Run`. */
@@ -78,8 +78,8 @@ export interface RequestLedger {
   /** It came with the resource, so it must not run. */
   inherited: boolean;
   force: boolean;
-  /** It is for each failure that stands, so its number of runs may fall. */
-  isForFailures: boolean;
+  /** It is for each occurrence that is owed, so its number of runs may change. */
+  isSeries: boolean;
   /** Its latest entry in status, for each time that it was taken. */
   takes: Map<string, TakenRequest>;
   runIds: Set<string>;
@@ -122,7 +122,7 @@ export interface JobLedger {
   /** How many status has counted. An observer whose watch had a gap has not seen them all. */
   claimCount: number;
   /** What status last said that it still owed. */
-  backlog: Owed[];
+  backlog: BacklogEntry[];
   /** The latest version. */
   latest?: ScheduledJob;
   requests: Map<string, RequestLedger>;
@@ -238,7 +238,7 @@ function noteRequests({ requests }: JobLedger, { metadata, status }: ScheduledJo
     requests.set(id, {
       inherited,
       force: annotation.includes('"force":true'),
-      isForFailures: annotation.includes("ReplayFailed"),
+      isSeries: /ReplayFailed|CatchUp/.test(annotation),
       takes: new Map(),
       runIds: new Set(),
     });

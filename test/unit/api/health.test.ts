@@ -21,12 +21,12 @@ test("a failure stands until that occurrence or a later one succeeds", async () 
   expect(failing(world)).toBe(false);
 });
 
-test("a failed backfill of an old occurrence is not the job failing", async () => {
+test("a failed backfill of an old occurrence is the job failing", async () => {
   const world = soloWorld(HOURLY, ({ trigger }) => trigger === "Backfill" && fail());
   await world.pass("1h");
   await world.request(backfill("09:00:00"));
   expect(world.status().lastRun.status).toBe("Failed");
-  expect(failing(world)).toBe(false);
+  expect(failing(world)).toBe(true);
 });
 
 test.for([false, true])("a cancel leaves failing at %s", async (failedBefore) => {

@@ -1,12 +1,14 @@
 import { describe, expect, it, vi } from "vitest";
 import { printable } from "../../../src/lib/printable.js";
 import { age, printJson } from "../../../src/cli/terminal.js";
-import { backfillRange } from "../../../src/client/backfill-range.js";
+import { backfillRequest } from "../../../src/client/periods.js";
 import { describeRecord, parseRecord } from "../../../src/client/log-line.js";
 import { MemoryLogs } from "../../../src/client/memory-logs.js";
 import { LogTail, MAX_CHARACTERS, MAX_LINES } from "../../../src/client/run-log.js";
 
 describe("a backfill's period", () => {
+  const backfillRange = (from, to, timezone) => backfillRequest({ status: { timezone } }, { from, to });
+
   it.each([
     [
       "dates are whole days in the job's zone",

@@ -74,8 +74,11 @@ describe("with a standby", () => {
     world.add(POLLER, hangs, "poller");
     await beginLongRun(world, "5m");
     await world.pass("2m");
-    expect(sent.map(({ notice }) => notice.error)).toEqual([
-      expect.stringMatching(/ignored its signal.*context\.signal/),
+    expect(sent).toMatchObject([
+      {
+        error: expect.stringMatching(/ignored its signal.*context\.signal/),
+        next: "scheduledjobs logs poller -n default",
+      },
     ]);
   });
 

@@ -32,6 +32,20 @@ it("goes back to a restored etcd's version, also when the jobs are listed again 
   expect(cache.get("job").metadata.resourceVersion).toBe("3");
 });
 
+it.each([
+  ["a list that was older than the read does not bring back a deleted job", undefined, []],
+  ["a restored etcd does bring back a deleted job", version("4", []), ["4"]],
+])("%s", async (_what, secondAnswer, versions) => {
+  const answers = [undefined, secondAnswer];
+  const cache = new JobCache({ read: async () => answers.shift() });
+  cache.replaced([version("9", [])]);
+  await cache.refresh("job");
+  cache.replaced([version("3", [])]);
+  cache.changed(version("4", []));
+  await new Promise(setImmediate);
+  expect(cache.existing().map(({ metadata }) => metadata.resourceVersion)).toEqual(versions);
+});
+
 it("keeps nothing of a job that it has forgotten", () => {
   const cache = new JobCache(undefined);
   cache.changed(version("1", []));

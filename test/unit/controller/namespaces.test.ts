@@ -42,3 +42,17 @@ it("a concurrency group, and after, stay within a namespace", async () => {
   expect([command.most, world.calls.length]).toEqual([2, 3]);
   expect(world.status("d").error).toBe("after: there is no job a in this namespace.");
 });
+
+it("a namespace whose admission webhook is slow holds up no other's Job", async () => {
+  const world = clusterWorld();
+  for (let index = 0; index < 40; index++) world.add("slow", `slow-${index}`);
+  world.add("shop", "backup", { cron: "6 15 * * *" });
+  const intercept = async (method, call, job) => {
+    if (method === "kubeJobs.create" && job.metadata.namespace === "slow")
+      await new Promise((answered) => world.clock.after(25_000, answered));
+    return call();
+  };
+  world.startSolo({ scheduler, intercept });
+  await world.pass("6m1s");
+  expect(world.callsOf("backup")).toHaveLength(1);
+});

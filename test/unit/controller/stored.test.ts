@@ -146,7 +146,9 @@ describe("the jobs that 0.3.0 left when it was killed in a burst", () => {
         name,
         wants: () => true,
         send: async (messages) =>
-          void sent[name].push(...messages.map(({ kind, job }) => `${kind} ${job.metadata.name}`)),
+          void sent[name].push(
+            ...messages.map(({ type, name }) => `${type === "job.recovered" ? "recovery" : "problem"} ${name}`),
+          ),
       })),
       livenessOf: async () => ({ state: "gone", cause: "died", crashed: true }),
     });

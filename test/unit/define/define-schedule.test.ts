@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { defineSchedule } from "../../../src/define/define-schedule.js";
+import { JobBuilder } from "../../../src/define/job-builder.js";
 import { isSchedule } from "../../../src/handlers/schedule.js";
 import { specSchema } from "../../../src/api/spec-schema.js";
 
@@ -78,6 +79,7 @@ describe("the builder", () => {
       startAt: "2027-01-01",
       endAt: "2027-12-31",
       except: ["2027-12-25"],
+      needs: ["export", "load"],
     };
     expect([...Object.keys(spec), "interval", "at", "after", "manual", "handler", "deleteAfter"].sort()).toEqual(
       Object.keys(specSchema.properties).sort(),
@@ -92,7 +94,39 @@ describe("the builder", () => {
     expect(() => specOf((job) => job.at("2027-01-01").deleteAfter("1d"))).toThrow("would create it again");
   });
 
+  it("takes several crons, several needs, and labels", () => {
+    const [job] = defineSchedule((schedule) =>
+      schedule
+        .call(work)
+        .name("a")
+        .cron("30 8 * * MON-FRI", "0 11 * * SAT,SUN")
+        .catchUp("All")
+        .needs("b", "c")
+        .needs("c", "d")
+        .labels({ team: "billing" })
+        .labels({ tier: "1" }),
+    ).jobs;
+    expect(job.spec).toMatchObject({ cron: "30 8 * * MON-FRI; 0 11 * * SAT,SUN", needs: ["b", "c", "d"] });
+    expect(job.labels).toEqual({ team: "billing", tier: "1" });
+  });
+
+  it("ignores no argument of any method", () => {
+    const methods = Object.getOwnPropertyNames(JobBuilder.prototype).filter((name) => name !== "constructor");
+    const valid = { cron: "@daily", needs: "b", except: "2027-12-25" };
+    expect(methods.length).toBeGreaterThan(25);
+    for (const name of methods) {
+      const cause = name in valid ? "must be a string" : "and was given 2";
+      expect(() => specOf((job) => job[name](valid[name], 5)), name).toThrow(cause);
+    }
+  });
+
   it.each([
+    [(job) => job.after("a", "b"), 'use after("a").needs("b")'],
+    [(job) => job.hourly(15), "takes no argument"],
+    [(job) => job.labels({ team: "a b" }), "is not a valid label"],
+    [(job) => job.labels({ tier: 1 }), "the label tier must be a string"],
+    [(job) => job.labels({ "scheduledjobs.dev/set": "a" }), "for scheduledjobs itself"],
+    [(job) => job.needs([..."abcdefghijk"]), "use at most 10"],
     [(job) => job.name("Send Invoices"), "such as send-invoices"],
     [(job) => job.name(undefined), "must be a string"],
     [(job) => job.dailyAt("24:00"), '"24:00" is not a time of day'],
@@ -125,6 +159,7 @@ describe("defining", () => {
     [(s) => s.job((context) => context), "use schedule.call"],
     [(s) => s.call(DatabaseBackup), "use schedule.job"],
     [(s) => s.job(class Idle {}), "The class Idle has no method handle"],
+    [(s) => s.call(work, { region: "eu" }), "with .args("],
     [(s) => s.call(undefined), "was given undefined"],
     [async (s) => s.call(await work), "cannot be async"],
   ])("refuses %s", (define, cause) => {

@@ -4,6 +4,7 @@ import { parseAllDocuments, stringify } from "yaml";
 import { exec } from "../../../e2e/cluster/exec.js";
 import { kubeJobManifest } from "../../../src/kube/jobs/job-manifest.js";
 import { toKubeJob } from "../../../src/kube/jobs/job-report.js";
+import { slimPod } from "../../../src/kube/jobs/slim.js";
 import { followedOf } from "../../../src/api/cron-job.js";
 import { withFollowed } from "../../../src/api/settings.js";
 import { convertText } from "../../../src/cli/adopt/from-file.js";
@@ -22,7 +23,7 @@ describe("adopt -f", () => {
   it.each([
     [{}, {}, { cron: "0 3 * * *", timezone: "UTC", retry: { maxAttempts: 7 } }, /UTC is taken/],
     [{ schedule: "CRON_TZ=Europe/Oslo @daily" }, {}, { cron: "@daily", timezone: "Europe/Oslo" }, /daylight saving/],
-    [{ timeZone: "Europe/Paris", suspend: true }, {}, { timezone: "Europe/Paris", suspend: true }, /no longer overlap/],
+    [{ timeZone: "Europe/Paris", suspend: true }, {}, { timezone: "Europe/Paris" }, /It is suspended/],
     [{ schedule: "@every 1.5h30s" }, {}, { interval: 5430 }, /no longer overlap/],
     [{ schedule: "0,30, 0 * * 1/2,0-2/2" }, {}, { cron: "0,30 0 * * 1-6/2,0-2/2" }, /UTC is taken/],
     [{ schedule: "0 0 31 2 *" }, {}, { manual: true }, /only on request/],
@@ -40,10 +41,10 @@ describe("adopt -f", () => {
     ],
   ])("carries over %j %j", (spec, jobSpec, expected, difference) => {
     const { items, notes, problems } = convert(spec, jobSpec);
-    const handedOver = cronJob({ ...spec, suspend: true }, jobSpec);
-    handedOver.metadata.annotations = { "scheduledjobs.dev/job": "." };
+    const handedOver = cronJob({ ...spec, startingDeadlineSeconds: 0 }, jobSpec);
+    handedOver.metadata.annotations = { "scheduledjobs.dev/adopted-by": "." };
     expect([items[0], problems]).toEqual([handedOver, []]);
-    expect(items[1].spec).toEqual({ job: { follow: true }, suspend: spec.suspend });
+    expect(items[1].spec).toEqual({ job: { follow: true }, startingDeadline: spec.startingDeadlineSeconds });
     expect(withFollowed(items[1].spec, followedOf(items[0]))).toMatchObject(expected);
     expect(notes.map(({ message }) => message).join("\n")).toMatch(difference);
   });
@@ -51,6 +52,7 @@ describe("adopt -f", () => {
   it.each([
     [{}, { parallelism: 4, completions: 4 }, "parallelism: 4 and completions: 4"],
     [{}, { completionMode: "Indexed" }, "completionMode: Indexed"],
+    [{}, { template: { metadata: { labels: { "kueue.x-k8s.io/queue-name": "a" } }, spec: POD } }, "the Kueue queue a"],
     [{ schedule: "0 0 3 * * *" }, {}, 'write cron: "0 3 * * *"'],
     [{ schedule: "@every soon" }, {}, "is not a duration"],
     [{ timeZone: "Local" }, {}, "not an IANA time zone"],
@@ -71,9 +73,9 @@ describe("adopt -f", () => {
     expect(printed.spec.jobTemplate.spec.template.spec.nodeSelector).toEqual(nodeSelector);
   });
 
-  it("leaves another API's CronJob alone and says so, and refuses a template", () => {
+  it("leaves another API's CronJob alone, and refuses a template", () => {
     const foreign = convertText(stringify({ ...cronJob(), apiVersion: "batch.example.com/v1" }), "a.yaml", {});
-    expect(foreign).toMatchObject({ items: [], notes: [{ message: expect.stringContaining("is not printed") }] });
+    expect(foreign).toMatchObject({ items: [], problems: [] });
     const template = convertText(stringify(cronJob()).replace("ruby:3", "{{ .Values.image }}"), "a.yaml", {});
     expect(template).toMatchObject({ items: [], problems: [{ message: expect.stringContaining("render it first") }] });
   });
@@ -85,6 +87,97 @@ describe("adopt -f", () => {
     expect(parseAllDocuments(output).map((each) => each.get("kind"))).toEqual(["CronJob", "ScheduledJob"]);
     expect(await cli(output, "check", "-")).toContain("cronjob/purge (Job)");
     await expect(cli(output, "adopt", "-f", "-")).rejects.toThrow("already handed over");
+  });
+});
+
+describe("adopt -f gives back", () => {
+  const HEAD = "apiVersion: batch/v1\nkind: CronJob\n";
+  const TEMPLATE = `  jobTemplate:
+    spec:
+      template:
+        spec:
+          containers:
+          -   name: 'main'
+              image: ruby:3 # {"$imagepolicy": "flux-system:ruby"}
+              command: [
+              "purge",   # level with its key
+              "--all"
+              ]
+              env: [{name: PORT, value: "\${PORT}"}]
+`;
+  const job = (name, more = "") =>
+    `---\napiVersion: scheduledjobs.dev/v1alpha1\nkind: ScheduledJob\nmetadata:\n  name: ${name}\nspec:\n  job:\n    follow: true\n${more}`;
+  const textOf = (source, options = {}) => convertText(source, "a.yaml", options).text;
+
+  // Each line that the handover adds begins with +, and each that it removes with ~.
+  const DIFF = `# Nightly
+---
+kind: ConfigMap   # stays
+---
+${HEAD}metadata:
+  name: \${NAME} # from the pipeline
++  annotations:
++    scheduledjobs.dev/adopted-by: "."
+  labels: {team: "shop"}
+
+spec:
+  schedule: "\${SCHEDULE:=0 3 * * *}"
+~  startingDeadlineSeconds: \${DEADLINE}  # why
++  startingDeadlineSeconds: 0  # why
+  suspend: \${PAUSED}
+${TEMPLATE}`;
+  const before = DIFF.replace(/^\+.*\n/gm, "").replace(/^~/gm, "");
+  const after = DIFF.replace(/^~.*\n/gm, "").replace(/^\+/gm, "") + job("${NAME}", "  startingDeadline: ${DEADLINE}\n");
+
+  it("a file with comments, quotes and variables, changed only by the handover", () => {
+    expect(textOf(before)).toBe(after);
+    expect(textOf(before.trimEnd())).toBe(after);
+    expect(textOf(before.replaceAll("\n", "\r\n"))).toBe(after.replaceAll("\n", "\r\n"));
+    expect(textOf(`${before}---\nkind: Secret # last\n`)).toBe(`${after}---\nkind: Secret # last\n`);
+  });
+
+  const CONSENT = 'scheduledjobs.dev/adopted-by: "."';
+  it.each([
+    ["{ name: a }", `{ name: a, annotations: { ${CONSENT} } }`],
+    ["{ name: a, annotations: {} }", `{ name: a, annotations: { ${CONSENT} } }`],
+    ["\n  name: a\n  annotations:", `\n  name: a\n  annotations: { ${CONSENT} }`],
+    ["\n  name: a\n  annotations: # none", `\n  name: a\n  annotations: { ${CONSENT} } # none`],
+    ["\n  name: a\n  annotations:\n      b: c # d", `\n  name: a\n  annotations:\n      b: c # d\n      ${CONSENT}`],
+    [
+      "\n  name: a\n  annotations:\n    b: |\n      c",
+      `\n  name: a\n  annotations:\n    ${CONSENT}\n    b: |\n      c`,
+    ],
+  ])("metadata: %j in its own style", (written, edited) => {
+    const file = (metadata, added = "") =>
+      `${HEAD}metadata: ${metadata}\nspec:\n  schedule: 0 * * * *\n${added}${TEMPLATE}`;
+    expect(textOf(file(written))).toBe(file(edited, "  startingDeadlineSeconds: 0\n") + job("a"));
+  });
+
+  it("the form of --by-suspending, with the owner's suspend in the job", () => {
+    const [handedOver, made] = parseAllDocuments(textOf(stringify(cronJob({ suspend: true })), { bySuspending: true }));
+    expect([handedOver.toJS().metadata.annotations, made.toJS().spec.suspend]).toEqual([
+      { "scheduledjobs.dev/job": "." },
+      true,
+    ]);
+  });
+
+  it.each([
+    ["JSON", JSON.stringify(cronJob())],
+    [
+      "an export",
+      stringify({ kind: "List", items: [{ ...cronJob(), metadata: { name: "purge", uid: "u" }, status: {} }] }),
+    ],
+    [
+      "an anchor",
+      stringify(cronJob())
+        .replace("metadata:", "metadata: &same")
+        .replace("jobTemplate:", "jobTemplate:\n    metadata: *same"),
+    ],
+  ])("%s printed afresh, and says so", (_, source) => {
+    const { text, items, notes } = convertText(source, "a.yaml", {});
+    expect(parseAllDocuments(text).map((each) => each.toJS())).toEqual(items);
+    expect(text.match(/adopted-by|uid|status/g)).toEqual(["adopted-by"]);
+    expect(notes.at(-1).message).toContain("printed afresh");
   });
 });
 
@@ -121,6 +214,26 @@ describe("a command's Job", () => {
     });
     expect(made.spec.ttlSecondsAfterFinished).toBeUndefined();
     expect(made.spec.podFailurePolicy.rules.filter(({ onExitCodes }) => onExitCodes)).toEqual([]);
+  });
+
+  it("has its Pod's labels if the template gives it none, as Kubernetes' own would", () => {
+    const { metadata } = kubeJobManifest(job, { spec: { template } }, { name: "j", claim: 1, invocation });
+    expect(Object.keys(metadata.labels)).toEqual(["team", "scheduledjobs.dev/job-uid"]);
+  });
+
+  const exit = { exitCode: 42, startedAt: "2027-01-04T20:00:00Z", finishedAt: "2027-01-04T20:00:10Z" };
+  it.each([
+    ["Running", { state: { terminated: exit } }, "running"],
+    ["Running", { state: { waiting: { reason: "CrashLoopBackOff" } }, lastState: { terminated: exit } }, "running"],
+    ["Failed", { state: { terminated: exit } }, "ended"],
+  ])("with restartPolicyRules goes by its Pod's phase: %s, %j", (phase, container, state) => {
+    const restartPolicyRules = [{ action: "Restart", exitCodes: { operator: "In", values: [42] } }];
+    const pod = slimPod({
+      metadata: made.spec.template.metadata,
+      spec: { containers: [{ name: "main", restartPolicy: "Never", restartPolicyRules }] },
+      status: { phase, containerStatuses: [{ name: "main", ...container }] },
+    });
+    expect(toKubeJob({ job: made, pod }, 0)).toMatchObject({ report: { state }, active: state === "running" });
   });
 
   function outcomeOf(exit, metadata = {}) {

@@ -35,6 +35,21 @@ test("under catchUp: All a failure is counted, and keeps the job failing, until 
   expect([values["job_failing{job}"], values["job_unrepaired_runs{job}"]]).toEqual([0, undefined]);
 });
 
+test("a suspended job shows what it owes, and is behind from its resume until its catch-up", async () => {
+  const { world, replica } = start({ interval: "5m", catchUp: "All", suspend: true });
+  const behindAndOwed = async () => {
+    const values = await read(replica);
+    return [values["job_behind{job}"], values["job_owed_runs{job}"]];
+  };
+  await world.pass("16m");
+  expect(await behindAndOwed()).toEqual([undefined, 3]);
+  world.edit({ suspend: false });
+  await world.pass(1);
+  expect(await behindAndOwed()).toEqual([1, 3]);
+  await world.request({ action: "CatchUp" });
+  expect(await behindAndOwed()).toEqual([undefined, undefined]);
+});
+
 test.for(["InProcess", "Job"])("a run in mode %s is timed once, and jitter is no delay", async (mode) => {
   const { world, replica } = start({ interval: "1h", jitter: "10m", mode }, takes("42s"));
   await world.pass("75m");

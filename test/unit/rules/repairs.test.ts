@@ -88,22 +88,30 @@ describe("under catchUp: All", () => {
     expect([listed(world), world.status().requests]).toMatchObject([["04 x150"], [{ status: "Done", failed: 150 }]]);
   });
 
-  it("past 100 entries the oldest become a count, which only dismiss clears", async () => {
+  it("the oldest become a count once status has no room for them, and only dismiss clears that", async () => {
     const world = soloWorld(
-      { ...BILLING, cron: "* * * * *" },
-      ({ trigger }) => trigger === "Schedule" && world.calls.length % 2 && fail(),
+      { manual: true, retry: { maxAttempts: 1 } },
+      ({ trigger }) => trigger === "Manual" && fail(),
     );
-    await world.pass("210m");
-    world.edit({ suspend: true });
-    expect([world.status().unrepaired.length, world.status().olderUnrepaired]).toEqual([100, 5]);
+    for (let customer = 0; customer < 130; customer++) {
+      await world.request({ action: "TriggerWith", args: { customer, note: "x".repeat(2000) } });
+      await world.pass(1);
+    }
+    const { unrepaired, olderUnrepaired, owedCount } = world.status();
+    expect([unrepaired.length + olderUnrepaired, owedCount, unrepaired[0].args.customer]).toEqual([
+      130,
+      130,
+      olderUnrepaired,
+    ]);
+    expect(unrepaired.length).toBeGreaterThan(100);
     await world.request({ action: "ReplayFailed" });
     await world.pass(30);
     expect([listed(world), health(world)]).toMatchObject([
       [],
-      { state: "failing", problem: expect.stringContaining(": 5.") },
+      { state: "failing", problem: expect.stringContaining(`: ${olderUnrepaired}.`) },
     ]);
     await world.request({ action: "Dismiss" });
-    expect(health(world).state).toBe("suspended");
+    expect(health(world).state).toBe("healthy");
   });
 
   it("a replay of all goes on through a crash, and leaves out what is dismissed meanwhile", async () => {

@@ -131,3 +131,40 @@ it.each([
     fc.assert(property, { seed: 1, numRuns: 60 });
   }
 });
+
+describe("several expressions", () => {
+  it("have the times of each alone, in every zone and around each of its changes", () => {
+    for (const [seed, { zone, moment }] of moments.entries()) {
+      const property = fc.property(fc.array(schedules, { minLength: 2, maxLength: 4 }), (several) => {
+        const [after, through] = [moment - 26 * HOUR, moment + 26 * HOUR];
+        const alone = several.map(({ cron }) => cronCadence(cron, zone));
+        const timesAlone = alone.map((cadence) => stepped(cadence, after, through));
+        const union = [...new Set(timesAlone.flat())].sort((a, b) => a - b);
+        const together = cronCadence(several.map(({ cron }) => cron).join(";"), zone);
+
+        expect(stepped(together, after, through)).toEqual(union);
+        expect(together.span(after, through)).toEqual(
+          union.length ? { first: union[0], last: union.at(-1), count: union.length } : undefined,
+        );
+        const isShiftedInEach = (time) =>
+          alone.every((cadence, index) => !timesAlone[index].includes(time) || cadence.isShifted(time));
+        expect(union.filter((time) => together.isShifted(time))).toEqual(union.filter(isShiftedInEach));
+      });
+      fc.assert(property, { seed, numRuns: 4 });
+    }
+  });
+
+  it("may be on lines of their own, and end with a separator", () => {
+    const times = (cron) => upcoming(cronCadence(cron, "UTC"), YEAR, 8);
+    expect(times("30 8 * * MON-FRI\r\n\r\n  0 11 * * SAT,SUN;\n")).toEqual(times("30 8 * * MON-FRI; 0 11 * * SAT,SUN"));
+  });
+
+  it.each([
+    ["@daily; 0 0 31 2 *", 'cron "0 0 31 2 *" never fires'],
+    ["@daily; 0 25 * * *", 'cron "0 25 * * *" has "25" as its hour'],
+    ["@daily;".repeat(11), "cron has 11 expressions: use at most 10"],
+    [";", "needs 5 fields"],
+  ])("refuse %j", (cron, cause) => {
+    expect(() => cronCadence(cron, "UTC")).toThrow(cause);
+  });
+});

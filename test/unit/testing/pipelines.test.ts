@@ -14,7 +14,8 @@ const HANDLERS = `
   export function exportOrders({ date, trigger }) {
     if (date === "2027-01-05" && trigger === "Schedule") throw new Error("the warehouse is down");
   }
-  export const [loadOrders, sendReport, run] = Array(3).fill(() => {});`;
+  export const [loadOrders, sendReport, loadPayments, reconcile, run] = Array(5).fill(() => {});`;
+const ALL_DAILY = 'cron: "@daily"\n  catchUp: All';
 const APP = { "package.json": '{ "type": "module" }', "jobs.js": HANDLERS };
 
 it("the guide's chain skips a failed day, and follows its repair", async () => {
@@ -61,6 +62,42 @@ it("runDue goes down a chain of a schedule in code, in both modes, once", async 
   expect(calls).toEqual(["export 2027-01-04", "load 2027-01-04", "report 2027-01-04"]);
 });
 
+it("runDue runs a job after the one that it needs, and does not wait for one that is still to come", async () => {
+  const calls = [];
+  const note = ({ jobName }) => void calls.push(jobName);
+  const scheduler = createTestScheduler(
+    defineSchedule((schedule) => {
+      const add = (name, time) => schedule.call(note).name(name).dailyAt(time).catchUp("All");
+      add("report", "04:00").needs("payments");
+      add("early", "04:00").needs("late");
+      add("payments", "04:00");
+      add("late", "09:00");
+    }),
+  );
+  await scheduler.runDue("2027-01-05T04:00:00Z");
+  expect(calls).toEqual(["payments", "report"]);
+});
+
+it("a follower's backfill has the first job's dates, where daylight saving moves one past midnight", async () => {
+  const scheduler = createTestScheduler(
+    defineSchedule((schedule) => {
+      schedule
+        .call(() => {})
+        .name("export")
+        .dailyAt("23:30")
+        .timezone("America/Nuuk");
+      schedule
+        .call(() => {})
+        .name("load")
+        .after("export");
+    }),
+    { now: "2027-04-01T12:00:00Z" },
+  );
+  await scheduler.backfill("load", { from: "2027-03-27", to: "2027-03-27" });
+  await scheduler.client.backfill("load", { from: "2027-03-28", to: "2027-03-28", wait: true });
+  expect(scheduler.history("load").map(({ date }) => date)).toEqual(["2027-03-28", "2027-03-27"]);
+});
+
 it.each([
   [(job) => job.daily().after("export"), "keep one cadence"],
   [(job) => job.after("export").timezone("UTC"), "takes its times and zone"],
@@ -76,6 +113,20 @@ it.each([
   [`${jobYaml("a", "after: b")}---\n${jobYaml("b", "manual: true\n  scheduler: crm")}`, 1, /the scheduler "crm"/],
   [`${jobYaml("a", "after: b")}---\n${jobYaml("b", "cron: soon")}`, 1, /1 problem found/],
   [`${jobYaml("a", "after: b\n  catchUp: All")}---\n${jobYaml("b")}`, 0, /warning: .*catchUp: All, but b has not/],
+  [
+    `${jobYaml("a", "after: b")}---\n${jobYaml("b", ALL_DAILY)}`,
+    0,
+    /warning: .*b has catchUp: All, but this job has not/,
+  ],
+  [`${jobYaml("a", `${ALL_DAILY}\n  needs: [b]`)}---\n${jobYaml("b")}`, 1, /needs: b must have catchUp: All/],
+  [jobYaml("a", `${ALL_DAILY}\n  needs: [b]`), 1, /needs: there is no job b in these files/],
+  [jobYaml("a", "after: [b, c]"), 1, /list the others in needs/],
+  [`${PIPELINE}---\n${example("docs/pipelines.md", "payments.yaml")}`, 0, /5 jobs checked, no problems.\n$/],
+  [
+    jobYaml("a", "cron: |\n    30 8 * * MON-FRI\n    0 11 * * SAT,SUN"),
+    0,
+    /At 08:30, Monday through Friday; At 11:00, /,
+  ],
 ])("check judges a chain as a whole: %#", async (yaml, code, printed) => {
   const result = await appFolder({ ...APP, "a.yaml": yaml }).run(["check", "a.yaml"]);
   expect([result.code, result.stdout + result.stderr]).toEqual([code, expect.stringMatching(printed)]);

@@ -1,0 +1,107 @@
+// What is owed, through the client and the testing kit.
+import { expect, it } from "vitest";
+import { collectRuns } from "../../../src/client/history.js";
+import { JobsClient } from "../../../src/client/jobs-client.js";
+import { defineSchedule } from "../../../src/index.js";
+import { DAY, MINUTE } from "../../../src/schedule/duration.js";
+import { createTestScheduler } from "../../../src/testing/index.js";
+import { memoryEngine } from "./engine.js";
+
+function kitWith({ timezone = "UTC" } = {}) {
+  const dates = [];
+  const handler = ({ date }) => void dates.push(date);
+  const jobs = defineSchedule((schedule) =>
+    schedule.call(handler).name("export").dailyAt("21:00").timezone(timezone).catchUp("All"),
+  );
+  const scheduler = createTestScheduler(jobs, { now: "2027-03-05T00:00:00Z" });
+  return { scheduler, client: scheduler.client, dates };
+}
+
+async function suspendedKit(duration, spec) {
+  const kit = kitWith(spec);
+  await kit.scheduler.advance(1);
+  await kit.client.suspend("export");
+  await kit.scheduler.advance(duration);
+  return kit;
+}
+
+it("get shows what is owed, and catchUp and dismiss take dates in the job's zone", async () => {
+  const { client, dates } = await suspendedKit("5d", { timezone: "America/New_York" });
+  await client.resume("export");
+  expect((await client.get("export")).owed).toEqual([
+    {
+      scheduledAt: "2027-03-05T02:00:00Z",
+      through: "2027-03-09T02:00:00Z",
+      count: 5,
+      date: "2027-03-04",
+      timezone: "America/New_York",
+      reason: "Suspended",
+    },
+  ]);
+  await client.dismiss("export", undefined, { to: "2027-03-04" });
+  await client.catchUp("export", { from: "2027-03-06", to: "2027-03-07", wait: true });
+  const { owed, health } = await client.get("export");
+  expect([dates, owed.map(({ date }) => date), health]).toEqual([
+    ["2027-03-06", "2027-03-07"],
+    ["2027-03-05", "2027-03-08"],
+    "behind",
+  ]);
+});
+
+it("resume with catchUp runs the suspension, and a second call runs nothing", async () => {
+  const { client, dates } = await suspendedKit("2d");
+  expect(await client.resume("export", { catchUp: true, wait: true })).toBe(true);
+  expect(await client.resume("export", { catchUp: true, wait: true })).toBe(false);
+  expect([dates, await client.catchUp("export")]).toEqual([["2027-03-05", "2027-03-06"], undefined]);
+});
+
+it("the kit's catchUp runs what is owed", async () => {
+  const { scheduler, dates } = await suspendedKit("2d");
+  await scheduler.catchUp("export");
+  expect(dates).toEqual(["2027-03-05", "2027-03-06"]);
+});
+
+it("a period that is the wrong way round is refused, even if nothing is owed", async () => {
+  const { client } = await suspendedKit(1);
+  await expect(client.catchUp("export", { from: "2027-03-07", to: "2027-03-06" })).rejects.toThrow("Swap them");
+});
+
+it.each(["UTC", "America/New_York"])("the kit's backfill takes in whole days, in the zone %s", async (timezone) => {
+  const { scheduler, dates } = kitWith({ timezone });
+  await scheduler.backfill("export", { from: "2027-03-01", to: "2027-03-03" });
+  expect(dates).toEqual(["2027-03-01", "2027-03-02", "2027-03-03"]);
+});
+
+it("cancel with requests stops a backfill down the chain, and leaves that night's scheduled run", async () => {
+  const done = [];
+  const engine = memoryEngine(
+    {
+      async work({ jobName, trigger, signal }) {
+        await engine.nap(jobName === "export" ? 2 * MINUTE : 9 * MINUTE, signal);
+        done.push(`${jobName} ${trigger}`);
+      },
+    },
+    Date.parse("2027-01-05T01:55:00Z"),
+  );
+  engine.create("export", "work", { cron: "0 2 * * *", catchUp: "All" });
+  engine.create("load", "work", { interval: undefined, after: "export", catchUp: "All" });
+  await engine.start();
+  const client = new JobsClient(engine.jobs, engine.clock);
+  await engine.settle(client.backfill("export", { from: new Date(engine.clock.now() - 30 * DAY), to: "2027-01-04" }));
+  await engine.advance(7 * MINUTE);
+  expect(engine.status("export").lastRun).toMatchObject({ trigger: "Schedule", status: "Running" });
+
+  await engine.settle(client.cancel("export", { requests: true }));
+  await engine.advance(30 * MINUTE);
+  expect(done).toEqual([...Array(3).fill("export Backfill"), "export Schedule", "load Schedule"]);
+  expect((await client.get("load")).owed).toEqual([]);
+});
+
+it("history shows the same missed range of two namespaces' jobs of one name", async () => {
+  const times = { scheduledAt: "2027-01-01T00:00:00Z", through: "2027-01-02T00:00:00Z", count: 2 };
+  const run = { id: "export-20270101t000000", trigger: "Schedule", status: "Missed", ...times };
+  const job = { metadata: { name: "export", namespace: "shop" }, spec: {}, status: { history: [run] } };
+  const archive = { runs: async () => [{ namespace: "staging", job: "export", run }] };
+  const found = await collectRuns({ namespace: "", jobs: [job] }, archive, { limit: 10 });
+  expect(found.map(({ namespace }) => namespace).sort()).toEqual(["shop", "staging"]);
+});
