@@ -5,9 +5,10 @@ import { render } from "./render.js";
 
 const MONTHLY = { cron: "5 0 1 * *" };
 const EVERY_SECOND = { interval: "1s" };
-const [FAILING, OVERDUE, MISSED, NOT_READY] = ["Failing", "Overdue", "Missed", "NotReady"].map(
+const [FAILING, BEHIND, OVERDUE, MISSED, NOT_READY] = ["Failing", "Behind", "Overdue", "Missed", "NotReady"].map(
   (name) => `ScheduledJob${name}`,
 );
+const BLOCKED = "ScheduledJobBlocked";
 const UNHEARD = "ScheduledJobRunsUnheard";
 const NO_LEADER = "ScheduledJobsNoLeader";
 const hangs = () => new Promise(() => {});
@@ -164,6 +165,34 @@ describe("failing", () => {
   });
 });
 
+test("behind fires after a suspension and not during it, holds through a failover, and ends with the catch-up", async () => {
+  const world = withTwoPods({ job: [{ interval: "1m", catchUp: "All", suspend: true }] });
+  await world.until("10m");
+  world.edit({ suspend: false });
+  await world.until("17m");
+  world.first.kill();
+  await world.until("30m");
+  await world.request({ action: "CatchUp" });
+  await world.until("35m");
+  await expectAlerts(world, [{ alert: BEHIND, job: "job", from: "15m30s", to: "30m" }]);
+});
+
+test("blocked fires only while the job at fault is suspended, and so has no alert of its own", async () => {
+  const world = withTwoPods({
+    export: [{ ...MONTHLY, catchUp: "All", retry: { maxAttempts: 1 } }, fail],
+    load: [{ after: "export", catchUp: "All" }],
+  });
+  await world.until("20m");
+  world.edit({ suspend: true }, "export");
+  await world.until("30m");
+  await world.request({ action: "Dismiss" }, "export");
+  await world.until("35m");
+  await expectAlerts(world, [
+    { alert: FAILING, job: "export", from: "10m", to: "20m" },
+    { alert: BLOCKED, job: "load", from: "25m30s", to: "30m" },
+  ]);
+});
+
 describe("overdue", () => {
   test("fires when the leader cannot start a monthly or a one-second job", async () => {
     const world = withTwoPods({ monthly: [MONTHLY], tick: [EVERY_SECOND] });
@@ -292,7 +321,7 @@ test("an alert names its job and the next command, and carries no Pod's label", 
 
 test("the values label the alerts, and leave some out", () => {
   const { rules } = groupsOf(billingChart)[0];
-  expect(rules.map(({ alert }) => alert)).toEqual([FAILING, MISSED, NOT_READY, UNHEARD, NO_LEADER]);
+  expect(rules.map(({ alert }) => alert)).toEqual([FAILING, BEHIND, BLOCKED, MISSED, NOT_READY, UNHEARD, NO_LEADER]);
   for (const { labels } of rules) expect(labels).toMatchObject({ team: "money", severity: "page" });
   expect(chart.ofKind("PrometheusRule")[0].metadata.labels.release).toBe("monitoring");
 });

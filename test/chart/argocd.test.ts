@@ -49,15 +49,22 @@ test.for([
   ["has not run yet", {}, undefined, "1m", /^Healthy: The job is valid/],
   ["has succeeded", {}, undefined, "61m", /^Healthy: The job is valid/],
   ["is running", {}, takes("10m"), "61m", /^Healthy/],
-  ["has failed", {}, fail, "61m", /^Healthy: The last run did not succeed: Error: boom$/],
+  ["has failed", {}, fail, "61m", /^Degraded: Runs owed: 1. Error: boom$/],
   [
     "owes an earlier hour",
     { catchUp: "All" },
     ({ scheduledAt }) => scheduledAt.getUTCHours() === 16 && fail(),
     "121m",
-    /^Healthy: .* is unrepaired/,
+    /^Degraded: Runs owed: 1. .* is unrepaired/,
   ],
   ["is suspended", { suspend: true }, undefined, "61m", /^Healthy: .*suspend/],
+  [
+    "will owe its suspension",
+    { suspend: true, catchUp: "All" },
+    undefined,
+    "121m",
+    /^Healthy: Runs owed: 2. .*suspend/,
+  ],
   [
     "is a one-off that has run",
     { cron: undefined, at: "2027-07-05T15:10:00Z" },
@@ -70,6 +77,15 @@ test.for([
   ["has no scheduler", { scheduler: "billing" }, undefined, "1h", /^Progressing: .*scheduler billing/],
 ])("Argo CD's health of a job that %s", async ([, spec, handler, duration, expected]) => {
   expect(await healthOf(await after(duration, spec, handler))).toMatch(expected);
+});
+
+test("a job that is behind is Degraded until it has caught up", async () => {
+  const world = await after("121m", { suspend: true, catchUp: "All" });
+  world.edit({ suspend: false });
+  await world.pass(0);
+  expect(await healthOf(world)).toMatch(/^Degraded: Runs owed: 2. .*Use catch-up/);
+  await world.request({ action: "CatchUp" });
+  expect(await healthOf(world)).toMatch(/^Healthy/);
 });
 
 test("an edit is Progressing until the scheduler has seen it, whatever it said before", async () => {

@@ -53,3 +53,34 @@ test("it has rights where the scheduler serves, and nowhere else", async () => {
     ["ClusterRole"],
   ]);
 });
+
+test("its Pod takes a CA file and a proxy sidecar for the archive", async () => {
+  const forArchive = {
+    env: [{ name: "NODE_EXTRA_CA_CERTS", value: "/ca/root.pem" }],
+    volumes: [{ name: "ca", secret: { secretName: "database-ca" } }],
+    volumeMounts: [{ name: "ca", mountPath: "/ca" }],
+    sidecars: [{ name: "sql-proxy", image: "sql-proxy:2" }],
+    serviceAccountAnnotations: { "iam.gke.io/gcp-service-account": "reader" },
+  };
+  const chart = await render({ archive: { secretName: "archive" }, dashboard: { ...dashboard, ...forArchive } });
+  expect(chart.named("Deployment", "dashboard").spec.template.spec).toMatchObject({
+    initContainers: [
+      { name: "sql-proxy", restartPolicy: "Always", securityContext: { allowPrivilegeEscalation: false } },
+    ],
+    containers: [
+      {
+        env: [{ name: "SCHEDULEDJOBS_ARCHIVE_URL" }, ...forArchive.env],
+        volumeMounts: [{}, ...forArchive.volumeMounts],
+      },
+      {},
+    ],
+  });
+  expect(chart.named("ServiceAccount", "dashboard").metadata.annotations).toEqual(forArchive.serviceAccountAnnotations);
+});
+
+test("a release for many namespaces binds only its own ServiceAccounts, as GKE may demand", async () => {
+  const { all } = await render({ namespaces: ["shop"], dashboard });
+  expect(new Set(all.flatMap(({ subjects = [] }) => subjects.map(({ kind }) => kind)))).toEqual(
+    new Set(["ServiceAccount"]),
+  );
+});

@@ -2,13 +2,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Ajv } from "ajv";
-import { Command } from "commander";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { validateManifest } from "../../src/api/validate.js";
-import { addFileCommands } from "../../src/cli/file-commands.js";
-import { addRequestCommands } from "../../src/cli/request-commands.js";
-import { addSchedulerCommands } from "../../src/cli/scheduler-commands.js";
+import { createProgram } from "../../src/cli/program.js";
 import { render } from "./render.js";
 
 const read = (file) => readFileSync(file, "utf8");
@@ -35,8 +32,7 @@ const links = (page) =>
 
 const fitsSchema = new Ajv({ strictTypes: false }).compile(JSON.parse(read("schemas/scheduledjob.json")));
 const CHART_VALUES = Object.keys(JSON.parse(read("charts/scheduledjobs/values.schema.json")).properties);
-const program = new Command();
-for (const add of [addFileCommands, addRequestCommands, addSchedulerCommands]) add(program);
+const program = createProgram();
 
 describe.for(PAGES)("%s", (page) => {
   const documents = blocks(page, "yaml").flatMap((text) => parseAllDocuments(text));
@@ -57,7 +53,7 @@ describe.for(PAGES)("%s", (page) => {
 
   test("shows only commands, options and files of the package that exist", () => {
     const text = [...blocks(page, "sh"), ...blocks(page, "console")].join("").replaceAll("\\\n", "");
-    for (const [, name, rest] of text.matchAll(/^ *(?:\$ )?(?:npx )?scheduledjobs (\S+)([^#\n]*)/gm)) {
+    for (const [, name, rest] of text.matchAll(/^ *(?:\$ )?(?:npx )?scheduledjobs (\S+)([^#|\n]*)/gm)) {
       const known = program.commands
         .find((command) => command.name() === name)
         ?.options.flatMap(({ long, short }) => [long, short]);

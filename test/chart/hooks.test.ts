@@ -73,3 +73,10 @@ test("client.serviceAccounts grants the client's rights, and brings the check", 
   );
   await expect(render({ jobs: [{ ...jobs[0], deleteAfter: "1d" }] })).rejects.toThrow("would create it again");
 });
+
+test("a job's labels go on its resource, beside the chart's own", async () => {
+  const job = { name: "report", cron: "@daily", handler: "./jobs.js", labels: { team: "billing", tier: "1" } };
+  const [{ metadata, spec }] = (await render({ jobs: [job] })).ofKind("ScheduledJob");
+  expect(metadata.labels).toMatchObject({ team: "billing", tier: "1", "app.kubernetes.io/instance": "shop" });
+  expect(spec).not.toHaveProperty("labels");
+});

@@ -178,3 +178,9 @@ test("a jobTemplate with a command runs that, and none of this package", async (
   expect(jobPod("pg-dump").spec.containers).toMatchObject([{ ...template, name: "command", image: "postgres:17" }]);
   await expect(render({ jobTemplates: { default: template } })).rejects.toThrow("runs handlers");
 });
+
+test("a variable that the chart sets too is there once, with the user's value", async () => {
+  const own = { name: "POD_NAME", value: "mine" };
+  const { env } = (await render({ env: [own] })).schedulerPod.spec.containers[0];
+  expect(env.filter(({ name }) => name === "POD_NAME")).toEqual([own]);
+});

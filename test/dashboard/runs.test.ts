@@ -38,7 +38,7 @@ it("Runs lists a day of all jobs, deleted ones too, each run once, and leads to 
   expect([await link(page, "Next").count(), (await names(page)).includes("old-import (deleted)")]).toEqual([0, true]);
 
   await page.getByRole("searchbox").fill("");
-  await link(page, "Failed").click();
+  await link(page, "Failed 1").click();
   await eventually(async () => expect(await names(page)).toEqual(["sync"]));
   await openJob(page, "sync");
   await panel(page).getByText("the ledger is locked").waitFor();
@@ -48,7 +48,7 @@ it("Runs lists a day of all jobs, deleted ones too, each run once, and leads to 
 
 it("a job with only archived runs shows them, in one zone, and an id that never existed says so", async () => {
   const { page, day, url } = await shopWithArchive({ timezoneId: "Asia/Tokyo" });
-  await page.getByText("no recent run").waitFor();
+  await page.getByText("No recent run").waitFor();
   await openJob(page, "sync");
   await eventually(async () => expect(await names(page)).toHaveLength(50));
   await link(page, "Failed").click();
@@ -100,7 +100,7 @@ it("lists the failures that stand, replays them with what follows, and dismisses
   await openJob(page, "export");
   await page.getByRole("heading", { name: "3 unrepaired failures" }).waitFor();
   await button(page, "Run now").click();
-  await page.getByText("and not for the date that failed").waitFor();
+  await page.getByText("To repeat the run that failed").waitFor();
   await page.keyboard.press("Escape");
   upstream.isDown = false;
   await button(page, "Replay all").click();

@@ -259,6 +259,23 @@ it("the archive alone says who started a run, why each attempt ended, where it r
   expect(await read("archived")).toEqual({ ...before.run, repairedBy: late.runId });
 });
 
+it("a suspension's range is marked as repaired once each of its nights has run or been declined", async () => {
+  const [db, world] = [await database(), createWorld()];
+  const archive = archiving(db, world);
+  world.add({ interval: 10, catchUp: "All", suspend: true }, ({ skip }) => world.calls.length === 3 && skip("nothing"));
+  world.startSolo({ durableListeners: [archive] });
+  await archive.pass(31);
+  const range = async () =>
+    (await db.reader.runs({ namespace: "default", limit: 10 })).find(({ run }) => run.reason === "Suspended").run;
+
+  await world.request({ action: "CatchUp", from: "2027-01-04T15:00:20Z" });
+  await archive.pass(3);
+  expect(await range()).toEqual(expect.not.objectContaining({ repairedBy: expect.anything() }));
+  const { runId } = await world.request({ action: "CatchUp" });
+  await archive.pass(3);
+  expect(await range()).toMatchObject({ count: 3, repairedBy: runId });
+});
+
 it("after 10 minutes of outage under a 1 s job, with lost answers and a crash, the counts are the handler's own", async () => {
   const [db, world] = [await database(), createWorld()];
   const archive = archiving(db, world);

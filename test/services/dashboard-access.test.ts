@@ -108,6 +108,15 @@ it("counts, and finds in the archive, what the person may see", async () => {
   expect(await seen("root")).toEqual([2, expect.objectContaining({ length: 4 }), ["bank/secret-gone", "shop/gone"]]);
 });
 
+it("a plan for many jobs has only those that the person may steer, and says how many it leaves out", async () => {
+  grant("ann", "", "list");
+  grant("ann", "shop", "patch");
+  expect(await ask("ann", "GET plan-for-list", { action: "suspend" })).toMatchObject({
+    steps: [{ job: "shop/report" }],
+    remarks: ["This leaves out 1 job that you may not steer."],
+  });
+});
+
 it("records the person beside the account, and takes arguments only with update, also from the archive", async () => {
   grant("ann", "shop", "list");
   grant("ann", "shop/report", "patch");
@@ -125,7 +134,8 @@ it("records the person beside the account, and takes arguments only with update,
     requestedBy: "dashboard",
     onBehalfOf: "ann",
   });
-  await ask("ann", "POST dismiss", { job: "shop/report" });
+  const { steps } = await ask("ann", "GET plan", { job: "shop/report", action: "dismiss" });
+  await ask("ann", "POST dismiss", { job: "shop/report", ...steps[0].fields });
   expect(engine.status("report").lastRun.dismissedBy).toBe("dashboard, for ann");
   await ask("ann", "POST suspend", { job: "shop/report", reason: "audit" });
   expect((await ask("ann", "GET jobs")).rows[0].suspension).toMatchObject({
