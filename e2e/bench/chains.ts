@@ -2,7 +2,10 @@
 import { report, spread, until, type Bench } from "./bench.js";
 import { dueTogether, forEach } from "./due-together.js";
 import { timeWrites } from "./lone-job.js";
+import type { ScheduledJob } from "../../src/api/scheduled-job.js";
+import { listAll } from "../../src/kube/client/watch.js";
 import { clusterJobStore } from "../../src/kube/job-store.js";
+import { untilWritesEnd } from "./scheduler.js";
 import { decided } from "./statuses.js";
 
 export async function oneChain(bench: Bench): Promise<void> {
@@ -41,4 +44,18 @@ export async function manyChains(bench: Bench, count: number): Promise<void> {
     `Due time to the last follower of ${count} chains`,
     `${lastMs} ms, or ${(lastMs / count).toFixed(1)} ms a chain`,
   );
+  const writes = leader.logged("status write").filter(({ time }) => dueAt <= time && time <= dueAt + lastMs).length;
+  await untilWritesEnd([leader]);
+  await bench.stopSchedulers();
+  report(`The same ${writes} writes, with no scheduler`, `${await timeBareWrites(bench, writes)} ms`);
+}
+
+/** The API server's own limit: so many guarded writes of the statuses that the chains have left, in turn. */
+async function timeBareWrites({ api }: Bench, count: number): Promise<number> {
+  const store = clusterJobStore(api, () => {});
+  const { items } = await listAll<ScheduledJob>(api, { resource: "scheduledjobs" });
+  return forEach([...Array(count).keys()], async (claims) => {
+    const job = items[claims % items.length]!;
+    items[claims % items.length] = (await store.writeStatus(job, { ...job.status, claims: claims + 100 }))!;
+  });
 }

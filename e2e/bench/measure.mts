@@ -4,18 +4,23 @@ import { downtime, singleRuns } from "./against-peers.js";
 import { openBench, until, type Bench } from "./bench.js";
 import { bursts } from "./bursts.js";
 import { burstOf } from "./bursts-against-peers.js";
+import { catchUpDryRun } from "./catch-up.js";
 import { manyChains, oneChain } from "./chains.js";
 import { manyPages } from "./dashboard.js";
+import { onACluster } from "./interfaces/on-a-cluster.js";
+import { onALaptop } from "./interfaces/on-a-laptop.js";
 import { killedPod } from "./killed-pod.js";
 import { loneJob } from "./lone-job.js";
 import { manyNamespaces } from "./namespaces.js";
 import { interruptedBurst, tooBigForTheHeap, tooManyForTheDatabase } from "./overload.js";
 import { record } from "./record.js";
 import { manyClients, manyTenants } from "./tenants.js";
-import { withoutCluster } from "./without-cluster.js";
+import { deepChains, withoutCluster } from "./without-cluster.js";
 
 const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   local: withoutCluster,
+  laptop: onALaptop,
+  interfaces: onACluster,
   lone: loneJob,
   cronjob: againstCronJob,
   "killed-pod": killedPod,
@@ -23,6 +28,7 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   "burst-1000": (bench) => bursts(bench, 1000),
   "burst-1000-full": (bench) => bursts(bench, 1000, { full: true }),
   chain: oneChain,
+  "chain-depth": deepChains,
   "chains-250": (bench) => manyChains(bench, 250),
   "chains-1000": (bench) => manyChains(bench, 1000),
   overload: interruptedBurst,
@@ -30,6 +36,7 @@ const PARTS: Record<string, (bench: Bench) => Promise<void>> = {
   database: tooManyForTheDatabase,
   clients: manyClients,
   tenants: manyTenants,
+  "catch-up": catchUpDryRun,
   record,
   dashboard: manyPages,
   peers: singleRuns,

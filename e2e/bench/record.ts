@@ -81,7 +81,7 @@ async function dayQuery(url: string, namespace: string): Promise<void> {
 
 async function runsView(bench: Bench): Promise<void> {
   const dashboard = await startTeamDashboard(bench, ["admin"]);
-  const views = { "all runs": "", "the failed": "status=Failed", "a search": "q=job-77", "page 40": "page=40" };
+  const views = { "all runs": "", "the failed": "status=Failed", "a search": "q=job-77" };
   for (const [name, query] of Object.entries(views)) {
     const times = [];
     for (let index = 0; index < 15; index++) {

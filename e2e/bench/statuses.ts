@@ -3,7 +3,7 @@ import type { Run, ScheduledJob, ScheduledJobStatus } from "../../src/api/schedu
 import { readSettings } from "../../src/api/settings.js";
 import { decide } from "../../src/rules/decide.js";
 import type { Facts } from "../../src/rules/facts.js";
-import { occurrenceId } from "../../src/api/failures.js";
+import { occurrenceId } from "../../src/api/occurrence.js";
 import { formatInstant } from "../../src/schedule/instant.js";
 
 export const INTERVAL = 86_400;
@@ -60,4 +60,11 @@ export function waitingStatus(job: ScheduledJob, dueAt: number, fullHistory: boo
 
 export function claimedStatus(job: ScheduledJob, dueAt: number, fullHistory: boolean): ScheduledJobStatus {
   return decided(job, waitingStatus(job, dueAt, fullHistory), dueAt);
+}
+
+/** As after a week of daily runs that all succeeded. */
+export function statusAfterAWeek(job: ScheduledJob): ScheduledJobStatus {
+  const [lastRun, ...history] = pastRuns(job, Date.now()).slice(0, 6);
+  const lastSuccess = { scheduledAt: lastRun!.scheduledAt, finishedAt: formatInstant(Date.now()) };
+  return { ...decided(job, { lastRun, history, lastSuccess }, Date.now()), claims: 6 };
 }

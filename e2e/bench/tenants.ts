@@ -5,10 +5,9 @@ import { clusterJobStore } from "../../src/kube/job-store.js";
 import { createClient, toJobName } from "../../src/index.js";
 import { SET_LABEL } from "../../src/api/names.js";
 import { toManifest, type ScheduledJob } from "../../src/api/scheduled-job.js";
-import { formatInstant } from "../../src/schedule/instant.js";
 import { report, spread, until, type Bench } from "./bench.js";
 import { forEach } from "./due-together.js";
-import { decided, pastRuns } from "./statuses.js";
+import { statusAfterAWeek } from "./statuses.js";
 
 const HANDLER = "./jobs.js#syncOrders";
 const ZONES = Intl.supportedValuesOf("timeZone");
@@ -28,16 +27,13 @@ export async function manyTenants(bench: Bench, count = 10_000): Promise<void> {
   });
   const nameOf = (tenant: number): string => toJobName("digest", tenant);
 
-  /** As after a week of daily runs that all succeeded. */
   async function add(tenant: number): Promise<void> {
     const body = {
       ...toManifest(nameOf(tenant), specOf(tenant)),
       metadata: { name: nameOf(tenant), labels: { [SET_LABEL]: "digests" } },
     };
     const job = await api.send<ScheduledJob>("POST", api.path("scheduledjobs"), { body });
-    const [lastRun, ...history] = pastRuns(job, Date.now()).slice(0, 6);
-    const lastSuccess = { scheduledAt: lastRun!.scheduledAt, finishedAt: formatInstant(Date.now()) };
-    await store.writeStatus(job, { ...decided(job, { lastRun, history, lastSuccess }, Date.now()), claims: 6 });
+    await store.writeStatus(job, statusAfterAWeek(job));
   }
 
   async function timeUpserts(what: string, minute: number): Promise<void> {

@@ -4,12 +4,11 @@ import { DEFAULT_SCHEDULER, leaseName, REQUEST_ANNOTATION } from "../../src/api/
 import { runsOf, type ScheduledJob } from "../../src/api/scheduled-job.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { buildImages, EXAMPLE_IMAGE } from "../images/build.js";
+import { pauseAndCatchUp, say } from "./pause.js";
 
 export const NAMESPACE = "shop";
 
-const say = (text: string): void => console.log(`\n== ${text}`);
-
-/** Installs the example app, shows its jobs, then kills the leader and shows the other replica catch up. */
+/** Installs the example app, shows its jobs, pauses one, and then kills the leader. */
 export async function tour(cluster: Cluster, signal: AbortSignal): Promise<void> {
   const quietly = (line: string): Promise<string> => cluster.run(line.split(" "), { signal });
   const get = async <T>(what: string): Promise<T> =>
@@ -45,6 +44,8 @@ export async function tour(cluster: Cluster, signal: AbortSignal): Promise<void>
   await untilLastRunSucceeded(false, "sj/purge-media");
   await show(`kubectl -n ${NAMESPACE} get scheduledjobs`);
   await show(`kubectl -n ${NAMESPACE} get pods`);
+
+  await pauseAndCatchUp((line) => show(`node dist/cli/main.js ${line} -n ${NAMESPACE}`), signal);
 
   const holder = (await get<V1Lease>(`lease/${leaseName(DEFAULT_SCHEDULER)}`)).spec?.holderIdentity;
   const leader = (await get<V1PodList>("pods")).items.find((pod) => holder?.includes(pod.metadata!.name!));
