@@ -37,8 +37,10 @@ async function startPrometheus(scrapeConfig, rules: string) {
     (await (await fetch(`http://${address}/api/v1/${path}?${new URLSearchParams(query)}`)).json()).data;
 }
 
-test("Prometheus finds every series that the chart's rules use, and raises the right alerts", async () => {
+test("Prometheus finds every series that the chart's rules and dashboard use, and raises the right alerts", async () => {
+  await jobs.create("blocked", { interval: undefined, after: "stopped", catchUp: "All", handler: "./jobs.mjs#ok" });
   await Promise.all([
+    jobs.create("stopped", { interval: "2s", catchUp: "All", handler: "./jobs.mjs#ok", suspend: true }),
     jobs.create("healthy", { interval: "2s", handler: "./jobs.mjs#ok" }),
     jobs.create("failing", { interval: "2s", handler: "./jobs.mjs#giveUp" }),
     jobs.create("paused", { interval: "2s", handler: "./jobs.mjs#ok", suspend: true }),
@@ -53,7 +55,7 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
     }),
   ]);
   const [chart, { port }] = await Promise.all([
-    render({ podMonitor: { enabled: true }, prometheusRule: { enabled: true } }),
+    render({ podMonitor: { enabled: true }, prometheusRule: { enabled: true }, grafanaDashboard: { enabled: true } }),
     startWork(namespace).awaitLog("started"),
   ]);
 
@@ -66,7 +68,7 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
 
   const expressions = JSON.parse(rules).groups[0].rules.map(({ expr }) => expr);
   const selectors = new Set<string>(expressions.join().match(/\w+\{[^}]*\}/g));
-  expect(selectors.size).toBe(8);
+  expect(selectors.size).toBe(10);
   // As after an hour in which the archive was down.
   const at = new Date(Date.now() - 3_600_000).toISOString();
   const run = { id: "old", trigger: "Schedule", status: "Succeeded", scheduledAt: at, finishedAt: at };
@@ -82,11 +84,30 @@ test("Prometheus finds every series that the chart's rules use, and raises the r
         `pending: ScheduledJob ${namespace.name}/failing is failing.`,
         `pending: ScheduledJob ${namespace.name}/broken is not ready, so it does not run.`,
         `firing: ScheduledJob ${namespace.name}/late has missed occurrences.`,
+        `pending: ScheduledJob ${namespace.name}/late owes runs that will not start by themselves.`,
+        `pending: ScheduledJob ${namespace.name}/blocked cannot run, because a job above it is suspended.`,
         `firing: Runs of ScheduledJob ${namespace.name}/paused are not reaching onRun or the archive.`,
       ]),
     );
-    expect(alerts).toHaveLength(4);
+    expect(alerts).toHaveLength(6);
   });
   expect((await ask("rules")).groups[0].rules.map(({ health }) => health)).toEqual(expressions.map(() => "ok"));
+
+  const { panels } = JSON.parse(Object.values(chart.named("ConfigMap", "grafana").data)[0]);
+  const answerOf = async ({ expr }) => {
+    const query = expr.replaceAll("store", namespace.name).replace("$__rate_interval", "1m");
+    return (await ask("query", { query })).result.filter(({ value }) => value[1] !== "NaN");
+  };
+  await eventually(async () => {
+    for (const { title, targets } of panels)
+      for (const each of targets) expect(await answerOf(each), title).not.toEqual([]);
+  });
+  const attention = await answerOf(panels.find(({ title }) => title === "What needs attention").targets[0]);
+  expect(attention.map(({ metric }) => `${metric.scheduledjob} ${metric.problem}`).sort()).toEqual([
+    "blocked blocked",
+    "broken not ready",
+    "failing failing",
+    "late behind",
+  ]);
   expect(await ask("labels")).not.toContainEqual(expect.stringMatching(/^exported_/));
 });

@@ -2,7 +2,7 @@ import { spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 
-export interface ExecOptions extends Pick<SpawnOptions, "cwd" | "env" | "signal" | "uid" | "gid"> {
+export interface ExecOptions extends Pick<SpawnOptions, "cwd" | "detached" | "env" | "signal" | "uid" | "gid"> {
   input?: string;
   /** Gives the command this terminal, and returns no output. */
   show?: boolean;

@@ -1,7 +1,7 @@
 // One installation for a cluster, in the namespace where adopt looks for it.
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { kubeconfigOf } from "../../test/support/access.js";
+import { accountWith, kubeconfigOf } from "../../test/support/access.js";
 import { api, helm, kubeconfig, kubectl, namespaceNamed, useNamespace } from "../../test/support/cluster.js";
 import { CLI, startWork } from "../../test/support/scheduler.js";
 import { exec } from "../cluster/exec.js";
@@ -25,6 +25,21 @@ const succeeds = async ({ name }) =>
   expect(await cli(kubeconfig, "trigger", "backup", "--wait", "-n", name)).toContain("Succeeded");
 const schedulerPods = () => api.list(namespaceNamed("scheduledjobs").path("pods"));
 
+/** The commands of the README's way in, as lists of words, with this checkout and the tests' image put in. */
+function readmeCommands() {
+  const [, block] = /## Move your CronJobs over.*?```sh\n(.*?)\n```/s.exec(readFileSync("README.md", "utf8"));
+  return block
+    .replaceAll("\\\n", "")
+    .replaceAll("node_modules/scheduledjobs/", "")
+    .replace(
+      "registry.example.com/scheduler,image.tag=1",
+      `${SCHEDULER_IMAGE.repository},image.tag=${SCHEDULER_IMAGE.tag}`,
+    )
+    .replaceAll("'", "")
+    .split("\n")
+    .map((line) => line.split(/ +/));
+}
+
 /** They see every CronJob, and may change only this file's: other tests have theirs in the same cluster. */
 async function someoneWhoMovesThem() {
   await api.create(app.path("serviceaccounts"), { metadata: { name: "mover" } });
@@ -46,24 +61,19 @@ afterAll(async () => {
 });
 
 test("the chart, and then the plain manifest, serve three namespaces beside an app's own scheduler, and one made later", async () => {
-  const values = `replicas=1,image.repository=${SCHEDULER_IMAGE.repository},image.tag=${SCHEDULER_IMAGE.tag},namespaces={*}`;
-  const inHome = ["scheduledjobs", "-n", "scheduledjobs", "--wait"];
   const own = startWork(app);
-  await helm([
-    "install",
-    ...inHome.toSpliced(1, 0, "charts/scheduledjobs"),
-    "--create-namespace",
-    "--skip-crds",
-    "--set",
-    values,
-  ]);
+  const [installRoles, installChart, adoptEverything, list] = readmeCommands();
+  // The tests' setup has applied that file too, and so would hide a README that left it out.
+  expect(installRoles).toContain("deploy/cluster.yaml");
+  await kubectl(installRoles.slice(1));
+  await helm([...installChart.slice(1), "--set", "replicas=1"]);
   await own.awaitLog("leading");
   await until(() => api.get(namespaceNamed("scheduledjobs").path("leases", "scheduledjobs-cluster.scheduledjobs")));
 
   const mover = await someoneWhoMovesThem();
   const ours = [app, ...teams].map(({ name }) => name);
   async function adoptAll(...flags) {
-    const output = await cli(mover, "adopt", "--all", "-A", "-o", "json", ...flags).catch(({ stdout }) => stdout);
+    const output = await cli(mover, ...adoptEverything.slice(2), "-o", "json", ...flags).catch(({ stdout }) => stdout);
     const moved = JSON.parse(output).filter(({ namespace }) => ours.includes(namespace));
     return moved.map(({ result, manifest }) => `${result} ${manifest?.spec.scheduler ?? "default"}`);
   }
@@ -75,7 +85,15 @@ test("the chart, and then the plain manifest, serve three namespaces beside an a
   await Promise.all([...teams, app].map(succeeds));
   expect((await appJobsIn(app).status("backup")).lastRun.runner).toBe(own.logged("started")[0].runner);
 
-  await helm(["uninstall", ...inHome]);
+  expect(await kubectl(list.slice(1))).toMatch(new RegExp(`^${teams[0].name} +backup`, "m"));
+
+  const mayPatch = [{ apiGroups: ["scheduledjobs.dev"], resources: ["scheduledjobs"], verbs: ["patch"] }];
+  const owner = await accountWith(teams[0], "owner", mayPatch, "edit");
+  const asOwner = (...args) => exec("kubectl", ["--kubeconfig", owner, "-n", teams[0].name, ...args]);
+  await asOwner("patch", "cronjob", "backup", "-p", '{"spec":{"suspend":true}}');
+  await until(async () => expect(await asOwner("get", "sj")).toMatch(/^backup .* True +true +Succeeded/m));
+
+  await helm(["uninstall", "scheduledjobs", "-n", "scheduledjobs", "--wait"]);
   await until(async () => expect(await schedulerPods()).toEqual([]));
   await kubectl(["apply", "-f", "-"], { input: MANIFEST });
   await until(async () =>

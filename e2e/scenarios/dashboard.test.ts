@@ -206,7 +206,7 @@ test("an auditor finds a day three months ago, its one failure among thousands, 
   await page.getByLabel("From").fill(day);
   await page.getByLabel("to", { exact: true }).fill(day);
   await page.getByText("old-ledger (deleted)").first().waitFor();
-  await page.getByRole("link", { name: "Failed", exact: true }).click();
+  await page.getByRole("link", { name: "Failed 1", exact: true }).click();
   await until(async () => expect(await names(page)).toEqual([`${bank.name}/payroll`]));
   await page.locator("[data-row]").click();
   await button(page, "Copy link").click();

@@ -28,7 +28,7 @@ test("the example app runs from the plain manifests, renamed by kustomize, and k
   }
   await until(async () =>
     expect(await kubectl(["-n", namespace.name, "get", "scheduledjobs"])).toMatch(
-      /refresh-rates +every 10s +True +Failed .* Error: rates API responded 503/,
+      /refresh-rates +every 10s +True +false +Failed .* Error: rates API responded 503/,
     ),
   );
 });

@@ -27,25 +27,22 @@ async function adopted(name, ...args) {
   await jobs.request(name);
 }
 
-test.concurrent.for([
-  ["helm", ["--force-replace", "--server-side=false"]],
-  ["helm3", ["--force"]],
-] as const)(
-  "%s changes its settings, and resumes it with no run repeated",
-  async ([name, force], { expect, onTestFinished }) => {
-    const template = "{{ toYaml .Values.cronJob }}";
+test.concurrent(
+  "a deploy changes its settings, and one that restores the deadline repeats no run",
+  async ({ expect, onTestFinished }) => {
+    const name = "deployed";
     const chart = folderWith(
-      { "Chart.yaml": "{ apiVersion: v2, name: app, version: 1.0.0 }", "templates/job.yaml": template },
+      {
+        "Chart.yaml": "{ apiVersion: v2, name: app, version: 1.0.0 }",
+        "templates/job.yaml": "{{ toYaml .Values.cronJob }}",
+      },
       [],
       onTestFinished,
     );
-    const run = (args, input?) => helm([...args, "-n", namespace.name], { input }, name);
-    const deploy = (spec, jobSpec?, flags = []) =>
-      run(
-        ["upgrade", "--install", name, chart, "-f", "-", ...flags],
-        JSON.stringify({ cronJob: running(name, "tell start", spec, jobSpec) }),
-      );
-    const isNotReady = () => jobs.reaches(name, { error: expect.stringContaining("is not suspended") });
+    const deploy = (spec, jobSpec?) =>
+      helm(["upgrade", "--install", name, chart, "-f", "-", "-n", namespace.name], {
+        input: JSON.stringify({ cronJob: running(name, "tell start", spec, jobSpec) }),
+      });
     await deploy({});
     expect(await cli("adopt", name)).toContain("adopted");
 
@@ -62,13 +59,8 @@ test.concurrent.for([
       expect((await api.get(namespace.path("cronjobs", name))).status.lastSuccessfulTime).toBeDefined(),
     );
 
-    await deploy(changed, { backoffLimit: 4 }, force);
-    await isNotReady();
-    await deploy({ ...changed, suspend: true });
-    await cli("adopt", name);
-    await jobs.ready(name);
-    await run(["rollback", name, "3"]);
-    await isNotReady();
+    await deploy({ ...changed, startingDeadlineSeconds: 3600 }, { backoffLimit: 4 });
+    await jobs.reaches(name, { error: expect.stringContaining("runs this work itself") });
     await sleep(5000);
     expect(await witness.events(name)).toHaveLength(1);
 
@@ -97,7 +89,9 @@ test.concurrent("a job that 0.2.0 adopted goes on, and is converted with no occu
   await until(async () => expect(await times()).not.toEqual([]));
 
   await jobs.edit("older", { timeout: "1h", catchUp: "All" });
-  expect(await cli("adopt", "older")).toMatch(/converted\n +It keeps timeout: "1h"[^\n]*\n$/);
+  expect(await cli("adopt", "older")).toMatch(
+    /converted\n +It keeps timeout: "1h".*\n +It is handed over by suspension/,
+  );
   expect((await jobs.get("older")).spec).not.toHaveProperty("interval");
   const before = (await times()).length;
   await until(async () => expect((await times()).length).toBeGreaterThan(before));

@@ -64,7 +64,7 @@ const PROBLEMS = [
 ];
 
 test("helm test reaches each, and a bad entry fails an upgrade with its cause", async () => {
-  await helm(["test", "shop"]);
+  expect(await helm(["test", "shop", "--logs"])).toContain(`${notices.length} notices sent.`);
   expect(notices.filter(({ name }) => receiver.takenBy(name).length === 0)).toEqual([]);
   const mistyped = [{ name: "chat", type: "chat", url: secret("caht") }];
   await expect(deploy({ notices: mistyped })).rejects.toThrow("there is no Secret receivers with the key caht");

@@ -15,7 +15,7 @@ test("an upgrade with a bad handler fails and says why, and the old version keep
   const typo = { ...added, handler: "./handlers.js#reprot" };
   await expect(deploy({ version: "2", jobs: [survivor, typo] })).rejects.toThrow(/shop-scheduledjobs-check/);
   const [checkPod] = await api.list(namespace.path("pods"), "job-name=shop-scheduledjobs-check");
-  expect(await api.get(namespace.path("pods", checkPod.metadata.name, "log"))).toMatch(/added.*reprot/s);
+  expect(await api.get(namespace.path("pods", checkPod.metadata.name, "log"))).toMatch(/^.*added.*reprot/);
 
   expect(await jobs.names()).toEqual(["survivor"]);
   await jobs.start("still-running", "report");

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { program } from "../../test/support/programs.js";
 import { previousRelease } from "../../test/support/released.js";
-import { clusterNamed } from "../cluster/cluster.js";
+import { clusterNamed, type Cluster } from "../cluster/cluster.js";
 import { exec } from "../cluster/exec.js";
 import { buildImages, EXAMPLE_TAG, SHELL_TAG } from "../images/build.js";
 
@@ -18,6 +18,10 @@ export async function setup(): Promise<void> {
   // Several projects share this setup, and vitest runs it for each.
   if (process.env.SCHEDULEDJOBS_IMAGES_BUILT) return;
   process.env.SCHEDULEDJOBS_IMAGES_BUILT = "yes";
+  await buildTestImages(clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!));
+}
+
+export async function buildTestImages(cluster: Cluster): Promise<void> {
   const versions = ["1", "2"].map((VERSION) => ({
     tag: `${REPOSITORY}:${VERSION}`,
     context: "e2e/app",
@@ -33,7 +37,6 @@ export async function setup(): Promise<void> {
       context: "e2e/images/shell",
       buildArgs: { BASE: SHELL_TAG, VERSION: "2" },
     };
-    const cluster = clusterNamed(process.env.SCHEDULEDJOBS_CLUSTER!);
     const proxy = { tag: PROXY_TAG, context: join(context, "proxy"), buildArgs: {} };
     await mkdir(proxy.context);
     await ((await cluster.provider()) === "kind"

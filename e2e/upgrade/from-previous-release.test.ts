@@ -3,14 +3,16 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { encodeRequest } from "../../src/api/request.js";
 import { runsOf } from "../../src/api/scheduled-job.js";
-import { api } from "../../test/support/cluster.js";
+import { api, kubeconfig } from "../../test/support/cluster.js";
 import { previousRelease } from "../../test/support/released.js";
+import { exec } from "../cluster/exec.js";
 import { installCrd, setup as installNewCrd } from "../cluster/install-crd.js";
+import { cronJob, shell } from "../support/cron-jobs.js";
 import { ONLY_ON_REQUEST } from "../support/jobs.js";
 import { useRelease } from "../support/release.js";
 import { until } from "../support/wait.js";
 
-const { namespace, jobs, witness, schedulers, deploy, helm } = useRelease(
+const { namespace, jobs, witness, witnessUrl, schedulers, deploy, helm, cli } = useRelease(
   "upgrade",
   { grace: "5m" },
   () => installCrd(join(previousRelease(), "crds/scheduledjobs.yaml")),
@@ -20,11 +22,18 @@ afterAll(installNewCrd);
 
 const MODES = { "in-process": "InProcess", "in-pod": "Job" };
 const TICK_SECONDS = { "in-process": 2, "in-pod": 20 };
+const ADOPTED_SECONDS = 30;
 const FIX = /CRD is older.*kubectl apply --server-side/;
 const kinds = Object.keys(MODES);
 const imageOf = (pod) => pod.spec.containers[0].image.split(":")[1];
 const podsOf = async (version) => (await schedulers.pods()).filter((pod) => imageOf(pod) === version);
 let record;
+
+/** The one thing that this version adds to a suspended job's status is the count for the column OWED. */
+const withOwedCount = (status) => ({
+  ...status,
+  owedCount: runsOf(status).filter((run) => run.status === "Failed").length,
+});
 
 /** Waits until that version leads, and runs the in-process ticks. */
 async function untilRunBy(version) {
@@ -73,6 +82,21 @@ test("the previous release runs jobs in both modes, and keeps a history", async 
   await untilRunBy("released");
 });
 
+test("the previous release adopts a CronJob, and this version's adopt changes nothing under its scheduler", async () => {
+  const container = shell("tell start", { NAME: "adopted", WITNESS: witnessUrl() });
+  const create = (name, schedule) =>
+    api.create(namespace.path("cronjobs"), cronJob(name, { containers: [container] }, { schedule }));
+  await Promise.all([create("adopted", `@every ${ADOPTED_SECONDS}s`), create("left-alone", "0 0 29 2 *")]);
+  const released = [join(previousRelease(), "dist/cli/main.js"), "-n", namespace.name, "--kubeconfig", kubeconfig];
+  await exec(process.execPath, released.toSpliced(1, 0, "adopt", "adopted"));
+  await jobs.edit("adopted", { catchUp: "All" });
+  await witness.sees("adopted", "start");
+
+  await expect(cli("adopt", "left-alone")).rejects.toThrow("older than 0.4.0");
+  expect((await api.get(namespace.path("cronjobs", "left-alone"))).metadata.annotations).toBeUndefined();
+  expect(await jobs.names()).not.toContain("left-alone");
+});
+
 test("under the old CRD the chart's check fails first, and says which command fixes that", async () => {
   const job = { name: "in-release", ...ONLY_ON_REQUEST, handler: "./handlers.js#report" };
   await expect(deploy({ jobs: [job] })).rejects.toThrow(/shop-scheduledjobs-check/);
@@ -99,7 +123,17 @@ test("under the new CRD the rollout goes on by itself, and the old version's run
   await finishHolds("upgrade");
   await until(async () => expect(await podsOf("released")).toEqual([]));
   await schedulers.leader();
-  expect(await jobs.status("record")).toEqual(record);
+  expect(await jobs.status("record")).toEqual(withOwedCount(record));
+});
+
+test("the CronJob that the previous release adopted goes on under this version, and adopt leaves it as it is", async () => {
+  const before = (await witness.events("adopted")).length;
+  expect(await cli("adopt", "adopted")).toMatch(/already adopted.*its owner cannot stop it/s);
+  await until(async () => expect((await witness.events("adopted")).length).toBeGreaterThan(before));
+  expect(await api.get(namespace.path("cronjobs", "adopted"))).toMatchObject({
+    metadata: { generation: 2, annotations: { "scheduledjobs.dev/job": "." } },
+    spec: { suspend: true },
+  });
 });
 
 test("after a rollback this version's runs finish once, and the previous release carries on from its status", async () => {
@@ -110,7 +144,7 @@ test("after a rollback this version's runs finish once, and the previous release
   await untilRunBy("released");
   await finishHolds("rollback");
   await until(async () => expect(await podsOf("1")).toEqual([]));
-  expect(await jobs.status("record")).toEqual(record);
+  expect(await jobs.status("record")).toEqual(withOwedCount(record));
   expect(await Promise.all(kinds.map((kind) => jobs.status(`retrying-${kind}`)))).toEqual(retrying);
 });
 
@@ -130,4 +164,9 @@ test.for(kinds)("all along, each occurrence of the %s ticks ran exactly once", a
   });
   const created = Date.parse((await jobs.get(`tick-${kind}`)).metadata.creationTimestamp);
   expect(times).toEqual(times.map((_, index) => created + (index + 1) * TICK_SECONDS[kind] * 1000));
+});
+
+test("all along, each occurrence of the adopted CronJob ran exactly once", async () => {
+  const times = (await witness.events("adopted")).map(({ scheduledAt }) => Date.parse(scheduledAt));
+  expect(times).toEqual(times.map((_, index) => times[0] + index * ADOPTED_SECONDS * 1000));
 });

@@ -2,8 +2,11 @@ import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, it } from "vitest";
 import { GROUP, PLURAL } from "../../src/api/names.js";
+import { Api } from "../../src/kube/client/api.js";
+import { connect } from "../../src/kube/client/connection.js";
+import { clusterJobStore } from "../../src/kube/job-store.js";
 import { accountWith } from "../support/access.js";
-import { api, kubectl, useNamespace } from "../support/cluster.js";
+import { api, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { appFolder, scheduleModule } from "../unit/manifests/app-folder.js";
 import { manifest } from "../unit/api/manifest-cases.js";
 
@@ -61,12 +64,56 @@ it("an option that is removed from the code is removed from the resource", async
   expect((await api.get(path("a"))).spec).toEqual((await api.get(path("plain"))).spec);
 });
 
+it("labels are set and removed, and a change of them alone counts as one", async () => {
+  await apply(daily("a"));
+  const labelled = await apply('schedule.call(work).name("a").daily().labels({ team: "billing" })');
+  expect([labelled.stdout, (await api.get(path("a"))).metadata.labels.team]).toEqual([
+    "scheduledjob/a configured\n",
+    "billing",
+  ]);
+  await apply(daily("a"));
+  expect((await api.get(path("a"))).metadata.labels).not.toHaveProperty("team");
+});
+
+it("after a scheduler has written its status, a job's label can still be removed", async () => {
+  const store = clusterJobStore(new Api(await connect({ kubeconfig, namespace: namespace.name })), () => {});
+  await apply('schedule.call(work).name("a").every("5m").labels({ team: "billing" })');
+  await apply('schedule.call(work).name("a").daily().labels({ team: "billing" })');
+  const owners = async () => (await api.get(path("a"))).metadata.managedFields.filter((each) => !each.subresource);
+  await api.patch(path("a"), { metadata: { annotations: { note: "x" } } });
+  const before = await owners();
+
+  expect(await store.writeStatus(await store.read("a"), { claims: 1 })).toBeDefined();
+  expect(await owners()).toEqual(before);
+  await apply(daily("a"));
+  expect((await api.get(path("a"))).metadata.labels).not.toHaveProperty("team");
+});
+
 it("an operator's suspension survives a deploy, but an edit of what the code sets does not", async () => {
   const body = 'schedule.call(work).name("a").daily().suspend(false)';
   await apply(body);
   await api.patch(path("a"), { spec: { suspend: true, cron: "@hourly" } });
   await prune(body);
   expect((await api.get(path("a"))).spec).toMatchObject({ suspend: true, cron: "0 0 * * *" });
+});
+
+it("a deploy with no change writes nothing, whatever its jobs set", async () => {
+  const body = `${daily("plain")} schedule.call(work).name("a").daily().mode("Job").labels({ team: "billing" })
+    .job({ resources: { limits: { cpu: 1 } } }).args({ list: [1, { b: 2 }], empty: {} }).except("2030-12-25");`;
+  await apply(body);
+  await api.patch(path("a"), { spec: { suspend: true } });
+  const reader = await accountWith(namespace, "reader", [{ apiGroups: [GROUP], resources: [PLURAL], verbs: ["list"] }]);
+  expect(await apply(body, { args: ["--kubeconfig", reader] })).toMatchObject({
+    code: 0,
+    stdout: "scheduledjob/plain unchanged\nscheduledjob/a unchanged\n",
+  });
+});
+
+it("a field that the code gains becomes its own, even if it has that value already", async () => {
+  await apply(daily("a"));
+  await apply('schedule.call(work).name("a").daily().catchUp("Latest")');
+  const { managedFields } = (await api.get(path("a"))).metadata;
+  expect(managedFields).toMatchObject([{ fieldsV1: { "f:spec": { "f:catchUp": {} } } }]);
 });
 
 it("pruning leaves hand-written jobs, other schedules' and other schedulers'", async () => {

@@ -121,3 +121,12 @@ it("the deploy's check fails on a handler that the cluster's jobs still need, an
   const blind = await accountWith(namespace, "blind", [{ apiGroups: [""], resources: ["events"], verbs: ["list"] }]);
   expect(await check(renamed, blind)).toContain("no problems");
 });
+
+it("catchUp runs what fell in a suspension", async () => {
+  await client.upsert("owing", { interval: 1, handler: OK.handler, catchUp: "All", suspend: true });
+  await eventually(async () => expect((await client.get("owing")).owed).not.toEqual([]));
+  const [{ scheduledAt }] = (await client.get("owing")).owed;
+  await client.catchUp("owing", { to: scheduledAt, wait: true });
+  expect(await client.history("owing", { status: ["Succeeded"] })).toMatchObject([{ scheduledAt }]);
+  await client.remove("owing");
+});

@@ -6,12 +6,12 @@ import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
 import { snapshotOf } from "../../src/rules/invocation.js";
 import { toManifest } from "../../src/api/scheduled-job.js";
-import { clusterJobs } from "../../src/client/cluster-jobs.js";
+import { exec } from "../../e2e/cluster/exec.js";
 import { accountWith, kubeconfigOf } from "../support/access.js";
-import { api, eventually, helm, kubectl, useNamespace } from "../support/cluster.js";
+import { api, eventually, helm, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { folderWith } from "../support/folder.js";
 import { jobsIn } from "../support/jobs.js";
-import { startWork } from "../support/scheduler.js";
+import { CLI, startWork } from "../support/scheduler.js";
 
 const [home, shop, data, doomed, other] = ["home", "shop", "data", "doomed", "other"].map((name) => useNamespace(name));
 const scheduler = `cluster.${home.name}`;
@@ -29,6 +29,7 @@ async function handOver(namespace, name, spec = {}) {
   });
   await jobsIn(namespace).create(name, { job: { follow: true }, scheduler, ...spec });
 }
+const scrape = async () => (await fetch(`http://127.0.0.1:${work.logged("started")[0].port}/metrics`)).text();
 const asTenant = (plural, body) => tenant.send("POST", tenant.path(plural), { body });
 const runs = (namespace, name) =>
   jobsIn(namespace)
@@ -55,7 +56,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
 
-it.concurrent("has rights only in its list, none on Secrets, and a Lease that anyone may read", async () => {
+it.concurrent("has rights only in its list, and none on Secrets", async () => {
   const user = `system:serviceaccount:${home.name}:scheduledjobs`;
   const may = async ([namespace, verb, resource, group = "", subresource]) => {
     const spec = { user, resourceAttributes: { namespace: namespace?.name, verb, resource, group, subresource } };
@@ -73,7 +74,19 @@ it.concurrent("has rights only in its list, none on Secrets, and a Lease that an
     true,
     ...refused.map(() => false),
   ]);
-  expect(await clusterJobs(tenant).heartbeat(scheduler)).toMatch(/^\d+$/);
+});
+
+it("adopt finds it outside the usual namespace, for an admin and then for a tenant, but not for a namespace that it does not serve", async () => {
+  const adopt = async (namespace, name, config, ...flags) => {
+    const spec = { schedule: "0 0 29 2 *", jobTemplate: { spec: { template: { spec: POD } } } };
+    await api.create(namespace.path("cronjobs"), { metadata: { name }, spec });
+    const args = ["adopt", name, "-n", namespace.name, "--kubeconfig", config, "-o", "json", ...flags];
+    return JSON.parse(await exec(process.execPath, [CLI, ...args]))[0];
+  };
+  const adopted = { result: "adopted", manifest: { spec: { scheduler } } };
+  expect(await adopt(shop, "by-admin", kubeconfig)).toMatchObject(adopted);
+  expect(await adopt(shop, "by-tenant", await kubeconfigOf(shop, "tenant"))).toMatchObject(adopted);
+  expect((await adopt(other, "unserved", kubeconfig, "--dry-run")).manifest.spec.scheduler).not.toBe(scheduler);
 });
 
 it.concurrent.for([
@@ -92,7 +105,7 @@ it.concurrent("keeps namesakes apart, and lets no tenant use another namespace's
   await asTenant("scheduledjobs", toManifest("backup", { interval: 1, job: { follow: true }, scheduler }));
   await jobsIn(shop).reaches("backup", { error: "There is no CronJob backup in this namespace." });
   await runs(data, "backup");
-  const metrics = await (await fetch(`http://127.0.0.1:${work.logged("started")[0].port}/metrics`)).text();
+  const metrics = await scrape();
   for (const [{ name }, ready] of [
     [shop, 0],
     [data, 1],
@@ -124,18 +137,32 @@ it.concurrent("takes no tenant's Job for the run of another namespace's job", as
   expect((await api.get(shop.path("jobs", "twin"))).metadata.deletionTimestamp).toBeUndefined();
 });
 
-it("goes on beside a namespace that a quota refuses, and after that is deleted", async () => {
-  await api.create(doomed.path("resourcequotas"), {
-    metadata: { name: "none" },
-    spec: { hard: { "count/jobs.batch": "0" } },
-  });
-  await Promise.all(Array.from({ length: 10 }, (_, index) => handOver(doomed, `busy-${index}`, { interval: 1 })));
-  // Not status.error, which each next occurrence clears.
-  const refused = expect.objectContaining({ type: "LastRunSucceeded", message: expect.stringContaining("quota") });
-  await jobsIn(doomed).reaches("busy-0", { conditions: expect.arrayContaining([refused]) });
-  await Promise.all([handOver(data, "during"), handOver(data, "later")]);
-  await runs(data, "during");
-  await api.delete(`/api/v1/namespaces/${doomed.name}`);
-  await eventually(async () => expect(await api.list(doomed.path("rolebindings"))).toEqual([]));
-  await runs(data, "later");
-});
+it(
+  "goes on beside a namespace that a quota refuses, and forgets its jobs for as long as it has no rights there",
+  { timeout: 240_000 },
+  async () => {
+    await api.create(doomed.path("resourcequotas"), {
+      metadata: { name: "none" },
+      spec: { hard: { "count/jobs.batch": "0" } },
+    });
+    await Promise.all(Array.from({ length: 10 }, (_, index) => handOver(doomed, `busy-${index}`, { interval: 1 })));
+    // Not status.error, which each next occurrence clears.
+    const refused = expect.objectContaining({ type: "LastRunSucceeded", message: expect.stringContaining("quota") });
+    await jobsIn(doomed).reaches("busy-0", { conditions: expect.arrayContaining([refused]) });
+    await Promise.all([handOver(data, "during"), handOver(data, "later")]);
+    await runs(data, "during");
+
+    // A namespace's contents are deleted in no set order, and the rights may go first.
+    const [binding] = await api.list(doomed.path("rolebindings"));
+    const hasItsJobs = async () =>
+      (await scrape()).includes(`job_ready{scheduledjob="busy-0",namespace="${doomed.name}"`);
+    expect(await hasItsJobs()).toBe(true);
+    await api.delete(doomed.path("rolebindings", binding.metadata.name));
+    await eventually(async () => expect(await hasItsJobs()).toBe(false), { timeout: 90_000 });
+    await runs(data, "later");
+
+    const { claims } = await jobsIn(doomed).status("busy-0");
+    await api.create(doomed.path("rolebindings"), { ...binding, metadata: { name: binding.metadata.name } });
+    await eventually(async () => expect((await jobsIn(doomed).status("busy-0")).claims).toBeGreaterThan(claims));
+  },
+);

@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { GROUP, PLURAL } from "../../src/api/names.js";
 import { startDashboard, useBrowser } from "../dashboard/browser.js";
 import { folderWith } from "../support/folder.js";
-import { button, names } from "../dashboard/shop.js";
+import { button, names, planOf } from "../dashboard/shop.js";
 import { startLink } from "../support/link.js";
 import { jobsIn } from "../support/jobs.js";
 import { gate, ownScheduler } from "../support/scheduler.js";
@@ -69,6 +69,28 @@ it("says when the API server is out of reach and when no replica leads, and show
   link.heal();
   await page.getByText("Healthy").waitFor({ timeout: 90_000 });
   await page.getByText(`The scheduler "${jobs.scheduler}" has no leader`).waitFor({ timeout: 90_000 });
+}, 240_000);
+
+it("a catch-up that is pressed while the leader dies runs each owed day once", async () => {
+  const jobs = ownScheduler(other, onTestFinished);
+  const [leader] = await jobs.startPair();
+  const labels = { uses: "crm" };
+  const spec = { interval: 5, catchUp: "All", suspend: true, handler: "./jobs.mjs#ok", scheduler: jobs.scheduler };
+  const all = ["contacts", "deals"];
+  for (const name of all) await jobsIn(other).create(name, spec, labels);
+  const { url } = await startDashboard(other, kubeconfig, ["--scheduler", jobs.scheduler]);
+  const page = await open(`${url}&q=uses%3Dcrm`);
+  await eventually(async () => expect(await page.getByText(/^It owes \d+ runs/).count()).toBe(2));
+  const plan = await planOf(page, "Catch up: these jobs");
+  await button(page, "Start the runs").click({ trial: true });
+
+  leader.kill();
+  await button(page, "Start the runs").click();
+  await page.getByText("Done for 2 jobs.").waitFor({ timeout: 90_000 });
+  for (const name of all) {
+    const count = Number(new RegExp(`${name}: (\\d+) runs`).exec(plan)[1]);
+    await jobs.reaches(name, { requests: [{ total: count, succeeded: count }], claims: count });
+  }
 }, 240_000);
 
 it("-A tells namesakes apart, and over a slow link each button acts once", async () => {

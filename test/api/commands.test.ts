@@ -201,12 +201,12 @@ describe("with a scheduler", () => {
     expect(await plugin("suspend", "digest")).toBe("scheduledjob/digest suspended\n");
     await jobs.reaches("digest", { observedGeneration: 2 });
     expect((await sj("list")).stdout).toMatch(/^NAME +SCHEDULE .*\n[^]*digest +every 365d +- +True +- +- +suspended/);
+    const result = { job: "digest", suspended: false, changed: true, owed: [], message: "resumed", ok: true };
     expect(await json("resume digest")).toEqual({
       context: expect.any(String),
       namespace: namespace.name,
-      job: "digest",
-      suspended: false,
-      changed: true,
+      ...result,
+      jobs: [result],
     });
     await jobs.reaches("digest", { observedGeneration: 3 });
     expect(await json("list")).toContainEqual(

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { exec } from "../../e2e/cluster/exec.js";
-import { api, eventually, kubectl, useNamespace } from "../support/cluster.js";
+import { api, eventually, hasAdmissionPolicies, kubectl, useNamespace } from "../support/cluster.js";
 import { example } from "../support/folder.js";
 import { jobsIn } from "../support/jobs.js";
 import { CLI, startWork } from "../support/scheduler.js";
@@ -62,7 +62,7 @@ describe("Flux's health check", () => {
   /** An admission policy has the API server evaluate the expressions, and refuse a dry run with the verdict. */
   async function installAsPolicy() {
     const [check] = parse(example("docs/reference/gitops.md", "kustomization.yaml")).spec.healthCheckExprs;
-    const holds = (name) => `(${check[name].replace(/\b(status|metadata)\./g, "object.$&")})`;
+    const holds = (name) => `(${check[name].replace(/(?<!\.)\b(status|metadata|spec)\./g, "object.$&")})`;
     const verdict = ["inProgress", "failed", "current"].map((name) => `${holds(name)} ? 'is ${name}' : `).join("");
     const resourceRules = [
       { apiGroups: ["*"], apiVersions: ["*"], resources: ["scheduledjobs"], operations: ["UPDATE"] },
@@ -81,19 +81,28 @@ describe("Flux's health check", () => {
     }
   }
 
-  test("waits for a job that is unseen or lacks its handler, fails a bad schedule, and passes a failed run", async () => {
+  test("waits for a job that is unseen or lacks its handler, and fails one that has a bad schedule or owes a run", async ({
+    skip,
+  }) => {
+    skip(!(await hasAdmissionPolicies()));
     await installAsPolicy();
     startWork(namespace);
+    const OWING = { cron: undefined, interval: 1, catchUp: "All", suspend: true, handler: "./jobs.mjs#ok" };
     const cases = [
       ["unseen", { scheduler: "none" }, "inProgress"],
       ["missing", { handler: "./jobs.mjs#nope" }, "inProgress"],
       ["invalid", { cron: "0 0 30 2 *" }, "failed"],
-      ["failing", {}, "current"],
+      ["failing", {}, "failed"],
+      ["behind", OWING, "failed"],
+      ["suspended", OWING, "current"],
+      ["well", {}, "current"],
     ] as const;
     for (const [name, spec] of cases)
       await jobs.create(name, { cron: "@yearly", handler: "./jobs.mjs#giveUp", ...spec });
     await jobs.request("failing");
     await jobs.reaches("failing", { lastRun: { status: "Failed" } });
+    for (const name of ["behind", "suspended"]) await jobs.reaches(name, { owedCount: expect.any(Number) });
+    await jobs.edit("behind", { suspend: false, interval: "1w" });
     await jobs.reaches("missing", { observedGeneration: 1 });
     const probe = { metadata: { labels: { probe: namespace.name } } };
     for (const [name, , verdict] of cases) {

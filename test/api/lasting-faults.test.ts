@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { exec } from "../../e2e/cluster/exec.js";
-import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
+import { api, eventually, hasAdmissionPolicies, kubeconfig, useNamespace } from "../support/cluster.js";
 import { APP, CLI, ownScheduler, startNode } from "../support/scheduler.js";
 
 const ADMISSION = "/apis/admissionregistration.k8s.io/v1";
@@ -54,7 +54,8 @@ describe.concurrent("on a real API server", () => {
     ["policy-refuses", /must go through the queue/],
   ])(
     "a Job that cannot be started (%s) shows the cause, and fails at startTimeout",
-    async ([job, cause], { onTestFinished }) => {
+    async ([job, cause], { onTestFinished, skip }) => {
+      skip(job === "policy-refuses" && !(await hasAdmissionPolicies()));
       const name = `${namespace.name}-${job}`;
       const only = [{ name: "only", expression: `object.metadata.name.startsWith('${job}')` }];
       const probe = (suffix) => ({

@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test } from "vitest";
-import { api, eventually, useNamespace } from "../support/cluster.js";
+import { api, eventually, hasAdmissionPolicies, useNamespace } from "../support/cluster.js";
 import { jobsIn } from "../support/jobs.js";
 import { startWork } from "../support/scheduler.js";
 import { valuesOf } from "../unit/metrics/scraped.js";
@@ -52,7 +52,8 @@ test("a blocked replica stays live and answers no scrape, while the other report
   await first.shows({ leader: 0, "runs_total{blocker,Succeeded}": 1 });
 });
 
-test("a write that the API server refuses is counted, and the first Lease's absence is not", async () => {
+test("a write that the API server refuses is counted, and the first Lease's absence is not", async ({ skip }) => {
+  skip(!(await hasAdmissionPolicies()));
   const replica = await startReplica("refused");
   await replica.shows({ leader: 1 });
   expect(await replica.read()).not.toHaveProperty(["api_errors_total{404}"]);

@@ -87,7 +87,7 @@ it("trigger says which day it runs for, kubectl get keeps the failure, and list 
   expect(await kubectl(["get", "sj", "export", "-n", namespace.name])).toMatch(/Succeeded .* is unrepaired/);
 
   await cli("suspend export --reason", "waiting for finance");
-  expect(await cli("list --unhealthy")).toMatch(/^export .* failing +by \S*admin, \S+ ago: waiting for finance/m);
+  expect(await cli("list --unhealthy")).toMatch(/^export .* failing +1 +by \S*admin, \S+ ago: waiting for finance/m);
   await cli("resume export");
   expect((await jobs.get("export")).metadata.annotations).not.toHaveProperty(["scheduledjobs.dev/suspension"]);
 });

@@ -6,7 +6,7 @@ import { parseAllDocuments } from "yaml";
 import { exec } from "../../e2e/cluster/exec.js";
 import { REQUEST_ANNOTATION } from "../../src/api/names.js";
 import { accountWith } from "../support/access.js";
-import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
+import { api, eventually, hasAdmissionPolicies, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
 import { folderWith } from "../support/folder.js";
@@ -118,7 +118,7 @@ it("list and history take -A and -l, and there is --version", async () => {
   );
 });
 
-describe("under the policy, an operator", () => {
+describe.runIf(await hasAdmissionPolicies())("under the policy, an operator", () => {
   const user = () => `system:serviceaccount:${namespace.name}:scheduledjobs-operator`;
   let config, patch;
   const ask = (request) => patch({ metadata: { annotations: { [REQUEST_ANNOTATION]: request } } });
@@ -148,10 +148,26 @@ describe("under the policy, an operator", () => {
       "dismiss billing",
       "suspend billing --reason audit",
       "resume billing",
+      "cancel billing --requests",
     ]) {
       expect(await cli(config, line)).toContain("scheduledjob/billing");
     }
     await expect(ask("now")).resolves.toBeDefined();
+  });
+
+  it("catches up on a suspension, and lets go of one", async () => {
+    const owes = () =>
+      eventually(async () => expect(await cli(config, "catch-up tick --dry-run")).toContain("would run"));
+    await jobs.create("tick", "ok", { interval: 2, catchUp: "All", suspend: true });
+    for (const [line, answer] of [
+      ["catch-up tick --wait", "caught up on"],
+      ["dismiss tick", "Owed runs dismissed"],
+      ["resume tick --catch-up --wait", "resumed; caught up on"],
+    ]) {
+      await owes();
+      expect(await cli(config, line)).toContain(answer);
+    }
+    await api.delete(namespace.path("scheduledjobs", "tick"));
   });
 
   it("suspends under no name but their own", async () => {

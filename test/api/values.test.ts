@@ -11,7 +11,7 @@ import { createClient, runDue, startScheduler } from "../../src/index.js";
 import { judge } from "../../src/api/judge.js";
 import { toManifest } from "../../src/api/scheduled-job.js";
 import { toYaml } from "../../src/manifests/yaml.js";
-import { api, eventually, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
+import { api, eventually, hasAdmissionPolicies, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { folderWith } from "../support/folder.js";
 import { APP, CLI, ownScheduler } from "../support/scheduler.js";
 import { soloWorld } from "../support/world.js";
@@ -114,7 +114,10 @@ it("every spec that is accepted gives a status that the CRD accepts", async () =
   }
 });
 
-it("kubectl get shows an id that is too big, a one-off that was missed, and a status that is refused", async () => {
+it("kubectl get shows an id that is too big, a one-off that was missed, and a status that is refused", async ({
+  skip,
+}) => {
+  skip(!(await hasAdmissionPolicies()));
   const jobs = ownScheduler(namespace, onTestFinished);
   const rule = {
     apiGroups: ["scheduledjobs.dev"],
@@ -156,8 +159,8 @@ it("kubectl get shows an id that is too big, a one-off that was missed, and a st
   await jobs.reaches("ran", { lastSuccess: {} });
   const table = await kubectl(["get", "sj", "-n", namespace.name]);
   expect(table).toMatch(/^typed .* False .* args.id is a number too big.*put it in quotes/m);
-  expect(table).toMatch(/^missed .* True +Missed .*over a minute past/m);
-  expect(table).toMatch(/^ran .* True +Succeeded /m);
+  expect(table).toMatch(/^missed .* True +false +Missed .*over a minute past/m);
+  expect(table).toMatch(/^ran .* True +false +Succeeded /m);
   expect(table).toMatch(/^refused .* False .*no cursors here/m);
 });
 

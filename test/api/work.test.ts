@@ -18,8 +18,12 @@ it("runs good jobs beside failing and bad ones, and kubectl shows each with its 
   await jobs.reaches("ticks", { lastSuccess: {} });
 
   const table = await kubectl(["get", "sj", "-n", namespace.name, "-o", "wide"]);
-  expect(table).toMatch(/NAME +SCHEDULE +READY +STATUS +LAST RUN +NEXT RUN +ERROR +AGE +HANDLER +MODE +TIMEZONE/);
-  expect(table).toMatch(/broken +every 365d +True +Failed +\w+ +20\S+Z +Error: no postgres:\/\/app:\*\*\*@db /);
+  expect(table).toMatch(
+    /NAME +SCHEDULE +READY +SUSPENDED +STATUS +OWED +LAST RUN +NEXT RUN +ERROR +AGE +HANDLER +MODE +TIMEZONE/,
+  );
+  expect(table).toMatch(
+    /broken +every 365d +True +false +Failed +1 +\w+ +20\S+Z +Error: no postgres:\/\/app:\*\*\*@db /,
+  );
   expect(table).toMatch(/never +0 0 31 2 \* +False .*never fires/);
   expect(table).toMatch(/nowhere +@daily +False .*America\/Vancouver/);
   expect(table).toMatch(/typo .*False .*has no export okay.* ok,/);

@@ -33,6 +33,7 @@ stop() { [ ! -e "$state/$1.pid" ] || kill -9 "$(cat "$state/$1.pid")" 2>/dev/nul
 
 up() {
   install_tools
+  install_servers
   start_control_plane
   if [ "${1:-}" = --pods ]; then start_node; fi
 }

@@ -6,7 +6,7 @@ check() {
   done
 }
 install_tools() { :; }
-up() { kind create cluster --name "$name" --wait 5m; }
+up() { kind create cluster --name "$name" --wait 5m --image "kindest/node:v$kubernetes_version"; }
 is_up() { kubectl get --raw /readyz &>/dev/null; }
 run() { exec "$@"; }
 outside() { exec "$@"; }
