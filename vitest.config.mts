@@ -56,8 +56,13 @@ export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
     projects: projects.map((test, index) => ({
-      // Projects that use the cluster run one after another, so that none takes the processor from another.
-      test: { ...test, sequence: { groupOrder: test.globalSetup ? index : 0 } },
+      test: {
+        ...test,
+        // Projects that use the cluster run one after another, so that none takes the processor from another.
+        sequence: { groupOrder: test.globalSetup ? index : 0 },
+        // A command's output is shown whole, since a rare failure may not come again.
+        chaiConfig: { truncateThreshold: 2000 },
+      },
     })),
   },
 });

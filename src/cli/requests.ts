@@ -1,21 +1,20 @@
 import { firstOfChain } from "../api/chain.js";
-import { JobsAbove } from "../api/jobs-above.js";
 import { dayAt } from "../api/occurrence.js";
 import { countOf, lastDateOf } from "../api/owed-entry.js";
 import { isFailure, owedBy } from "../api/owed.js";
 import type { ScheduledJob, TakenRequest } from "../api/scheduled-job.js";
-import { readSettings } from "../api/settings.js";
-import { countLeftOut, describeLeftOut, leftOutOfPlan } from "../rules/chains/left-out.js";
-import { planBackfill } from "../rules/requests/backfill.js";
-import { finderAbove, readFirstOfChain } from "../client/chains.js";
+import { countLeftOut, describeLeftOut } from "../rules/chains/left-out.js";
+import { previewBackfill } from "../client/backfill-preview.js";
+import { finderAbove } from "../client/chains.js";
 import type { RequestProgress, RunOptions } from "../client/client.js";
 import type { JobsClient } from "../client/jobs-client.js";
-import { findJob } from "../client/jobs.js";
 import { backfillRequest } from "../client/periods.js";
+import { findObservedJob } from "../client/submit.js";
 import { counted } from "../manifests/problem.js";
 import { openClient, type JobCommandOptions } from "./open-jobs.js";
 import { describeProgress } from "./progress.js";
 import { printable } from "../lib/printable.js";
+import { systemClock } from "../lib/system-clock.js";
 import { note, printJson } from "./terminal.js";
 
 export type RequestOptions = JobCommandOptions & { wait?: boolean; alone?: boolean };
@@ -134,30 +133,27 @@ export async function replay([name, runId, ...more]: string[], options: ReplayOp
 export type BackfillOptions = RequestOptions & { from: string; to: string; force?: boolean; dryRun?: boolean };
 
 export function backfill(name: string, options: BackfillOptions): Promise<void> {
-  const { from, to, force } = options;
-  if (options.dryRun) return previewBackfill(name, options);
+  if (options.dryRun) return backfillDryRun(name, options);
   let period = "";
   return request(
     name,
     options,
     async (client, how) => {
-      const job = await findJob(client.jobs, name);
-      period = describePeriod(backfillRequest(job, options, await readFirstOfChain(client.jobs, job)));
-      return client.backfill(name, { ...how, from, to, force });
+      const ask = await client.prepareBackfill(name, options, how);
+      period = describePeriod(ask);
+      return client.requestBackfill(name, ask, { ...how, force: options.force });
     },
     ({ request: { total = 0, message } }) => withRemark(`backfilling ${counted(total, "run")} ${period}`, message),
   );
 }
 
-async function previewBackfill(name: string, options: BackfillOptions): Promise<void> {
+async function backfillDryRun(name: string, options: BackfillOptions): Promise<void> {
   const client = await openClient(options);
-  const job = await findJob(client.jobs, name);
+  const job = await findObservedJob({ jobs: client.jobs, clock: systemClock() }, name);
   const find = await finderAbove(client.jobs, job);
-  const [first, now] = [firstOfChain(job, find), Date.now()];
-  const { from, to } = backfillRequest(job, options, first);
-  const plan = planBackfill({ settings: readSettings(job, job.status.timezone), first, now }, { from, to });
-  const { total } = plan;
-  const lacking = options.force ? [] : leftOutOfPlan(job, JobsAbove.of(job, find, now), plan, total);
+  const { from, to } = backfillRequest(job, options, firstOfChain(job, find));
+  const { total, leftOut: lackingAbove } = previewBackfill(job, find, { from, to }, Date.now());
+  const lacking = options.force ? [] : lackingAbove;
   const leftOut = countLeftOut(lacking) || undefined;
   if (options.output) return printJson({ ...clusterFields(client), job: name, total, leftOut, from, to });
   const line = `scheduledjob/${name} would backfill ${counted(total, "run")} ${describePeriod({ from, to })}`;

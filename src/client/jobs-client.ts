@@ -4,7 +4,7 @@ import { warningsOf } from "../api/judge.js";
 import { firstOf, type OwedEntry } from "../api/owed-entry.js";
 import { failuresOf, findOwed } from "../api/owed.js";
 import { isBeingReplayed } from "../api/replays.js";
-import type { Request } from "../api/request.js";
+import type { Request, RequestOf } from "../api/request.js";
 import { openRequests, openRun, runsOf, type Run, type ScheduledJob, type TakenRequest } from "../api/scheduled-job.js";
 import { encodeSuspension, MAX_REASON_LENGTH, suspensionOf } from "../api/suspension.js";
 import { isRecord } from "../api/validate.js";
@@ -31,7 +31,7 @@ import { findRun, summariseAll } from "./job-state.js";
 import { findJob, type Jobs } from "./jobs.js";
 import { catchUpRequest, dismissRequest, fellInSuspension, seeOwed, type SeenAsOwed } from "./owed-requests.js";
 import { backfillRequest } from "./periods.js";
-import { submit, type Answer } from "./submit.js";
+import { findObservedJob, submit, type Answer } from "./submit.js";
 
 type Options<Method extends "backfill" | "cancel" | "catchUp" | "resume" | "retry" | "suspend"> = NonNullable<
   Parameters<Client[Method]>[1]
@@ -175,8 +175,22 @@ export class JobsClient implements Client {
   }
 
   async backfill(name: string, { from, to, ...options }: Options<"backfill">): Promise<TakenRequest> {
-    const first = await readFirstOfChain(this.jobs, await findJob(this.jobs, name));
-    return (await this.request(name, (job) => backfillRequest(job, { from, to }, first), options)).request;
+    return this.requestBackfill(name, await this.prepareBackfill(name, { from, to }, options), options);
+  }
+
+  /** The first step of `backfill`, which reads the period in the job's zone. */
+  async prepareBackfill(
+    name: string,
+    period: Required<Period>,
+    { signal }: WaitOptions,
+  ): Promise<RequestOf<"Backfill">> {
+    const job = await findObservedJob({ jobs: this.jobs, clock: this.clock, signal }, name);
+    return backfillRequest(job, period, await readFirstOfChain(this.jobs, job));
+  }
+
+  /** The second step of `backfill`. */
+  async requestBackfill(name: string, ask: RequestOf<"Backfill">, options: RepairOptions): Promise<TakenRequest> {
+    return (await this.request(name, ask, options)).request;
   }
 
   async cancel(
@@ -273,7 +287,7 @@ export class JobsClient implements Client {
 
   private async request(
     name: string,
-    ask: Parameters<typeof submit>[2],
+    ask: Request,
     { wait, signal, onProgress, alone, force }: RepairOptions,
     assertStillMeant?: (job: ScheduledJob) => void,
   ): Promise<Answer> {
@@ -284,9 +298,8 @@ export class JobsClient implements Client {
       onProgress?.({ request, run: runOf(progress), waitsFor, outage });
     };
     const more = { alone: alone || undefined, ignoresAbove: force || undefined, onBehalfOf: this.options.onBehalfOf };
-    const whole = typeof ask === "function" ? (job: ScheduledJob) => ({ ...ask(job), ...more }) : { ...ask, ...more };
-    const place = (): Promise<Answer> => submit(waiting, name, whole, undefined, assertStillMeant);
-    const isCancel = typeof ask !== "function" && ask.action.startsWith("Cancel");
+    const place = (): Promise<Answer> => submit(waiting, name, { ...ask, ...more }, undefined, assertStillMeant);
+    const isCancel = ask.action.startsWith("Cancel");
     const answer = await (isCancel ? place() : this.inTurn(name, place));
     if (wait) return awaitEnd(waiting, answer, report);
     report(answer);

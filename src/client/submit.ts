@@ -30,11 +30,8 @@ export interface Answer {
   request: TakenRequest;
 }
 
-/** A request, or a function that makes one from the job as it stands just before the request is first written. */
-type Ask = Request | ((job: ScheduledJob) => Request);
-
 interface Order {
-  ask: Ask;
+  ask: Request;
   nonce: string;
   assertStillMeant: ((job: ScheduledJob) => void) | undefined;
 }
@@ -52,7 +49,7 @@ interface Reading {
 export async function submit(
   waiting: Waiting,
   name: string,
-  ask: Ask,
+  ask: Request,
   nonce: string = randomUUID(),
   /** Throws if what the sender saw no longer holds. No other request can come between this check and the write. */
   assertStillMeant?: (job: ScheduledJob) => void,
@@ -62,6 +59,24 @@ export async function submit(
   // The first read includes signing in and connecting, so only a second slow one is a sign of contention.
   const reading = first.tookMs > QUICK_READ_MS ? await read() : first;
   return new Submission(waiting, { ask, nonce, assertStillMeant }, reading).run();
+}
+
+/**
+ * Reads the job once the scheduler has seen its latest spec. Until then, the zone and the schedule in status are those
+ * from before the edit, or are missing.
+ */
+export async function findObservedJob(waiting: Waiting, name: string): Promise<ScheduledJob> {
+  const { jobs, clock, signal } = waiting;
+  const deadline = clock.monotonic() + ANSWER_MS;
+  const pause = pacer(waiting);
+  let job = await findJob(jobs, name);
+  while (!isObserved(job)) {
+    if (signal?.aborted || clock.monotonic() >= deadline)
+      throw new Error(`${whyGivenUp(waiting, job, false)} Nothing was requested.`);
+    await pause();
+    job = await reread(waiting, job);
+  }
+  return job;
 }
 
 /** One request on its way to the scheduler. */
@@ -86,8 +101,8 @@ class Submission {
     private readonly order: Order,
     private reading: Reading,
   ) {
-    const action = typeof order.ask === "function" ? undefined : order.ask.action;
-    this.isCancel = action?.startsWith("Cancel") ?? false;
+    const { action } = order.ask;
+    this.isCancel = action.startsWith("Cancel");
     this.startsNothing = this.isCancel || action === "Dismiss";
     this.silence = stopwatch(waiting.clock);
     this.pause = pacer(waiting);
@@ -144,7 +159,7 @@ class Submission {
   /** Throws for a job that is not ready, since waiting would not help. */
   private canSchedulerTakeRequest(): boolean {
     const { job } = this;
-    if (!this.isCancel && job.status.observedGeneration !== job.metadata.generation) return false;
+    if (!this.isCancel && !isObserved(job)) return false;
     if (!this.startsNothing) assertReady(job);
     // A request placed before the scheduler first sees a job counts as part of a restored copy, and is not run.
     return isInitialised(job);
@@ -170,10 +185,7 @@ class Submission {
     const { jobs, clock } = this.waiting;
     const { ask, nonce, assertStillMeant } = this.order;
     assertStillMeant?.(job);
-    this.annotation ??= encodeRequest(
-      { ...(typeof ask === "function" ? ask(job) : ask), requestedBy: await jobs.user() },
-      nonce,
-    );
+    this.annotation ??= encodeRequest({ ...ask, requestedBy: await jobs.user() }, nonce);
 
     // If the write throws it may still commit, so both are set before it and put back only once it has been answered.
     this.sentAt = clock.now();
@@ -193,10 +205,8 @@ class Submission {
 
   /** Withdraws the request and throws. If the withdrawal loses, the scheduler has taken the request after all. */
   private async giveUp(isPlaced: boolean): Promise<"waiting"> {
-    const { jobs, signal } = this.waiting;
-    if (isPlaced && !(await jobs.swapRequest(this.job, undefined))) return "waiting";
-    const why = signal?.aborted ? "Interrupted." : noAnswer(this.job, isPlaced);
-    throw new Error(`${why} ${this.describeFate(isPlaced)}`);
+    if (isPlaced && !(await this.waiting.jobs.swapRequest(this.job, undefined))) return "waiting";
+    throw new Error(`${whyGivenUp(this.waiting, this.job, isPlaced)} ${this.describeFate(isPlaced)}`);
   }
 
   private describeFate(wasWithdrawn: boolean): string {
@@ -240,6 +250,10 @@ function mayStillRun(name: string): string {
   return `The request may still run: see \`scheduledjobs history ${name}\`.`;
 }
 
+function isObserved({ metadata, status }: ScheduledJob): boolean {
+  return status.observedGeneration === metadata.generation;
+}
+
 function hasUntakenRequest(job: ScheduledJob): boolean {
   const annotation = requestOf(job);
   return !!annotation && requestId(annotation) !== job.status.lastRequest;
@@ -250,7 +264,8 @@ function assertReady({ metadata, status }: ScheduledJob): void {
   if (ready?.status === "False") throw new Error(`${metadata.name} is not ready (${ready.reason}): ${ready.message}`);
 }
 
-function noAnswer(job: ScheduledJob, isPlaced: boolean): string {
+function whyGivenUp({ signal }: Waiting, job: ScheduledJob, isPlaced: boolean): string {
+  if (signal?.aborted) return "Interrupted.";
   const { name, namespace } = job.metadata;
   const earlier =
     !isPlaced && isInitialised(job) && hasUntakenRequest(job) ? " An earlier request is still waiting." : "";

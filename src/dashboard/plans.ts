@@ -9,11 +9,11 @@ import { notBeingReplayed } from "../api/replays.js";
 import { keyOf, type ScheduledJob } from "../api/scheduled-job.js";
 import { readSettings } from "../api/settings.js";
 import { describeCronJobSuspension } from "../api/suspension.js";
+import { previewBackfill } from "../client/backfill-preview.js";
 import { catchUpRequest, describeOwed, dismissRequest, fellInSuspension, seeOwed } from "../client/owed-requests.js";
 import { backfillRequest } from "../client/periods.js";
 import { counted } from "../manifests/problem.js";
-import { countLeftOut, leftOutOfOwed, leftOutOfPlan, type LeftOut } from "../rules/chains/left-out.js";
-import { planBackfill } from "../rules/requests/backfill.js";
+import { countLeftOut, leftOutOfOwed, type LeftOut } from "../rules/chains/left-out.js";
 import { quote } from "../schedule/errors.js";
 import { formatInstant } from "../schedule/instant.js";
 import type { Showing } from "./present.js";
@@ -57,14 +57,12 @@ const PLANNERS: Record<PlannedAction, (planning: Planning) => Planned> = {
   },
   backfill({ job, find, period, now }) {
     if (!period.from || !period.to) throw new Error("Choose the days first.");
-    const first = firstOfChain(job, find);
-    const { from, to: endOfDays } = backfillRequest(job, { from: period.from, to: period.to }, first);
+    const { from, to: endOfDays } = backfillRequest(job, { from: period.from, to: period.to }, firstOfChain(job, find));
     if (Date.parse(from) > now) return {};
     // An occurrence that falls due while the question is open runs on schedule, and must not run again.
     const to = formatInstant(Math.min(Date.parse(endOfDays), now));
-    const plan = planBackfill({ settings: readSettings(job, job.status.timezone), first, now }, { from, to });
-    const leftOut = leftOutOfPlan(job, JobsAbove.of(job, find, now), plan, plan.total);
-    const count = plan.total - countLeftOut(leftOut);
+    const { total, leftOut } = previewBackfill(job, find, { from, to }, now);
+    const count = total - countLeftOut(leftOut);
     return {
       step: count > 0 ? { text: counted(count, "run"), fields: { from, to } } : undefined,
       remark: describeLeftOut(job, leftOut),

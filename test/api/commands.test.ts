@@ -10,7 +10,7 @@ import { connect } from "../../src/kube/client/connection.js";
 import { GROUP, PLURAL, REQUEST_ANNOTATION } from "../../src/api/names.js";
 import { accountWith, linkToCluster } from "../support/access.js";
 import { api, eventually, kubeconfig, useNamespace } from "../support/cluster.js";
-import { CLI, ownScheduler } from "../support/scheduler.js";
+import { CLI, gate, ownScheduler } from "../support/scheduler.js";
 
 const namespace = useNamespace("commands");
 const began = (job, ...replicas) =>
@@ -101,12 +101,17 @@ describe.concurrent("when schedulers come and go", () => {
     const jobs = ownScheduler(namespace, onTestFinished);
     const [[leader, follower], link] = await Promise.all([jobs.startPair(), linkToCluster(onTestFinished)]);
     const spec = { cron: "0 2 * * *", interval: undefined, timezone: "America/New_York", retry: { backoff: 0 } };
-    await jobs.create("nightly", "nap", { ...spec, suspend: true, args: { ms: 200 } });
+    const fifthDay = gate(onTestFinished);
+    const args = { ...fifthDay.args, date: "2024-03-05" };
+    await jobs.create("nightly", "onOneDateUntilFile", { ...spec, suspend: true, args });
 
     const backfill = sj("backfill nightly --from 2024-03-01 --to 2024-03-20 --wait", link.kubeconfig);
-    await backfill.prints(/backfilling 20 runs from 2024-03-01T05:00:00Z to 2024-03-21T03:59:59Z[^]*[1-9]\/20 done/);
+    await backfill.prints(/backfilling 20 runs from 2024-03-01T05:00:00Z to 2024-03-21T03:59:59Z[^]*4\/20 done/);
+    await eventually(() => expect(began("nightly", leader)).toHaveLength(5));
     leader.kill();
     link.silence();
+    await eventually(() => expect(began("nightly", follower)).toHaveLength(1));
+    fifthDay.open();
     const { code, stdout } = await backfill;
     expect(stdout).toMatch(/not answering; still waiting[^]*20 runs: 20 succeeded, 0 failed\n$/);
     expect(code).toBe(0);
@@ -114,9 +119,8 @@ describe.concurrent("when schedulers come and go", () => {
     const starts = began("nightly", leader, follower);
     const days = Array.from({ length: 20 }, (_, day) => `2024-03-${String(day + 1).padStart(2, "0")}`);
     expect([...new Set(starts.map(({ scheduledAt }) => scheduledAt.slice(0, 10)))]).toEqual(days);
-    // Only the attempt that died with the leader may be made again.
-    expect(starts.length).toBeLessThanOrEqual(21);
-    expect(began("nightly", follower)).not.toEqual([]);
+    // Only the attempt that died with the leader is made again.
+    expect(starts).toHaveLength(21);
   });
 });
 

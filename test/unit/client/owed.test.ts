@@ -1,5 +1,5 @@
 // What is owed, through the client and the testing kit.
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { collectRuns } from "../../../src/client/history.js";
 import { JobsClient } from "../../../src/client/jobs-client.js";
 import { defineSchedule } from "../../../src/index.js";
@@ -70,6 +70,36 @@ it.each(["UTC", "America/New_York"])("the kit's backfill takes in whole days, in
   const { scheduler, dates } = kitWith({ timezone });
   await scheduler.backfill("export", { from: "2027-03-01", to: "2027-03-03" });
   expect(dates).toEqual(["2027-03-01", "2027-03-02", "2027-03-03"]);
+});
+
+describe("a backfill that is asked for before the scheduler has seen", () => {
+  const period = { from: "2024-03-01", to: "2024-03-20" };
+  const inNewYork = { cron: "0 2 * * *", timezone: "America/New_York" };
+
+  it.each([
+    ["a new job", undefined],
+    ["an edit of the zone", { ...inNewYork, timezone: "Asia/Tokyo" }],
+  ])("%s reads its period in the zone that will apply", async (_, earlierSpec) => {
+    const engine = memoryEngine({ work() {} });
+    if (earlierSpec) engine.create("export", "work", earlierSpec);
+    await engine.start();
+    await engine.advance(0);
+    await engine.stop();
+    engine.create("export", "work", inNewYork);
+
+    const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill("export", period, {});
+    await engine.advance(5000);
+    await engine.start();
+    expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
+  });
+
+  it("the job gives up if no scheduler comes", async () => {
+    const engine = memoryEngine({});
+    engine.create("export", "work", inNewYork);
+    await expect(engine.settle(new JobsClient(engine.jobs, engine.clock).backfill("export", period))).rejects.toThrow(
+      /^No scheduler answered for export in 20s\..* Nothing was requested\.$/,
+    );
+  });
 });
 
 it("cancel with requests stops a backfill down the chain, and leaves that night's scheduled run", async () => {
