@@ -84,7 +84,7 @@ function firstSignal(): Promise<number> {
 
 /** Runs the job whose name was typed. */
 async function runTyped(waiting: Waiting, name: string): Promise<void> {
-  const names = (await waiting.jobs.list()).map(({ metadata }) => metadata.name);
+  const names = await waiting.jobs.names();
   if (!names.includes(name)) {
     const near = nearMiss(name, names);
     const hint = near ? `Did you mean ${near}?` : `The jobs are: ${names.join(", ") || "(none)"}`;

@@ -11,7 +11,7 @@ import { requestOf, type Jobs } from "./jobs.js";
 
 /** So that a CRD that is too old is an error, and no field is dropped in silence. */
 const STRICT = { fieldValidation: "Strict" };
-/** To find a few jobs by label, the API server may read all the others before it answers. It gives up after 60 s. */
+/** Longer than the API server's own limit of 60 s, since to find a few jobs by label it may read all the others. */
 const SEARCH_TIMEOUT_MS = 65_000;
 const ANNOTATION_PATH = `/metadata/annotations/${REQUEST_ANNOTATION.replace("/", "~1")}`;
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ignoring } from "../kube/client/api-error.js";
 import type { Api } from "../kube/client/api.js";
-import { listAll, normalise } from "../kube/client/watch.js";
+import { listAll } from "../kube/client/watch.js";
 import { PLURAL } from "../api/names.js";
 import type { Manifest, ScheduledJob } from "../api/scheduled-job.js";
 import { inTurns } from "../lib/in-turns.js";
@@ -70,7 +70,7 @@ async function applyAll(
   await inTurns(manifests, async (manifest) => {
     if (error) return;
     await applyOne(api, manifest, dryRun).then(
-      (job) => applied.set(job.metadata.name, normalise(job)),
+      (job) => applied.set(job.metadata.name, job),
       (cause: Error) => (error ??= cause),
     );
   });
