@@ -10,6 +10,17 @@ import { exec } from "../../e2e/cluster/exec.js";
 import { certify } from "../support/certificates.js";
 import { folderWith } from "../support/folder.js";
 
+/** Holds the process up after its first TLS message, so that the receiver's reply is already there when it goes on. */
+const SLOW_HANDSHAKE = `
+  const tls = require("node:tls");
+  const { connect } = tls;
+  tls.connect = (...args) => {
+    const socket = connect(...args);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    return socket;
+  };
+`;
+
 async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => (server.closeAllConnections(), void server.close()));
@@ -22,7 +33,7 @@ it("reach an https URL with an IP address and an http URL, and a refusal of the 
     type: "chat",
     url,
   }));
-  const folder = folderWith({ "notices.json": JSON.stringify(notices) });
+  const folder = folderWith({ "notices.json": JSON.stringify(notices), "slow-handshake.cjs": SLOW_HANDSHAKE });
   await certify(folder, "ca");
   await certify(folder, "receiver", { issuer: "ca", hosts: [{ type: "ip", value: "192.0.2.1" }] });
   const [cert, key] = ["receiver.crt", "receiver.key"].map((name) => readFileSync(join(folder, name)));
@@ -43,7 +54,8 @@ it("reach an https URL with an IP address and an http URL, and a refusal of the 
   const address = `http://127.0.0.1:${await listen(proxy)}`;
   const env = { HTTPS_PROXY: address, HTTP_PROXY: address, NODE_EXTRA_CA_CERTS: join(folder, "ca.crt") };
   const args = [resolve("dist/cli/main.js"), "check", "--notices", join(folder, "notices.json"), "--send"];
-  const { message } = await exec(process.execPath, args, { env }).catch((error) => error);
+  const preload = ["--require", join(folder, "slow-handshake.cjs")];
+  const { message } = await exec(process.execPath, [...preload, ...args], { env }).catch((error) => error);
   expect(message).toContain("notice secure: it answered 200: tunnelled");
   expect(message).toContain("notice plain: it answered 200: passed on by POST");
   expect(message).toContain("notice refused: it cannot be reached: the proxy answered 403");

@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import type { Agent } from "node:http";
 import { BlockList, isIP, type Socket } from "node:net";
+import { TLSSocket } from "node:tls";
 
 /** The proxy that Go, and so kubectl, takes from the environment for this server. */
 export function proxyFromEnvironment(server: URL): string | undefined {
@@ -35,11 +37,11 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
   if (proxy.startsWith("socks5")) {
     const { SocksProxyAgent } = await import("socks-proxy-agent");
     class Socks extends SocksProxyAgent {
-      override connect(
+      override async connect(
         ...[request, options]: Parameters<InstanceType<typeof SocksProxyAgent>["connect"]>
       ): Promise<Socket> {
         this.timeout = options.timeout ?? null;
-        return super.connect(request, options);
+        return afterHandshake(await super.connect(request, options), options);
       }
     }
     // Go lets the proxy resolve host names. This agent does so only with the scheme socks5h.
@@ -55,7 +57,7 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
       const timer = setTimeout(() => silence.abort(), timeout);
       this.connectOpts = { ...this.connectOpts, signal: silence.signal };
       try {
-        return await super.connect(request, options);
+        return await afterHandshake(await super.connect(request, options), options);
       } catch (error) {
         throw silence.signal.aborted ? new Error(`no answer from the proxy for ${timeout / 1000}s`) : error;
       } finally {
@@ -64,4 +66,21 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
     }
   }
   return () => new Tunnel(proxy, { keepAlive: true });
+}
+
+/**
+ * Waits for the TLS handshake with the server at the tunnel's end. From Node 22 on, a request fails with ECONNRESET if
+ * it is given a socket with unread bytes, which in mid-handshake is a matter of chance.
+ */
+async function afterHandshake(
+  socket: Socket,
+  { secureEndpoint, timeout = 0 }: { secureEndpoint: boolean; timeout?: number },
+): Promise<Socket> {
+  if (!secureEndpoint || !(socket instanceof TLSSocket)) return socket;
+  const timer = setTimeout(
+    () => socket.destroy(new Error(`no answer through the proxy for ${timeout / 1000}s`)),
+    timeout,
+  );
+  await once(socket, "secureConnect").finally(() => clearTimeout(timer));
+  return socket;
 }
