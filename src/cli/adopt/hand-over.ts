@@ -32,7 +32,7 @@ import {
   type Moved,
   type MoveOptions,
 } from "./move.js";
-import { assertNewEnough, chooseScheduler, howToGetScheduler, untilSeen } from "./schedulers.js";
+import { assertNewEnough, chooseScheduler, howToGetScheduler, untilSeen, untilTakenOver } from "./schedulers.js";
 import { toFollowing, translate } from "./translate.js";
 
 /** What keeps Kubernetes' controller from starting anything, in each form. */
@@ -140,7 +140,9 @@ async function handOver(
   const patched = await patch<StoredCronJob>(api, ["cronjobs", name], { metadata: { annotations }, spec });
   await runHeldBack(api, patched, job);
   await disown(api, name);
-  return { result: isHandedOver(handoverOf(patched)) ? "adopted" : "waiting", notes, manifest };
+  if (!isHandedOver(handoverOf(patched))) return { result: "waiting", notes, manifest };
+  await untilTakenOver(api, jobName);
+  return { result: "adopted", notes, manifest };
 }
 
 /** A handover by suspension is kept where it is in force, or where a deploy would bring its annotation back. */

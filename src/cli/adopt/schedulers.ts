@@ -5,9 +5,11 @@ import type { Api } from "../../kube/client/api.js";
 import { listAll } from "../../kube/client/watch.js";
 import { LEASE_LABEL, namespacesOf, readStoredLease, toLease } from "../../kube/lease-store.js";
 import type { StoredLease } from "../../kube/objects.js";
+import { systemClock } from "../../lib/system-clock.js";
 import { clusterScheduler, DEFAULT_SCHEDULER, DNS_LABEL, homeOf, leaseName, PLURAL } from "../../api/names.js";
 import { findCondition, isInitialised, schedulerOf, type ScheduledJob } from "../../api/scheduled-job.js";
 import { clusterJobs } from "../../client/cluster-jobs.js";
+import { pacer } from "../../client/polling.js";
 import { ANSWER_MS } from "../../client/submit.js";
 import { POLL_MS } from "./move.js";
 
@@ -87,6 +89,19 @@ export async function untilSeen(api: Api, name: string): Promise<ScheduledJob> {
         `the scheduler "${schedulerOf(job)}" did not answer, so nothing was changed. ${howToGetScheduler(api)}`,
       );
     }
+  }
+}
+
+/**
+ * Waits until the scheduler has seen the CronJob's handover, so that the next command finds the job ready. If the
+ * scheduler stays silent this only stops waiting, since the handover is made all the same.
+ */
+export async function untilTakenOver(api: Api, name: string): Promise<void> {
+  const waiting = { jobs: clusterJobs(api), clock: systemClock() };
+  const pause = pacer(waiting);
+  for (const deadline = Date.now() + ANSWER_MS; Date.now() < deadline; await pause()) {
+    const job = await waiting.jobs.read(name);
+    if (!job || findCondition(job.status, "Ready")?.reason !== "CronJobNotHandedOver") return;
   }
 }
 
