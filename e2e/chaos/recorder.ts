@@ -1,8 +1,9 @@
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
 import { noteVersion, openJobLedger, type JobLedger, type Ledger } from "../../test/simulation/ledger/ledger.js";
 import { kubeconfig } from "../../test/support/cluster.js";
+import { until } from "../support/wait.js";
 
 /** Keeps the simulation's ledger for a real namespace: calls from the handlers' witness, and deaths from the kubelet. */
 export async function startRecorder({ namespace, witness }) {
@@ -31,8 +32,21 @@ export async function startRecorder({ namespace, witness }) {
     exitsByPod.set(metadata.name, [...new Set([...(exitsByPod.get(metadata.name) ?? []), ...exits])]);
   });
 
+  /** Waits until the watch has shown every version that a list has now, and gives the time of that list. */
+  async function catchUpWatch(): Promise<number> {
+    const listedAt = Date.now();
+    const { items } = await until(() => api.send("GET", api.path("scheduledjobs")));
+    const versionOf = ({ metadata }) => BigInt(metadata.resourceVersion);
+    await until(() => {
+      for (const job of items)
+        expect(versionOf(jobs.get(job.metadata.uid).latest)).toBeGreaterThanOrEqual(versionOf(job));
+    });
+    return listedAt;
+  }
+
   /** Status is taken first: a run that it shows must be among the calls, which are read after. */
   async function read(calmSince: number): Promise<Ledger> {
+    const listedAt = await catchUpWatch();
     const ledger: Ledger = { jobs: structuredClone([...jobs.values()]), losses: [], clockErrorMs: 0, calmSince };
     const readAt = Date.now();
     const processes = new Map();
@@ -45,7 +59,7 @@ export async function startRecorder({ namespace, witness }) {
         const isThisAttempt = (each) => each.runId === runId && each.attempt === attempt;
         const isClaimed =
           [...job.claims.values()].filter(isThisAttempt).length > job.deliveries.filter(isThisAttempt).length;
-        if (at > readAt || (at > readAt - 5000 && !isClaimed)) continue;
+        if (at > readAt || (at > listedAt - 5000 && !isClaimed)) continue;
         const end = events.find((each) => each.event === "end" && each.call === call);
         const process = `${pod}@${processStartedAt}`;
         processes.set(process, Math.min(...(exitsByPod.get(pod) ?? []).filter((exit) => exit > processStartedAt)));

@@ -46,7 +46,7 @@ test.concurrent(
     await deploy({});
     expect(await cli("adopt", name)).toContain("adopted");
 
-    const due = Math.ceil((Date.now() + 30_000) / MINUTE) * MINUTE;
+    const due = Math.ceil((Date.now() + 50_000) / MINUTE) * MINUTE;
     const [hour, minute] = new Date(due).toLocaleTimeString("sv", { timeZone: "Asia/Tokyo" }).split(":").map(Number);
     const changed = { schedule: `${minute} ${hour} * * *`, timeZone: "Asia/Tokyo" };
     await deploy(changed, { backoffLimit: 4 });

@@ -54,6 +54,9 @@ function scenario({ replicas, pollers }) {
 
     const hangs = [];
     for (const name of names) {
+      await eventually(async () =>
+        expect(JSON.stringify(await jobs.status(name))).toMatch(/ignored its signal.*Pass context\.signal/),
+      );
       const events = await witness.events(name);
       const starts = events.filter(({ event }) => event === "start");
       const latestCallAt = (index) => events.slice(0, index + 1).findLast(({ event }) => event === "start").call;
@@ -61,7 +64,6 @@ function scenario({ replicas, pollers }) {
         events.filter(({ call }, index) => call !== latestCallAt(index)),
         "signs of an overlap",
       ).toEqual([]);
-      expect(JSON.stringify(await jobs.status(name))).toMatch(/ignored its signal.*Pass context\.signal/);
       hangs.push(starts.length);
     }
     const restarts = (await schedulers.pods()).map(({ status }) => status.containerStatuses[0].restartCount);

@@ -105,8 +105,9 @@ test("a handler that spins past its timeout ends its container, although it is P
   const { pod } = await witness.sees("spinning", "start");
   const { restartCount } = await schedulers.container(pod);
 
-  await until(async () => expect((await schedulers.container(pod)).restartCount).toBe(restartCount + 1));
+  await until(async () => expect(await witness.events("innocent", "start")).toHaveLength(2));
   await witness.release("innocent");
+  await until(async () => expect((await schedulers.container(pod)).restartCount).toBe(restartCount + 1));
   expect(await jobs.outcome("innocent")).toMatchObject({ status: "Succeeded", attempts: 1, interruptions: 1 });
   expect(await jobs.outcome("spinning")).toMatchObject({ status: "Succeeded", attempts: 2 });
   expect(await witness.events("spinning")).toMatchObject([

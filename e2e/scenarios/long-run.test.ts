@@ -40,7 +40,7 @@ async function trigger(job: string, spec, args) {
 
 test("invoicing resumes at its checkpoint after a deploy, an eviction and an OOM kill, and the archive keeps it", async () => {
   // In process, a crash may lose the last few seconds.
-  const local = await trigger("in-process", {}, { crashAfterMs: 10_000 });
+  const local = await trigger("in-process", {}, { crashAfterMs: 20_000 });
   const inPod = await trigger("in-pod", { mode: "Job" }, { region: "eu" });
   for (const each of [local, inPod]) await each.shows("[######--------------] 100/300 invoiced 100 customers");
 

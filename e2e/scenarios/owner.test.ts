@@ -14,6 +14,7 @@ import { until } from "../support/wait.js";
 const { namespace, jobs, witness, witnessUrl, cli } = useRelease("owner", { replicas: 1, image: SCHEDULER_IMAGE });
 
 const MINUTE = 60_000;
+const TIME_TO_STOP_MS = 15_000;
 const here = ["-n", namespace.name];
 /** The controller names each Job after its minute, and so its Pod too. */
 const minuteOf = ({ scheduledAt, pod }) =>
@@ -39,6 +40,10 @@ function appNamed(name, expect) {
       return minute;
     },
     hasRun: (run) => until(async () => expect(await record()).toContain(run)),
+    /** A stop that straddled an occurrence would make two fall in the pause, and only the later one would run. */
+    async leaveTimeToStop() {
+      while (Date.now() % MINUTE > MINUTE - TIME_TO_STOP_MS) await this.hasRun(`${await this.passOccurrence()} by us`);
+    },
     /** Stops the CronJob, and checks that each minute from the first to the last has run once. */
     async assertEachRanOnce() {
       await api.delete(namespace.path("cronjobs", name));
@@ -74,6 +79,7 @@ test.concurrent.for([
     await app.hasRun(`${first} by us`);
 
     // A forced upgrade drops the handover, so this stop and this start are Kubernetes' to obey.
+    await app.leaveTimeToStop();
     await deploy(true, ...force);
     await jobs.reaches(name, { error: expect.stringContaining("Nothing runs the CronJob") });
     const second = await app.passOccurrence();
@@ -123,6 +129,7 @@ test.concurrent(
     await kubectl(["apply", ...here, "-k", `${folder}/base`]);
     await app.hasRun(`${first} by us`);
 
+    await app.leaveTimeToStop();
     await setSuspend(true);
     await app.isStopped();
     const second = await app.passOccurrence();

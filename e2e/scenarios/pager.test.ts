@@ -1,6 +1,7 @@
 // A bad night as a pager sees it, with the chart on a real cluster.
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
+import { isAllowed } from "../../test/support/access.js";
 import { api, cluster, eventually } from "../../test/support/cluster.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { ownAddress } from "../support/archive.js";
@@ -47,6 +48,8 @@ test(
     await deploy({ podLabels: { round: "1" } });
     await jobs.edit("export", { handler: "./handlers.js#report", interval: "1h" });
     await cli("resume", "export");
+    // Until the scheduler has seen these edits, one more occurrence can fall in the suspension.
+    await jobs.ready("export");
     await cli("catch-up", "export", "--wait");
     // Not the present time: on a busy machine, the command can end many seconds after the last run.
     const caughtUpAt = Date.parse((await jobs.status("export")).lastRun.finishedAt);
@@ -55,7 +58,12 @@ test(
     // The wait for the recovery leaves time for the stall.
     const rolePath = namespace.path("roles", "shop-scheduledjobs");
     const { rules } = await api.get(rolePath);
+    const status = { group: "scheduledjobs.dev", resource: "scheduledjobs", subresource: "status" };
+    const mayWriteStatus = () =>
+      isAllowed("shop-scheduledjobs", { ...status, namespace: namespace.name, verb: "update" });
+    expect(await mayWriteStatus()).toBe(true);
     await api.patch(rolePath, { rules: rules.filter(({ resources }) => !resources.includes("scheduledjobs/status")) });
+    await until(async () => expect(await mayWriteStatus()).toBe(false));
     await jobs.create("other", "report", { interval: "1h" });
     await until(() => expect(incidents()[1]).toMatchObject({ events: ["scheduler.stalled"], isResolved: false }));
     const beats = receiver.takenBy("beat").length;

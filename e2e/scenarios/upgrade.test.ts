@@ -31,6 +31,7 @@ test("an upgrade adds a job with its new handler, and a Job under way outlives i
   await deploy({ version: "2", jobs: [survivor, added] });
   await schedulers.leader();
   expect((await schedulerPods()).filter((pod) => before.includes(pod))).toEqual([]);
+  await jobs.ready("added");
   await cli("trigger", "added", "--wait");
   expect(await witness.events("added")).toHaveLength(1);
 

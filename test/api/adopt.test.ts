@@ -33,7 +33,7 @@ const cli = (line) =>
 const adopt = (line) => cli(`adopt --scheduler ${jobs.scheduler} ${line}`);
 const isReady = (name, status) => jobs.reaches(name, { conditions: [{ type: "Ready", status }] });
 
-beforeAll(() => void jobs.start());
+beforeAll(() => jobs.start().awaitLog("leading"));
 afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
 
 it("--all moves what it can and names the rest, after a dry run that changes nothing; and --undo restores each", async () => {
@@ -81,8 +81,10 @@ it("kubectl, list, resume and the CronJob's Events say who runs it, and which sw
   await cli("suspend switched");
   expect(await cli("list")).toMatch(/^switched .*suspended \(ScheduledJob, CronJob\)/m);
   expect(await cli("resume switched")).toContain("resumed; its CronJob switched is still suspended");
-  expect(await kubectl(["describe", "cronjob", "switched", "-n", namespace.name])).toMatch(
-    /Adopted .*The ScheduledJob switched runs this CronJob.*\n.*Stopped /,
+  await eventually(async () =>
+    expect(await kubectl(["describe", "cronjob", "switched", "-n", namespace.name])).toMatch(
+      /Adopted .*The ScheduledJob switched runs this CronJob.*\n.*Stopped /,
+    ),
   );
 
   await cli("suspend switched");
@@ -268,7 +270,7 @@ it("a scheduler that may not write the CronJob's status says so, and runs the jo
       verbs: all,
     },
   ]);
-  startWork(namespace, ["--scheduler", "limited", "--kubeconfig", account], onTestFinished);
+  await startWork(namespace, ["--scheduler", "limited", "--kubeconfig", account], onTestFinished).awaitLog("leading");
   await create("unkept");
   await adopt("unkept --scheduler limited");
   await jobs.edit("unkept", { interval: 5 });

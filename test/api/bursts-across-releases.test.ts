@@ -23,7 +23,14 @@ async function deployInBurst(namespace, from, to, finished) {
   // On a busy machine one renewal can take longer than the Lease lasts. The standby would then run the whole burst.
   standby.kill("SIGSTOP");
   const startAt = new Date(Date.now() + 25_000).toISOString().slice(0, 19) + "Z";
-  const spec = { interval: 45, startAt, catchUp: "All", timeout: 10, args: { ms: 700 }, concurrency: { limit: LIMIT } };
+  const spec = {
+    interval: 45,
+    startAt,
+    catchUp: "All",
+    timeout: 10,
+    args: { ms: 2500 },
+    concurrency: { limit: LIMIT },
+  };
   for (let index = 0; index < COUNT; index++) await jobs.create(`job-${index}`, "nap", spec);
 
   const list = () => api.list(namespace.path("scheduledjobs"));

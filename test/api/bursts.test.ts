@@ -33,7 +33,7 @@ it("the journal is written only at its version, and one that was deleted does no
 
 it("reservations outlive their leader at no cost, and a suspension still wins", async () => {
   const jobs = ownScheduler(namespace, onTestFinished);
-  const [leader, follower] = await jobs.startPair();
+  const [leader, follower] = await jobs.startWithFrozenFollower();
   const names = Array.from({ length: 55 }, (_, index) => `job-${index}`);
   // The leader may begin to reserve as late as it likes, so there is a burst every 30 s.
   const spec = { interval: 30, startAt: new Date(Date.now() + 20_000).toISOString().slice(0, 19) + "Z" };
@@ -49,6 +49,7 @@ it("reservations outlive their leader at no cost, and a suspension still wins", 
   );
   leader.kill();
   await jobs.edit("job-0", { suspend: true });
+  follower.kill("SIGCONT");
 
   const began = () =>
     [leader, follower]

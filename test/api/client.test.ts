@@ -67,16 +67,16 @@ it("a one-off that is moved in downtime still runs, since the API server says wh
 }) => {
   const own = ownScheduler(namespace, onTestFinished);
   const spec = { handler: OK.handler, scheduler: own.scheduler };
-  await client.upsert("moved", { ...spec, at: "2030-01-01" });
+  await client.upsert("moved", { ...spec, at: "2130-01-01" });
   // By the time that a scheduler is up, this is over a minute past.
-  await client.upsert("moved", { ...spec, at: new Date(Date.now() - 57_000) });
-  await new Promise((resolve) => setTimeout(resolve, 4000));
+  await client.upsert("moved", { ...spec, at: new Date(Date.now() - 45_000) });
+  await new Promise((resolve) => setTimeout(resolve, 16_000));
   own.start();
   await own.reaches("moved", { lastRun: { status: "Succeeded" } });
 });
 
 it("deleteAfter deletes a job that has completed", async () => {
-  const at = new Date(Math.ceil(Date.now() / 1000) * 1000 - 55_000);
+  const at = new Date(Math.ceil(Date.now() / 1000) * 1000 - 45_000);
   await client.upsert("brief", { at, handler: OK.handler, deleteAfter: 0 });
   await jobs.reaches("brief", { lastRun: { status: "Succeeded" } });
   await eventually(async () => expect(await client.get("brief")).toBeUndefined(), { timeout: 100_000, interval: 1000 });

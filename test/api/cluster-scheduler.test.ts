@@ -111,7 +111,9 @@ it.concurrent("keeps namesakes apart, and lets no tenant use another namespace's
     [data, 1],
   ])
     expect(metrics).toContain(`job_ready{scheduledjob="backup",namespace="${name}",scheduler="${scheduler}"} ${ready}`);
-  expect(work.logged("run queued").find(({ job }) => job === "backup").namespace).toBe(data.name);
+  await eventually(() =>
+    expect(work.logged("run queued").find(({ job }) => job === "backup").namespace).toBe(data.name),
+  );
 });
 
 it.concurrent("takes no tenant's Job for the run of another namespace's job", async () => {
@@ -145,6 +147,10 @@ it(
       metadata: { name: "none" },
       spec: { hard: { "count/jobs.batch": "0" } },
     });
+    // A quota counts only once its controller has written its status.
+    await eventually(async () =>
+      expect((await api.get(doomed.path("resourcequotas", "none"))).status.hard).toBeDefined(),
+    );
     await Promise.all(Array.from({ length: 10 }, (_, index) => handOver(doomed, `busy-${index}`, { interval: 1 })));
     // Not status.error, which each next occurrence clears.
     const refused = expect.objectContaining({ type: "LastRunSucceeded", message: expect.stringContaining("quota") });

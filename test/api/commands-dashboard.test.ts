@@ -95,7 +95,7 @@ it("a catch-up that is pressed while the leader dies runs each owed day once", a
 
 it("-A tells namesakes apart, and over a slow link each button acts once", async () => {
   const jobs = ownScheduler(other, onTestFinished);
-  jobs.start();
+  const work = jobs.start();
   const labels = { test: other.name };
   const spec = { manual: true, handler: "./jobs.mjs#nap", args: { ms: 600_000 }, scheduler: jobs.scheduler };
   await Promise.all([namespace, other].map((each) => jobsIn(each).create("twin", spec, labels)));
@@ -108,8 +108,11 @@ it("-A tells namesakes apart, and over a slow link each button acts once", async
 
   await page.getByRole("link", { name: `${other.name}/twin` }).click();
   await button(page, "Run now").click();
+  // Frozen, so that the request stays pending until the page has shown that.
+  work.kill("SIGSTOP");
   await button(page, "Start a run").dblclick();
   await page.getByText("Pending: trigger twin").waitFor();
+  work.kill("SIGCONT");
   await button(page, "Cancel: twin").click();
   await button(page, "Cancel the run").dblclick();
   await jobs.reaches("twin", { lastRun: { status: "Cancelled" }, claims: 1, requests: [{}, {}] });
@@ -118,12 +121,12 @@ it("-A tells namesakes apart, and over a slow link each button acts once", async
 
 it("during a burst, the list shows no run before its time, and then that each is due or under way", async () => {
   const jobs = ownScheduler(other, onTestFinished);
-  jobs.start();
+  await jobs.start().awaitLog("leading");
+  const page = await open((await startDashboard(other, kubeconfig, ["--scheduler", jobs.scheduler])).url);
   const held = gate(onTestFinished);
-  const startAt = new Date(Date.now() + 20_000).toISOString().slice(0, 19) + "Z";
+  const startAt = new Date(Date.now() + 35_000).toISOString().slice(0, 19) + "Z";
   const spec = { interval: 30, startAt, args: held.args, concurrency: { limit: 5 } };
   for (let index = 0; index < 55; index++) await jobs.create(`tenant-${index}`, "untilFile", spec);
-  const page = await open((await startDashboard(other, kubeconfig, ["--scheduler", jobs.scheduler])).url);
   const { reservation } = await jobs.reaches("tenant-0", { reservation: {} }, { timeout: 100_000 });
   const early = await page.locator("tbody").innerText();
   if (Date.now() < Date.parse(reservation.scheduledAt)) expect(early).not.toMatch(/Running|under way|began/);

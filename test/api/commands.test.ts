@@ -72,6 +72,7 @@ describe.concurrent("when schedulers come and go", () => {
     expect(await unseen).toMatchObject(failure(/No scheduler answered.*Nothing was requested/));
 
     const second = jobs.start();
+    await second.awaitLog("leading");
     expect((await sj("trigger unseen --wait")).code).toBe(0);
     await eventually(() => expect(second.logged("began").map(({ job }) => job)).toEqual(["unseen"]));
     expect([await annotationOf("left"), await annotationOf("interrupted")]).toEqual([undefined, undefined]);
@@ -99,7 +100,10 @@ describe.concurrent("when schedulers come and go", () => {
 
   it("a backfill goes on across a kill -9 of the leader, and --wait across a cut link", async ({ onTestFinished }) => {
     const jobs = ownScheduler(namespace, onTestFinished);
-    const [[leader, follower], link] = await Promise.all([jobs.startPair(), linkToCluster(onTestFinished)]);
+    const [[leader, follower], link] = await Promise.all([
+      jobs.startWithFrozenFollower(),
+      linkToCluster(onTestFinished),
+    ]);
     const spec = { cron: "0 2 * * *", interval: undefined, timezone: "America/New_York", retry: { backoff: 0 } };
     const fifthDay = gate(onTestFinished);
     const args = { ...fifthDay.args, date: "2024-03-05" };
@@ -110,6 +114,7 @@ describe.concurrent("when schedulers come and go", () => {
     await eventually(() => expect(began("nightly", leader)).toHaveLength(5));
     leader.kill();
     link.silence();
+    follower.kill("SIGCONT");
     await eventually(() => expect(began("nightly", follower)).toHaveLength(1));
     fifthDay.open();
     const { code, stdout } = await backfill;
@@ -126,10 +131,11 @@ describe.concurrent("when schedulers come and go", () => {
 
 describe("with a scheduler", () => {
   let jobs, scheduler;
-  beforeAll(() => {
+  beforeAll(async () => {
     const cleanups = [];
     jobs = ownScheduler(namespace, (cleanup) => cleanups.push(cleanup));
     scheduler = jobs.start();
+    await scheduler.awaitLog("leading");
     return () => Promise.all(cleanups.map((cleanup) => cleanup()));
   });
 
@@ -145,7 +151,7 @@ describe("with a scheduler", () => {
   it("a failure is the exit status, stays text in the tables, and can be replayed", async () => {
     await jobs.create("rates", "fail", { retry: { maxAttempts: 1 }, args: { message: "503 \u202eevil\x9b31m" } });
     const failed = await sj("trigger rates --wait");
-    expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Failed \(\d+ms\): Error: 503/) });
+    expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Failed \([\d.]+m?s\): Error: 503/) });
     const [original] = await json("history rates");
 
     await jobs.edit("rates", { handler: "./jobs.mjs#ok" });

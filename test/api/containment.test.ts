@@ -80,7 +80,7 @@ describe.concurrent("under work", () => {
     const own = jobs.start();
     await jobs.create("blocker", "touchAndBlock", { args: { file, ms: 45_000 } });
     await jobs.reaches("blocker", { observedGeneration: 1 });
-    await jobs.run("bystander-2", "stepsAfterFile", { args: { file }, timeout: 10, ...once });
+    await jobs.run("bystander-2", "stepsAfterFile", { args: { file }, timeout: 25, ...once });
     await own.awaitLog("began");
     await jobs.request("blocker");
     for (const name of ["blocker", "bystander-2"]) {
@@ -109,9 +109,11 @@ describe.concurrent("under work", () => {
     onTestFinished(postgres.close);
     const jobs = ownScheduler(namespace, onTestFinished);
     const { args, open } = gate(onTestFinished);
-    const [leader, standby] = await jobs.startPair();
+    const [leader, standby] = await jobs.startWithFrozenFollower();
     await jobs.run("report", "untilFile", { args });
     await jobs.run("poller", "slowQuery", { timeout: 1, args: { url: postgres.url } });
+    await eventually(() => expect(leader.logged("began")).toHaveLength(2));
+    standby.kill("SIGCONT");
 
     await standby.awaitLog("leading");
     await jobs.reaches("poller", { error: expect.stringMatching(/ignored its signal.*finish its other runs/) });

@@ -13,15 +13,14 @@ describe.concurrent("when the leader", () => {
     onTestFinished,
   }) => {
     const jobs = ownScheduler(namespace, onTestFinished);
-    const [leader, follower] = await jobs.startPair();
+    const [leader, follower] = await jobs.startWithFrozenFollower();
     await jobs.create("ledger", "ok", { interval: 2, catchUp: "All", retry: { backoff: 0 } });
     await jobs.run("killed", "firstAttemptHangs", { retry: { backoff: 0 } });
     await eventually(() =>
       expect([began("killed", leader), began("ledger", leader).slice(0, 1)].flat()).toHaveLength(2),
     );
-    // Frozen meanwhile, or it would lead before any occurrence had been missed.
-    follower.kill("SIGSTOP");
     leader.kill();
+    // So that an occurrence is missed before the follower leads.
     await sleep(2500);
     follower.kill("SIGCONT");
     await jobs.reaches("killed", { lastRun: { status: "Succeeded", attempts: 2 } });
@@ -38,9 +37,10 @@ describe.concurrent("when the leader", () => {
   it("gets SIGTERM, the other leads while it finishes its handler and records it", async ({ onTestFinished }) => {
     const jobs = ownScheduler(namespace, onTestFinished);
     const { args, open } = gate(onTestFinished);
-    const [leader, follower] = await jobs.startPair("--grace", "2m");
+    const [leader, follower] = await jobs.startWithFrozenFollower("--grace", "2m");
     await jobs.run("finishing", "untilFile", { args });
     await leader.awaitLog("began");
+    follower.kill("SIGCONT");
     leader.kill("SIGTERM");
     await follower.awaitLog("leading");
     expect((await fetch(`http://127.0.0.1:${leader.logged("started")[0].port}/readyz`)).status).toBe(503);
@@ -55,9 +55,10 @@ describe.concurrent("when the leader", () => {
   }) => {
     const jobs = ownScheduler(namespace, onTestFinished);
     const { args, open } = gate(onTestFinished);
-    const [leader, follower] = await jobs.startPair();
+    const [leader, follower] = await jobs.startWithFrozenFollower();
     await jobs.run("blocking", "blockUntilFile", { args });
     await leader.awaitLog("began");
+    follower.kill("SIGCONT");
     await jobs.run("moved", "ok");
     await eventually(() => expect(began("moved", follower)).toHaveLength(1));
     expect((await fetch(`http://127.0.0.1:${leader.logged("started")[0].port}/healthz`)).status).toBe(200);
@@ -70,9 +71,10 @@ describe.concurrent("when the leader", () => {
     const jobs = ownScheduler(namespace, onTestFinished);
     const { args, open } = gate(onTestFinished);
     const link = await linkToCluster(onTestFinished);
-    const [leader, follower] = await jobs.startPair("--kubeconfig", link.kubeconfig);
+    const [leader, follower] = await jobs.startWithFrozenFollower("--kubeconfig", link.kubeconfig);
     await jobs.run("stranded", "untilFile", { args });
     await leader.awaitLog("began");
+    follower.kill("SIGCONT");
     link.partition();
     await follower.awaitLog("leading");
     open();

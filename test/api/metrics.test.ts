@@ -24,11 +24,11 @@ async function startReplica(scheduler) {
 test("a failure is reported by the leader, then by its successor, and goes with the job", async () => {
   const first = await startReplica("failover");
   await first.shows({ leader: 1 });
-  const second = await startReplica("failover");
   await jobs.create("nightly", { interval: "365d", handler: "./jobs.mjs#giveUp", scheduler: "failover" });
   await jobs.request("nightly");
   await first.shows({ "job_failing{nightly}": 1, "runs_total{nightly,Failed}": 1 });
 
+  const second = await startReplica("failover");
   first.kill("SIGTERM");
   await second.shows({ leader: 1, "job_failing{nightly}": 1, "job_ready{nightly}": 1 });
   await jobs.delete("nightly");
@@ -40,11 +40,12 @@ test("a blocked replica stays live and answers no scrape, while the other report
   onTestFinished(() => rmSync(file, { force: true }));
   const first = await startReplica("blocking");
   await first.shows({ leader: 1 });
-  const second = await startReplica("blocking");
   const spec = { interval: "365d", handler: "./jobs.mjs#blockUntilFile", args: { file }, scheduler: "blocking" };
   await jobs.create("blocker", spec);
   await jobs.request("blocker");
+  await first.awaitLog("began");
 
+  const second = await startReplica("blocking");
   await second.shows({ leader: 1, "job_overdue_seconds{blocker}": 0, "job_failing{blocker}": 0 });
   expect((await first.get("/healthz")).status).toBe(200);
   await expect(first.get("/metrics", AbortSignal.timeout(500))).rejects.toThrow("timeout");

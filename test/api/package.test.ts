@@ -118,7 +118,8 @@ describe("in the app", () => {
     expect(await cli("check", "schedule.js", "--import", "./boot.js")).toMatch(
       /charge.*database-backup.*2 jobs checked/s,
     );
-    const report = JSON.parse(await node(resolve("node_modules/vitest/vitest.mjs"), "run", "--reporter=json"));
+    const vitest = resolve("node_modules/vitest/vitest.mjs");
+    const report = JSON.parse(await node(vitest, "run", "--reporter=json", "--testTimeout=100000"));
     expect(report).toMatchObject({ numPassedTests: 3, numFailedTests: 0 });
   });
 

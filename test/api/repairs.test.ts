@@ -47,7 +47,8 @@ it("one command repairs 60 tenants' digests once each, although it is interrupte
   );
 
   writeFileSync(join(app, "mail-is-up"), "");
-  const interrupted = startNode([CLI, "replay", "--failed", "--set", "digests", ...place]);
+  // Without the gold plan, so that some failures are left however late the kill comes.
+  const interrupted = startNode([CLI, "replay", "--failed", "--set", "digests", "-l", "plan=free", ...place]);
   await scheduler.awaitLog("sent");
   interrupted.kill("SIGKILL");
   const both = await Promise.all([1, 2].map(() => cli("replay --failed --set digests --wait")));

@@ -166,12 +166,12 @@ it("kubectl get shows an id that is too big, a one-off that was missed, and a st
 
 it("check warns of just the dates that kustomize changes, and none is in the YAML that we print", async () => {
   const values = [
-    "2027-12-31",
-    "2027-03-01 09:00:00",
-    "2027-03-01T09:00:00",
-    "2027-03-01 09:00",
-    "2027-03-01T09:00:00-05:00",
-    '"2027-12-31"',
+    "2127-12-31",
+    "2127-03-01 09:00:00",
+    "2127-03-01T09:00:00",
+    "2127-03-01 09:00",
+    "2127-03-01T09:00:00-05:00",
+    '"2127-12-31"',
   ];
   const named = (name, spec) => HEAD.replace("typed", name) + spec;
   const typed = values.map((value, index) => named(`job-${index}`, `  at: ${value}\n`));

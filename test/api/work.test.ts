@@ -16,6 +16,7 @@ it("runs good jobs beside failing and bad ones, and kubectl shows each with its 
   await jobs.run("broken", "fail", { retry: { backoff: 0 }, args: { message: "no postgres://app:hunter2@db" } });
   await jobs.reaches("broken", { lastRun: { status: "Failed", attempts: 3 } });
   await jobs.reaches("ticks", { lastSuccess: {} });
+  for (const name of ["never", "nowhere", "typo", "podless"]) await jobs.reaches(name, { error: expect.any(String) });
 
   const table = await kubectl(["get", "sj", "-n", namespace.name, "-o", "wide"]);
   expect(table).toMatch(

@@ -29,13 +29,15 @@ export async function accountWith(namespace: Namespace, name: string, rules, clu
     name: resourceNames?.[0],
     verb: verbs[0],
   };
-  const spec = { user: `system:serviceaccount:${namespace.name}:${name}`, resourceAttributes };
-  await eventually(async () => {
-    const review = await api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec });
-    expect(review.status.allowed).toBe(true);
-  });
+  await eventually(async () => expect(await isAllowed(name, resourceAttributes)).toBe(true));
 
   return kubeconfigOf(namespace, name);
+}
+
+/** Whether a ServiceAccount may do something in its own namespace. A change to its roles takes a moment to count. */
+export async function isAllowed(account: string, resourceAttributes) {
+  const spec = { user: `system:serviceaccount:${resourceAttributes.namespace}:${account}`, resourceAttributes };
+  return (await api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec })).status.allowed;
 }
 
 /** The path of a kubeconfig for a ServiceAccount that exists. */

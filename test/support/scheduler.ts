@@ -71,6 +71,15 @@ export function ownScheduler(namespace: Namespace, finished) {
       await follower.awaitLog("started");
       return [leader, follower];
     },
+    /**
+     * Like `startPair`, but the follower is frozen until it gets SIGCONT. On a busy machine one renewal can take longer
+     * than the Lease lasts, and the follower would then begin the runs that a test means for the leader.
+     */
+    async startWithFrozenFollower(...leaderFlags: string[]) {
+      const [leader, follower] = await this.startPair(...leaderFlags);
+      follower.kill("SIGSTOP");
+      return [leader, follower];
+    },
   };
 }
 
