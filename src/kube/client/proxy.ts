@@ -52,17 +52,11 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
     override async connect(
       ...[request, options]: Parameters<InstanceType<typeof HttpsProxyAgent>["connect"]>
     ): Promise<Socket> {
-      const { timeout = 0 } = options;
-      const silence = new AbortController();
-      const timer = setTimeout(() => silence.abort(), timeout);
-      this.connectOpts = { ...this.connectOpts, signal: silence.signal };
-      try {
-        return await afterHandshake(await super.connect(request, options), options);
-      } catch (error) {
-        throw silence.signal.aborted ? new Error(`no answer from the proxy for ${timeout / 1000}s`) : error;
-      } finally {
-        clearTimeout(timer);
-      }
+      const socket = await answerFrom("the proxy", options.timeout, (signal) => {
+        this.connectOpts = { ...this.connectOpts, signal };
+        return super.connect(request, options);
+      });
+      return afterHandshake(socket, options);
     }
   }
   return () => new Tunnel(proxy, { keepAlive: true });
@@ -74,13 +68,33 @@ export async function proxyAgents(proxy: string): Promise<() => Agent> {
  */
 async function afterHandshake(
   socket: Socket,
-  { secureEndpoint, timeout = 0 }: { secureEndpoint: boolean; timeout?: number },
+  { secureEndpoint, timeout }: { secureEndpoint: boolean; timeout?: number },
 ): Promise<Socket> {
   if (!secureEndpoint || !(socket instanceof TLSSocket)) return socket;
-  const timer = setTimeout(
-    () => socket.destroy(new Error(`no answer through the proxy for ${timeout / 1000}s`)),
-    timeout,
-  );
-  await once(socket, "secureConnect").finally(() => clearTimeout(timer));
-  return socket;
+  try {
+    await answerFrom("the server behind the proxy", timeout, (signal) => once(socket, "secureConnect", { signal }));
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+/** Aborts the wait after `timeoutMs`, if there is one, with an error that says who was silent. */
+async function answerFrom<T>(
+  peer: string,
+  timeoutMs: number | undefined,
+  wait: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const silence = new AbortController();
+  const timer =
+    timeoutMs &&
+    setTimeout(() => silence.abort(new Error(`no answer from ${peer} for ${timeoutMs / 1000}s`)), timeoutMs);
+  try {
+    return await wait(silence.signal);
+  } catch (error) {
+    throw silence.signal.aborted ? silence.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+  }
 }

@@ -74,6 +74,23 @@ it.each(["http", "socks5"])(
   25_000,
 );
 
+it.each([
+  ["http", ["HTTP/1.1 200 OK\r\n\r\n"]],
+  // No authentication, and then success with the address 0.0.0.0:0.
+  ["socks5", [Buffer.from([5, 0]), Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])]],
+])("a silent server behind a %s proxy is a timeout, and is hung up on", async (scheme, answers) => {
+  let closed = 0;
+  const proxy = await listen(
+    createTcpServer((socket) =>
+      socket.on("data", () => answers.length > 0 && socket.write(answers.shift())).on("close", () => closed++),
+    ),
+  );
+  const kubeconfig = kubeconfigWith({ server: "https://127.0.0.1:1", "proxy-url": `${scheme}://${proxy}` });
+  const api = new Api(await connect({ kubeconfig }), { timeoutMs: 3000 });
+  await expect(api.send("GET", "/")).rejects.toThrow("no answer from the server behind the proxy for 3s");
+  await vi.waitFor(() => expect(closed).toBe(1), 20_000);
+});
+
 function appConfig(url, user) {
   const config = new KubeConfig();
   const cluster = { name: "c", server: url, caFile: join(keys, "middle.crt") };
