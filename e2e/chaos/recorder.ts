@@ -55,7 +55,7 @@ export async function startRecorder({ namespace, witness }) {
       const events = (await witness.events(job.name)).filter(({ life }) => life === job.specs.at(-1).args.life);
       for (const { event, call, runId, attempt, trigger, scheduledAt, pod, processStartedAt, at } of events) {
         if (event !== "start") continue;
-        // What was claimed since then belongs to the next reading. A deferred attempt is claimed again under its number.
+        // What was claimed after that list belongs to the next reading. A deferred attempt is claimed again under its number.
         const isThisAttempt = (each) => each.runId === runId && each.attempt === attempt;
         const isClaimed =
           [...job.claims.values()].filter(isThisAttempt).length > job.deliveries.filter(isThisAttempt).length;

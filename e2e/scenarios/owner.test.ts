@@ -40,7 +40,10 @@ function appNamed(name, expect) {
       return minute;
     },
     hasRun: (run) => until(async () => expect(await record()).toContain(run)),
-    /** A stop that straddled an occurrence would make two fall in the pause, and only the later one would run. */
+    /**
+     * If an occurrence is near, lets it run first. A stop that straddled it would make two fall in the pause, and only
+     * the later one would run.
+     */
     async leaveTimeToStop() {
       while (Date.now() % MINUTE > MINUTE - TIME_TO_STOP_MS) await this.hasRun(`${await this.passOccurrence()} by us`);
     },

@@ -152,12 +152,20 @@ async function backfillDryRun(name: string, options: BackfillOptions): Promise<v
   const job = await findObservedJob({ jobs: client.jobs, clock: systemClock() }, name);
   const find = await finderAbove(client.jobs, job);
   const { from, to } = backfillRequest(job, options, firstOfChain(job, find));
-  const { total, leftOut: lackingAbove } = previewBackfill(job, find, { from, to }, Date.now());
-  const lacking = options.force ? [] : lackingAbove;
-  const leftOut = countLeftOut(lacking) || undefined;
-  if (options.output) return printJson({ ...clusterFields(client), job: name, total, leftOut, from, to });
+  const preview = previewBackfill(job, find, { from, to }, Date.now());
+  const { total } = preview;
+  const leftOut = options.force ? [] : preview.leftOut;
+  if (options.output)
+    return printJson({
+      ...clusterFields(client),
+      job: name,
+      total,
+      leftOut: countLeftOut(leftOut) || undefined,
+      from,
+      to,
+    });
   const line = `scheduledjob/${name} would backfill ${counted(total, "run")} ${describePeriod({ from, to })}`;
-  console.log(withRemark(line, describeLeftOut(job, lacking)));
+  console.log(withRemark(line, describeLeftOut(job, leftOut)));
 }
 
 /** A line of output, with the scheduler's sentences about what is left out, if there are any. */

@@ -178,7 +178,7 @@ export class JobsClient implements Client {
     return this.requestBackfill(name, await this.prepareBackfill(name, { from, to }, options), options);
   }
 
-  /** The first step of `backfill`, which reads the period in the job's zone. */
+  /** Reads a backfill's period in the job's zone. It is a step of its own so that the command can print the result. */
   async prepareBackfill(
     name: string,
     period: Required<Period>,
@@ -188,7 +188,7 @@ export class JobsClient implements Client {
     return backfillRequest(job, period, await readFirstOfChain(this.jobs, job));
   }
 
-  /** The second step of `backfill`. */
+  /** Like `backfill`, for what `prepareBackfill` gave. */
   async requestBackfill(name: string, ask: RequestOf<"Backfill">, options: RepairOptions): Promise<TakenRequest> {
     return (await this.request(name, ask, options)).request;
   }

@@ -62,8 +62,8 @@ export async function submit(
 }
 
 /**
- * Reads the job once the scheduler has seen its latest spec. Until then, the zone and the schedule in status are those
- * from before the edit, or are missing.
+ * Reads the job once the scheduler has seen its latest spec. Until then, `status.timezone` and `status.cursor` are from
+ * before the edit, or are missing. An outage of the API server is waited out, as it is for a request.
  */
 export async function findObservedJob(waiting: Waiting, name: string): Promise<ScheduledJob> {
   const { jobs, clock, signal } = waiting;
@@ -74,7 +74,11 @@ export async function findObservedJob(waiting: Waiting, name: string): Promise<S
     if (signal?.aborted || clock.monotonic() >= deadline)
       throw new Error(`${whyGivenUp(waiting, job, false)} Nothing was requested.`);
     await pause();
-    job = await reread(waiting, job);
+    try {
+      job = await reread(waiting, job);
+    } catch (error) {
+      if (!isTransient(error)) throw error;
+    }
   }
   return job;
 }

@@ -32,7 +32,7 @@ import {
   type Moved,
   type MoveOptions,
 } from "./move.js";
-import { assertNewEnough, chooseScheduler, howToGetScheduler, untilSeen, untilTakenOver } from "./schedulers.js";
+import { allowTimeToTakeOver, assertNewEnough, chooseScheduler, howToGetScheduler, untilSeen } from "./schedulers.js";
 import { toFollowing, translate } from "./translate.js";
 
 /** What keeps Kubernetes' controller from starting anything, in each form. */
@@ -141,7 +141,7 @@ async function handOver(
   await runHeldBack(api, patched, job);
   await disown(api, name);
   if (!isHandedOver(handoverOf(patched))) return { result: "waiting", notes, manifest };
-  await untilTakenOver(api, jobName);
+  await allowTimeToTakeOver(api, jobName);
   return { result: "adopted", notes, manifest };
 }
 
@@ -195,7 +195,10 @@ async function confirm(api: Api, cronJob: StoredCronJob, job: ScheduledJob, { dr
   const notes = handoverOf(cronJob).form === "suspension" ? editForOwnersSwitch(cronJob, job) : [];
   const isStopped = job.status.cronJob?.resumedAfter !== undefined;
   if (dryRun) return { result: isStopped ? "would be adopted" : "already adopted", notes };
-  if (isStopped) await patch(api, [PLURAL, job.metadata.name], newAdoption());
+  if (isStopped) {
+    await patch(api, [PLURAL, job.metadata.name], newAdoption());
+    await allowTimeToTakeOver(api, job.metadata.name);
+  }
   await runHeldBack(api, cronJob, job);
   await disown(api, cronJob.metadata.name);
   return { result: isStopped ? "adopted" : "already adopted", notes };

@@ -93,14 +93,14 @@ export async function untilSeen(api: Api, name: string): Promise<ScheduledJob> {
 }
 
 /**
- * Waits until the scheduler has seen the CronJob's handover, so that the next command finds the job ready. If the
- * scheduler stays silent this only stops waiting, since the handover is made all the same.
+ * Gives the scheduler time to see the CronJob's handover, since until then the job refuses requests. It never throws:
+ * the handover is made, whether or not the scheduler or the API server answers now.
  */
-export async function untilTakenOver(api: Api, name: string): Promise<void> {
+export async function allowTimeToTakeOver(api: Api, name: string): Promise<void> {
   const waiting = { jobs: clusterJobs(api), clock: systemClock() };
   const pause = pacer(waiting);
   for (const deadline = Date.now() + ANSWER_MS; Date.now() < deadline; await pause()) {
-    const job = await waiting.jobs.read(name);
+    const job = await waiting.jobs.read(name).catch(() => undefined);
     if (!job || findCondition(job.status, "Ready")?.reason !== "CronJobNotHandedOver") return;
   }
 }

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { collectRuns } from "../../../src/client/history.js";
 import { JobsClient } from "../../../src/client/jobs-client.js";
 import { defineSchedule } from "../../../src/index.js";
+import { ApiError } from "../../../src/kube/client/api-error.js";
 import { DAY, MINUTE } from "../../../src/schedule/duration.js";
 import { createTestScheduler } from "../../../src/testing/index.js";
 import { memoryEngine } from "./engine.js";
@@ -91,6 +92,17 @@ describe("a backfill that is asked for before the scheduler has seen", () => {
     await engine.advance(5000);
     await engine.start();
     expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
+  });
+
+  it("the job waits out an outage of the API server", async () => {
+    const engine = memoryEngine({ work() {} });
+    engine.create("export", "work", inNewYork);
+    let reads = 0;
+    const read = (name) => (++reads === 2 ? Promise.reject(new ApiError(503, "restarting")) : engine.jobs.read(name));
+    const request = new JobsClient({ ...engine.jobs, read }, engine.clock).backfill("export", period);
+    await engine.advance(5000);
+    await engine.start();
+    expect(await engine.settle(request)).toMatchObject({ total: 20 });
   });
 
   it("the job gives up if no scheduler comes", async () => {
