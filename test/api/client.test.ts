@@ -83,13 +83,14 @@ it("deleteAfter deletes a job that has completed", async () => {
   expect(Date.now() - at.getTime()).toBeGreaterThanOrEqual(120_000);
 });
 
+// A client that finds the job taken by another sleeps for up to 40 s, and on a busy machine can find that several times.
 it("20 clients that trigger one job at once all get their run", async () => {
   await client.upsert("crowd", { ...OK, historyLimit: { succeeded: 0 } });
   const clients = Array.from({ length: 20 }, () => createClient(options));
   const runs = await Promise.all(clients.map((each) => each.trigger("crowd", { wait: true }).finally(each.close)));
   expect(new Set(runs.map(({ id, status }) => `${status} ${id}`)).size).toBe(20);
   expect(work.logged("began").filter(({ job }) => job === "crowd")).toHaveLength(20);
-});
+}, 360_000);
 
 it("the deploy's check fails on a handler that the cluster's jobs still need, and warns if it cannot look", async () => {
   const check = (app, kubeconfig = adminConfig) =>
