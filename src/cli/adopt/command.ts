@@ -17,6 +17,10 @@ import type { JobCommandOptions } from "../open-jobs.js";
 import { printable } from "../../lib/printable.js";
 import { note, printJson } from "../terminal.js";
 
+/** With no cluster to look at, `adopt -f` cannot choose a scheduler that is running. */
+const NO_SCHEDULER_NAMED =
+  "This needs a scheduler in the CronJob's own namespace, or nothing will run it. For the cluster's scheduler, add --scheduler cluster.ITS_NAMESPACE.";
+
 export interface AdoptOptions extends JobCommandOptions, TranslateOptions {
   all?: boolean;
   undo?: boolean;
@@ -80,6 +84,7 @@ async function adoptFile(path: string, options: AdoptOptions): Promise<void> {
   else if (items.length > 0)
     process.stdout.write(all.flatMap((each) => (each.items.length > 0 ? each.text : [])).join("---\n"));
   for (const each of all.flatMap(({ notes }) => notes)) note(`note: ${formatProblem(each)}`);
+  if (items.length > 0 && options.scheduler === undefined) note(`note: ${NO_SCHEDULER_NAMED}`);
   for (const each of problems) note(`error: ${formatProblem(each)}`);
   if (problems.length > 0) process.exitCode = 1;
 }

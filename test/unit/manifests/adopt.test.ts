@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
@@ -87,6 +88,18 @@ describe("adopt -f", () => {
     expect(parseAllDocuments(output).map((each) => each.get("kind"))).toEqual(["CronJob", "ScheduledJob"]);
     expect(await cli(output, "check", "-")).toContain("cronjob/purge (Job)");
     await expect(cli(output, "adopt", "-f", "-")).rejects.toThrow("already handed over");
+  });
+
+  it("says which scheduler its jobs need, unless one is named", () => {
+    const adopt = (...flags) =>
+      spawnSync(process.execPath, ["dist/cli/main.js", "adopt", "-f", "-", ...flags], {
+        input: stringify(cronJob()),
+        encoding: "utf8",
+      });
+    expect(adopt().stderr).toContain("add --scheduler cluster.ITS_NAMESPACE");
+    const named = adopt("--scheduler", "cluster.scheduledjobs");
+    expect(named.stdout).toContain("scheduler: cluster.scheduledjobs");
+    expect(named.stderr).not.toContain("--scheduler");
   });
 });
 
