@@ -5,6 +5,7 @@ import { GROUP, PLURAL } from "../../src/api/names.js";
 import { Api } from "../../src/kube/client/api.js";
 import { connect } from "../../src/kube/client/connection.js";
 import { clusterJobStore } from "../../src/kube/job-store.js";
+import { deploy } from "../../src/manifests/deploy.js";
 import { accountWith } from "../support/access.js";
 import { api, kubeconfig, kubectl, useNamespace } from "../support/cluster.js";
 import { appFolder, scheduleModule } from "../unit/manifests/app-folder.js";
@@ -123,6 +124,22 @@ it("pruning leaves hand-written jobs, other schedules' and other schedulers'", a
   await apply(daily("mine"));
   expect(JSON.parse((await prune("", { args: ["-o", "json"] })).stdout)).toEqual([{ name: "mine", result: "pruned" }]);
   expect(await names()).toEqual(["blog", "by-hand", "reports"]);
+});
+
+it("a job that is created again during a prune is kept, and is not reported as pruned", async () => {
+  await apply(daily("a", "b", "c"));
+  const { apiVersion, kind, metadata, spec } = await api.get(path("a"));
+  const manifests = [{ apiVersion, kind, metadata: { name: "a", annotations: metadata.annotations }, spec }];
+  const deployment = { reference: "./schedule.js", manifests, schedulers: ["default"], isGone: () => false };
+  const changes = deploy(new Api(await connect({ kubeconfig, namespace: namespace.name })), deployment, true);
+  expect((await changes.next()).value.name).toBe("a");
+
+  await kubectl(["delete", "--raw", path("b")]);
+  await api.create(path(), manifest({}, { name: "b" }));
+  expect((await changes.next()).value).toEqual({ name: "b", result: "removed" });
+  expect((await changes.next()).value).toEqual({ name: "c", result: "pruned" });
+  expect((await changes.next()).done).toBe(true);
+  expect(await names()).toEqual(["a", "b"]);
 });
 
 it("a schedule that names its scheduler in code prunes only there", async () => {
