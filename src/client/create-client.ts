@@ -1,4 +1,5 @@
 // Importing the package loads this file, so the real client is loaded only when one of its methods is first called.
+import { snapshot } from "../lib/snapshot.js";
 import type { Client, ClientOptions } from "./client.js";
 
 /**
@@ -6,16 +7,23 @@ import type { Client, ClientOptions } from "./client.js";
  * kubectl would.
  */
 export function createClient(options: ClientOptions = {}): Client {
+  return lazyClient(async () => (await import("./open-client.js")).openClient(options));
+}
+
+/** Opens the real client at the first call. Each call takes its arguments as they are when it is made. */
+export function lazyClient(openClient: () => Promise<Client>): Client {
   let opened: Promise<Client> | undefined;
   function open(): Promise<Client> {
-    opened ??= import("./open-client.js").then(({ openClient }) => openClient(options));
+    opened ??= openClient();
     opened.catch(() => (opened = undefined));
     return opened;
   }
   function forward<Method extends keyof Client>(method: Method): Client[Method] {
     const call = async (...args: unknown[]): Promise<unknown> => {
+      // The real client reads the arguments later, when a caller's loop may have changed an object that it reuses.
+      const copies = args.map(snapshot);
       const client = await open();
-      return Reflect.apply(client[method], client, args);
+      return Reflect.apply(client[method], client, copies);
     };
     return call as Client[Method];
   }

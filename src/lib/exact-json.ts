@@ -1,6 +1,6 @@
 // Users' values travel as JSON, which changes some of them in silence. Those are refused at the door instead.
 
-const MAX_DEPTH = 100;
+export const MAX_DEPTH = 100;
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
 
 /**

@@ -18,6 +18,7 @@ import { toTime } from "../schedule/instant.js";
 import { assertZone } from "../schedule/zone.js";
 import type { Clock } from "../lib/clock.js";
 import type { Client, Period, ReplayOptions } from "../client/client.js";
+import { lazyClient } from "../client/create-client.js";
 import { JobsClient } from "../client/jobs-client.js";
 import type { Jobs } from "../client/jobs.js";
 import { memoryJobs } from "../client/memory-jobs.js";
@@ -82,7 +83,9 @@ export class TestScheduler {
       this.createJobs();
       return jobsInStore.read(name);
     };
-    this.client = new JobsClient({ ...jobsInStore, read }, this.clientClock(), { set: options.set });
+    const client = new JobsClient({ ...jobsInStore, read }, this.clientClock(), { set: options.set });
+    // Wrapped as by createClient, so that a test sees its arguments treated as in production.
+    this.client = lazyClient(() => Promise.resolve(client));
     if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
   }
 
@@ -169,7 +172,7 @@ export class TestScheduler {
   async backfill(name: string, { from, to, ...reach }: Required<Period> & Reach): Promise<void> {
     const job = await this.seenJob(name);
     const first = firstOfChain(job, (each) => this.store.get(each));
-    return this.request(name, backfillRequest(job, { from, to }, first), reach);
+    return this.request(name, backfillRequest(first ?? job, { from, to }), reach);
   }
 
   /** Every run so far, of one job or of all, newest first. */

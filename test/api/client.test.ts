@@ -50,6 +50,18 @@ it("a set touches no other job", async () => {
   await other.close();
 });
 
+it("upserts that are made from one object, changed in between, each store what they were given", async () => {
+  const tenants = createClient({ ...options, set: "tenants" });
+  const spec = { ...OK, args: { tenant: "" } };
+  const calls = ["acme", "globex"].map((tenant) => {
+    spec.args.tenant = tenant;
+    return tenants.upsert(tenant, spec);
+  });
+  expect((await Promise.all(calls)).map((job) => job.spec.args)).toEqual([{ tenant: "acme" }, { tenant: "globex" }]);
+  await Promise.all(["acme", "globex"].map((tenant) => tenants.remove(tenant)));
+  await tenants.close();
+});
+
 it("a run records its args and who asked, also from the command", async () => {
   const run = await client.trigger("same", { args: { customer: 42 }, wait: true });
   expect(run).toMatchObject({

@@ -47,6 +47,61 @@ it("the example app sends a digest once a day, moves and cancels a reminder, and
   expect((await scheduler.client.list()).map(({ name }) => name)).toEqual([toJobName("digest", "Acme%20Ltd")]);
 });
 
+describe("a call is not affected by what its caller then does", () => {
+  it("to the args of a trigger, valid or not", async () => {
+    const customers = [];
+    const bill = ({ args }) => void customers.push(args.customers[0].id);
+    const scheduler = kit(defineSchedule((schedule) => schedule.call(bill).name("bill").manual()));
+    const args = { customers: [{ id: 0 }] };
+    const calls = [1, NaN, 3].map((id) => {
+      args.customers[0].id = id;
+      return scheduler.client.trigger("bill", { args, wait: true });
+    });
+    const [, refused] = await Promise.allSettled(calls);
+    expect(refused.reason.message).toContain("args.customers.0.id is NaN");
+    expect(customers).toEqual([1, 3]);
+  });
+
+  it("to the Dates of a backfill", async () => {
+    const dates = [];
+    const bill = ({ date }) => void dates.push(date);
+    const scheduler = kit(defineSchedule((schedule) => schedule.call(bill).name("bill").daily()));
+    const day = new Date("2026-12-01T00:00:00Z");
+    const call = scheduler.client.backfill("bill", { from: day, to: day, wait: true });
+    day.setUTCDate(2);
+    await call;
+    expect(dates).toEqual(["2026-12-01"]);
+  });
+});
+
+describe("the copy that a call makes of its arguments", () => {
+  const billing = (bill) => kit(defineSchedule((schedule) => schedule.call(bill).name("bill").daily()));
+
+  it("loses no getter of a class", async () => {
+    class OneDay {
+      wait = true;
+      get from() {
+        return "2026-12-01";
+      }
+      get to() {
+        return "2026-12-01";
+      }
+    }
+    const dates = [];
+    await billing(({ date }) => void dates.push(date)).client.backfill("bill", new OneDay());
+    expect(dates).toEqual(["2026-12-01"]);
+  });
+
+  it("leaves args that refer to themselves, or are nested very deep, to be refused by name", async () => {
+    const { client } = billing(() => {});
+    const cycle = {};
+    Object.assign(cycle, { left: cycle, right: cycle });
+    const deep = JSON.parse(`${'{"a":'.repeat(20_000)}1${"}".repeat(20_000)}`);
+    for (const args of [cycle, deep])
+      await expect(client.trigger("bill", { args })).rejects.toThrow("refers to itself, or is nested over 100 deep");
+  });
+});
+
 describe("upsert", () => {
   it("writes only a change, replaces the whole spec, and keeps a suspension", async () => {
     const { client } = kit();
