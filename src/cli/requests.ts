@@ -1,4 +1,3 @@
-import { firstOfChain } from "../api/chain.js";
 import { dayAt } from "../api/occurrence.js";
 import { countOf, lastDateOf } from "../api/owed-entry.js";
 import { isFailure, owedBy } from "../api/owed.js";
@@ -8,13 +7,11 @@ import { previewBackfill } from "../client/backfill-preview.js";
 import { finderAbove } from "../client/chains.js";
 import type { RequestProgress, RunOptions } from "../client/client.js";
 import type { JobsClient } from "../client/jobs-client.js";
-import { backfillRequest } from "../client/periods.js";
-import { findObservedJob } from "../client/submit.js";
+import { findJob } from "../client/jobs.js";
 import { counted } from "../manifests/problem.js";
 import { openClient, type JobCommandOptions } from "./open-jobs.js";
 import { describeProgress } from "./progress.js";
 import { printable } from "../lib/printable.js";
-import { systemClock } from "../lib/system-clock.js";
 import { note, printJson } from "./terminal.js";
 
 export type RequestOptions = JobCommandOptions & { wait?: boolean; alone?: boolean };
@@ -149,9 +146,9 @@ export function backfill(name: string, options: BackfillOptions): Promise<void> 
 
 async function backfillDryRun(name: string, options: BackfillOptions): Promise<void> {
   const client = await openClient(options);
-  const job = await findObservedJob({ jobs: client.jobs, clock: systemClock() }, name);
+  const { from, to } = await client.prepareBackfill(name, options, {});
+  const job = await findJob(client.jobs, name);
   const find = await finderAbove(client.jobs, job);
-  const { from, to } = backfillRequest(job, options, firstOfChain(job, find));
   const preview = previewBackfill(job, find, { from, to }, Date.now());
   const { total } = preview;
   const leftOut = options.force ? [] : preview.leftOut;

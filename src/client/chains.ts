@@ -1,6 +1,7 @@
 // Finds the other jobs of a job's chain, for the requests that reach beyond the job itself.
 import { firstOfChain, namesAbove, type Find } from "../api/chain.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
+import { ignoring } from "../kube/client/api-error.js";
 import type { Jobs } from "./jobs.js";
 
 /** Gives the jobs that follow a job directly. */
@@ -47,7 +48,7 @@ export async function readFirstOfChain(jobs: Jobs, job: ScheduledJob): Promise<S
   const read = new Map<string, ScheduledJob | undefined>();
   for (let name = job.spec.after; name !== undefined && !read.has(name); name = read.get(name)?.spec.after) {
     // A user whose rights cover only this job goes without.
-    read.set(name, await jobs.read(name).catch(() => undefined));
+    read.set(name, await jobs.read(name).catch(ignoring(403)));
   }
   return firstOfChain(job, (name) => read.get(name));
 }

@@ -184,8 +184,12 @@ export class JobsClient implements Client {
     period: Required<Period>,
     { signal }: WaitOptions,
   ): Promise<RequestOf<"Backfill">> {
-    const job = await findObservedJob({ jobs: this.jobs, clock: this.clock, signal }, name);
-    return backfillRequest(job, period, await readFirstOfChain(this.jobs, job));
+    const waiting = { jobs: this.jobs, clock: this.clock, signal };
+    const job = await findObservedJob(waiting, name);
+    const first = await readFirstOfChain(this.jobs, job);
+    if (!first || first === job) return backfillRequest(job, period);
+    // A follower takes its zone and its times from the first job, so an edit of that one must have been seen too.
+    return backfillRequest(await findObservedJob(waiting, first.metadata.name), period);
   }
 
   /** Like `backfill`, for what `prepareBackfill` gave. */

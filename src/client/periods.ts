@@ -11,9 +11,12 @@ import { quote } from "../schedule/errors.js";
 import { formatInstant, parseEnd, parseInstant, toTime } from "../schedule/instant.js";
 import type { Period } from "./client.js";
 
-/** Text with no offset is read in the job's zone. The schedule of the chain's `first` job says where a date begins. */
-export function backfillRequest(job: ScheduledJob, period: Required<Period>, first = job): RequestOf<"Backfill"> {
-  const { from, to } = readPeriod(period, job.status.timezone ?? "UTC", cursorCadence(first));
+/**
+ * Text with no offset is read in the job's zone, and the job's schedule says where a date begins. A follower has
+ * neither of its own, so for its backfill give the first job of its chain.
+ */
+export function backfillRequest(job: ScheduledJob, period: Required<Period>): RequestOf<"Backfill"> {
+  const { from, to } = readPeriod(period, job.status.timezone ?? "UTC", cursorCadence(job));
   return { action: "Backfill", from: formatInstant(from), to: formatInstant(to) };
 }
 

@@ -57,7 +57,8 @@ const PLANNERS: Record<PlannedAction, (planning: Planning) => Planned> = {
   },
   backfill({ job, find, period, now }) {
     if (!period.from || !period.to) throw new Error("Choose the days first.");
-    const { from, to: endOfDays } = backfillRequest(job, { from: period.from, to: period.to }, firstOfChain(job, find));
+    const first = firstOfChain(job, find) ?? job;
+    const { from, to: endOfDays } = backfillRequest(first, { from: period.from, to: period.to });
     if (Date.parse(from) > now) return {};
     // An occurrence that falls due while the question is open runs on schedule, and must not run again.
     const to = formatInstant(Math.min(Date.parse(endOfDays), now));

@@ -67,6 +67,21 @@ it("a period that is the wrong way round is refused, even if nothing is owed", a
   await expect(client.catchUp("export", { from: "2027-03-07", to: "2027-03-06" })).rejects.toThrow("Swap them");
 });
 
+it("a follower's backfill does without a first job that it may not read, but not after a failed read", async () => {
+  const engine = memoryEngine({ work() {} });
+  engine.create("export", "work", { cron: "0 2 * * *", timezone: "Asia/Tokyo" });
+  engine.create("report", "work", { interval: undefined, after: "export" });
+  await engine.start();
+  await engine.advance(0);
+  const prepare = (code) => {
+    const read = (name) => (name === "export" ? Promise.reject(new ApiError(code, "refused")) : engine.jobs.read(name));
+    const client = new JobsClient({ ...engine.jobs, read }, engine.clock);
+    return client.prepareBackfill("report", { from: "2024-03-01", to: "2024-03-01" }, {});
+  };
+  expect(await prepare(403)).toMatchObject({ from: "2024-02-29T15:00:00Z", to: "2024-03-01T14:59:59Z" });
+  await expect(prepare(503)).rejects.toThrow("refused");
+});
+
 it.each(["UTC", "America/New_York"])("the kit's backfill takes in whole days, in the zone %s", async (timezone) => {
   const { scheduler, dates } = kitWith({ timezone });
   await scheduler.backfill("export", { from: "2027-03-01", to: "2027-03-03" });
@@ -89,6 +104,21 @@ describe("a backfill that is asked for before the scheduler has seen", () => {
     engine.create("export", "work", inNewYork);
 
     const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill("export", period, {});
+    await engine.advance(5000);
+    await engine.start();
+    expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
+  });
+
+  it("an edit of the first job's zone reads a follower's period in the zone that will apply", async () => {
+    const engine = memoryEngine({ work() {} });
+    engine.create("export", "work", { ...inNewYork, timezone: "Asia/Tokyo" });
+    engine.create("report", "work", { interval: undefined, after: "export" });
+    await engine.start();
+    await engine.advance(0);
+    await engine.stop();
+    engine.create("export", "work", inNewYork);
+
+    const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill("report", period, {});
     await engine.advance(5000);
     await engine.start();
     expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
