@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, ignoring } from "../kube/client/api-error.js";
 import { JSON_PATCH, MERGE_PATCH, type Api } from "../kube/client/api.js";
+import { deleteIfMatching } from "../kube/client/delete-if-matching.js";
 import { listNames } from "../kube/client/list-names.js";
 import { listAll, normalise } from "../kube/client/watch.js";
 import { readLease } from "../kube/lease-store.js";
@@ -65,8 +66,7 @@ export function clusterJobs(api: Api, labelSelector?: string): Jobs {
     },
 
     async delete({ metadata: { name, uid } }) {
-      const body = { preconditions: { uid }, propagationPolicy: "Background" };
-      await api.send("DELETE", api.path(PLURAL, name), { body }).catch(ignoring(404, 409));
+      await deleteIfMatching(api, api.path(PLURAL, name), { uid });
     },
 
     async user() {

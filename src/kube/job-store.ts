@@ -4,6 +4,7 @@ import { API_VERSION, KIND, PLURAL } from "../api/names.js";
 import type { ScheduledJob } from "../api/scheduled-job.js";
 import { hasCode, ignoring } from "./client/api-error.js";
 import type { Api } from "./client/api.js";
+import { deleteIfMatching } from "./client/delete-if-matching.js";
 import { normalise } from "./client/watch.js";
 
 /** `scopes` are the namespaces to watch, or "" for all. */
@@ -42,8 +43,7 @@ export function clusterJobStore(api: Api, logFailure: FailureLog, scopes = [api.
         .then(normalise, ignoring(404, 409))
         .catch((error: Error) => Promise.reject(isAboutContent(error) ? new StatusRefused(error.message) : error)),
     async expire({ metadata: { namespace, name, uid, resourceVersion } }) {
-      const body = { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" };
-      await api.send("DELETE", pathTo(namespace, name), { body }).catch(ignoring(404, 409));
+      await deleteIfMatching(api, pathTo(namespace, name), { uid, resourceVersion });
     },
   };
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, ignoring } from "../kube/client/api-error.js";
 import type { Api } from "../kube/client/api.js";
+import { deleteIfMatching } from "../kube/client/delete-if-matching.js";
 import { listAll } from "../kube/client/watch.js";
 import { PLURAL } from "../api/names.js";
 import type { Manifest, ScheduledJob } from "../api/scheduled-job.js";
@@ -36,23 +36,11 @@ export async function* deploy(api: Api, deployment: Deployment, prune: boolean):
   }
   if (error) throw error;
 
-  for (const job of removed) {
-    const isGone = prune && (await deleteUnlessReplaced(api, job));
-    yield { name: job.metadata.name, result: isGone ? "pruned" : "removed" };
+  for (const { name, uid } of removed.map((job) => job.metadata)) {
+    const isGone = prune && (await deleteIfMatching(api, api.path(PLURAL, name), { uid }));
+    yield { name, result: isGone ? "pruned" : "removed" };
   }
   for (const job of orphans) yield { name: job.metadata.name, result: "orphaned" };
-}
-
-/** Gives whether the name is now free. A job that someone has created again since the listing is left alone. */
-async function deleteUnlessReplaced(api: Api, { metadata: { name, uid } }: ScheduledJob): Promise<boolean> {
-  const body = { preconditions: { uid }, propagationPolicy: "Background" };
-  try {
-    await api.send("DELETE", api.path(PLURAL, name), { body }).catch(ignoring(404));
-    return true;
-  } catch (error) {
-    if (hasCode(error, 409)) return false;
-    throw error;
-  }
 }
 
 /** The namespace's jobs, and the names of those that an apply of their manifest would leave as they are. */
