@@ -91,34 +91,22 @@ it.each(["UTC", "America/New_York"])("the kit's backfill takes in whole days, in
 describe("a backfill that is asked for before the scheduler has seen", () => {
   const period = { from: "2024-03-01", to: "2024-03-20" };
   const inNewYork = { cron: "0 2 * * *", timezone: "America/New_York" };
+  const inTokyo = { ...inNewYork, timezone: "Asia/Tokyo" };
+  const follower = { interval: undefined, after: "export" };
 
   it.each([
-    ["a new job", undefined],
-    ["an edit of the zone", { ...inNewYork, timezone: "Asia/Tokyo" }],
-  ])("%s reads its period in the zone that will apply", async (_, earlierSpec) => {
+    ["a new job", {}, "export"],
+    ["an edit of the zone", { export: inTokyo }, "export"],
+    ["an edit of the zone of the job that it follows", { export: inTokyo, report: follower }, "report"],
+  ])("%s reads its period in the zone that will apply", async (_, earlierSpecs, backfilled) => {
     const engine = memoryEngine({ work() {} });
-    if (earlierSpec) engine.create("export", "work", earlierSpec);
+    for (const [name, spec] of Object.entries(earlierSpecs)) engine.create(name, "work", spec);
     await engine.start();
     await engine.advance(0);
     await engine.stop();
     engine.create("export", "work", inNewYork);
 
-    const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill("export", period, {});
-    await engine.advance(5000);
-    await engine.start();
-    expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
-  });
-
-  it("an edit of the first job's zone reads a follower's period in the zone that will apply", async () => {
-    const engine = memoryEngine({ work() {} });
-    engine.create("export", "work", { ...inNewYork, timezone: "Asia/Tokyo" });
-    engine.create("report", "work", { interval: undefined, after: "export" });
-    await engine.start();
-    await engine.advance(0);
-    await engine.stop();
-    engine.create("export", "work", inNewYork);
-
-    const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill("report", period, {});
+    const request = new JobsClient(engine.jobs, engine.clock).prepareBackfill(backfilled, period, {});
     await engine.advance(5000);
     await engine.start();
     expect(await engine.settle(request)).toMatchObject({ from: "2024-03-01T05:00:00Z", to: "2024-03-21T03:59:59Z" });
