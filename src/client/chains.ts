@@ -47,7 +47,7 @@ export async function finderAbove(jobs: Jobs, job: ScheduledJob): Promise<Find<S
 export async function readFirstOfChain(jobs: Jobs, job: ScheduledJob): Promise<ScheduledJob | undefined> {
   const read = new Map<string, ScheduledJob | undefined>();
   for (let name = job.spec.after; name !== undefined && !read.has(name); name = read.get(name)?.spec.after) {
-    // A user whose rights cover only this job goes without.
+    // A user may have the right to read the follower alone. The first job is then unknown, which is no error.
     read.set(name, await jobs.read(name).catch(ignoring(403)));
   }
   return firstOfChain(job, (name) => read.get(name));

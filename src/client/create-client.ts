@@ -10,7 +10,7 @@ export function createClient(options: ClientOptions = {}): Client {
   return lazyClient(async () => (await import("./open-client.js")).openClient(options));
 }
 
-/** Opens the real client at the first call. Each call takes its arguments as they are when it is made. */
+/** Opens the real client at the first call. Each call copies its arguments before anything is awaited. */
 export function lazyClient(openClient: () => Promise<Client>): Client {
   let opened: Promise<Client> | undefined;
   function open(): Promise<Client> {
@@ -20,7 +20,7 @@ export function lazyClient(openClient: () => Promise<Client>): Client {
   }
   function forward<Method extends keyof Client>(method: Method): Client[Method] {
     const call = async (...args: unknown[]): Promise<unknown> => {
-      // The real client reads the arguments later, when a caller's loop may have changed an object that it reuses.
+      // The real client reads the arguments after an await. By then the caller may have changed them for another call.
       const copies = args.map(snapshot);
       const client = await open();
       return Reflect.apply(client[method], client, copies);

@@ -188,7 +188,8 @@ export class JobsClient implements Client {
     const job = await findObservedJob(waiting, name);
     const first = await readFirstOfChain(this.jobs, job);
     if (!first || first === job) return backfillRequest(job, period);
-    // A follower takes its zone and its times from the first job, so an edit of that one must have been seen too.
+    // A follower uses the zone and schedule of its chain's first job, so wait until the scheduler has seen the first
+    // job's latest spec too.
     return backfillRequest(await findObservedJob(waiting, first.metadata.name), period);
   }
 

@@ -12,8 +12,8 @@ import { formatInstant, parseEnd, parseInstant, toTime } from "../schedule/insta
 import type { Period } from "./client.js";
 
 /**
- * Text with no offset is read in the job's zone, and the job's schedule says where a date begins. A follower has
- * neither of its own, so for its backfill give the first job of its chain.
+ * Text with no offset is read in the zone of `job`. The schedule of `job` says where a date begins.
+ * A follower has no zone or schedule of its own: to backfill a follower, pass the first job of its chain as `job`.
  */
 export function backfillRequest(job: ScheduledJob, period: Required<Period>): RequestOf<"Backfill"> {
   const { from, to } = readPeriod(period, job.status.timezone ?? "UTC", cursorCadence(job));

@@ -1,6 +1,12 @@
 import { MAX_DEPTH } from "./exact-json.js";
 
 /**
+ * Copying stops here so that it cannot overflow the stack. `validateJson` refuses anything deeper than `MAX_DEPTH`,
+ * but counts from a value such as `args`, so this limit leaves room for the objects around that value.
+ */
+const MAX_COPY_DEPTH = 2 * MAX_DEPTH;
+
+/**
  * Copies plain objects, arrays and Dates, at any depth, so that later changes to them do not reach the copy. Unlike
  * `structuredClone`, it keeps all else as it is, such as a signal, a callback or an instance of a class.
  */
@@ -9,10 +15,9 @@ export function snapshot(original: unknown): unknown {
 
   function copy(value: unknown, depth: number): unknown {
     if (value instanceof Date) return new Date(value);
-    // What is nested this deep is refused as JSON in any case, and copying it could overflow the stack.
-    if (!isPlain(value) || depth > 2 * MAX_DEPTH) return value;
+    if (!isPlain(value) || depth > MAX_COPY_DEPTH) return value;
     if (!copies.has(value)) {
-      // Until its copy is made, a value stands for itself, which ends a cycle.
+      // A field that refers back to `value` finds this entry and keeps the original, so a cycle ends the recursion.
       copies.set(value, value);
       copies.set(value, copyFields(value, depth + 1));
     }
@@ -27,7 +32,7 @@ export function snapshot(original: unknown): unknown {
   return copy(original, 0);
 }
 
-/** An array, or an object that inherits nothing but what every object has. */
+/** An array, an object literal or an object with no prototype, but not an instance of another class. */
 function isPlain(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
   return Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value) as object | null);

@@ -84,7 +84,7 @@ export class TestScheduler {
       return jobsInStore.read(name);
     };
     const client = new JobsClient({ ...jobsInStore, read }, this.clientClock(), { set: options.set });
-    // Wrapped as by createClient, so that a test sees its arguments treated as in production.
+    // `lazyClient` copies each call's arguments, as the client from `createClient` does in production.
     this.client = lazyClient(() => Promise.resolve(client));
     if (options.now !== undefined) this.createJobs(toTime(options.now, options.timezone));
   }
